@@ -1,0 +1,1 @@
+"""Revisions. A released one is never edited, and each may be run again after an interruption."""

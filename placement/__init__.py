@@ -1,0 +1,3 @@
+"""Finds and claims room for workloads, behind OpenStack Placement's HTTP API."""
+
+__version__ = "1.0.0"

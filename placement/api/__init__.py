@@ -1,0 +1,1 @@
+"""The HTTP edge: routes, microversions, parsing, policy and rendering."""

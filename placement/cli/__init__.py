@@ -1,0 +1,1 @@
+"""The placement, placement-manage and placement-status commands."""

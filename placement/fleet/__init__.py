@@ -1,0 +1,1 @@
+"""Fleet documents: reading, checking, expanding and writing them."""

@@ -1,0 +1,1 @@
+"""Turns descriptions of real hardware into fleet documents."""

@@ -1,0 +1,1 @@
+"""Frozen values, the rules that they obey, and typed errors."""

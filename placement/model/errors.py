@@ -1,0 +1,98 @@
+"""Every way in which a request is refused. The status and the default code live on the class."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+
+class PlacementError(Exception):
+    """`detail` is one line that names the cause; `extra` adds fields for programs to the error object."""
+
+    status = 500
+    code = "placement.undefined_code"
+
+    def __init__(self, detail: str, code: str | None = None, extra: Mapping[str, Any] | None = None) -> None:
+        super().__init__(detail)
+        self.detail = detail
+        self.code = code or self.code
+        self.extra = extra or {}
+
+
+class Invalid(PlacementError):
+    status = 400
+
+
+class BadQueryValue(Invalid):
+    code = "placement.query.bad_value"
+
+
+class PastLimit(Invalid):
+    code = "placement.limit_exceeded"
+
+
+class Unauthorized(PlacementError):
+    status = 401
+
+
+class Forbidden(PlacementError):
+    status = 403
+
+
+class NotFound(PlacementError):
+    status = 404
+
+
+class MethodNotAllowed(PlacementError):
+    status = 405
+
+
+class NotAcceptable(PlacementError):
+    status = 406
+
+
+class Conflict(PlacementError):
+    status = 409
+
+
+class StaleGeneration(Conflict):
+    """Clients read again and retry on this code, so nothing but a generation conflict may carry it."""
+
+    code = "placement.concurrent_update"
+
+
+class DuplicateName(Conflict):
+    code = "placement.duplicate_name"
+
+
+class InventoryInUse(Conflict):
+    code = "placement.inventory.inuse"
+
+
+class NoRoom(Conflict):
+    """A claim does not fit."""
+
+
+class TooLarge(PastLimit):
+    status = 413
+
+
+class UnsupportedMediaType(PlacementError):
+    status = 415
+
+
+class TooComplex(PlacementError):
+    """The search gave up, which is not the same as finding that nothing fits."""
+
+    status = 422
+    code = "placement.query.too_complex"
+
+
+class Unavailable(PlacementError):
+    status = 503
+    code = "placement.unavailable"
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence to append to an error about `word`, or nothing when no known word is close."""
+    close = difflib.get_close_matches(word, list(known), n=1, cutoff=0.75)
+    return f" Did you mean {close[0]}?" if close else ""

@@ -1,0 +1,77 @@
+"""Builds and applies JSON Schemas, for every document that the project reads."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import jsonschema
+
+from placement.model import names
+
+Schema = Mapping[str, Any]
+
+TEXT: Schema = {"type": "string"}
+INTEGER: Schema = {"type": "integer"}
+BOOLEAN: Schema = {"type": "boolean"}
+UUID: Schema = {"type": "string", "format": "uuid"}
+EXTERNAL_ID: Schema = {"type": "string", "minLength": 1, "maxLength": names.MAX_NAME_LENGTH}
+NAME: Schema = {"type": "string", "pattern": names.NAME_PATTERN, "maxLength": names.MAX_NAME_LENGTH}
+CUSTOM_NAME: Schema = {**NAME, "pattern": names.CUSTOM_NAME_PATTERN}
+PROVIDER_NAME: Schema = {"type": "string", "minLength": 1, "maxLength": names.MAX_PROVIDER_NAME_LENGTH}
+
+
+def record(required: Mapping[str, Schema], optional: Mapping[str, Schema] | None = None) -> Schema:
+    """An object with these properties and no others."""
+    properties = {**required, **(optional or {})}
+    return {"type": "object", "properties": properties, "required": list(required), "additionalProperties": False}
+
+
+def keyed(pattern: str, value: Schema, at_least: int = 0) -> Schema:
+    """An object whose keys all match `pattern`."""
+    return {
+        "type": "object",
+        "minProperties": at_least,
+        "patternProperties": {pattern: value},
+        "additionalProperties": False,
+    }
+
+
+def array(item: Schema, **rules: Any) -> Schema:
+    return {"type": "array", "items": item, **rules}
+
+
+def nullable(schema: Schema) -> Schema:
+    return {**schema, "type": [schema["type"], "null"]}
+
+
+def _matches(pattern: str, text: str) -> bool:
+    # Python's `$` also matches before a final newline; JSON Schema's does not.
+    return re.search(re.sub(r"\$$", r"\\Z", pattern), text) is not None
+
+
+def _pattern(validator: Any, pattern: str, instance: Any, schema: Schema) -> Iterator[jsonschema.ValidationError]:
+    if isinstance(instance, str) and not _matches(pattern, instance):
+        yield jsonschema.ValidationError(f"{instance!r} does not match {pattern!r}")
+
+
+def _pattern_properties(
+    validator: Any, patterns: Mapping[str, Schema], instance: Any, schema: Schema
+) -> Iterator[jsonschema.ValidationError]:
+    for key in instance if isinstance(instance, dict) else ():
+        if key.endswith("\n"):
+            yield jsonschema.ValidationError(f"{key!r} does not match any of the regexes: {', '.join(patterns)}")
+    yield from _BASE.VALIDATORS["patternProperties"](validator, patterns, instance, schema)
+
+
+_BASE = jsonschema.Draft202012Validator
+_FORMATS = jsonschema.FormatChecker(formats=())
+_FORMATS.checks("uuid")(lambda value: not isinstance(value, str) or names.canonical_uuid(value) is not None)
+_Validator = jsonschema.validators.extend(  # type: ignore[no-untyped-call]
+    _BASE, {"pattern": _pattern, "patternProperties": _pattern_properties}
+)
+
+
+def validator(schema: Schema) -> jsonschema.protocols.Validator:
+    """A validator that accepts every spelling of a UUID and anchors patterns strictly."""
+    checker: jsonschema.protocols.Validator = _Validator(schema, format_checker=_FORMATS)
+    return checker

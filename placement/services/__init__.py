@@ -1,0 +1,1 @@
+"""One function per use case, each run in one transaction."""

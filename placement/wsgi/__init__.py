@@ -1,0 +1,1 @@
+"""Wires the application together from its configuration."""
