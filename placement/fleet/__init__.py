@@ -1,1 +1,23 @@
 """Fleet documents: reading, checking, expanding and writing them."""
+
+from placement.fleet.patterns import escape_name
+from placement.fleet.reading import Fleet, check_fleet, read_fleet
+from placement.fleet.schema import DOCUMENT as DOCUMENT_SCHEMA
+from placement.fleet.spec import DEFAULT_LIMITS, Limits, Place, ProviderSpec
+from placement.fleet.writing import Document, document_of, fields_form, write_document
+
+__all__ = [
+    "DEFAULT_LIMITS",
+    "DOCUMENT_SCHEMA",
+    "Document",
+    "Fleet",
+    "Limits",
+    "Place",
+    "ProviderSpec",
+    "check_fleet",
+    "document_of",
+    "escape_name",
+    "fields_form",
+    "read_fleet",
+    "write_document",
+]

@@ -1,0 +1,107 @@
+"""Checks parsed documents and turns them into entries: providers whose names are not yet expanded."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from placement.fleet import schema
+from placement.fleet.fields import FieldReader, as_text, at, read_uuid
+from placement.fleet.patterns import PARENT, NamePattern, parse_pattern
+from placement.fleet.schema import Rule
+from placement.fleet.spec import Limits, Place, ProviderSpec, State
+from placement.fleet.yaml_text import place_of
+from placement.model.errors import PastLimit
+
+_DOCUMENT_KEYS = Rule(schema.keys_of(schema.DOCUMENT))
+_PROVIDER_KEYS = Rule(schema.keys_of(schema.PROVIDER))
+_NAME_PATTERN = Rule(schema.NAME_PATTERN)
+_STATE = Rule(schema.STATE)
+_LIST = Rule(schema.LIST)
+
+
+class Entry(NamedTuple):
+    pattern: NamePattern
+    spec: ProviderSpec
+    """What every provider of the entry has in common. Its name is the pattern's text."""
+    children: Sequence["Entry"]
+    providers: int
+    """How many providers the entry expands to, descendants included."""
+    values: int
+    """How many labels, aggregates, traits and inventories those have."""
+
+
+class EntryReader:
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._fields = FieldReader()
+        self._valid_keys: set[tuple[str, ...]] = set()
+        # An alias is the same object again. The object is kept so that its id is never reused.
+        self._read: dict[tuple[int, int, State], tuple[Any, Entry]] = {}
+
+    def document(self, document: Any, source: str) -> list[Entry]:
+        place = Place(source)
+        if not isinstance(document, dict):
+            raise place.error("A fleet document is a mapping with the key providers.")
+        _DOCUMENT_KEYS.check(document, place)
+        return self._entries(document, "providers", place, 1, "present")
+
+    def _entries(self, owner: Any, key: str, outer: Place, depth: int, inherited: State) -> list[Entry]:
+        items, place = owner[key], place_of(owner, key, outer)
+        if not isinstance(items, list):
+            _LIST.check(items, place)
+        if items and depth > self._limits.max_depth:
+            cause = f"A tree may be at most {self._limits.max_depth} levels deep."
+            raise place._replace(path=place.path.partition(".")[0]).error(cause, PastLimit)
+        entries = []
+        for index, item in enumerate(items):
+            seen = (id(item), depth, inherited)
+            if seen not in self._read:
+                self._read[seen] = item, self._entry(item, place_of(items, index, place), depth, inherited)
+            entries.append(self._read[seen][1])
+        return entries
+
+    def _entry(self, item: Any, place: Place, depth: int, inherited: State) -> Entry:
+        if not isinstance(item, dict) or tuple(item) not in self._valid_keys:
+            _PROVIDER_KEYS.check(item, place)
+            self._valid_keys.add(tuple(item))
+        pattern = _pattern(item["name"], place_of(item, "name", place), depth)
+        spec = self._spec(item, pattern.text, self._state(item, place, inherited), place)
+        children = self._entries(item, "children", place, depth + 1, spec.state) if "children" in item else []
+        values = sum(len(field) for field in (spec.labels, spec.aggregates, spec.traits, spec.inventories) if field)
+        providers = pattern.size * (1 + sum(child.providers for child in children))
+        return Entry(pattern, spec, children, providers, pattern.size * (values + sum(c.values for c in children)))
+
+    def _state(self, item: Any, place: Place, inherited: State) -> State:
+        state = self._fields.once(_read_state, item, "state", place) if "state" in item else inherited
+        if (inherited, state) == ("absent", "present"):
+            raise place_of(item, "state", place).error("A provider cannot be present under one that is absent.")
+        return state
+
+    def _spec(self, item: Any, name: str, state: State, place: Place) -> ProviderSpec:
+        fields = self._fields
+        spec = ProviderSpec(
+            name,
+            uuid=read_uuid(item["uuid"], place_of(item, "uuid", place)) if "uuid" in item else None,
+            labels=fields.once(fields.labels, item, "labels", place) if "labels" in item else None,
+            aggregates=fields.once(fields.aggregates, item, "aggregates", place) if "aggregates" in item else None,
+            traits=fields.once(fields.traits, item, "traits", place) if "traits" in item else None,
+            inventories=fields.once(fields.inventories, item, "inventories", place) if "inventories" in item else None,
+            place=place,
+        )
+        return spec if state == "present" else ProviderSpec(name, state=state, place=place)
+
+
+def _read_state(value: Any, place: Place) -> State:
+    _STATE.check(value, place)
+    state: State = value
+    return state
+
+
+def _pattern(value: Any, place: Place, depth: int) -> NamePattern:
+    text = as_text(value)
+    # Names are all different, so the slow validator is only asked to explain a refusal.
+    if not (isinstance(text, str) and 0 < len(text) <= schema.MAX_PATTERN_LENGTH):
+        _NAME_PATTERN.check(text, place)
+    pattern = at(place, parse_pattern, text)
+    if pattern.uses_parent and depth == 1:
+        raise place.error(f"{PARENT} can be used only under children.")
+    return pattern

@@ -1,0 +1,128 @@
+"""Checks a provider's fields and turns them into model values, each distinct value once."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, TypeVar
+
+from placement.fleet import schema as fleet_schema
+from placement.fleet.schema import Rule
+from placement.fleet.spec import Place
+from placement.fleet.yaml_text import place_of
+from placement.model import labels, names, schema
+from placement.model.errors import Invalid, did_you_mean
+from placement.model.inventory import FIELD_SCHEMAS, Inventory
+
+T = TypeVar("T")
+
+_TEXT = Rule(schema.TEXT)
+_UUID = Rule(schema.UUID)
+_NAME = Rule(schema.NAME)
+_LIST = Rule(fleet_schema.LIST)
+_MAPPING = Rule(fleet_schema.MAPPING)
+_INVENTORY_KEYS = Rule(fleet_schema.keys_of(fleet_schema.INVENTORY))
+_INVENTORY_FIELDS = {field: Rule(part) for field, part in FIELD_SCHEMAS.items()}
+
+# An amount may end in .0, but 1.000 could be one or a thousand.
+_WHOLE = re.compile(r"([-+]?[0-9](?:_?[0-9]){0,30})(?:\.00?)?")
+_DECIMAL = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+
+
+def as_text(value: Any) -> Any:
+    """JSON's whole numbers and booleans have one spelling, so they read as they would in YAML."""
+    return str(value).lower() if isinstance(value, int) else value
+
+
+def at(place: Place, read: Callable[[str], T], text: str) -> T:
+    """Applies a rule that knows nothing of places."""
+    try:
+        return read(text)
+    except Invalid as error:
+        raise place.error(error.detail) from None
+
+
+def read_uuid(value: Any, place: Place) -> str:
+    canonical = names.canonical_uuid(value) if isinstance(value, str) else None
+    if canonical is None:
+        _UUID.check(value, place)
+    return str(canonical)
+
+
+class FieldReader:
+    """Remembers what it has read, since jsonschema is slow and fleets repeat themselves."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[str, str], Any] = {}
+
+    def once(self, read: Callable[[Any, Place], T], container: Any, key: str | int, outer: Place) -> T:
+        """Reads `container[key]`. Its repr is the cheapest key that tells 1 from 1.0, True and "1"."""
+        seen = (read.__name__, repr(container[key]))
+        if seen not in self._known:
+            self._known[seen] = read(container[key], place_of(container, key, outer))
+        value: T = self._known[seen]
+        return value
+
+    def labels(self, value: Any, place: Place) -> Mapping[str, str]:
+        _MAPPING.check(value, place)
+        return {
+            at(place_of(value, key, place), labels.check_key, key): self.once(_label_value, value, key, place)
+            for key in value
+        }
+
+    def aggregates(self, value: Any, place: Place) -> frozenset[str]:
+        _LIST.check(value, place)
+        return frozenset(self.once(read_uuid, value, index, place) for index in range(len(value)))
+
+    def traits(self, value: Any, place: Place) -> frozenset[str]:
+        _LIST.check(value, place)
+        return frozenset(
+            item if type(item) is str and item in names.STANDARD_TRAITS else self.once(_trait, value, index, place)
+            for index, item in enumerate(value)
+        )
+
+    def inventories(self, value: Any, place: Place) -> Mapping[str, Inventory]:
+        _MAPPING.check(value, place)
+        for name in value:
+            if name not in names.STANDARD_CLASSES:
+                _check_name(name, place_of(value, name, place), "resource class", names.STANDARD_CLASSES)
+        return {name: self.once(_inventory, value, name, place) for name in value}
+
+
+def _label_value(value: Any, place: Place) -> str:
+    _TEXT.check(text := as_text(value), place)
+    return at(place, labels.check_value, text)
+
+
+def _trait(value: Any, place: Place) -> str:
+    _TEXT.check(value, place)
+    _check_name(value, place, "trait", names.STANDARD_TRAITS)
+    return str(value)
+
+
+def _check_name(name: str, place: Place, kind: str, standard: Collection[str]) -> None:
+    if name not in standard and not (names.is_custom(name) and name != "CUSTOM_"):
+        hint = did_you_mean(name[:80].upper(), standard) or " Names of your own start with CUSTOM_."
+        raise place.error(f"Unknown {kind} {name[:80]!r}.{hint}")
+    _NAME.check(name, place)
+
+
+def _inventory(value: Any, place: Place) -> Inventory:
+    if not isinstance(value, dict):
+        return Inventory(_number("total", value, place))
+    _INVENTORY_KEYS.check(value, place)
+    inventory = Inventory(**{field: _number(field, value[field], place_of(value, field, place)) for field in value})
+    if inventory.reserved > inventory.total:
+        cause = f"reserved ({inventory.reserved}) is more than total ({inventory.total})."
+        raise place_of(value, "reserved", place).error(cause)
+    return inventory
+
+
+def _number(field: str, value: Any, place: Place) -> Any:
+    """Text is read as decimal, whatever zeros lead it."""
+    is_whole = FIELD_SCHEMAS[field]["type"] == "integer"
+    if isinstance(value, str):
+        if whole := _WHOLE.fullmatch(value):
+            value = int(whole[1])
+        elif not is_whole and _DECIMAL.fullmatch(value):
+            value = float(value)
+    _INVENTORY_FIELDS[field].check(value, place)
+    return int(value) if is_whole else float(value)

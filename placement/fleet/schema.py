@@ -1,0 +1,116 @@
+"""The JSON Schema of a fleet document, in parts that can be applied alone, and its errors in plain words."""
+
+import reprlib
+from typing import Any
+
+import jsonschema
+
+from placement.fleet.spec import Place
+from placement.fleet.yaml_text import place_of
+from placement.model import labels, names, schema
+from placement.model.errors import did_you_mean
+from placement.model.inventory import FIELD_SCHEMAS
+from placement.model.schema import Schema
+
+MAX_PATTERN_LENGTH = 2 * names.MAX_PROVIDER_NAME_LENGTH
+"""Room for the longest name with every character escaped."""
+
+NAME_PATTERN: Schema = {"type": "string", "minLength": 1, "maxLength": MAX_PATTERN_LENGTH}
+STATE: Schema = {"enum": ["present", "absent"]}
+MAPPING: Schema = {"type": "object"}
+LIST: Schema = {"type": "array"}
+TOTAL: Schema = FIELD_SCHEMAS["total"]
+INVENTORY: Schema = schema.record({"total": TOTAL}, FIELD_SCHEMAS)
+
+_PROVIDERS = schema.array({"$ref": "#/$defs/provider"})
+_LABEL_VALUE = {"type": "string", "pattern": labels.VALUE_PATTERN, "maxLength": labels.MAX_VALUE_LENGTH}
+PROVIDER: Schema = schema.record(
+    {"name": NAME_PATTERN},
+    {
+        "state": STATE,
+        "uuid": schema.UUID,
+        "labels": {
+            **schema.keyed(labels.KEY_PATTERN, _LABEL_VALUE),
+            "propertyNames": {"maxLength": labels.MAX_KEY_LENGTH},
+        },
+        "aggregates": schema.array(schema.UUID),
+        "traits": schema.array(schema.NAME),
+        "inventories": schema.keyed(names.NAME_PATTERN, {"oneOf": [TOTAL, INVENTORY]}),
+        "children": _PROVIDERS,
+    },
+)
+_IGNORED_PREFIX = "x-"
+DOCUMENT: Schema = {
+    "$schema": "https://json-schema.org/draft/2020-12/schema",
+    **schema.record({"providers": _PROVIDERS}),
+    "patternProperties": {f"^{_IGNORED_PREFIX}": {"description": "Ignored: a place for YAML anchors."}},
+    "$defs": {"provider": PROVIDER},
+}
+
+_TYPE_NAMES = {
+    "object": "a mapping",
+    "array": "a list",
+    "string": "text",
+    "integer": "a whole number",
+    "number": "a number",
+}
+_BRIEF = reprlib.Repr()
+_BRIEF.maxstring = 80
+_BRIEF.maxlevel = 2
+
+
+def keys_of(record: Schema) -> Schema:
+    """The part of an object's schema that is about its keys alone."""
+    return {**record, "properties": dict.fromkeys(record["properties"], True)}
+
+
+class Rule:
+    """One part of the schema, ready to apply."""
+
+    def __init__(self, part: Schema) -> None:
+        self._validator = schema.validator(part)
+
+    def check(self, value: Any, place: Place) -> None:
+        # Additional properties first: a misspelt key is also the cause of a missing one.
+        errors = sorted(self._validator.iter_errors(value), key=lambda error: error.validator != "additionalProperties")
+        if errors:
+            raise _explained(errors[0], value, place)
+
+
+def _explained(error: jsonschema.ValidationError, value: Any, place: Place) -> Exception:
+    for step in error.absolute_path:
+        value, place = value[step], place_of(value, step, place)
+    if error.validator != "additionalProperties":
+        return place.error(_cause(error, value))
+    rules: Any = error.schema
+    known, ignored = rules["properties"], (_IGNORED_PREFIX,) if "patternProperties" in rules else ()
+    key = next(key for key in value if key not in known and not key.startswith(ignored))
+    listed = ", ".join([*known, *(f"any that starts with {prefix}" for prefix in ignored)])
+    hint = did_you_mean(key[:80].lower(), known) or f" The keys here are: {listed}."
+    return place_of(value, key, place).error(f"Unknown key {_BRIEF.repr(key)}.{hint}")
+
+
+def _cause(error: jsonschema.ValidationError, value: Any) -> str:
+    rule: Any = error.validator_value
+    found = "nothing" if value is None else _BRIEF.repr(value)
+    match error.validator:
+        case "type":
+            return f"Expected {_TYPE_NAMES[rule]}, found {found}.{_type_hint(rule, value)}"
+        case "enum":
+            return f"Expected {' or '.join(rule)}, found {found}."
+        case "format":
+            return f"{found} is not a UUID."
+        case "pattern":
+            return f"{found} may hold only the capitals A to Z, digits and _."
+        case "maxLength":
+            return f"{found} is longer than {rule} characters."
+        case _:
+            return f"{error.message}."
+
+
+def _type_hint(expected: str, value: Any) -> str:
+    if value is None and expected in ("object", "array"):
+        return f" Write {'{}' if expected == 'object' else '[]'} for none, or leave the key out."
+    if expected == "string" and value is not None:
+        return " Put it in quotes."
+    return ""

@@ -1,0 +1,62 @@
+"""From providers to a document, and from a document to text."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from placement.fleet.entries import Entry
+from placement.fleet.patterns import escape_name
+from placement.fleet.spec import ProviderSpec
+from placement.fleet.yaml_text import dump_yaml
+from placement.model.inventory import Inventory
+
+Document = dict[str, Any]
+
+
+def inventory_form(inventory: Inventory) -> int | dict[str, float]:
+    """The total alone when all else is the default; otherwise the total and the fields that differ."""
+    defaults = Inventory._field_defaults
+    stated = {field: value for field, value in inventory._asdict().items() if value != defaults.get(field)}
+    return stated if len(stated) > 1 else inventory.total
+
+
+def fields_form(spec: ProviderSpec) -> dict[str, Any]:
+    """The uuid, labels, aggregates, traits and inventories that `spec` mentions, as a document writes them."""
+    form: dict[str, Any] = {}
+    if spec.uuid is not None:
+        form["uuid"] = spec.uuid
+    if spec.labels is not None:
+        form["labels"] = dict(sorted(spec.labels.items()))
+    if spec.aggregates is not None:
+        form["aggregates"] = sorted(spec.aggregates)
+    if spec.traits is not None:
+        form["traits"] = sorted(spec.traits)
+    if spec.inventories is not None:
+        form["inventories"] = {name: inventory_form(held) for name, held in sorted(spec.inventories.items())}
+    return form
+
+
+def _provider_form(pattern: str, spec: ProviderSpec) -> dict[str, Any]:
+    return {"name": pattern, **(fields_form(spec) if spec.state == "present" else {"state": spec.state})}
+
+
+def entry_form(entry: Entry) -> dict[str, Any]:
+    form = _provider_form(entry.pattern.text, entry.spec)
+    if entry.children:
+        form["children"] = [entry_form(child) for child in entry.children]
+    return form
+
+
+def document_of(specs: Iterable[ProviderSpec]) -> Document:
+    """Nests providers and escapes their names. Every parent must be among them; siblings keep their order."""
+    forms = {spec.name: (spec.parent, _provider_form(escape_name(spec.name), spec)) for spec in specs}
+    roots: list[dict[str, Any]] = []
+    for parent, form in forms.values():
+        siblings = roots if parent is None else forms[parent][1].setdefault("children", [])
+        siblings.append(form)
+    return {"providers": roots}
+
+
+def write_document(document: Document, text_format: str) -> str:
+    """`text_format` is "yaml" or "json"."""
+    return json.dumps(document, indent=2, ensure_ascii=False) + "\n" if text_format == "json" else dump_yaml(document)
