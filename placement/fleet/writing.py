@@ -1,6 +1,7 @@
 """From providers to a document, and from a document to text."""
 
 import json
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,9 +9,13 @@ from placement.fleet.entries import Entry
 from placement.fleet.patterns import escape_name
 from placement.fleet.spec import ProviderSpec
 from placement.fleet.yaml_text import dump_yaml
+from placement.model.errors import Invalid
 from placement.model.inventory import Inventory
 
 Document = dict[str, Any]
+
+_RAW_CONTROLS = re.compile("[\x7f-\x9f]")
+"""JSON may leave these unescaped, but terminals act on them."""
 
 
 def inventory_form(inventory: Inventory) -> int | dict[str, float]:
@@ -49,7 +54,11 @@ def entry_form(entry: Entry) -> dict[str, Any]:
 
 def document_of(specs: Iterable[ProviderSpec]) -> Document:
     """Nests providers and escapes their names. Every parent must be among them; siblings keep their order."""
-    forms = {spec.name: (spec.parent, _provider_form(escape_name(spec.name), spec)) for spec in specs}
+    forms: dict[str, tuple[str | None, dict[str, Any]]] = {}
+    for spec in specs:
+        if spec.name in forms:
+            raise Invalid(f"Two providers are named {spec.name!r}.")
+        forms[spec.name] = spec.parent, _provider_form(escape_name(spec.name), spec)
     roots: list[dict[str, Any]] = []
     for parent, form in forms.values():
         siblings = roots if parent is None else forms[parent][1].setdefault("children", [])
@@ -59,4 +68,7 @@ def document_of(specs: Iterable[ProviderSpec]) -> Document:
 
 def write_document(document: Document, text_format: str) -> str:
     """`text_format` is "yaml" or "json"."""
-    return json.dumps(document, indent=2, ensure_ascii=False) + "\n" if text_format == "json" else dump_yaml(document)
+    if text_format == "yaml":
+        return dump_yaml(document)
+    text = json.dumps(document, indent=2, ensure_ascii=False)
+    return _RAW_CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text) + "\n"
