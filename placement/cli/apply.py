@@ -1,0 +1,44 @@
+"""`placement apply`: makes the fleet what files say it should be."""
+
+import argparse
+from typing import Any
+
+from placement.cli import terminal
+from placement.cli.changes import change_lines, summary
+from placement.cli.client import add_connection_options, connect
+from placement.cli.files import read_file
+
+WOULD_CHANGE = 2
+
+_DESCRIPTION = """\
+Make providers what fleet files say they should be, in one transaction.
+What the files do not mention is left alone."""
+_EXAMPLES = """\
+examples:
+  placement apply fleet.yaml --check --diff    show what would change
+  placement apply hosts.yaml pools.yaml        apply both, or neither
+  placement import hwloc node1.xml --name node1 | placement apply -
+"""
+
+
+def register(subparsers: Any) -> None:
+    parser = subparsers.add_parser("apply", help="apply fleet files", description=_DESCRIPTION, epilog=_EXAMPLES)
+    parser.add_argument("files", nargs="+", metavar="FILE", help="YAML or JSON; - is standard input")
+    parser.add_argument("--check", action="store_true", help="write nothing, and exit 2 if something would change")
+    parser.add_argument("--diff", action="store_true", help="show every change, field by field")
+    add_connection_options(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    from placement.fleet import DEFAULT_LIMITS, read_fleet
+
+    files = [read_file(path, DEFAULT_LIMITS.max_bytes) for path in args.files]
+    with terminal.progress("Reading") as show:
+        fleet = read_fleet(files)
+        show(f"{'Checking' if args.check else 'Applying'} {len(fleet.providers):,} providers")
+        answer = connect(args).post("/fleet", fleet.document(), {"dry_run": "true"} if args.check else None)
+    for line, style in change_lines(answer["changes"], with_fields=args.diff):
+        terminal.say(line, style)
+    terminal.say(summary(answer["changes"], is_preview=args.check), "bold")
+    return WOULD_CHANGE if args.check and answer["changed"] else 0

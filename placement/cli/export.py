@@ -1,0 +1,31 @@
+"""`placement export`: prints the whole fleet as a document."""
+
+import argparse
+from typing import Any
+
+from placement.cli import terminal
+from placement.cli.client import add_connection_options, connect
+from placement.cli.files import add_format_option
+
+_DESCRIPTION = "Print every provider as a fleet file that rebuilds them on an empty server. Allocations are left out."
+_EXAMPLES = """\
+examples:
+  placement export > fleet.yaml
+  placement export --format json | placement apply - --url http://staging:8778 --token "$TOKEN"
+"""
+
+
+def register(subparsers: Any) -> None:
+    parser = subparsers.add_parser("export", help="print the fleet", description=_DESCRIPTION, epilog=_EXAMPLES)
+    add_format_option(parser)
+    add_connection_options(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    from placement.fleet import write_document
+
+    with terminal.progress("Exporting"):
+        text = write_document(connect(args).get("/fleet"), args.format)
+    terminal.write(text)
+    return 0

@@ -1,0 +1,23 @@
+"""Files named on the command line, and the option that chooses the format of a printed document."""
+
+import argparse
+import contextlib
+import sys
+
+from placement.model.errors import TooLarge
+
+STANDARD_INPUT = "-"
+
+
+def read_file(path: str, max_bytes: int) -> tuple[str, bytes]:
+    """The name to use in messages, and the content."""
+    source = "standard input" if path == STANDARD_INPUT else path
+    with contextlib.nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else open(path, "rb") as stream:
+        data = stream.read(max_bytes + 1)
+    if len(data) > max_bytes:
+        raise TooLarge(f"{source}: The file is larger than {max_bytes:,} bytes.")
+    return source, data
+
+
+def add_format_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--format", choices=("yaml", "json"), default="yaml", help="(default: %(default)s)")

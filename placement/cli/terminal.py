@@ -1,0 +1,82 @@
+"""Everything that commands print. Text is never markup, and its control characters are spelt out."""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, TextIO
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.text import Text
+
+
+def printable(text: str) -> str:
+    """One line that cannot move the cursor, change colours or reorder what is shown."""
+    if text.isprintable():
+        return text
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+
+
+def styled(text: str, style: str = "") -> "Text":
+    """Text for a rich table, tree or panel."""
+    from rich.text import Text
+
+    return Text(printable(text), style)
+
+
+def console(stream: TextIO | None = None) -> "Console":
+    from rich.console import Console
+
+    return Console(file=stream or sys.stdout, markup=False, emoji=False, highlight=False)
+
+
+def say(line: str = "", style: str = "") -> None:
+    """A line of the result, on standard output."""
+    _print(sys.stdout, line, style)
+
+
+def note(line: str, style: str = "") -> None:
+    """A line about the work, on standard error."""
+    _print(sys.stderr, line, style)
+
+
+def _print(stream: TextIO, line: str, style: str) -> None:
+    line = printable(line).encode(stream.encoding, "backslashreplace").decode(stream.encoding)
+    if style and stream.isatty():
+        console(stream).print(styled(line, style), soft_wrap=True)
+    else:
+        print(line, file=stream)
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Aligned on a terminal; when piped, one whole line for each row, with tabs between cells."""
+    if not sys.stdout.isatty():
+        for row in (headers, *rows):
+            print("\t".join(printable(str(cell)) for cell in row))
+        return
+    from rich.table import Column, Table
+
+    grid = Table(*(Column(styled(header), overflow="fold") for header in headers), box=None, pad_edge=False)
+    for row in rows:
+        grid.add_row(*(styled(str(cell)) for cell in row))
+    console().print(grid)
+
+
+def write(document: str) -> None:
+    """YAML or JSON, whose own syntax escapes control characters, as UTF-8 whatever the locale."""
+    sys.stdout.flush()
+    sys.stdout.buffer.write(document.encode())
+
+
+@contextlib.contextmanager
+def progress(activity: str) -> Iterator[Callable[[str], None]]:
+    """Shows a spinner and the time taken, if standard error is a terminal. Yields a way to rename the activity."""
+    if not sys.stderr.isatty():
+        yield lambda activity: None
+        return
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
+    with Progress(*columns, console=console(sys.stderr), transient=True, redirect_stdout=False) as display:
+        task = display.add_task(printable(activity), total=None)
+        yield lambda activity: display.update(task, description=printable(activity))
