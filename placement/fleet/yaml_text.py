@@ -53,7 +53,13 @@ def parse_yaml(data: bytes, source: str, limits: Limits) -> list[Any]:
 
 
 def _syntax_hint(data: bytes, line: int | None) -> str:
-    text = b"".join(data.splitlines()[line - 1 : line]) if line else b""
+    lines = data.splitlines()[:line] if line else []
+    text = b"".join(lines[-1:])
+    # libyaml notices a key that was swallowed this way only on the next line.
+    if "\N{NO-BREAK SPACE}".encode() in b"".join(lines[-2:]):
+        return " Replace the no-break space on this line or the one before with an ordinary space."
+    if text.startswith(b"```"):
+        return " Remove the Markdown fence."
     if b"\t" in text:
         return " Indent with spaces, not tabs."
     if b"name:" in text and (b"{parent}" in text or b"[" in text):
