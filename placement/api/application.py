@@ -1,0 +1,115 @@
+"""The WSGI application: identify, negotiate, route, authorize, validate, and hand over."""
+
+import logging
+from collections.abc import Iterable
+from wsgiref.types import StartResponse, WSGIEnvironment
+
+import webob
+
+from placement.api import faults, validation, versions
+from placement.api.auth import Authenticator
+from placement.api.call import Call
+from placement.api.observation import REQUEST_ID, ROUTE
+from placement.api.parameters import Parameters
+from placement.api.policy import Policy
+from placement.api.routing import JSON, Route, Router
+from placement.api.versions import Since
+from placement.config import Settings
+from placement.db.database import Database
+from placement.model import errors
+from placement.model.names import canonical_uuid, check_text
+
+LOG = logging.getLogger(__name__)
+_NOT_FOUND = "The resource could not be found."
+
+
+class Application:
+    def __init__(
+        self, routes: Iterable[Route], database: Database, settings: Settings, policy: Policy, identify: Authenticator
+    ) -> None:
+        self.database, self._settings, self._policy, self._identify = database, settings, policy, identify
+        self._router = Router(routes)
+
+    def is_public(self, environ: WSGIEnvironment) -> bool:
+        by_method, _ = self._router.match(environ.get("PATH_INFO") or "/")
+        return _is_public(by_method.values())
+
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        request = webob.Request(environ)
+        call = Call(request, self.database, self._settings, self._policy)
+        by_method, arguments = self._router.match(environ.get("PATH_INFO") or "/")
+        route = environ[ROUTE] = by_method.get(request.method)
+        headers = []
+        try:
+            if not _is_public(by_method.values()):
+                call.identity = self._identify(environ)
+                if call.identity is None:
+                    raise errors.Unauthorized("The request needs a valid token in X-Auth-Token.")
+            call.version = versions.negotiate(environ.get("HTTP_OPENSTACK_API_VERSION", ""))
+            headers += [(versions.HEADER, f"{versions.SERVICE} 1.{call.version}"), ("Vary", versions.HEADER)]
+            _check_framing(environ)
+            if not by_method:
+                raise errors.NotFound(_NOT_FOUND)
+            if route is None:
+                headers.append(("Allow", ", ".join(by_method)))
+                raise _method_not_allowed(request)
+            if call.version < route.since:
+                path_exists = route.since > min(other.since for other in by_method.values())
+                raise _method_not_allowed(request) if path_exists else errors.NotFound(_NOT_FOUND)
+            response = _handle(call, route, arguments)
+        except Exception as error:
+            if not isinstance(error, errors.PlacementError):
+                LOG.exception("Request %s failed", environ.get(REQUEST_ID))
+                error = errors.PlacementError("The server failed. Its log has the cause under this request's id.")
+            with_code = call.version >= Since.ERROR_CODES or any(other.extension for other in by_method.values())
+            response = faults.render(request, error, environ.get(REQUEST_ID, ""), with_code)
+        response.headerlist.extend(headers)
+        return response(environ, start_response)
+
+
+def _is_public(routes: Iterable[Route]) -> bool:
+    return {route.rule for route in routes} == {None}
+
+
+def _method_not_allowed(request: webob.Request) -> errors.MethodNotAllowed:
+    return errors.MethodNotAllowed(f"The method {request.method} is not allowed for this resource.")
+
+
+def _check_framing(environ: WSGIEnvironment) -> None:
+    length = environ.get("CONTENT_LENGTH") or "0"
+    if not length.isdecimal():
+        raise errors.Invalid("content-length header must be an integer")
+    if length.strip("0") and not environ.get("CONTENT_TYPE"):
+        raise errors.Invalid("content-type header required when content-length > 0")
+
+
+def _handle(call: Call, route: Route, arguments: dict[str, str]) -> webob.Response:
+    request, limits = call.request, call.settings.limits
+    if route.produces == JSON and request.environ.get("HTTP_ACCEPT", JSON) != JSON:
+        _check_accept(request)
+    query_string = request.environ.get("QUERY_STRING", "")
+    if len(query_string) > limits.max_query_bytes:
+        raise errors.PastLimit(f"The query string is longer than {limits.max_query_bytes} bytes (max_query_bytes).")
+    if route.query:
+        call.parameters = Parameters.parse(_text(query_string))
+    if route.rule:
+        call.authorize(route.rule, route.target(call) if route.target else None)
+    if route.query:
+        validation.check_parameters(call.parameters, route.query, call.version)
+    if route.body:
+        call.body = validation.json_body(request, limits, route.body, call.version)
+    for name, value in arguments.items():
+        arguments[name] = (name.endswith("uuid") and canonical_uuid(value)) or _text(value)
+    return route.handler(call, **arguments)
+
+
+def _check_accept(request: webob.Request) -> None:
+    if not request.accept.acceptable_offers([JSON]):
+        raise errors.NotAcceptable("Only application/json is provided")
+
+
+def _text(wsgi_string: str) -> str:
+    try:
+        return check_text(wsgi_string.encode("latin-1").decode())
+    except UnicodeError as error:
+        raise errors.Invalid(f"The URL is not UTF-8: {error}") from None

@@ -1,0 +1,31 @@
+"""Renders an error in the API's format."""
+
+import html
+from http import HTTPStatus
+
+import orjson
+import webob
+
+from placement.model.errors import PlacementError
+
+RETRY_AFTER_SECONDS = 2
+_OFFERS = ["application/json", "text/html", "text/plain"]
+
+
+def render(request: webob.Request, error: PlacementError, request_id: str, with_code: bool) -> webob.Response:
+    title = HTTPStatus(error.status).phrase
+    # Clients show only the last line, and users' text must not forge one.
+    detail = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in error.detail)
+    media_type = next((offer for offer, _ in request.accept.acceptable_offers(_OFFERS)), "text/plain")
+    if media_type == "application/json":
+        entry = {"status": error.status, "title": title, "detail": detail, "request_id": request_id, **error.extra}
+        body = orjson.dumps({"errors": [entry | {"code": error.code} if with_code else entry]})
+    elif media_type == "text/html":
+        body = f"<!DOCTYPE html><title>{error.status} {title}</title><h1>{title}</h1><p>{html.escape(detail)}".encode()
+    else:
+        body = f"{error.status} {title}\n\n{detail}\n".encode()
+    response = webob.Response(body, error.status, content_type=str(media_type))
+    response.headers["X-Content-Type-Options"] = "nosniff"
+    if error.status == HTTPStatus.SERVICE_UNAVAILABLE:
+        response.retry_after = RETRY_AFTER_SECONDS
+    return response

@@ -1,0 +1,24 @@
+"""Allocation candidates."""
+
+import webob
+
+from placement.api import candidates_json
+from placement.api.call import Call
+from placement.api.candidates_query import parse_query, query_schema
+from placement.api.routing import Routes
+from placement.api.versions import Since
+from placement.services import candidates
+
+routes = Routes(since=Since.CANDIDATES)
+TRUNCATED_HEADER = "Placement-Truncated"
+
+
+@routes.add("GET", "/allocation_candidates", "allocation_candidates:list", query=query_schema)
+def list_candidates(call: Call) -> webob.Response:
+    """List the ways in which a request fits."""
+    query = parse_query(call.parameters, call.version, call.settings.limits)
+    answer = call.database.read(candidates.find, query, call.settings.search)
+    response = call.encoded(candidates_json.encode(answer, call.version))
+    if answer.truncated_by:
+        response.headers[TRUNCATED_HEADER] = answer.truncated_by
+    return response

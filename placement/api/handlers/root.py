@@ -1,0 +1,16 @@
+"""Version discovery."""
+
+import webob
+
+from placement.api import versions
+from placement.api.call import Call
+from placement.api.routing import Routes
+
+routes = Routes()
+
+
+@routes.add("GET", "/", None)
+def show_versions(call: Call) -> webob.Response:
+    """Show the range of microversions."""
+    version = {"id": "v1.0", **versions.RANGE, "status": "CURRENT", "links": [{"rel": "self", "href": ""}]}
+    return call.json({"versions": [version]})

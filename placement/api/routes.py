@@ -1,0 +1,39 @@
+"""The route table."""
+
+import inspect
+
+from oslo_policy import policy
+
+from placement.api.handlers import (
+    allocations,
+    candidates,
+    inventories,
+    memberships,
+    providers,
+    reshaper,
+    root,
+    usages,
+    vocabulary,
+)
+from placement.api.policy import rules_for
+from placement.api.routing import Route
+
+ROUTES: list[Route] = [
+    *root.routes,
+    *candidates.routes,
+    *allocations.routes,
+    *providers.routes,
+    *inventories.routes,
+    *memberships.routes,
+    *vocabulary.routes,
+    *usages.routes,
+    *reshaper.routes,
+]
+
+
+def summary(route: Route) -> str:
+    return (inspect.getdoc(route.handler) or "").partition("\n")[0]
+
+
+def policy_rules() -> list[policy.RuleDefault]:
+    return rules_for((route.rule, route.method, route.path, summary(route)) for route in ROUTES if route.rule)

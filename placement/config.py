@@ -1,0 +1,197 @@
+"""placement.conf: OpenStack Placement's option names, and a few more."""
+
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from oslo_config import cfg
+from oslo_log import log as oslo_log
+from oslo_policy import opts as policy_opts
+
+from placement import __version__
+from placement.db.connections import DatabaseSettings
+from placement.model.errors import Invalid
+from placement.model.records import Owner
+from placement.services.candidates import SearchSettings
+
+LOG = logging.getLogger(__name__)
+_NOBODY = "00000000-0000-0000-0000-000000000000"
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_body_bytes: int = 16 * 2**20
+    max_json_depth: int = 32
+    max_query_bytes: int = 256 * 2**10
+    max_query_groups: int = 128
+    max_tree_depth: int = 100
+
+
+_LIMIT_HELP = {
+    "max_body_bytes": "Largest request body.",
+    "max_json_depth": "Deepest nesting of a JSON body.",
+    "max_query_bytes": "Longest query string.",
+    "max_query_groups": "Most suffixed request groups in a query.",
+    "max_tree_depth": "Most levels in a provider tree.",
+}
+
+_OPTIONS: dict[str, list[cfg.Opt]] = {
+    "api": [
+        cfg.StrOpt(
+            "auth_strategy",
+            default="keystone",
+            choices=[
+                ("keystone", "Tokens are checked by Keystone, as set in [keystone_authtoken]."),
+                ("static", "Tokens are checked against static_tokens_file."),
+                ("noauth2", "Clients say who they are. Only for loopback and tests."),
+            ],
+            deprecated_group="DEFAULT",
+            help="How clients are identified.",
+        ),
+        cfg.StrOpt("static_tokens_file", help="YAML file of token digests, for auth_strategy = static."),
+        *(cfg.IntOpt(name, default=getattr(Limits, name), min=1, help=text) for name, text in _LIMIT_HELP.items()),
+    ],
+    "placement": [
+        cfg.BoolOpt("randomize_allocation_candidates", default=False, help="Take anchors in random order."),
+        cfg.IntOpt(
+            "max_allocation_candidates",
+            default=SearchSettings.max_candidates,
+            min=-1,
+            help="Most candidates in one answer; -1 or 0 for no limit.",
+        ),
+        cfg.StrOpt(
+            "allocation_candidates_generation_strategy",
+            default="breadth-first",
+            choices=[("breadth-first", "Anchors take turns."), ("depth-first", "One anchor at a time.")],
+            help="The order of candidates.",
+        ),
+        cfg.IntOpt(
+            "search_budget",
+            default=SearchSettings.budget,
+            min=1,
+            help="Steps that one request may spend on dead ends before it answers with what it has.",
+        ),
+        cfg.IntOpt(
+            "tree_cache_providers",
+            default=DatabaseSettings.cached_providers,
+            min=0,
+            help="Most providers that each worker keeps loaded.",
+        ),
+        cfg.StrOpt("incomplete_consumer_project_id", default=_NOBODY, help="Project of a claim made before 1.8."),
+        cfg.StrOpt("incomplete_consumer_user_id", default=_NOBODY, help="User of a claim made before 1.8."),
+    ],
+    "placement_database": [
+        cfg.StrOpt("connection", secret=True, help="SQLAlchemy URL of the database."),
+        cfg.StrOpt("connection_parameters", default="", secret=True, help="More of the URL's query, as a=1&b=2."),
+        cfg.BoolOpt("sync_on_startup", default=False, help="Run db sync whenever a worker starts."),
+        cfg.BoolOpt("sqlite_synchronous", default=True, help="Wait for the disk at each SQLite commit."),
+        cfg.IntOpt(
+            "connection_recycle_time",
+            default=DatabaseSettings.recycle_seconds,
+            help="Seconds after which a connection is replaced.",
+        ),
+        cfg.IntOpt(
+            "max_pool_size",
+            default=DatabaseSettings.pool_size,
+            help="Connections that each worker keeps open for reading, and as many for writing.",
+        ),
+        cfg.IntOpt("max_overflow", default=DatabaseSettings.pool_overflow, help="Connections allowed beyond those."),
+        cfg.IntOpt("pool_timeout", default=DatabaseSettings.pool_timeout, help="Seconds to wait for a connection."),
+        cfg.IntOpt(
+            "contention_timeout",
+            default=int(DatabaseSettings.retry_seconds),
+            min=1,
+            help="Seconds for which a transaction that keeps losing races is run again, before a 503.",
+        ),
+    ],
+}
+
+
+def list_opts() -> list[tuple[str, list[cfg.Opt]]]:
+    return list(_OPTIONS.items())
+
+
+def new_config() -> cfg.ConfigOpts:
+    conf = cfg.ConfigOpts()
+    for group, options in _OPTIONS.items():
+        conf.register_opts(options, group)
+    oslo_log.register_options(conf)
+    policy_opts.set_defaults(conf)
+    return conf
+
+
+def load(arguments: Sequence[str] = (), conf: cfg.ConfigOpts | None = None) -> cfg.ConfigOpts:
+    """Reads `--config-file` arguments, else OS_PLACEMENT_CONFIG_DIR, else the usual places such as /etc/placement."""
+    conf = new_config() if conf is None else conf
+    directory = os.environ.get("OS_PLACEMENT_CONFIG_DIR")
+    files = [str(Path(directory, "placement.conf"))] if directory else None
+    try:
+        conf(list(arguments), project="placement", version=__version__, default_config_files=files)
+    except cfg.Error as error:
+        raise Invalid(str(error)) from None
+    return conf
+
+
+def set_up_logging(conf: cfg.ConfigOpts) -> None:
+    conf.set_default("default_log_levels", [*oslo_log.get_default_log_levels(), "alembic=WARN"])
+    oslo_log.setup(conf, "placement")
+
+
+def database_settings(conf: cfg.ConfigOpts) -> DatabaseSettings:
+    group = conf.placement_database
+    if not group.connection:
+        raise Invalid("No database is configured: set [placement_database] connection in placement.conf.")
+    return DatabaseSettings(
+        url=group.connection,
+        url_parameters=group.connection_parameters,
+        sqlite_synchronous=group.sqlite_synchronous,
+        recycle_seconds=group.connection_recycle_time,
+        pool_size=group.max_pool_size,
+        pool_overflow=group.max_overflow,
+        pool_timeout=group.pool_timeout,
+        retry_seconds=group.contention_timeout,
+        cached_providers=conf.placement.tree_cache_providers,
+    )
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What requests need of the configuration, read once."""
+
+    limits: Limits
+    search: SearchSettings
+    default_owner: Owner
+
+
+def settings(conf: cfg.ConfigOpts) -> Settings:
+    group = conf.placement
+    return Settings(
+        limits=Limits(**{name: conf.api[name] for name in _LIMIT_HELP}),
+        search=SearchSettings(
+            max_candidates=group.max_allocation_candidates if group.max_allocation_candidates > 0 else None,
+            budget=group.search_budget,
+            shuffle=group.randomize_allocation_candidates,
+            depth_first=group.allocation_candidates_generation_strategy == "depth-first",
+        ),
+        default_owner=Owner(group.incomplete_consumer_project_id, group.incomplete_consumer_user_id),
+    )
+
+
+def log_ignored_options(conf: cfg.ConfigOpts) -> None:
+    """Call it when every library has registered its options. Values are never logged."""
+    if ignored := sorted(set(_ignored_options(conf))):
+        LOG.warning("These options have no effect in placement-engine: %s", ", ".join(ignored))
+
+
+def _ignored_options(conf: cfg.ConfigOpts) -> Iterator[str]:
+    in_directories = (path for directory in conf.config_dirs for path in Path(directory).glob("*.conf"))
+    for path in [*conf.config_file, *in_directories]:
+        sections: dict[str, dict[str, list[str]]] = {}
+        cfg.ConfigParser(os.path.expanduser(path), sections).parse()
+        for section, names in sections.items():
+            if section == "keystone_authtoken" and conf.api.auth_strategy == "keystone":
+                continue  # its plugins read options that they never register here
+            known = {*conf, "auth_strategy"} if section == "DEFAULT" else conf.get(section.lower(), ())
+            yield from (f"[{section}] {name}" for name in names if name.replace("-", "_") not in known)

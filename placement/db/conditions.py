@@ -1,0 +1,148 @@
+"""Compiles a query into SQL conditions on a tree. Each may let through a tree that fails, never drop one that fits.
+
+They are correlated subqueries with a LIMIT, which no planner rewrites: the cost follows the page, not the fleet.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from placement.db.tables import aggregates, provider_aggregates, provider_traits, providers, stocks
+from placement.model.query import UNSUFFIXED, Query
+from placement.model.tree import Pool, Provider
+
+Root = sa.ColumnElement[int]
+Test = sa.ColumnElement[bool]
+
+_MAX_LISTED = 500
+_ONE: sa.ColumnElement[int] = sa.literal_column("1")
+
+
+def _any_row(*conditions: Test) -> Test:
+    return sa.select(_ONE).where(*conditions).limit(_ONE).scalar_subquery().is_not(None)
+
+
+def _among(column: sa.ColumnElement[Any], values: frozenset[Any]) -> Test:
+    return column == next(iter(values)) if len(values) == 1 else column.in_(sorted(values))
+
+
+@dataclass(frozen=True)
+class HasRoom:
+    """One provider has room for `amount`."""
+
+    class_id: int
+    amount: int
+
+    def of_stock(self, stock: sa.FromClause) -> Test:
+        return sa.and_(stock.c.class_id == self.class_id, stock.c.room >= self.amount)
+
+    def sql(self, root: Root) -> Test:
+        return _any_row(stocks.c.root_id == root, self.of_stock(stocks))
+
+
+@dataclass(frozen=True)
+class HasTotalRoom:
+    """The providers together have room for `amount`."""
+
+    class_id: int
+    amount: int
+
+    def sql(self, root: Root) -> Test:
+        total = sa.select(sa.func.sum(stocks.c.room)).where(
+            stocks.c.class_id == self.class_id, stocks.c.root_id == root
+        )
+        return total.scalar_subquery() >= sa.literal(self.amount, sa.BigInteger)
+
+
+def _belongs(provider_id: sa.ColumnElement[int], root: Root, root_only: bool) -> list[Test]:
+    return [provider_id == root] if root_only else [providers.c.root_provider_id == root, provider_id == providers.c.id]
+
+
+@dataclass(frozen=True)
+class HasTrait:
+    trait_ids: frozenset[int]
+    root_only: bool = False
+
+    def sql(self, root: Root) -> Test:
+        belongs = _belongs(provider_traits.c.resource_provider_id, root, self.root_only)
+        return _any_row(*belongs, _among(provider_traits.c.trait_id, self.trait_ids))
+
+
+@dataclass(frozen=True)
+class InAggregate:
+    uuids: frozenset[str]
+    root_only: bool = False
+
+    def sql(self, root: Root) -> Test:
+        belongs = _belongs(provider_aggregates.c.resource_provider_id, root, self.root_only)
+        named = provider_aggregates.c.aggregate_id == aggregates.c.id, _among(aggregates.c.uuid, self.uuids)
+        return _any_row(*belongs, *named)
+
+
+@dataclass(frozen=True)
+class Not:
+    condition: "Condition"
+
+    def sql(self, root: Root) -> Test:
+        return ~self.condition.sql(root)
+
+
+@dataclass(frozen=True)
+class Either:
+    one: "Condition"
+    other: "Condition"
+
+    def sql(self, root: Root) -> Test:
+        return sa.or_(self.one.sql(root), self.other.sql(root))
+
+
+Condition = HasRoom | HasTotalRoom | HasTrait | InAggregate | Not | Either
+
+
+def conditions_for(
+    query: Query, pools: Sequence[Pool], class_ids: Mapping[str, int], trait_ids: Mapping[str, int]
+) -> list[Condition]:
+    """What every anchor of a candidate meets, `in_tree` aside."""
+    sharing = [pool.provider for pool in pools]
+
+    def own_or_shared(own: Condition, serves: Callable[[Provider], bool]) -> Iterator[Condition]:
+        """The tree meets it itself, or reaches a pool that does."""
+        links = frozenset[str]().union(*(pool.aggregates for pool in sharing if serves(pool)))
+        if len(links) <= _MAX_LISTED:
+            yield Either(InAggregate(links), own) if links else own
+
+    def any_of(names: frozenset[str]) -> frozenset[int]:
+        return frozenset(trait_ids[name] for name in names)
+
+    asked = defaultdict(list)
+    for name, amount in query.amounts():
+        asked[name].append(amount)
+    found: list[Condition] = []
+    for name, amounts in asked.items():
+        largest = max(amounts)
+        found += own_or_shared(HasRoom(class_ids[name], largest), _has_room(name, largest))
+        if len(amounts) > 1:
+            found += own_or_shared(HasTotalRoom(class_ids[name], sum(amounts)), _has_room(name, min(amounts)))
+    for group in query.groups:
+        for clause in group.traits.clauses:
+            found += own_or_shared(HasTrait(any_of(clause)), _overlaps("traits", clause))
+        for clause in group.aggregates.clauses:
+            if len(clause) <= _MAX_LISTED:
+                found += own_or_shared(InAggregate(clause), _overlaps("aggregates", clause))
+        if group.suffix == UNSUFFIXED and 0 < len(group.aggregates.forbidden) <= _MAX_LISTED:
+            found.append(Not(InAggregate(group.aggregates.forbidden, root_only=True)))
+    found += [HasTrait(any_of(clause), root_only=True) for clause in query.root_traits.clauses]
+    if query.root_traits.forbidden:
+        found.append(Not(HasTrait(any_of(query.root_traits.forbidden), root_only=True)))
+    return list(dict.fromkeys(found))
+
+
+def _has_room(name: str, amount: int) -> Callable[[Provider], bool]:
+    return lambda provider: name in provider.stocks and amount <= provider.stocks[name].room
+
+
+def _overlaps(field: str, clause: frozenset[str]) -> Callable[[Provider], bool]:
+    return lambda provider: not clause.isdisjoint(getattr(provider, field))

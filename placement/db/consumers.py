@@ -1,0 +1,127 @@
+"""Consumers and their allocations."""
+
+import functools
+from collections.abc import Iterable, Sequence
+
+import sqlalchemy as sa
+
+from placement.db import catalog, tables
+from placement.db.tables import allocations, consumer_types, consumers, projects, providers, resource_classes, users
+from placement.db.transaction import KEYS, Retry, Transaction
+from placement.model.records import Allocation, Claim, Consumer, Usage
+
+_WITH_OWNERS = (
+    consumers.join(projects, projects.c.id == consumers.c.project_id)
+    .join(users, users.c.id == consumers.c.user_id)
+    .outerjoin(consumer_types, consumer_types.c.id == consumers.c.consumer_type_id)
+)
+_CONSUMERS = (
+    sa.select(
+        consumers.c.uuid, consumers.c.generation, projects.c.external_id, users.c.external_id, consumer_types.c.name
+    )
+    .select_from(_WITH_OWNERS)
+    .where(consumers.c.uuid.in_(KEYS))
+)
+_ALLOCATIONS = (
+    sa.select(
+        allocations.c.consumer_id,
+        consumers.c.generation,
+        providers.c.id,
+        providers.c.uuid,
+        providers.c.generation,
+        tables.root_of_provider,
+        resource_classes.c.id,
+        resource_classes.c.name,
+        allocations.c.used,
+        tables.modified(allocations),
+    )
+    .join_from(allocations, providers, providers.c.id == allocations.c.resource_provider_id)
+    .join(resource_classes, resource_classes.c.id == allocations.c.resource_class_id)
+    .outerjoin(consumers, consumers.c.uuid == allocations.c.consumer_id)
+)
+_OF_CONSUMERS = _ALLOCATIONS.where(allocations.c.consumer_id.in_(KEYS))
+_ON_PROVIDERS = _ALLOCATIONS.where(allocations.c.resource_provider_id.in_(KEYS))
+_PROVIDERS_IN_USE = (
+    sa.select(allocations.c.resource_provider_id).where(allocations.c.resource_provider_id.in_(KEYS)).distinct()
+)
+_UPDATE = consumers.update().where(consumers.c.uuid == sa.bindparam("consumer"))
+_DELETE = consumers.delete().where(consumers.c.uuid.in_(KEYS))
+_DELETE_EMPTY = _DELETE.where(~sa.exists().where(allocations.c.consumer_id == consumers.c.uuid))
+_RELEASE = allocations.delete().where(allocations.c.consumer_id.in_(KEYS))
+_INSERT_CONSUMER, _INSERT_ALLOCATION = consumers.insert(), allocations.insert()
+
+
+def by_uuid(tx: Transaction, uuids: Iterable[str]) -> dict[str, Consumer]:
+    return {row[0]: Consumer._make(row) for row in tx.rows_in(_CONSUMERS, uuids)}
+
+
+def allocations_of(tx: Transaction, consumer_uuids: Iterable[str]) -> list[Allocation]:
+    return list(map(Allocation._make, tx.rows_in(_OF_CONSUMERS, consumer_uuids)))
+
+
+def allocations_on(tx: Transaction, provider_ids: Iterable[int]) -> list[Allocation]:
+    return list(map(Allocation._make, tx.rows_in(_ON_PROVIDERS, provider_ids)))
+
+
+def providers_in_use(tx: Transaction, provider_ids: Iterable[int]) -> set[int]:
+    return {provider for (provider,) in tx.rows_in(_PROVIDERS_IN_USE, provider_ids)}
+
+
+def save(tx: Transaction, claims: Sequence[Claim], existing: dict[str, Consumer]) -> None:
+    """Writes each claim's consumer. Two writers that both add one collide on its UUID, and the loser runs again."""
+    id_in = functools.cache(lambda registry, value: registry.ensure_one(tx, value))
+    added, changed = [], []
+    for claim in sorted(claims, key=lambda claim: claim.consumer_uuid):
+        known = existing.get(claim.consumer_uuid)
+        consumer_type = claim.consumer_type or (known and known.consumer_type)
+        row = {
+            "project_id": id_in(catalog.PROJECTS, claim.owner.project_id),
+            "user_id": id_in(catalog.USERS, claim.owner.user_id),
+            "consumer_type_id": consumer_type and id_in(catalog.CONSUMER_TYPES, consumer_type),
+        }
+        if known:
+            changed.append(row | {"consumer": known.uuid, "generation": known.generation + 1})
+        else:
+            added.append(row | {"uuid": claim.consumer_uuid, "generation": 1})
+    tx.run_each(_INSERT_CONSUMER, added)
+    tx.run_each(_UPDATE, changed)
+
+
+def delete(tx: Transaction, uuids: Iterable[str]) -> None:
+    tx.run_in(_DELETE, uuids)
+
+
+def delete_empty(tx: Transaction, uuids: Sequence[str]) -> None:
+    """For consumers seen without allocations, which no tree's lock protects."""
+    if tx.run_in(_DELETE_EMPTY, uuids) < len(uuids):
+        raise Retry
+
+
+def release(tx: Transaction, consumer_uuids: Iterable[str]) -> None:
+    tx.run_in(_RELEASE, consumer_uuids)
+
+
+def allocate(tx: Transaction, new: Iterable[tuple[str, int, int, int]]) -> None:
+    """Each is a consumer UUID, a provider id, a class id and an amount."""
+    columns = "consumer_id", "resource_provider_id", "resource_class_id", "used"
+    tx.run_each(_INSERT_ALLOCATION, [dict(zip(columns, row, strict=True)) for row in new])
+
+
+def usage_by_type(tx: Transaction, project_id: str, user_id: str | None) -> dict[str | None, Usage]:
+    """A project's usage, or one of its users', by consumer type. Untyped consumers are under None."""
+    owned = (
+        sa.select(consumer_types.c.name)
+        .select_from(_WITH_OWNERS.join(allocations, allocations.c.consumer_id == consumers.c.uuid))
+        .where(projects.c.external_id == project_id, sa.true() if user_id is None else users.c.external_id == user_id)
+        .group_by(consumer_types.c.name)
+    )
+    counts = tx.rows(owned.add_columns(sa.func.count(consumers.c.id.distinct())))
+    usage = {consumer_type: Usage({}, count) for consumer_type, count in counts}
+    amounts = (
+        owned.add_columns(resource_classes.c.name, sa.func.sum(allocations.c.used))
+        .join(resource_classes, resource_classes.c.id == allocations.c.resource_class_id)
+        .group_by(resource_classes.c.name)
+    )
+    for consumer_type, resource_class, used in tx.rows(amounts):
+        usage[consumer_type].amounts[resource_class] = int(used)
+    return usage

@@ -1,0 +1,116 @@
+"""Runs a function as one transaction, again from the start if it loses a race."""
+
+import itertools
+import logging
+import random
+import time
+from collections import Counter
+from collections.abc import Callable
+from typing import Concatenate, ParamSpec, TypeVar
+
+import sqlalchemy as sa
+
+from placement.db.cache import Memory
+from placement.db.connections import DatabaseSettings, create_engine
+from placement.db.failures import Failure, classify
+from placement.db.transaction import Retry, Transaction
+from placement.model.errors import Conflict, Invalid, PlacementError, Unavailable
+
+LOG = logging.getLogger(__name__)
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+_MAX_DUPLICATES = 20
+"""A duplicate key means that another writer got there first, which the next attempt sees. This many cannot."""
+
+
+class Database:
+    def __init__(self, settings: DatabaseSettings) -> None:
+        self.memory = Memory(settings.cached_providers)
+        self.retries = 0
+        self._retry_seconds = settings.retry_seconds
+        self.writer = create_engine(settings, "READ COMMITTED")
+        self._is_sqlite = self.writer.dialect.name == "sqlite"
+        self._reader = self.writer if self._is_sqlite else create_engine(settings, "REPEATABLE READ")
+
+    def read(
+        self,
+        work: Callable[Concatenate[Transaction, Arguments], Result],
+        /,
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Result:
+        """Runs `work` on one snapshot."""
+        return self._until_done(lambda tx: work(tx, *args, **kwargs), writes=False)
+
+    def write(
+        self,
+        work: Callable[Concatenate[Transaction, Arguments], Result],
+        /,
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Result:
+        """Commits all that `work` does, or nothing if it raises. It may be called more than once."""
+        return self._until_done(lambda tx: work(tx, *args, **kwargs), writes=True)
+
+    def close(self) -> None:
+        """Closes idle connections. New ones are opened as needed."""
+        self._reader.dispose()
+        self.writer.dispose()
+
+    def _until_done(self, work: Callable[[Transaction], Result], writes: bool) -> Result:
+        deadline = time.monotonic() + self._retry_seconds
+        failures: Counter[Failure | None] = Counter()
+        for attempt in itertools.count():
+            try:
+                return self._attempt(work, writes)
+            except Retry:
+                pass
+            except sa.exc.TimeoutError:
+                raise Unavailable("All database connections are busy.") from None
+            except sa.exc.DBAPIError as error:
+                failure = classify(error)
+                failures[failure] += 1
+                if failure is None:
+                    raise
+                if refusal := self._refusal(error, failure, failures[failure]):
+                    raise refusal from None
+            if time.monotonic() > deadline:
+                break
+            self.retries += 1
+            time.sleep(random.uniform(0, min(0.001 * 2 ** min(attempt, 10), 0.1)))
+        raise Unavailable(f"The database stayed too contended for {self._retry_seconds:g} seconds.")
+
+    def _attempt(self, work: Callable[[Transaction], Result], writes: bool) -> Result:
+        with (self.writer if writes else self._reader).connect() as connection:
+            if self._is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+            result = work(Transaction(connection, self.memory, writes))
+            if writes:
+                _commit(connection)
+            return result
+
+    def _refusal(self, error: sa.exc.DBAPIError, failure: Failure, times: int) -> PlacementError | None:
+        """What to tell the client, or None to try again."""
+        if failure is Failure.BAD_TEXT:
+            return Invalid("The request has a character that this database's character set cannot hold.")
+        if failure is Failure.NO_SCHEMA:
+            return Unavailable("The database lacks this release's tables: run placement-manage db sync.")
+        if failure is Failure.DUPLICATE and times > _MAX_DUPLICATES:
+            return Conflict("The database holds a value that it treats as equal to one in the request.")
+        if failure is Failure.DOWN:
+            self.memory.standard_ids.clear()  # what comes back may be another database
+            if times > 1 or not error.connection_invalidated:
+                LOG.error("The database is unavailable: %s", " ".join(str(error.orig).split()))
+                return Unavailable("The database is unavailable.")
+        return None
+
+
+def _commit(connection: sa.Connection) -> None:
+    try:
+        connection.commit()
+    except sa.exc.DBAPIError as error:
+        if classify(error) is Failure.DOWN:
+            # It may have been committed, so it must not be run again.
+            raise Unavailable("The database was lost while committing: read to see whether the write held.") from None
+        raise

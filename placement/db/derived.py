@@ -1,0 +1,85 @@
+"""Keeps the derived tables equal to the rows that they follow. The trees concerned must be locked."""
+
+from collections.abc import Collection, Iterable
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from placement.db import inventories, locks
+from placement.db.inventories import StoredInventory
+from placement.db.tables import providers, stocks, trees
+from placement.db.transaction import KEYS, Transaction
+from placement.model.inventory import Stock
+
+_KEY_COLUMNS = ("class_id", "root_id", "provider_id")
+_VALUE_COLUMNS = (*Stock._fields, "room")
+_BY_ROOT = sa.select(*(stocks.c[name] for name in _KEY_COLUMNS + _VALUE_COLUMNS)).where(stocks.c.root_id.in_(KEYS))
+_KEY_PARAMETERS = tuple(f"key_{name}" for name in _KEY_COLUMNS)
+_IS_ONE = sa.and_(*(stocks.c[name] == sa.bindparam(f"key_{name}") for name in _KEY_COLUMNS))
+_UPDATE = stocks.update().where(_IS_ONE)
+_ROOTS = sa.select(providers.c.root_provider_id).where(providers.c.root_provider_id.is_not(None)).distinct()
+
+Key = tuple[int, ...]
+"""Class, root and provider id."""
+
+
+class Drift(NamedTuple):
+    """The rows that would make the stocks equal to a rebuild."""
+
+    missing: dict[Key, tuple[int, ...]]
+    wrong: dict[Key, tuple[int, ...]]
+    surplus: list[Key]
+
+
+def _rows_for(stored: Iterable[StoredInventory]) -> dict[Key, tuple[int, ...]]:
+    return {
+        (one.class_id, one.root_id, one.provider_id): (*stock, stock.room) for one in stored for stock in [one.stock]
+    }
+
+
+def _parameters(names: tuple[str, ...], rows: dict[Key, tuple[int, ...]]) -> list[dict[str, Any]]:
+    return [dict(zip(names + _VALUE_COLUMNS, key + values, strict=True)) for key, values in rows.items()]
+
+
+def drift(tx: Transaction, root_ids: Collection[int]) -> Drift:
+    right = _rows_for(inventories.of_trees(tx, root_ids))
+    stored = {tuple(row[:3]): tuple(row[3:]) for row in tx.rows_in(_BY_ROOT, root_ids)}
+    return Drift(
+        missing={key: values for key, values in right.items() if key not in stored},
+        wrong={key: values for key, values in right.items() if stored.get(key, values) != values},
+        surplus=[key for key in stored if key not in right],
+    )
+
+
+def refresh(tx: Transaction, root_ids: Collection[int]) -> None:
+    """Works from what the database reads back, so a column that rounds a ratio rounds it for queries too."""
+    missing, wrong, surplus = drift(tx, root_ids)
+    tx.run_each(stocks.delete().where(_IS_ONE), [dict(zip(_KEY_PARAMETERS, key, strict=True)) for key in surplus])
+    tx.run_each(_UPDATE, _parameters(_KEY_PARAMETERS, wrong))
+    tx.run_each(stocks.insert(), _parameters(_KEY_COLUMNS, missing))
+
+
+def record_usage(tx: Transaction, changed: Iterable[StoredInventory]) -> None:
+    tx.run_each(_UPDATE, _parameters(_KEY_PARAMETERS, _rows_for(changed)))
+
+
+def true_roots(tx: Transaction) -> set[int]:
+    return {root for (root,) in tx.rows(_ROOTS)}
+
+
+def versioned_roots(tx: Transaction) -> set[int]:
+    return {root for (root,) in tx.rows(sa.select(trees.c.root_id))}
+
+
+def all_roots(tx: Transaction) -> list[int]:
+    """Every root id that the providers or the derived tables mention."""
+    stocked = {root for (root,) in tx.rows(sa.select(stocks.c.root_id).distinct())}
+    return sorted(true_roots(tx) | versioned_roots(tx) | stocked)
+
+
+def rebuild(tx: Transaction, root_ids: Collection[int]) -> None:
+    """Takes its own locks, so it is safe beside a running service."""
+    locks.lock_trees(tx, root_ids, structure=True)
+    refresh(tx, root_ids)
+    alive = {root for (root,) in tx.rows_in(_ROOTS.where(providers.c.root_provider_id.in_(KEYS)), root_ids)}
+    locks.drop_trees(tx, tx.locked_roots.intersection(root_ids) - alive)

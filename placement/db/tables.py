@@ -1,0 +1,90 @@
+"""The columns that statements use. Indexes and constraints are in the migrations."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData()
+
+
+def now() -> datetime:
+    return datetime.now(UTC).replace(tzinfo=None, microsecond=0)
+
+
+def _shared(name: str, *columns: sa.Column[Any]) -> sa.Table:
+    """One of OpenStack Placement's tables, which are the truth."""
+    stamps = sa.Column("created_at", sa.DateTime, default=now), sa.Column("updated_at", sa.DateTime, onupdate=now)
+    return sa.Table(name, metadata, *stamps, *columns)
+
+
+def _id() -> sa.Column[Any]:
+    return sa.Column("id", sa.Integer, primary_key=True)
+
+
+def _integers(*names: str) -> list[sa.Column[Any]]:
+    return [sa.Column(name, sa.Integer) for name in names]
+
+
+def modified(table: sa.FromClause) -> sa.ColumnElement[datetime]:
+    return sa.func.coalesce(table.c.updated_at, table.c.created_at)
+
+
+providers = _shared(
+    "resource_providers",
+    _id(),
+    sa.Column("uuid", sa.String(36)),
+    sa.Column("name", sa.String(200)),
+    *_integers("generation", "root_provider_id", "parent_provider_id"),
+)
+inventories = _shared(
+    "inventories",
+    _id(),
+    *_integers("resource_provider_id", "resource_class_id", "total", "reserved", "min_unit", "max_unit", "step_size"),
+    sa.Column("allocation_ratio", sa.Float),
+)
+allocations = _shared(
+    "allocations",
+    _id(),
+    sa.Column("consumer_id", sa.String(36)),
+    *_integers("resource_provider_id", "resource_class_id", "used"),
+)
+consumers = _shared(
+    "consumers",
+    _id(),
+    sa.Column("uuid", sa.String(36)),
+    *_integers("project_id", "user_id", "generation", "consumer_type_id"),
+)
+resource_classes = _shared("resource_classes", _id(), sa.Column("name", sa.String(255)))
+traits = _shared("traits", _id(), sa.Column("name", sa.String(255)))
+consumer_types = _shared("consumer_types", _id(), sa.Column("name", sa.String(255)))
+projects = _shared("projects", _id(), sa.Column("external_id", sa.String(255)))
+users = _shared("users", _id(), sa.Column("external_id", sa.String(255)))
+aggregates = _shared("placement_aggregates", _id(), sa.Column("uuid", sa.String(36)))
+provider_traits = _shared("resource_provider_traits", *_integers("resource_provider_id", "trait_id"))
+provider_aggregates = _shared("resource_provider_aggregates", *_integers("resource_provider_id", "aggregate_id"))
+
+trees = sa.Table(
+    "engine_trees",
+    metadata,
+    sa.Column("root_id", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("version", sa.BigInteger),
+    sa.Column("structure_version", sa.BigInteger),
+)
+"""Derived. Every write to a tree changes `version`; one that changes more than stocks, `structure_version` too."""
+
+stocks = sa.Table(
+    "engine_stocks",
+    metadata,
+    *_integers("class_id", "root_id", "provider_id"),
+    sa.Column("capacity", sa.BigInteger),
+    sa.Column("used", sa.BigInteger),
+    *_integers("min_unit", "max_unit", "step_size", "room"),
+)
+"""Derived: each inventory as a `Stock`, so that no query sums allocations or does float arithmetic."""
+
+locks = sa.Table(
+    "engine_locks", metadata, sa.Column("name", sa.String(64), primary_key=True), sa.Column("version", sa.BigInteger)
+)
+
+root_of_provider = sa.func.coalesce(providers.c.root_provider_id, providers.c.id)

@@ -1,0 +1,67 @@
+"""One anchor's question with identities stripped away, so that alike anchors are solved once.
+
+Providers are positions in the anchor's reach, and a set of providers is a bit mask.
+"""
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import networkx
+
+Assignment = tuple[int, ...]
+"""The position of the provider that fills each slot of a plan."""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Ancestry:
+    """Masks by provider. Each includes the provider itself."""
+
+    above: tuple[int, ...]
+    below: tuple[int, ...]
+    whole_tree: tuple[int, ...]
+    places: tuple[int, ...]
+    """Equal for providers that can trade places without changing any ancestry: leaves under the same providers."""
+
+
+class Problem(NamedTuple):
+    domains: tuple[int, ...]
+    """By kind, the providers that could fill one of its slots if there were no other slot."""
+    rooms: tuple[tuple[int, ...], ...]
+    """By provider, the room in each contended class."""
+    clauses: tuple[int, ...]
+    """By trait clause of the unsuffixed group, the providers that meet it."""
+    ancestry: Ancestry | None
+    """None when the query does not care."""
+
+
+@functools.lru_cache(4096)
+def ancestry_of(parents: tuple[int | None, ...], size: int) -> Ancestry:
+    """Ancestry among the first `size` nodes of a forest. Later nodes only link them."""
+    forest: networkx.DiGraph[int] = networkx.DiGraph()
+    forest.add_nodes_from(range(len(parents)))
+    forest.add_edges_from((parent, child) for child, parent in enumerate(parents) if parent is not None)
+
+    def mask(nodes: set[int]) -> int:
+        return sum(1 << node for node in nodes if node < size)
+
+    above = tuple(mask(networkx.ancestors(forest, node) | {node}) for node in range(size))
+    below = tuple(mask(networkx.descendants(forest, node) | {node}) for node in range(size))
+    tree_of = {
+        node: tree for nodes in networkx.weakly_connected_components(forest) for tree in [mask(nodes)] for node in nodes
+    }
+    first_at: dict[tuple[int, int], int] = {}
+    places = tuple(
+        first_at.setdefault((tree_of[node], above[node] ^ below[node]), node) if below[node] == 1 << node else node
+        for node in range(size)
+    )
+    return Ancestry(above, below, tuple(tree_of[node] for node in range(size)), places)
+
+
+def members(mask: int) -> Iterator[int]:
+    """The positions in a mask, ascending."""
+    while mask:
+        lowest = mask & -mask
+        yield lowest.bit_length() - 1
+        mask ^= lowest

@@ -1,0 +1,141 @@
+"""Runs one query over many anchors, solving each distinct problem once."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+
+from placement.engine.budget import Budget
+from placement.engine.family import Family, Levels
+from placement.engine.plan import Plan
+from placement.engine.problem import Assignment, Problem
+from placement.engine.solutions import Solutions
+from placement.engine.solver import Solver
+from placement.model.query import Query
+from placement.model.tree import Layout, Pool, Tree
+
+Candidate = tuple[Tree, Family, Assignment]
+"""An anchor, and for each slot a position in its reach: the anchor's providers, then the family's pools."""
+_Turns = list[tuple[Tree, Family, Iterator[Assignment]]]
+
+
+class Search:
+    """One query against one snapshot. `pools` must be all the sharing providers that could serve it."""
+
+    def __init__(self, query: Query, pools: Sequence[Pool], budget: Budget) -> None:
+        self.plan = Plan(query)
+        self.budget = budget
+        self._traits = query.trait_names
+        self._aggregates = query.aggregate_uuids
+        self._named_providers = frozenset(group.in_tree for group in query.groups if group.in_tree)
+        self._pools = pools
+        self._pool_roots = {pool.tree.root_id for pool in pools}
+        self._pools_by_aggregate: defaultdict[str, list[int]] = defaultdict(list)
+        for index, pool in enumerate(pools):
+            for aggregate in pool.provider.aggregates:
+                self._pools_by_aggregate[aggregate].append(index)
+        self._by_layout: dict[Layout, Family] = {}
+        self._by_likeness: dict[Hashable, Family] = {}
+        self._by_levels: dict[tuple[Family, Levels], Solutions] = {}
+        self._by_problem: dict[Problem, Solutions] = {}
+        self._dead: set[Hashable] = set()
+        self._shared_candidates: set[tuple[str, ...]] = set()
+
+    def candidates(self, anchors: Iterable[Tree], depth_first: bool = False) -> Iterator[Candidate]:
+        """Anchors take turns, and permutations come last. Reads no more anchors than the candidates taken need."""
+        if depth_first:
+            for anchor, family, solutions in self.viable(anchors):
+                for assignment in self._unseen(anchor, family, itertools.chain(solutions.distinct, solutions.permuted)):
+                    yield anchor, family, assignment
+            return
+        viable = []
+        begun: dict[Tree, Iterator[Assignment]] = {}
+        for entry in self.viable(anchors):
+            viable.append(entry)
+            anchor, family, solutions = entry
+            first = solutions.first
+            if first and family.sharing.issuperset(first):
+                begun[anchor] = self._unseen(anchor, family, solutions.distinct)
+                first = next(begun[anchor], None)
+            if first:
+                yield anchor, family, first
+        yield from _in_turns(
+            [
+                (anchor, family, begun.get(anchor) or self._unseen(anchor, family, solutions.distinct.after_first()))
+                for anchor, family, solutions in viable
+                if solutions.distinct.get(1)
+            ]
+        )
+        yield from _in_turns(
+            [
+                (anchor, family, self._unseen(anchor, family, solutions.permuted))
+                for anchor, family, solutions in viable
+                if solutions.permuted.get(0)
+            ]
+        )
+
+    def viable(self, anchors: Iterable[Tree]) -> Iterator[tuple[Tree, Family, Solutions]]:
+        """The anchors that have a solution."""
+        for anchor in anchors:
+            family = self.family(anchor)
+            solutions = self.solutions(family, family.own_rooms(anchor.rooms))
+            if solutions.first is not None:
+                yield anchor, family, solutions
+
+    def family(self, anchor: Tree) -> Family:
+        if anchor.root_id in self._pool_roots or not self._named_providers.isdisjoint(anchor.uuids):
+            # What the query says of this very tree does not hold for others with its layout.
+            reached = (self._pools[index] for index in self._reached(anchor.layout))
+            return Family(self.plan, anchor, [pool for pool in reached if pool.tree.root_id != anchor.root_id])
+        return self._by_layout.get(anchor.layout) or self._family_of_new_layout(anchor)
+
+    def solutions(self, family: Family, rooms: Sequence[int]) -> Solutions:
+        """`rooms` follows `family.stocks`, and may leave out the pools'."""
+        key = family, family.levels(rooms)
+        if (solutions := self._by_levels.get(key)) is None:
+            problem = family.problem(key[1])
+            if problem not in self._by_problem:
+                self._by_problem[problem] = Solutions(self.plan, self.solver(problem))
+            solutions = self._by_levels[key] = self._by_problem[problem]
+        return solutions
+
+    def solver(self, problem: Problem, preference: Sequence[int] = ()) -> Solver:
+        return Solver(self.plan, problem, self.budget, self._dead, preference)
+
+    def _family_of_new_layout(self, anchor: Tree) -> Family:
+        layout = anchor.layout
+        reached = self._reached(layout)
+        likeness = (
+            layout.shape,
+            tuple(map(self._traits.intersection, layout.traits)),
+            tuple(map(self._aggregates.intersection, layout.aggregates)),
+            reached,
+        )
+        if likeness not in self._by_likeness:
+            self._by_likeness[likeness] = Family(self.plan, anchor, [self._pools[index] for index in reached])
+        return self._by_layout.setdefault(layout, self._by_likeness[likeness])
+
+    def _reached(self, layout: Layout) -> tuple[int, ...]:
+        known = self._pools_by_aggregate
+        return tuple(sorted({index for held in layout.aggregates for uuid in held for index in known.get(uuid, ())}))
+
+    def _unseen(self, anchor: Tree, family: Family, assignments: Iterable[Assignment]) -> Iterator[Assignment]:
+        """Drops what another anchor has given. Only a candidate made of pools alone can be reached twice."""
+        uuids = anchor.uuids + family.pool_uuids
+        for assignment in assignments:
+            if family.sharing.issuperset(assignment):
+                identity = tuple([uuids[position] for position in assignment])
+                if identity in self._shared_candidates:
+                    continue
+                self._shared_candidates.add(identity)
+            yield assignment
+
+
+def _in_turns(waiting: _Turns) -> Iterator[Candidate]:
+    while waiting:
+        again: _Turns = []
+        for entry in waiting:
+            anchor, family, assignments = entry
+            if (assignment := next(assignments, None)) is not None:
+                again.append(entry)
+                yield anchor, family, assignment
+        waiting = again

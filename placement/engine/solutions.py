@@ -1,0 +1,69 @@
+"""The solutions of one problem, found on demand and remembered for every anchor that poses it."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+
+from placement.engine.budget import GaveUp
+from placement.engine.plan import Plan
+from placement.engine.problem import Assignment
+
+
+class Lazy:
+    """A sequence that is computed only as far as it is read. It ends early, with `gave_up`, if the search does."""
+
+    def __init__(self, source: Iterable[Assignment]) -> None:
+        self._source = iter(source)
+        self._known: list[Assignment] = []
+        self.gave_up = False
+
+    def get(self, index: int) -> Assignment | None:
+        try:
+            while index >= len(self._known):
+                self._known.append(next(self._source))
+        except StopIteration:
+            return None
+        except GaveUp:
+            self.gave_up = True
+            return None
+        return self._known[index]
+
+    def __iter__(self) -> Iterator[Assignment]:
+        for index in itertools.count():
+            if (assignment := self.get(index)) is None:
+                return
+            yield assignment
+
+    def after_first(self) -> Iterator[Assignment]:
+        return itertools.islice(self, 1, None)
+
+
+class Solutions:
+    def __init__(self, plan: Plan, solver: Iterable[Assignment]) -> None:
+        self.distinct = Lazy(solver)
+        self.permuted = Lazy(other for assignment in self.distinct for other in _permutations(plan, assignment))
+        """The same solutions with interchangeable slots swapped."""
+        self.first = self.distinct.get(0)
+
+
+def _permutations(plan: Plan, assignment: Assignment) -> Iterator[Assignment]:
+    """Every other arrangement of each kind's providers over its slots, counted like an odometer."""
+    ends = list(itertools.accumulate(kind.count for kind in plan.kinds))
+    wheels = [sorted(assignment[start:end]) for start, end in itertools.pairwise([0, *ends])]
+    turning = [wheel for wheel in wheels if wheel[0] != wheel[-1]]
+    while True:
+        if (arrangement := tuple(itertools.chain.from_iterable(wheels))) != assignment:
+            yield arrangement
+        if not any(map(_advance, turning)):
+            return
+
+
+def _advance(items: list[int]) -> bool:
+    """Steps to the next permutation in lexical order; from the last, wraps around and says False."""
+    pivot = len(items) - 2
+    while pivot >= 0 and items[pivot] >= items[pivot + 1]:
+        pivot -= 1
+    if pivot >= 0:
+        swap = max(at for at in range(pivot + 1, len(items)) if items[at] > items[pivot])
+        items[pivot], items[swap] = items[swap], items[pivot]
+    items[pivot + 1 :] = reversed(items[pivot + 1 :])
+    return pivot >= 0

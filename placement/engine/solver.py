@@ -1,0 +1,224 @@
+"""Backtracking over one problem. Every constraint prunes as slots are filled, never afterwards."""
+
+import itertools
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from placement.engine import bounds
+from placement.engine.budget import Budget
+from placement.engine.plan import Plan
+from placement.engine.problem import Ancestry, Assignment, Problem, members
+
+_FREE_DEAD_ENDS = 8
+"""Dead ends that cost no budget, per problem and per solution, so that a large easy search never runs out."""
+_FLOW_COST = 25
+"""A flow computation, in dead ends."""
+
+
+class _State(NamedTuple):
+    """What is left to decide after `depth` slots. States are immutable, so backtracking is dropping one."""
+
+    depth: int
+    domains: tuple[int, ...]
+    """By kind, the providers that could take its next slot; zero for kinds that are complete."""
+    rooms: tuple[tuple[int, ...], ...]
+    clauses: tuple[int, ...]
+    """The unsuffixed group's trait clauses that are still unmet."""
+    subtrees: tuple[tuple[int, int], ...]
+    """By `same_subtree` list: the common ancestors of its providers so far, and those of them that it has chosen."""
+
+
+@dataclass(slots=True)
+class _Frame:
+    state: _State
+    untried: int
+    solutions_before: int
+    dead_ends_before: int
+    flow_checked: bool = False
+
+
+class Solver:
+    """Yields each solution once, up to permutations of interchangeable slots.
+
+    `dead` holds the states found to have no solution, and may be shared between all problems of one plan.
+    `preference` lists provider positions in the order to try them; the default is ascending.
+    """
+
+    def __init__(
+        self, plan: Plan, problem: Problem, budget: Budget, dead: set[Hashable], preference: Sequence[int] = ()
+    ) -> None:
+        self._plan, self._problem, self._budget, self._dead, self._preference = plan, problem, budget, dead, preference
+        kinds = plan.kinds
+        # The scarcest kinds and the largest pieces go first: they fail soonest and leave the most choice.
+        self._order = sorted(
+            range(len(kinds)), key=lambda kind: (problem.domains[kind].bit_count(), -sum(plan.demands[kind]))
+        )
+        self._kind_at = [kind for kind in self._order for _ in range(kinds[kind].count)]
+        self._open_at: dict[int, list[tuple[int, int]]] = {}
+        self._solutions = self._dead_ends = 0
+
+    def __iter__(self) -> Iterator[Assignment]:
+        problem = self._problem
+        subtrees = ((-1, 0),) * len(self._plan.query.same_subtree)
+        start = self._pruned(_State(0, problem.domains, problem.rooms, problem.clauses, subtrees))
+        if start is None:
+            return
+        depth_of_slot = sorted(range(len(self._kind_at)), key=self._kind_at.__getitem__)
+        chosen = [0] * len(self._kind_at)
+        stack = [self._frame(start)]
+        while stack:
+            frame = stack[-1]
+            fruitless = frame.solutions_before == self._solutions
+            if not frame.untried or (fruitless and self._proves_hopeless(frame)):
+                stack.pop()
+                if fruitless:
+                    self._dead.add(self._signature(frame.state))
+                    if stack:
+                        self._reject(stack[-1], chosen[stack[-1].state.depth])
+                continue
+            provider = chosen[frame.state.depth] = self._next_of(frame.untried)
+            state = self._filled(frame.state, provider, frame.untried)
+            frame.untried ^= 1 << provider
+            if state is None:
+                self._reject(frame, provider)
+            elif state.depth < len(chosen):
+                stack.append(self._frame(state))
+            else:
+                self._solutions += 1
+                yield tuple([chosen[depth] for depth in depth_of_slot])
+
+    def _frame(self, state: _State) -> _Frame:
+        return _Frame(state, state.domains[self._kind_at[state.depth]], self._solutions, self._dead_ends)
+
+    def _next_of(self, untried: int) -> int:
+        if self._preference:
+            return next(provider for provider in self._preference if untried >> provider & 1)
+        return (untried & -untried).bit_length() - 1
+
+    def _open(self, depth: int) -> list[tuple[int, int]]:
+        """Each kind that has slots left at this depth, with how many."""
+        if depth not in self._open_at:
+            self._open_at[depth] = [(kind, len(list(run))) for kind, run in itertools.groupby(self._kind_at[depth:])]
+        return self._open_at[depth]
+
+    def _filled(self, state: _State, provider: int, untried: int) -> _State | None:
+        """The state after `provider` takes the next slot, or None if that is known to lead nowhere."""
+        plan, ancestry, bit = self._plan, self._problem.ancestry, 1 << provider
+        depth, rooms, clauses, subtrees = state.depth + 1, state.rooms, state.clauses, state.subtrees
+        filled = self._kind_at[state.depth]
+        kind, demand = plan.kinds[filled], plan.demands[filled]
+        domains = list(state.domains)
+        # Interchangeable slots never go back to a provider already tried, which is what leaves out permutations.
+        domains[filled] = untried if self._kind_at[depth : depth + 1] == [filled] else 0
+        if any(demand):
+            left = tuple(map(int.__sub__, rooms[provider], demand))
+            rooms = (*rooms[:provider], left, *rooms[provider + 1 :])
+            for other, _ in self._open(depth):
+                if domains[other] & bit and any(map(int.__gt__, plan.demands[other], left)):
+                    domains[other] ^= bit
+        if clauses and kind.unsuffixed:
+            clauses = tuple(clause for clause in clauses if not clause & bit)
+        if ancestry:
+            if plan.query.one_provider_per_tree:
+                domains = [domain & (~ancestry.whole_tree[provider] | bit) for domain in domains]
+            above = ancestry.above[provider]
+            subtrees = tuple(
+                (common & above, (chosen | bit) & common & above) if at in kind.subtrees else (common, chosen)
+                for at, (common, chosen) in enumerate(subtrees)
+            )
+        return self._pruned(_State(depth, tuple(domains), rooms, clauses, subtrees))
+
+    def _pruned(self, state: _State) -> _State | None:
+        kinds, still_open = self._plan.kinds, self._open(state.depth)
+        if state.subtrees and self._problem.ancestry:
+            narrowed = self._within_subtrees(state, self._problem.ancestry)
+            if narrowed is None:
+                return None
+            state = narrowed
+        domains = state.domains
+        if not all(domains[kind] for kind, _ in still_open):
+            return None
+        for clause in state.clauses:
+            if not any(domains[kind] & clause for kind, _ in still_open if kinds[kind].unsuffixed):
+                return None
+        if len(self._kind_at) - state.depth > 1 and (
+            self._refuted(state, bounds.counting_refutes) or (self._dead and self._signature(state) in self._dead)
+        ):
+            return None
+        return state
+
+    def _within_subtrees(self, state: _State, ancestry: Ancestry) -> _State | None:
+        """Confines each list's open slots to the subtrees of the providers that could still be its top."""
+        domains = list(state.domains)
+        for at, (common, chosen) in enumerate(state.subtrees):
+            listed = [kind for kind, _ in self._open(state.depth) if at in self._plan.kinds[kind].subtrees]
+            tops = chosen
+            for kind in listed:
+                tops |= domains[kind] & common
+            allowed = 0
+            for top in members(tops):
+                if all(domains[kind] & ancestry.below[top] for kind in listed):
+                    allowed |= ancestry.below[top]
+            if not allowed:
+                return None
+            for kind in listed:
+                domains[kind] &= allowed
+        return state._replace(domains=tuple(domains))
+
+    def _refuted(self, state: _State, bound: Callable[[Sequence[bounds.Need], Sequence[int]], bool]) -> bool:
+        demands = self._plan.demands
+        for index, rooms in enumerate(zip(*state.rooms, strict=True)):
+            needs = [
+                bounds.Need(demands[kind][index], slots, state.domains[kind])
+                for kind, slots in self._open(state.depth)
+                if demands[kind][index]
+            ]
+            if needs and bound(needs, rooms):
+                return True
+        return False
+
+    def _proves_hopeless(self, frame: _Frame) -> bool:
+        """Tries the costly bound once, and only after as much work has been wasted below this frame."""
+        if frame.flow_checked or self._dead_ends - frame.dead_ends_before < _FLOW_COST:
+            return False
+        frame.flow_checked = True
+        if len({frame.state.domains[kind] for kind, _ in self._open(frame.state.depth)}) < 2:
+            return False
+        self._count_dead_ends(frame.state, _FLOW_COST)
+        return self._refuted(frame.state, bounds.flow_refutes)
+
+    @staticmethod
+    def _masks(state: _State) -> tuple[int, ...]:
+        return (*state.domains, *state.clauses, *itertools.chain.from_iterable(state.subtrees))
+
+    def _reject(self, frame: _Frame, provider: int) -> None:
+        """`provider` led nowhere, and neither would any that is indistinguishable from it."""
+        ancestry, rooms, twins = self._problem.ancestry, frame.state.rooms, frame.untried
+        for mask in self._masks(frame.state):
+            twins &= mask if mask >> provider & 1 else ~mask
+        for at in members(twins):
+            same_place = not ancestry or ancestry.places[at] == ancestry.places[provider]
+            if same_place and (not rooms or rooms[at] == rooms[provider]):
+                frame.untried ^= 1 << at
+        self._count_dead_ends(frame.state, 1)
+
+    def _signature(self, state: _State) -> Hashable:
+        """Equal for states that differ only by swapping interchangeable providers."""
+        ancestry, rooms = self._problem.ancestry, state.rooms
+        masks = self._masks(state)
+        distinct = list(dict.fromkeys(masks))
+        relevant = 0
+        for mask in (*state.domains, *(chosen for _, chosen in state.subtrees)):
+            relevant |= mask
+        providers = sorted(
+            (rooms[at] if rooms else (), ancestry.places[at] if ancestry else 0, *[mask >> at & 1 for mask in distinct])
+            for at in members(relevant)
+        )
+        return ancestry, tuple(sorted(self._open(state.depth))), tuple(map(distinct.index, masks)), tuple(providers)
+
+    def _count_dead_ends(self, state: _State, count: int) -> None:
+        self._dead_ends += count
+        if self._dead_ends > _FREE_DEAD_ENDS * (self._solutions + 1):
+            providers = max(map(int.bit_count, state.domains))
+            self._budget.spend(count * (len(self._open(state.depth)) + 2) * (providers + 4))

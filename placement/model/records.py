@@ -1,0 +1,68 @@
+"""Stored things other than trees, as the services hand them out and take them in."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+Allocations = Mapping[str, Mapping[str, int]]
+"""Amounts by provider UUID and resource class."""
+
+
+class ProviderRecord(NamedTuple):
+    id: int
+    uuid: str
+    name: str
+    generation: int
+    parent_id: int | None
+    root_id: int
+    parent_uuid: str | None
+    root_uuid: str
+    modified: datetime | None
+
+
+class Owner(NamedTuple):
+    project_id: str
+    user_id: str
+
+
+class Consumer(NamedTuple):
+    uuid: str
+    generation: int
+    project_id: str
+    user_id: str
+    consumer_type: str | None
+
+
+class Allocation(NamedTuple):
+    """One consumer's use of one inventory."""
+
+    consumer_uuid: str
+    consumer_generation: int | None
+    provider_id: int
+    provider_uuid: str
+    provider_generation: int
+    root_id: int
+    class_id: int
+    resource_class: str
+    used: int
+    modified: datetime | None
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """All that a consumer should hold from now on."""
+
+    consumer_uuid: str
+    allocations: Allocations
+    owner: Owner
+    consumer_type: str | None = None
+    """None keeps the type that the consumer has."""
+    generation: int | None = None
+    """The generation that the client last saw; None expects a new consumer."""
+    checks_generation: bool = True
+
+
+class Usage(NamedTuple):
+    amounts: dict[str, int]
+    consumers: int

@@ -1,0 +1,76 @@
+"""Feeds the search: the pools and the narrowed trees for a query, from one snapshot."""
+
+import itertools
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from placement.db import loader, narrowing, providers
+from placement.db.conditions import Condition, conditions_for
+from placement.db.transaction import Transaction
+from placement.model.query import UNSUFFIXED, Query
+from placement.model.tree import Pool, Tree, pools_in
+from placement.services import vocabulary
+
+_LOAD_AHEAD = 128
+_MAX_LOAD = 2000
+
+
+class Ids(NamedTuple):
+    classes: dict[str, int]
+    traits: dict[str, int]
+
+
+def check_names(tx: Transaction, query: Query) -> Ids:
+    """Refuses a query that names a class or trait that does not exist."""
+    classes = vocabulary.class_ids(tx, query.class_names, "Invalid resource class in resources parameter: ")
+    return Ids(classes, vocabulary.trait_ids(tx, query.trait_names))
+
+
+def load_pools(tx: Transaction) -> list[Pool]:
+    return pools_in(loader.load(tx, narrowing.versions_with_pools(tx)))
+
+
+def every_tree(tx: Transaction) -> Iterator[Tree]:
+    return _loaded(tx, narrowing.pages(tx, []), None)
+
+
+def narrowed(
+    tx: Transaction, query: Query, pools: Sequence[Pool], wanted: int | None = None, shuffle: bool = False
+) -> Iterator[Tree]:
+    """Every tree that may be an anchor of `query`, loaded as it is asked for. `wanted` is a hint of how many will be."""
+    conditions = conditions_for(query, pools, *check_names(tx, query))
+    pages = _pages(tx, query, pools, conditions, None if shuffle else wanted)
+    if shuffle:
+        everything = list(itertools.chain.from_iterable(pages))
+        random.shuffle(everything)
+        pages = [everything]
+    return _loaded(tx, pages, wanted)
+
+
+def _pages(
+    tx: Transaction, query: Query, pools: Sequence[Pool], conditions: Sequence[Condition], wanted: int | None
+) -> Iterable[Sequence[Sequence[int]]]:
+    """`in_tree` names the anchor, unless a pool of that tree could serve the group from afar."""
+    confined = [group for group in query.groups if group.in_tree]
+    roots = providers.roots_of(tx, {group.in_tree for group in confined if group.in_tree})
+    pool_roots = {pool.tree.root_id for pool in pools}
+    for group in confined:
+        if group.in_tree not in roots:
+            return []
+        if group.suffix == UNSUFFIXED or roots[group.in_tree] not in pool_roots:
+            return [narrowing.versions_of(tx, [roots[group.in_tree]])]
+    return narrowing.pages(tx, conditions, wanted)
+
+
+def _loaded(tx: Transaction, pages: Iterable[Sequence[Sequence[int]]], wanted: int | None) -> Iterator[Tree]:
+    def parts() -> Iterator[Sequence[Sequence[int]]]:
+        """As many as are wanted at first, then ever larger top-ups."""
+        size, top_up = min(wanted or _MAX_LOAD, _MAX_LOAD), _LOAD_AHEAD if wanted else _MAX_LOAD
+        for page in pages:
+            start = 0
+            while start < len(page):
+                yield page[start : start + size]
+                start, size, top_up = start + size, top_up, min(top_up * 2, _MAX_LOAD)
+
+    return itertools.chain.from_iterable(loader.load(tx, part) for part in parts())

@@ -1,0 +1,68 @@
+"""Where does it fit? As candidates, or as a filtered list of providers."""
+
+import itertools
+import sys
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+from placement.db import providers
+from placement.db.transaction import Transaction
+from placement.engine.budget import DEFAULT_BUDGET, Budget
+from placement.engine.plan import Plan
+from placement.engine.search import Candidate, Search
+from placement.model.errors import TooComplex
+from placement.model.query import Query, RequestGroup
+from placement.model.records import ProviderRecord
+from placement.services import anchors
+
+
+@dataclass(frozen=True)
+class SearchSettings:
+    max_candidates: int | None = 100_000
+    budget: int = DEFAULT_BUDGET
+    shuffle: bool = False
+    depth_first: bool = False
+
+
+class Answer(NamedTuple):
+    plan: Plan
+    candidates: list[Candidate]
+    truncated_by: Literal["budget", "max_allocation_candidates"] | None
+
+
+def find(tx: Transaction, query: Query, settings: SearchSettings) -> Answer:
+    cap = settings.max_candidates or sys.maxsize - 1
+    # One past the cap shows whether the cap cut anything off.
+    wanted = min(query.limit or sys.maxsize, cap + 1)
+    pools = anchors.load_pools(tx)
+    search = Search(query, pools, Budget(settings.budget))
+    trees = anchors.narrowed(tx, query, pools, wanted, settings.shuffle)
+    found = list(itertools.islice(search.candidates(trees, settings.depth_first), wanted))
+    if len(found) > cap:
+        return Answer(search.plan, found[:cap], "max_allocation_candidates")
+    if search.budget.exhausted and not found:
+        raise TooComplex(
+            f"The search used its budget of {settings.budget} steps (search_budget) without finding a candidate "
+            "or proving that there is none."
+        )
+    return Answer(search.plan, found, "budget" if search.budget.exhausted and len(found) < wanted else None)
+
+
+def list_providers(tx: Transaction, group: RequestGroup, name: str | None, uuid: str | None) -> list[ProviderRecord]:
+    """The providers that could serve `group` by themselves, as a suffixed group's provider does."""
+    query = Query((replace(group, suffix="listed"),))
+    anchors.check_names(tx, query)
+    root = providers.roots_of(tx, [group.in_tree]).get(group.in_tree, -1) if group.in_tree else None
+    if group.resources or group.traits or group.aggregates:
+        trees = anchors.narrowed(tx, query, ())
+        records = providers.by_id(tx, [one.id for tree in trees for one in tree.providers if group.served_by(one)])
+    elif uuid:
+        records = list(providers.by_uuid(tx, [uuid]).values())
+    elif name:
+        records = providers.named(tx, [name])
+    else:
+        records = providers.everyone(tx) if root is None else providers.in_trees(tx, [root])
+    if name:
+        same_name = {record.id for record in providers.named(tx, [name])}
+        records = [record for record in records if record.id in same_name]
+    return [record for record in records if uuid in (None, record.uuid) and root in (None, record.root_id)]

@@ -1,0 +1,131 @@
+"""The one path by which allocations change."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from placement.db import consumers, derived, inventories, providers
+from placement.db.inventories import StoredInventory
+from placement.db.transaction import Retry, Transaction
+from placement.model.errors import Invalid, NoRoom, NotFound, StaleGeneration
+from placement.model.records import Allocation, Claim, Consumer, ProviderRecord
+from placement.services import vocabulary
+
+_Key = tuple[int, str]
+"""An inventory: provider id and class."""
+
+
+class Locked(NamedTuple):
+    """What some claims concern, as it is under their trees' locks."""
+
+    providers: dict[str, ProviderRecord]
+    consumers: dict[str, Consumer]
+    held: list[Allocation]
+
+
+def claim(tx: Transaction, claims: Sequence[Claim]) -> None:
+    """Replaces the allocations of several consumers, all or none."""
+    apply(tx, claims, lock(tx, [claim.consumer_uuid for claim in claims], providers_named(claims)))
+
+
+def release(tx: Transaction, consumer_uuids: Collection[str]) -> set[str]:
+    """Frees all that these consumers hold, and returns those that held anything. No generation advances."""
+    locked = lock(tx, consumer_uuids, ())
+    holders = {allocation.consumer_uuid for allocation in locked.held}
+    _rebook(tx, [], locked)
+    consumers.delete(tx, holders)
+    return holders
+
+
+def release_one(tx: Transaction, consumer_uuid: str) -> None:
+    if not release(tx, [consumer_uuid]):
+        raise NotFound(f"No allocations for consumer '{consumer_uuid}'")
+
+
+def providers_named(claims: Iterable[Claim]) -> set[str]:
+    return {uuid for claim in claims for uuid in claim.allocations}
+
+
+def lock(tx: Transaction, consumer_uuids: Collection[str], provider_uuids: Collection[str]) -> Locked:
+    """Locks these providers' trees and those where the consumers are now, which is what guards a consumer."""
+    occupied = [allocation.root_id for allocation in consumers.allocations_of(tx, consumer_uuids)]
+    records = providers.lock(tx, provider_uuids, structure=False, other_roots=occupied)
+    known = consumers.by_uuid(tx, consumer_uuids)
+    held = consumers.allocations_of(tx, consumer_uuids)
+    if any(allocation.root_id not in tx.locked_roots for allocation in held):
+        raise Retry
+    # A consumer without allocations does not exist, though OpenStack Placement leaves such rows behind.
+    holders = {allocation.consumer_uuid for allocation in held}
+    consumers.delete_empty(tx, sorted(known.keys() - holders))
+    return Locked(records, {uuid: known[uuid] for uuid in known.keys() & holders}, held)
+
+
+def apply(tx: Transaction, claims: Sequence[Claim], locked: Locked) -> None:
+    for one in claims:
+        _check_generation(one, locked.consumers.get(one.consumer_uuid))
+    if unknown := providers_named(claims).difference(locked.providers):
+        raise Invalid(f"Allocation for resource provider '{min(unknown)}' that does not exist.")
+    _rebook(tx, claims, locked)
+    # Even a consumer that ends up empty is written first, so that a racing first claim collides with it.
+    consumers.save(tx, claims, locked.consumers)
+    emptied = {one.consumer_uuid for one in claims if not one.allocations}
+    consumers.delete(tx, emptied)
+    claimed = [locked.providers[uuid].id for uuid in providers_named(claims)]
+    vacated = [allocation.provider_id for allocation in locked.held if allocation.consumer_uuid in emptied]
+    providers.advance_generations(tx, claimed + vacated)
+
+
+def _check_generation(claim: Claim, consumer: Consumer | None) -> None:
+    actual = consumer.generation if consumer else None
+    if claim.checks_generation and claim.generation != actual:
+        expected, got = ("null" if value is None else value for value in (actual, claim.generation))
+        raise StaleGeneration(f"consumer generation conflict - expected {expected} but got {got}")
+
+
+def _rebook(tx: Transaction, claims: Sequence[Claim], locked: Locked) -> None:
+    """Replaces what is held by what is claimed, checked against the allocation rows and not the derived table."""
+    wanted = [
+        (one.consumer_uuid, locked.providers[uuid], name, amount)
+        for one in claims
+        for uuid, amounts in one.allocations.items()
+        for name, amount in amounts.items()
+    ]
+    change: Counter[_Key] = Counter()
+    for _, provider, name, amount in wanted:
+        change[provider.id, name] += amount
+    for allocation in locked.held:
+        change[allocation.provider_id, allocation.resource_class] -= allocation.used
+    stored = {
+        (one.provider_id, one.resource_class): one
+        for one in inventories.of_providers(tx, {provider_id for provider_id, _ in change})
+    }
+    for consumer, provider, name, _ in wanted:
+        if (provider.id, name) not in stored:
+            vocabulary.class_ids(tx, [name], f"Unable to allocate inventory for consumer {consumer}: ")
+    for _, provider, name, amount in wanted:
+        _check_fits(provider, name, amount, stored, change)
+
+    consumers.release(tx, {allocation.consumer_uuid for allocation in locked.held})
+    consumers.allocate(
+        tx, ((consumer, on.id, stored[on.id, name].class_id, amount) for consumer, on, name, amount in wanted)
+    )
+    derived.record_usage(tx, (one._replace(used=one.used + change[key]) for key, one in stored.items() if change[key]))
+
+
+def _check_fits(
+    provider: ProviderRecord, name: str, amount: int, stored: Mapping[_Key, StoredInventory], change: Mapping[_Key, int]
+) -> None:
+    key, where = (provider.id, name), f"'{name}' on resource provider '{provider.uuid}'"
+    if key not in stored:
+        raise NoRoom(f"Unable to allocate inventory: Inventory for {where} invalid: the provider has none.")
+    stock = stored[key].stock
+    obstacle = stock._replace(used=stock.used + change[key] - amount).obstacle(amount)
+    refusal = f"Unable to allocate inventory: Unable to create allocation for {where}. The requested amount would"
+    if obstacle == "capacity":
+        # Usage that does not grow is let be, so that an over-full provider can be drained.
+        if change[key] > 0:
+            raise NoRoom(f"{refusal} exceed the capacity. {stock.free} free, {change[key]} more asked.")
+    elif obstacle:
+        raise NoRoom(
+            f"{refusal} violate inventory constraints. {obstacle} is {getattr(stock, obstacle)}, {amount} asked."
+        )

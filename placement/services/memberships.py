@@ -1,0 +1,37 @@
+"""A provider's traits and aggregates."""
+
+from collections.abc import Collection
+
+from placement.db.catalog import AGGREGATES
+from placement.db.links import PROVIDER_AGGREGATES, PROVIDER_TRAITS
+from placement.db.transaction import Transaction
+from placement.model.records import ProviderRecord
+from placement.services import providers, vocabulary
+
+Listing = tuple[ProviderRecord, list[str]]
+
+
+def traits_of(tx: Transaction, uuid: str) -> Listing:
+    provider = providers.get(tx, uuid)
+    return provider, sorted(PROVIDER_TRAITS.of(tx, [provider.id])[provider.id])
+
+
+def set_traits(tx: Transaction, uuid: str, generation: int | None, names: Collection[str]) -> Listing:
+    """The generation advances only if the traits change."""
+    vocabulary.hold(tx, names)
+    provider = providers.lock(tx, uuid, structure=True, generation=generation)
+    if PROVIDER_TRAITS.replace(tx, provider.id, vocabulary.trait_ids(tx, names).values()):
+        provider = providers.advance(tx, provider)
+    return provider, sorted(set(names))
+
+
+def aggregates_of(tx: Transaction, uuid: str) -> Listing:
+    provider = providers.get(tx, uuid)
+    return provider, sorted(PROVIDER_AGGREGATES.of(tx, [provider.id])[provider.id])
+
+
+def set_aggregates(tx: Transaction, uuid: str, generation: int | None, aggregates: Collection[str]) -> Listing:
+    """The generation advances only for a client that sends one."""
+    provider = providers.lock(tx, uuid, structure=True, generation=generation)
+    PROVIDER_AGGREGATES.replace(tx, provider.id, AGGREGATES.ensure(tx, aggregates).values())
+    return provider if generation is None else providers.advance(tx, provider), sorted(aggregates)

@@ -1,0 +1,38 @@
+"""Moves inventories and the allocations on them in one step."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from placement.db import derived
+from placement.db.transaction import Transaction
+from placement.model.errors import Invalid
+from placement.model.inventory import Inventory
+from placement.model.records import Claim
+from placement.services import claims, inventories, providers, vocabulary
+
+
+class Shape(NamedTuple):
+    generation: int
+    inventories: Mapping[str, Inventory]
+
+
+def reshape(tx: Transaction, shapes: Mapping[str, Shape], moves: Sequence[Claim]) -> None:
+    """New inventories come first and old ones go last, so that allocations can move between them."""
+    vocabulary.hold(tx, [name for shape in shapes.values() for name in shape.inventories])
+    locked = claims.lock(tx, [move.consumer_uuid for move in moves], shapes.keys() | claims.providers_named(moves))
+    for uuid, shape in shapes.items():
+        if uuid not in locked.providers:
+            raise Invalid(
+                f"Resource provider {uuid} in inventories not found.", "placement.resource_provider.not_found"
+            )
+        providers.check_generation(locked.providers[uuid], shape.generation)
+    reshaped = [(locked.providers[uuid], shape.inventories) for uuid, shape in shapes.items()]
+    for provider, wanted in reshaped:
+        if wanted:
+            inventories.put(tx, provider, wanted, "malformed reshaper data: ")
+            providers.advance(tx, provider)
+    claims.apply(tx, moves, locked)
+    for provider, wanted in reshaped:
+        inventories.keep_only(tx, provider, wanted)
+        providers.advance(tx, provider)
+    derived.refresh(tx, {provider.root_id for provider, _ in reshaped})

@@ -1,0 +1,86 @@
+"""Builds the application and its middleware from a configuration."""
+
+import gc
+import logging
+import os
+from collections.abc import Iterable
+from typing import Any
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+from oslo_config import cfg
+from oslo_middleware import cors, http_proxy_to_wsgi
+
+from placement import config
+from placement.api import auth
+from placement.api.application import Application
+from placement.api.observation import log_request, observed
+from placement.api.policy import Policy
+from placement.api.routes import ROUTES, policy_rules
+from placement.db.database import Database
+from placement.model.errors import Invalid, Unavailable
+from placement.services import schema
+
+LOG = logging.getLogger(__name__)
+
+
+def start(conf: cfg.ConfigOpts) -> WSGIApplication:
+    """Makes this process a server: logging, the database, and the application."""
+    config.set_up_logging(conf)
+    database = Database(config.database_settings(conf))
+    application = build(conf, database)
+    config.log_ignored_options(conf)
+    if conf.placement_database.sync_on_startup:
+        schema.sync(database)
+    else:
+        try:
+            database.write(schema.add_standard_names)
+        except Unavailable as error:
+            LOG.warning("Requests will get 503 for now: %s", error)
+    os.register_at_fork(before=database.close)
+    # Loaded trees are many, long-lived and free of cycles, so walking them often is waste.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
+    return application
+
+
+def build(conf: cfg.ConfigOpts, database: Database) -> WSGIApplication:
+    core = Application(ROUTES, database, config.settings(conf), Policy(conf, policy_rules()), _authenticator(conf))
+    application: Any = _behind_keystone(core, conf) if conf.api.auth_strategy == "keystone" else core
+    conf.register_opts(cors.CORS_OPTS, "cors")
+    if conf.cors.allowed_origin:
+        headers = ["X-Auth-Token", "X-OpenStack-Request-ID", "OpenStack-API-Version", "Content-Type"]
+        conf.set_default("allow_headers", headers, "cors")
+        conf.set_default("expose_headers", [*headers[1:3], "Placement-Truncated"], "cors")
+        application = cors.CORS(application, conf)
+    conf.register_opts(http_proxy_to_wsgi.OPTS, "oslo_middleware")
+    if conf.oslo_middleware.enable_proxy_headers_parsing:
+        application = http_proxy_to_wsgi.HTTPProxyToWSGI(application, conf)
+    return observed(application, [log_request])
+
+
+def configured_policy() -> Policy:
+    """For oslo.policy's tools."""
+    return Policy(config.load(), policy_rules())
+
+
+def _authenticator(conf: cfg.ConfigOpts) -> auth.Authenticator:
+    if conf.api.auth_strategy != "static":
+        return auth.noauth if conf.api.auth_strategy == "noauth2" else auth.keystone
+    if not conf.api.static_tokens_file:
+        raise Invalid("auth_strategy = static needs [api] static_tokens_file.")
+    return auth.static(conf.find_file(conf.api.static_tokens_file) or conf.api.static_tokens_file)
+
+
+def _behind_keystone(core: Application, conf: cfg.ConfigOpts) -> WSGIApplication:
+    try:
+        from keystonemiddleware.auth_token import AuthProtocol
+    except ImportError:
+        raise Invalid(
+            "auth_strategy = keystone needs keystonemiddleware: install placement-engine[keystone]."
+        ) from None
+    guarded: WSGIApplication = AuthProtocol(core, {"oslo_config_config": conf})
+
+    def application(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        return (core if core.is_public(environ) else guarded)(environ, start_response)
+
+    return application
