@@ -4,7 +4,8 @@ from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
-from placement_migrations.ddl import create_table
+
+from placement.db.ddl import create_table
 
 revision = "0001"
 down_revision = None

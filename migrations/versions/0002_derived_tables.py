@@ -1,7 +1,8 @@
 """Tree versions, stocks and named locks. No foreign keys: they would stop OpenStack Placement's deletes."""
 
 import sqlalchemy as sa
-from placement_migrations.ddl import create_table
+
+from placement.db.ddl import create_table
 
 revision = "0002"
 down_revision = "0001"

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable
+from typing import Any
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 import webob
@@ -12,12 +13,13 @@ from placement.api.call import Call
 from placement.api.observation import REQUEST_ID, ROUTE
 from placement.api.parameters import Parameters
 from placement.api.policy import Policy
-from placement.api.routing import JSON, Route, Router
+from placement.api.routing import JSON, Route, Router, SchemaAt
 from placement.api.versions import Since
 from placement.config import Settings
 from placement.db.database import Database
 from placement.model import errors
 from placement.model.names import canonical_uuid, check_text
+from placement.services import providers
 
 LOG = logging.getLogger(__name__)
 _NOT_FOUND = "The resource could not be found."
@@ -96,11 +98,20 @@ def _handle(call: Call, route: Route, arguments: dict[str, str]) -> webob.Respon
         call.authorize(route.rule, route.target(call) if route.target else None)
     if route.query:
         validation.check_parameters(call.parameters, route.query, call.version)
-    if route.body:
-        call.body = validation.json_body(request, limits, route.body, call.version)
     for name, value in arguments.items():
         arguments[name] = (name.endswith("uuid") and canonical_uuid(value)) or _text(value)
+    if route.body:
+        call.body = _body(call, route, route.body, arguments)
     return route.handler(call, **arguments)
+
+
+def _body(call: Call, route: Route, schema_at: SchemaAt, arguments: dict[str, str]) -> Any:
+    try:
+        return validation.json_body(call.request, call.settings.limits, schema_at, call.version)
+    except errors.Invalid:
+        if route.path.startswith("/resource_providers/"):
+            call.database.read(providers.get, arguments["uuid"])  # a 404 outranks a bad body
+        raise
 
 
 def _check_accept(request: webob.Request) -> None:

@@ -10,6 +10,7 @@ from placement.api.versions import LATEST, Since
 from placement.engine.family import Family, picker
 from placement.engine.plan import Plan
 from placement.engine.problem import Assignment
+from placement.model.names import is_custom
 from placement.model.tree import Provider, Tree
 from placement.services.candidates import Answer
 
@@ -116,4 +117,4 @@ def _summary(provider: Provider, classes: Iterable[str], version: int, lineage: 
 
 @functools.lru_cache(4096)
 def _traits(traits: frozenset[str]) -> str:
-    return ',"traits":' + orjson.dumps(sorted(traits)).decode()
+    return ',"traits":' + orjson.dumps(sorted(traits, key=lambda name: (is_custom(name), name))).decode()

@@ -5,6 +5,7 @@ import inspect
 from oslo_policy import policy
 
 from placement.api.handlers import (
+    aggregates,
     allocations,
     candidates,
     inventories,
@@ -28,6 +29,7 @@ ROUTES: list[Route] = [
     *vocabulary.routes,
     *usages.routes,
     *reshaper.routes,
+    *aggregates.routes,
 ]
 
 

@@ -12,11 +12,12 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from placement import __version__
-from placement.cli import apply, export, import_, terminal
+from placement.cli import apply, export, import_, serve, terminal
 from placement.cli.client import add_connection_options
 from placement.model.errors import PlacementError
 
 COMMANDS = (
+    serve,
     apply,
     export,
     import_,

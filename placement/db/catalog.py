@@ -29,10 +29,10 @@ class Registry:
         return int(found[0][0])
 
     def ensure(self, tx: Transaction, values: Collection[str]) -> dict[str, int]:
-        found: dict[str, int] = {value: number for value, number in tx.rows_in(self._by_value, values)}
+        found: dict[str, int] = dict(tx.rows_in(self._by_value, values))
         if missing := sorted(set(values).difference(found)):
             tx.run_each(self._table.insert(), [{self._key: value} for value in missing])
-            found |= {value: number for value, number in tx.rows_in(self._by_value, missing)}
+            found |= dict(tx.rows_in(self._by_value, missing))
         return found
 
 
@@ -63,7 +63,7 @@ class Vocabulary:
         statement = sa.select(self._table.c.name, tables.modified(self._table)).order_by(self._table.c.id)
         if used is not None:
             statement = statement.where(self._is_used if used else ~self._is_used)
-        return {name: modified for name, modified in tx.rows(statement)}
+        return dict(tx.rows(statement))
 
     def modified(self, tx: Transaction, number: int) -> datetime | None:
         [(when,)] = tx.rows(sa.select(tables.modified(self._table)).where(self._table.c.id == number))

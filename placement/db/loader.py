@@ -76,7 +76,7 @@ def read_trees(tx: Transaction, root_ids: Collection[int]) -> dict[int, Tree]:
 
 
 def _read_stocks(tx: Transaction, root_ids: Iterable[int]) -> Stocks:
-    rows = sorted(map(tuple, tx.rows_in(_STOCKS, root_ids)))
+    rows = sorted(tx.rows_in(_STOCKS, root_ids))
     class_names = CLASSES.names(tx, {row[1] for row in rows})
     alike = {values: Stock._make(values) for values in {row[2:] for row in rows}}
     held: defaultdict[int, dict[str, Stock]] = defaultdict(dict)
@@ -88,7 +88,7 @@ def _read_stocks(tx: Transaction, root_ids: Iterable[int]) -> Stocks:
 
 def _read_providers(tx: Transaction, root_ids: Collection[int], held: Stocks) -> dict[int, list[Provider]]:
     """Walks down from each root, so providers in a cycle or filed under a wrong root are left out."""
-    rows = sorted(map(tuple, tx.rows_in(_PROVIDERS, root_ids)))
+    rows = sorted(tx.rows_in(_PROVIDERS, root_ids))
     trait_ids = {text: [int(number) for number in _split(text)] for text in {row[5] for row in rows}}
     trait_names = TRAITS.names(tx, set[int]().union(*trait_ids.values()))
     traits = {text: shared(frozenset(filter(None, map(trait_names.get, ids)))) for text, ids in trait_ids.items()}

@@ -65,7 +65,7 @@ def children_of(tx: Transaction, ids: Iterable[int]) -> list[ProviderRecord]:
 
 
 def roots_of(tx: Transaction, uuids: Iterable[str]) -> dict[str, int]:
-    return {uuid: root for uuid, root in tx.rows_in(_ROOTS, uuids)}
+    return dict(tx.rows_in(_ROOTS, uuids))
 
 
 def lock(

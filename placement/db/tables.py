@@ -87,4 +87,12 @@ locks = sa.Table(
     "engine_locks", metadata, sa.Column("name", sa.String(64), primary_key=True), sa.Column("version", sa.BigInteger)
 )
 
+labels = sa.Table(
+    "engine_labels",
+    metadata,
+    sa.Column("aggregate_id", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("label_key", sa.String(63)),
+    sa.Column("label_value", sa.String(120)),
+)
+
 root_of_provider = sa.func.coalesce(providers.c.root_provider_id, providers.c.id)

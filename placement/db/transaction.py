@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from placement.db.cache import Memory
 
 Item = TypeVar("Item")
-Row = sa.Row[*tuple[Any, ...]]
+Row = tuple[Any, ...]
 
 KEYS: sa.BindParameter[Any] = sa.bindparam("keys", expanding=True)
 """Stands for the list in `column.in_(KEYS)`, in statements run by `rows_in` and `run_in`."""
@@ -35,7 +35,7 @@ class Transaction:
         return self.connection.dialect.name
 
     def rows(self, statement: sa.Executable, **values: Any) -> Sequence[Row]:
-        return self.connection.execute(statement, values).all()
+        return list(map(tuple, self.connection.execute(statement, values)))
 
     def rows_in(self, statement: sa.Executable, keys: Iterable[Any], **values: Any) -> list[Row]:
         return [row for some in batches(list(keys)) for row in self.rows(statement, keys=some, **values)]

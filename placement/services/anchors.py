@@ -38,7 +38,7 @@ def every_tree(tx: Transaction) -> Iterator[Tree]:
 def narrowed(
     tx: Transaction, query: Query, pools: Sequence[Pool], wanted: int | None = None, shuffle: bool = False
 ) -> Iterator[Tree]:
-    """Every tree that may be an anchor of `query`, loaded as it is asked for. `wanted` is a hint of how many will be."""
+    """Every tree that may be an anchor of `query`, loaded as it is read. `wanted` hints at how many will be."""
     conditions = conditions_for(query, pools, *check_names(tx, query))
     pages = _pages(tx, query, pools, conditions, None if shuffle else wanted)
     if shuffle:

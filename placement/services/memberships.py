@@ -2,11 +2,13 @@
 
 from collections.abc import Collection
 
+from placement.db import labels, locks
 from placement.db.catalog import AGGREGATES
 from placement.db.links import PROVIDER_AGGREGATES, PROVIDER_TRAITS
 from placement.db.transaction import Transaction
 from placement.model.records import ProviderRecord
 from placement.services import providers, vocabulary
+from placement.services.labels import check_one_value_per_key
 
 Listing = tuple[ProviderRecord, list[str]]
 
@@ -32,6 +34,9 @@ def aggregates_of(tx: Transaction, uuid: str) -> Listing:
 
 def set_aggregates(tx: Transaction, uuid: str, generation: int | None, aggregates: Collection[str]) -> Listing:
     """The generation advances only for a client that sends one."""
+    if len(aggregates) > 1:  # no label may be given to one of them meanwhile
+        locks.lock_catalog(tx)
     provider = providers.lock(tx, uuid, structure=True, generation=generation)
+    check_one_value_per_key(provider.name, labels.by_aggregate(tx, aggregates).values())
     PROVIDER_AGGREGATES.replace(tx, provider.id, AGGREGATES.ensure(tx, aggregates).values())
-    return provider if generation is None else providers.advance(tx, provider), sorted(aggregates)
+    return provider if generation is None else providers.advance(tx, provider), list(aggregates)

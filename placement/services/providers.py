@@ -28,7 +28,8 @@ def check_generation(provider: ProviderRecord, given: int) -> None:
     if provider.generation != given:
         raise StaleGeneration(
             "Resource provider's generation already changed. Please update the generation and try again. "
-            f"(resource provider generation conflict for {provider.uuid}: actual: {provider.generation}, given: {given})"
+            f"(resource provider generation conflict for {provider.uuid}: "
+            f"actual: {provider.generation}, given: {given})"
         )
 
 

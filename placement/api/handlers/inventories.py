@@ -10,7 +10,7 @@ from placement.api.handlers.providers import PROVIDER
 from placement.api.routing import Routes, always
 from placement.api.versions import Since
 from placement.model import schema
-from placement.model.errors import Invalid, NotFound
+from placement.model.errors import Invalid, InventoryInUse, NotFound, StaleGeneration
 from placement.model.inventory import FIELD_SCHEMAS, Inventory
 from placement.model.names import NAME_PATTERN
 from placement.services import inventories
@@ -75,7 +75,11 @@ def update_inventory(call: Call, uuid: str, resource_class: str) -> webob.Respon
 @routes.add("DELETE", _ONE, f"{_RULE}:delete", produces=None)
 def delete_inventory(call: Call, uuid: str, resource_class: str) -> webob.Response:
     """Remove the inventory of one class."""
-    call.database.write(inventories.remove, uuid, resource_class)
+    try:
+        call.database.write(inventories.remove, uuid, resource_class)
+    except InventoryInUse as error:
+        # On this one route OpenStack Placement gives the code of a generation conflict, and codes are interface.
+        raise InventoryInUse(error.detail, StaleGeneration.code) from None
     return call.empty()
 
 

@@ -1,4 +1,7 @@
-"""Schema changes that are safe to repeat, since MySQL cannot roll an interrupted migration back."""
+"""Schema changes that are safe to repeat, since MySQL cannot roll an interrupted migration back.
+
+Released migrations call this, so what it creates must not change.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

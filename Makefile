@@ -1,0 +1,23 @@
+PYTHON ?= python3
+VENV := .venv
+
+.PHONY: run test lint
+
+run: $(VENV)/.installed
+	$(VENV)/bin/placement serve --demo
+
+test: $(VENV)/bin/tox
+	$(VENV)/bin/tox
+
+lint: $(VENV)/bin/tox
+	$(VENV)/bin/tox -e lint
+
+$(VENV)/bin/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: setup.cfg | $(VENV)/bin/python
+	$(VENV)/bin/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/bin/tox: | $(VENV)/bin/python
+	$(VENV)/bin/python -m pip install --quiet tox

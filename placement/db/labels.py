@@ -1,0 +1,60 @@
+"""Labels: `key=value` names for aggregates."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from placement.db.tables import aggregates, labels, provider_aggregates, providers
+from placement.db.transaction import KEYS, Transaction
+
+
+class Label(NamedTuple):
+    key: str
+    value: str
+
+
+_LABELLED = sa.select(aggregates.c.uuid, labels.c.label_key, labels.c.label_value).join(
+    labels, labels.c.aggregate_id == aggregates.c.id
+)
+_MEMBERS = sa.select(sa.func.count()).where(provider_aggregates.c.aggregate_id == aggregates.c.id).scalar_subquery()
+_other = provider_aggregates.alias("other")
+_MEMBER_WITH_KEY = (
+    sa.select(providers.c.name, labels.c.label_value)
+    .where(
+        provider_aggregates.c.aggregate_id == sa.bindparam("aggregate"),
+        providers.c.id == provider_aggregates.c.resource_provider_id,
+        _other.c.resource_provider_id == providers.c.id,
+        _other.c.aggregate_id != provider_aggregates.c.aggregate_id,
+        labels.c.aggregate_id == _other.c.aggregate_id,
+        labels.c.label_key == sa.bindparam("key"),
+    )
+    .limit(1)
+)
+
+
+def by_aggregate(tx: Transaction, uuids: Iterable[str] | None = None) -> dict[str, Label]:
+    """The labels of these aggregates, or of all, by UUID."""
+    rows = tx.rows(_LABELLED) if uuids is None else tx.rows_in(_LABELLED.where(aggregates.c.uuid.in_(KEYS)), uuids)
+    return {uuid: Label(key, value) for uuid, key, value in rows}
+
+
+def member_counts(tx: Transaction, uuids: Iterable[str] | None = None) -> dict[str, int]:
+    """How many providers are in these aggregates, or in each, by UUID. Unknown aggregates are left out."""
+    counts = sa.select(aggregates.c.uuid, _MEMBERS).where(aggregates.c.uuid.is_not(None))
+    rows = tx.rows(counts) if uuids is None else tx.rows_in(counts.where(aggregates.c.uuid.in_(KEYS)), uuids)
+    return {row[0]: row[1] for row in rows}
+
+
+def member_with_key(tx: Transaction, aggregate_id: int, key: str) -> tuple[str, str] | None:
+    """The name of a member that has a value for `key` from another aggregate, and that value."""
+    return next(((name, value) for name, value in tx.rows(_MEMBER_WITH_KEY, aggregate=aggregate_id, key=key)), None)
+
+
+def add(tx: Transaction, new: Iterable[tuple[int, Label]]) -> None:
+    rows = [{"aggregate_id": number, "label_key": key, "label_value": value} for number, (key, value) in new]
+    tx.run_each(labels.insert(), rows)
+
+
+def remove(tx: Transaction, aggregate_id: int) -> None:
+    tx.run(labels.delete().where(labels.c.aggregate_id == aggregate_id))

@@ -1,0 +1,60 @@
+"""Aggregates and their labels. A provider has at most one value for a key."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from placement.db import labels, locks
+from placement.db.catalog import AGGREGATES
+from placement.db.labels import Label
+from placement.db.transaction import Transaction
+from placement.model.errors import Conflict, DuplicateName, NotFound
+
+
+class LabelConflict(Conflict):
+    code = "placement.label.conflict"
+
+
+class Aggregate(NamedTuple):
+    uuid: str
+    label: Label | None
+    members: int
+
+
+def list_aggregates(tx: Transaction) -> list[Aggregate]:
+    """Those that have a label or a member, the labelled first."""
+    named = labels.by_aggregate(tx)
+    found = [Aggregate(uuid, named.get(uuid), count) for uuid, count in labels.member_counts(tx).items()]
+    return sorted(
+        (one for one in found if one.label or one.members), key=lambda one: (not one.label, one.label, one.uuid)
+    )
+
+
+def set_label(tx: Transaction, uuid: str, label: Label | None) -> Aggregate:
+    locks.lock_catalog(tx)
+    members = labels.member_counts(tx, [uuid]).get(uuid)
+    if members is None:
+        raise NotFound(f"No aggregate with uuid {uuid} found: no provider has been put in it.")
+    aggregate_id = AGGREGATES.ensure_one(tx, uuid)
+    labels.remove(tx, aggregate_id)
+    if label:
+        for other, taken in labels.by_aggregate(tx).items():
+            if taken == label:
+                raise DuplicateName(f"The label {label.key}={label.value} already names the aggregate {other}.")
+        if clash := labels.member_with_key(tx, aggregate_id, label.key):
+            raise _two_values(clash[0], label, clash[1])
+        labels.add(tx, [(aggregate_id, label)])
+    return Aggregate(uuid, label, members)
+
+
+def check_one_value_per_key(provider_name: str, held: Iterable[Label]) -> None:
+    values: dict[str, str] = {}
+    for label in sorted(held):
+        if values.setdefault(label.key, label.value) != label.value:
+            raise _two_values(provider_name, label, values[label.key])
+
+
+def _two_values(provider_name: str, label: Label, other_value: str) -> LabelConflict:
+    return LabelConflict(
+        f"The provider {provider_name} would have both {label.key}={other_value} and {label.key}={label.value}; "
+        "a provider has at most one value for a key."
+    )
