@@ -94,9 +94,9 @@ class Api:
     def get(self, path, **options):
         return self.call("GET", path, expect=200, **options).json
 
-    def provider(self, name=None, parent=None, traits=(), aggregates=(), **inventories):
+    def provider(self, name=None, parent=None, traits=(), aggregates=(), uuid=None, **inventories):
         """Creates a provider and returns its UUID. An inventory is a total or all its fields."""
-        provider = new_uuid()
+        provider = uuid or new_uuid()
         path, body = f"/resource_providers/{provider}", {"name": name or provider, "parent_provider_uuid": parent}
         self.call("POST", "/resource_providers", body | {"uuid": provider}, expect=200)
         for collection, names in ("traits", traits), ("resource_classes", inventories):
@@ -114,7 +114,10 @@ class Api:
         """`allocations` is {provider: {class: amount}}."""
         body = {
             "allocations": {provider: {"resources": amounts} for provider, amounts in allocations.items()},
-            "project_id": "project", "user_id": "user", "consumer_generation": None, "consumer_type": "INSTANCE",
+            "project_id": "project",
+            "user_id": "user",
+            "consumer_generation": None,
+            "consumer_type": "INSTANCE",
         }
         return self.call("PUT", f"/allocations/{consumer or new_uuid()}", body | fields, expect=expect)
 

@@ -1,0 +1,72 @@
+"""SQL narrowing, the loader, the search and the renderer together, held to the oracle."""
+
+import random
+from collections import Counter
+from dataclasses import replace
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from placement.db import narrowing
+from placement.db.conditions import conditions_for
+from placement.model.query import Query
+from placement.services import anchors
+from tests import harness, oracle, strategies
+
+
+def narrowed_uuids(tx, query):
+    """The roots that all conditions let through, with each condition in the lead once."""
+    conditions = conditions_for(query, anchors.load_pools(tx), *anchors.check_names(tx, query))
+    roots = {tree.root_id: tree.root.uuid for tree in anchors.every_tree(tx)}
+    orders = [conditions[start:] + conditions[:start] for start in range(len(conditions))]
+    return [{roots[root] for root, _ in narrowing.page(tx, order, -1, 100)} for order in orders]
+
+
+def check_answer(api, trees, query, draw):
+    answer = api.get(f"/allocation_candidates?{strategies.query_string(query)}")
+    requests, expected = answer["allocation_requests"], oracle.candidates(trees, query)
+    assert Counter(map(oracle.Candidate.from_json, requests)) == Counter(expected)
+
+    givers = {uuid for request in requests for uuid in request["allocations"]}
+    assert {
+        uuid: summary | {"traits": set(summary["traits"])} for uuid, summary in answer["provider_summaries"].items()
+    } == {
+        one.uuid: {
+            "resources": {name: {"capacity": stock.capacity, "used": stock.used} for name, stock in one.stocks.items()},
+            "traits": one.traits,
+            "parent_provider_uuid": None if one.parent is None else tree.uuids[one.parent],
+            "root_provider_uuid": tree.root.uuid,
+        }
+        for tree in trees
+        if givers.intersection(tree.uuids)
+        for one in tree.providers
+    }
+    limited = api.get(f"/allocation_candidates?{strategies.query_string(query)}&limit=3")
+    assert limited["allocation_requests"] == requests[:3]
+    for request in draw.sample(requests, min(2, len(requests))):
+        consumer = harness.new_uuid()
+        amounts = {uuid: entry["resources"] for uuid, entry in request["allocations"].items()}
+        api.claim(amounts, consumer, mappings=request["mappings"])
+        api.call("DELETE", f"/allocations/{consumer}", expect=204)
+
+
+def check_listing(api, trees, group):
+    text = strategies.query_string(Query((replace(group, suffix=""),))).removeprefix("group_policy=none&")
+    alone = Query((replace(group, suffix="_ONE"),))
+    expected = {uuid for candidate in oracle.candidates(trees, alone) for _, uuid in candidate.mappings}
+    assert {one["uuid"] for one in api.get(f"/resource_providers?{text}")["resource_providers"]} == expected
+
+
+@settings(max_examples=25)
+@given(seed=st.integers(0, 2**32))
+def test_answers_are_the_oracles_and_can_be_claimed(api, seed):
+    draw = random.Random(seed)
+    trees = strategies.random_fleet(draw)
+    harness.wipe(api.database)
+    strategies.load(api, trees)
+    for _ in range(12):
+        query = strategies.random_query(draw, trees)
+        check_answer(api, trees, query, draw)
+        check_listing(api, trees, query.groups[0])
+        viable = {tree.root.uuid for tree in trees if oracle.anchored_at(tree, trees, query)}
+        assert all(viable <= let_through for let_through in api.database.read(narrowed_uuids, query))

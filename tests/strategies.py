@@ -1,0 +1,135 @@
+"""Random fleets and queries, small enough for the oracle and dense enough to have answers."""
+
+import itertools
+import random
+import uuid
+
+from hypothesis import strategies as st
+
+from placement.model.inventory import Stock
+from placement.model.query import Query, RequestGroup, Requirement
+from placement.model.tree import Provider, Tree
+
+CLASSES = ["VCPU", "DISK_GB", "CUSTOM_WIDGET"]
+TRAITS = ["HW_NUMA_ROOT", "HW_CPU_X86_AVX2", "CUSTOM_GOLD"]
+AGGREGATES = [str(uuid.UUID(int=0xA0 + number)) for number in range(3)]
+
+
+def provider(number, parent=None, traits=(), aggregates=(), **stocks):
+    """A stock is a `Stock`, or the capacity of an unused one."""
+    held = {name: Stock(one, 0, 1, 2**31 - 1, 1) if isinstance(one, int) else one for name, one in stocks.items()}
+    identity = number, str(uuid.UUID(int=number)), f"provider{number}"
+    return Provider(*identity, parent, frozenset(traits), frozenset(aggregates), held)
+
+
+def scenarios():
+    """(trees, query). Drawn from a seed: Hypothesis's own draws are mostly too sparse to have a candidate."""
+    return st.integers(0, 2**32).map(lambda seed: scenario(random.Random(seed)))
+
+
+def scenario(draw):
+    trees = random_fleet(draw)
+    return trees, random_query(draw, trees)
+
+
+def _some(draw, names, chance):
+    return [name for name in names if draw.random() < chance]
+
+
+def _stock(draw):
+    capacity = draw.randint(1, 6)
+    used = draw.choice([0, 0, 0, draw.randint(0, capacity + 1)])
+    return Stock(capacity, used, draw.choice([1] * 9 + [2]), draw.choice([9] * 5 + [2, 3]), draw.choice([1] * 9 + [2]))
+
+
+def random_fleet(draw):
+    """Providers and whole trees often repeat, since the engine treats what is alike specially."""
+    numbers, trees = itertools.count(1), []
+    for _ in range(draw.randint(1, 4)):
+        members = []
+        if trees and draw.random() < 0.3:
+            for twin in trees[-1].providers:
+                stocks = {name: one._replace(used=draw.choice([0, 0, 1])) for name, one in twin.stocks.items()}
+                members.append(provider(next(numbers), twin.parent, twin.traits, twin.aggregates, **stocks))
+        for position in range(0 if members else draw.choice([1, 1, 2, 3, 4, 5, 6])):
+            if position > 1 and draw.random() < 0.4:
+                twin = members[-1]
+                members.append(provider(next(numbers), twin.parent, twin.traits, twin.aggregates, **twin.stocks))
+                continue
+            traits = _some(draw, TRAITS, 0.4) + _some(draw, ["MISC_SHARES_VIA_AGGREGATE"], 0.2)
+            stocks = {name: _stock(draw) for name in _some(draw, CLASSES, 0.6)}
+            parent = draw.randrange(position) if position else None
+            members.append(provider(next(numbers), parent, traits, _some(draw, AGGREGATES, 0.35), **stocks))
+        trees.append(Tree(members))
+    return trees
+
+
+def _requirement(draw, names, chance, any_of=True):
+    forbidden = frozenset(_some(draw, names, chance / 3))
+    clauses = {frozenset(draw.sample(names, draw.randint(1, 1 + any_of))) for _ in _some(draw, range(2), chance)}
+    return Requirement(tuple(sorted((clause for clause in clauses if clause - forbidden), key=sorted)), forbidden)
+
+
+def _group(draw, suffix, trees, classes):
+    resources = tuple((name, draw.choice([1, 1, 1, 2, 2, 3])) for name in draw.sample(CLASSES, classes))
+    in_tree = (
+        draw.choice(draw.choice(trees).uuids) if draw.random() < 0.08 or (not classes and draw.random() < 0.1) else None
+    )
+    group = RequestGroup(
+        suffix, resources, _requirement(draw, TRAITS, 0.15), _requirement(draw, AGGREGATES, 0.1), in_tree
+    )
+    return group if resources or group.traits or group.aggregates or in_tree else _group(draw, suffix, trees, classes)
+
+
+def random_query(draw, trees):
+    groups = [_group(draw, "", trees, draw.randint(1, 3))] if draw.random() < 0.6 else []
+    for number in range(draw.randint(0 if groups else 1, 4 - len(groups))):
+        last = groups[-1] if groups else None
+        if last and last.suffix and draw.random() < 0.4:
+            groups.append(RequestGroup(f"_{number}", last.resources, last.traits, last.aggregates, last.in_tree))
+        else:
+            groups.append(_group(draw, f"_{number}", trees, draw.choice([0, 1, 1, 1, 2] if groups else [1, 2])))
+    suffixes = [group.suffix for group in groups if group.suffix]
+    lists = [frozenset(_some(draw, suffixes, 0.7)) for _ in _some(draw, range(2), 0.25)]
+    if adrift := {group.suffix for group in groups if not group.resources}.difference(*lists):
+        lists.append(frozenset([*adrift, *_some(draw, suffixes, 0.6)]))
+    same_subtree = tuple(dict.fromkeys(filter(None, lists)))
+    return Query(tuple(groups), _requirement(draw, TRAITS, 0.1, any_of=False), same_subtree, draw.random() < 0.35)
+
+
+def query_string(query):
+    parts = [f"group_policy={'isolate' if query.isolate else 'none'}"]
+    for group in query.groups:
+        if group.resources:
+            parts.append(f"resources{group.suffix}=" + ",".join(f"{name}:{amount}" for name, amount in group.resources))
+        for key, requirement in ("required", group.traits), ("member_of", group.aggregates):
+            values = [("in:" if len(clause) > 1 else "") + ",".join(sorted(clause)) for clause in requirement.clauses]
+            values += [f"!{name}" for name in sorted(requirement.forbidden)]
+            parts += [f"{key}{group.suffix}={value}" for value in values]
+        if group.in_tree:
+            parts.append(f"in_tree{group.suffix}={group.in_tree}")
+    if query.root_traits:
+        names = [*map(min, query.root_traits.clauses), *(f"!{name}" for name in sorted(query.root_traits.forbidden))]
+        parts.append(f"root_required={','.join(names)}")
+    return "&".join(parts + [f"same_subtree={','.join(sorted(suffixes))}" for suffixes in query.same_subtree])
+
+
+def load(api, trees):
+    """Builds the trees, usage included, through the API of an empty database."""
+    api.call("PUT", "/resource_classes/CUSTOM_WIDGET")
+    api.call("PUT", "/traits/CUSTOM_GOLD")
+    for tree in trees:
+        for one in tree.providers:
+            parent = None if one.parent is None else tree.uuids[one.parent]
+            # Usage comes first, on roomy inventories, since it need not obey the final ones.
+            used = {name: stock.used for name, stock in one.stocks.items() if stock.used}
+            api.provider(one.name, parent, one.traits, one.aggregates, uuid=one.uuid, **used)
+            if used:
+                api.claim({one.uuid: used})
+            inventories = {
+                name: {"total": capacity, "min_unit": min_unit, "max_unit": max_unit, "step_size": step_size}
+                for name, (capacity, _, min_unit, max_unit, step_size) in one.stocks.items()
+            }
+            generation = bool(one.traits) + bool(one.aggregates) + 2 * bool(used)
+            body = {"inventories": inventories, "resource_provider_generation": generation}
+            api.call("PUT", f"/resource_providers/{one.uuid}/inventories", body, expect=200)
