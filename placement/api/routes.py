@@ -13,6 +13,7 @@ from placement.api.handlers import (
     providers,
     reshaper,
     root,
+    trees,
     usages,
     vocabulary,
 )
@@ -30,6 +31,7 @@ ROUTES: list[Route] = [
     *usages.routes,
     *reshaper.routes,
     *aggregates.routes,
+    *trees.routes,
 ]
 
 

@@ -1,0 +1,89 @@
+"""Whole provider trees, for people to look at."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from placement.db import inventories, labels, loader, narrowing, providers
+from placement.db.conditions import InAggregate
+from placement.db.inventories import StoredInventory
+from placement.db.labels import Label
+from placement.db.transaction import Transaction
+from placement.engine.budget import Budget
+from placement.engine.search import Search
+from placement.model.errors import BadQueryValue
+from placement.model.query import Query
+from placement.model.records import ProviderRecord
+from placement.model.tree import Provider, Tree
+from placement.services import anchors
+from placement.services import providers as provider_service
+
+
+class Selection(NamedTuple):
+    limit: int
+    marker: str | None = None
+    name: str | None = None
+    labels: frozenset[Label] = frozenset()
+
+
+class Details(NamedTuple):
+    """What a loaded tree leaves out, by provider id."""
+
+    records: Mapping[int, ProviderRecord]
+    inventories: Mapping[int, Sequence[StoredInventory]]
+    pools: Mapping[int, Sequence[Provider]]
+    """For each root, the pools that its tree reaches."""
+
+
+class Page(NamedTuple):
+    trees: Sequence[Tree]
+    labels: Mapping[str, Label]
+    """By aggregate."""
+    details: Details | None
+    more: bool = False
+
+
+def show(tx: Transaction, uuid: str) -> Page:
+    """The tree that this provider stands in."""
+    trees = loader.load(tx, narrowing.versions_of(tx, [provider_service.get(tx, uuid).root_id]))
+    return Page(trees, labels.by_aggregate(tx), _details(tx, trees))
+
+
+def list_trees(tx: Transaction, selection: Selection, detail: bool) -> Page:
+    named = labels.by_aggregate(tx)
+    aggregates = [uuid for uuid, label in named.items() if label in selection.labels]
+    after = _position_of(tx, selection.marker)
+    versions: Sequence[Sequence[int]]
+    if len(aggregates) < len(selection.labels):
+        versions = []
+    elif selection.name is None:
+        conditions = [InAggregate(frozenset([uuid])) for uuid in aggregates]
+        versions = narrowing.page(tx, conditions, after, selection.limit + 1)
+    else:
+        roots = {record.root_id for record in providers.named(tx, [selection.name]) if record.root_id > after}
+        versions = [
+            (tree.root_id, tree.version)
+            for tree in loader.load(tx, narrowing.versions_of(tx, roots))
+            if frozenset[str]().union(*tree.layout.aggregates).issuperset(aggregates)
+        ]
+    trees = loader.load(tx, versions[: selection.limit])
+    return Page(trees, named, _details(tx, trees) if detail else None, len(versions) > selection.limit)
+
+
+def _position_of(tx: Transaction, marker: str | None) -> int:
+    if marker is None:
+        return -1
+    if record := providers.by_uuid(tx, [marker]).get(marker):
+        return record.id
+    raise BadQueryValue(f"The marker {marker} names no provider. If it was deleted, list again from the start.")
+
+
+def _details(tx: Transaction, trees: Sequence[Tree]) -> Details:
+    # What an anchor reaches does not depend on what is asked, so the search for nothing knows it.
+    search = Search(Query(()), anchors.load_pools(tx), Budget())
+    pools = {tree.root_id: [pool.provider for pool in search.family(tree).pools] for tree in trees}
+    ids = {one.id for tree in trees for one in (*tree.providers, *pools[tree.root_id])}
+    held = defaultdict(list)
+    for stored in inventories.of_providers(tx, ids):
+        held[stored.provider_id].append(stored)
+    return Details({record.id: record for record in providers.by_id(tx, ids)}, held, pools)
