@@ -51,6 +51,7 @@ _OPTIONS: dict[str, list[cfg.Opt]] = {
             help="How clients are identified.",
         ),
         cfg.StrOpt("static_tokens_file", help="YAML file of token digests, for auth_strategy = static."),
+        cfg.BoolOpt("enable_console", default=True, help="Serve the read-only console at /ui/."),
         *(cfg.IntOpt(name, default=getattr(Limits, name), min=1, help=text) for name, text in _LIMIT_HELP.items()),
     ],
     "placement": [
@@ -163,6 +164,7 @@ class Settings:
     limits: Limits
     search: SearchSettings
     default_owner: Owner
+    console: bool
 
 
 def settings(conf: cfg.ConfigOpts) -> Settings:
@@ -176,6 +178,7 @@ def settings(conf: cfg.ConfigOpts) -> Settings:
             depth_first=group.allocation_candidates_generation_strategy == "depth-first",
         ),
         default_owner=Owner(group.incomplete_consumer_project_id, group.incomplete_consumer_user_id),
+        console=conf.api.enable_console,
     )
 
 

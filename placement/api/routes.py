@@ -8,6 +8,7 @@ from placement.api.handlers import (
     aggregates,
     allocations,
     candidates,
+    console,
     inventories,
     memberships,
     providers,
@@ -31,6 +32,7 @@ ROUTES: list[Route] = [
     *usages.routes,
     *reshaper.routes,
     *aggregates.routes,
+    *console.routes,
     *trees.routes,
 ]
 
