@@ -1,0 +1,97 @@
+"""Claims booked in memory on top of one snapshot, so that they count against each other's room."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from placement.engine.family import Family
+from placement.engine.problem import Assignment
+from placement.engine.search import Search
+from placement.engine.solutions import Solutions
+from placement.model.inventory import Stock
+from placement.model.tree import Provider, Tree
+
+StockKey = tuple[str, str]
+"""Provider UUID and class. A pool has one key, whichever anchor reaches it and also in its own tree."""
+
+
+class Site(NamedTuple):
+    """An anchor with all that it reaches."""
+
+    anchor: Tree
+    family: Family
+    reach: Sequence[Provider]
+    """By position, as in an assignment."""
+    keys: Sequence[StockKey]
+    """Follows `family.stocks`."""
+    stocks: Sequence[Stock]
+    """Follows `family.stocks`, as the snapshot has them."""
+
+
+class Ledger:
+    """What has been booked of one search's query. The trees themselves never change."""
+
+    def __init__(self, search: Search) -> None:
+        self.search = search
+        self.booked: dict[StockKey, int] = {}
+        self._needs: dict[tuple[Family, Assignment], dict[int, int]] = {}
+
+    def site(self, anchor: Tree, family: Family | None = None) -> Site:
+        """Keep the site: some anchors get a new family, and so new searches, each time that one is asked for."""
+        family = family or self.search.family(anchor)
+        reach = anchor.providers + tuple([pool.provider for pool in family.pools])
+        keys = [(reach[at].uuid, name) for at, name in family.stocks]
+        return Site(anchor, family, reach, keys, [reach[at].stocks[name] for at, name in family.stocks])
+
+    def stocks(self, site: Site) -> list[Stock]:
+        """The site's stocks with the bookings counted as usage."""
+        return list(map(self._with_bookings, site.keys, site.stocks))
+
+    def solutions(self, site: Site) -> Solutions:
+        """The ways in which one more claim fits."""
+        return self.search.solutions(site.family, [stock.room for stock in self.stocks(site)])
+
+    def needs(self, family: Family, assignment: Assignment) -> dict[int, int]:
+        """What one claim takes, by index into `family.stocks`."""
+        if (needs := self._needs.get((family, assignment))) is None:
+            needs = self._needs[family, assignment] = {
+                family.stocks.index((at, name)): amount
+                for at, amounts in family.plan.allocations(assignment).items()
+                for name, amount in amounts.items()
+            }
+        return needs
+
+    def times(self, site: Site, assignment: Assignment) -> int:
+        """How many more claims of this very assignment fit. `max_unit` bounds each claim, not their sum."""
+        stocks = self.stocks(site)
+        return min(
+            stocks[index].free // amount if amount <= stocks[index].room else 0
+            for index, amount in self.needs(site.family, assignment).items()
+        )
+
+    def book(self, site: Site, assignment: Assignment, times: int = 1) -> None:
+        for index, amount in self.needs(site.family, assignment).items():
+            key = site.keys[index]
+            self.booked[key] = self.booked.get(key, 0) + amount * times
+
+    def unbook(self, site: Site, assignment: Assignment, times: int = 1) -> None:
+        self.book(site, assignment, -times)
+
+    def as_booked(self, tree: Tree) -> Tree:
+        """The tree as it would be if the bookings were claimed."""
+        if not any((provider.uuid, name) in self.booked for provider in tree.providers for name in provider.stocks):
+            return tree
+        return Tree(
+            [
+                provider._replace(
+                    stocks={
+                        name: self._with_bookings((provider.uuid, name), stock)
+                        for name, stock in provider.stocks.items()
+                    }
+                )
+                for provider in tree.providers
+            ]
+        )
+
+    def _with_bookings(self, key: StockKey, stock: Stock) -> Stock:
+        booked = self.booked.get(key)
+        return stock._replace(used=stock.used + booked) if booked else stock
