@@ -20,9 +20,9 @@ class Need(NamedTuple):
 
 
 def counting_refutes(needs: Sequence[Need], rooms: Sequence[int]) -> bool:
-    """Too few places for one kind or for the larger pieces together, or too little usable room in all."""
+    """Too few places for one kind or for the larger and scarcer ones together, or too little usable room in all."""
     larger_slots = larger_domain = 0
-    for amount, slots, domain in sorted(needs, reverse=True):
+    for amount, slots, domain in sorted(needs, key=lambda need: (-need.amount, need.domain.bit_count())):
         if slots > 1 and not _holds(domain, rooms, amount, slots):
             return True
         larger_slots += slots

@@ -1,6 +1,6 @@
 """The bound on fruitless searching."""
 
-DEFAULT_BUDGET = 400_000
+DEFAULT_BUDGET = 600_000
 
 
 class GaveUp(Exception):

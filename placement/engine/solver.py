@@ -10,9 +10,7 @@ from placement.engine.budget import Budget
 from placement.engine.plan import Plan
 from placement.engine.problem import Ancestry, Assignment, Problem, members
 
-_FREE_DEAD_ENDS = 8
-"""Dead ends that cost no budget, per problem and per solution, so that a large easy search never runs out."""
-_FLOW_COST = 25
+_FLOW_COST = 12
 """A flow computation, in dead ends."""
 
 
@@ -42,7 +40,8 @@ class Solver:
     """Yields each solution once, up to permutations of interchangeable slots.
 
     `dead` holds the states found to have no solution, and may be shared between all problems of one plan.
-    `preference` lists provider positions in the order to try them; the default is ascending.
+    `preference` lists provider positions in the order to try them; the default is ascending, or the tightest fit
+    first where amounts differ.
     """
 
     def __init__(
@@ -56,6 +55,7 @@ class Solver:
         )
         self._kind_at = [kind for kind in self._order for _ in range(kinds[kind].count)]
         self._open_at: dict[int, list[tuple[int, int]]] = {}
+        self._packs_mixed_amounts = any(len(set(amounts) - {0}) > 1 for amounts in zip(*plan.demands, strict=True))
         self._solutions = self._dead_ends = 0
 
     def __iter__(self) -> Iterator[Assignment]:
@@ -68,6 +68,9 @@ class Solver:
         chosen = [0] * len(self._kind_at)
         stack = [self._frame(start)]
         while stack:
+            if not self._solutions and self._proves_hopeless(stack[0]):
+                self._dead.add(self._signature(start))
+                return
             frame = stack[-1]
             fruitless = frame.solutions_before == self._solutions
             if not frame.untried or (fruitless and self._proves_hopeless(frame)):
@@ -77,7 +80,7 @@ class Solver:
                     if stack:
                         self._reject(stack[-1], chosen[stack[-1].state.depth])
                 continue
-            provider = chosen[frame.state.depth] = self._next_of(frame.untried)
+            provider = chosen[frame.state.depth] = self._next_of(frame)
             state = self._filled(frame.state, provider, frame.untried)
             frame.untried ^= 1 << provider
             if state is None:
@@ -91,9 +94,12 @@ class Solver:
     def _frame(self, state: _State) -> _Frame:
         return _Frame(state, state.domains[self._kind_at[state.depth]], self._solutions, self._dead_ends)
 
-    def _next_of(self, untried: int) -> int:
+    def _next_of(self, frame: _Frame) -> int:
+        untried = frame.untried
         if self._preference:
             return next(provider for provider in self._preference if untried >> provider & 1)
+        if self._packs_mixed_amounts:
+            return min(members(untried), key=frame.state.rooms.__getitem__)
         return (untried & -untried).bit_length() - 1
 
     def _open(self, depth: int) -> list[tuple[int, int]]:
@@ -219,6 +225,7 @@ class Solver:
 
     def _count_dead_ends(self, state: _State, count: int) -> None:
         self._dead_ends += count
-        if self._dead_ends > _FREE_DEAD_ENDS * (self._solutions + 1):
+        # Waste in proportion to the useful work is free, so that a large but easy search never runs out.
+        if self._dead_ends > 3 * _FLOW_COST + len(self._kind_at) * self._solutions:
             providers = max(map(int.bit_count, state.domains))
             self._budget.spend(count * (len(self._open(state.depth)) + 2) * (providers + 4))

@@ -1,0 +1,51 @@
+"""Times placement-engine beside OpenStack Placement: same data, same database server, gunicorn, over loopback HTTP.
+
+Parts: the workloads by name (flat, flat-zone, ...), service, answers, loading, hard, growth. Run nothing else meanwhile.
+"""
+
+import fnmatch
+import sys
+from pathlib import Path
+
+import candidates
+import chart
+import extensions
+import rig
+import scaling
+import service
+from stage import Stage
+from workloads import WORKLOADS
+
+PARTS = {
+    "service": service.measure,
+    "answers": extensions.measure_answers,
+    "loading": extensions.measure_loading,
+    "hard": scaling.measure_hard_queries,
+    "growth": scaling.measure_growth,
+}
+
+
+def main() -> int:
+    parser = rig.arguments(__doc__)
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the number of hosts")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--chart", type=Path, help="write the workloads' ratios to this SVG file")
+    args = parser.parse_args()
+
+    def chosen(name: str) -> bool:
+        return any(fnmatch.fnmatch(name, pattern) for pattern in args.only.split(","))
+
+    with Stage(args.db, args.rounds, args.scale, args.seed) as stage:
+        ratios = candidates.measure(stage, [workload for workload in WORKLOADS if chosen(workload.name)])
+        for name in filter(chosen, PARTS):
+            print(f"\n{name}", flush=True)
+            PARTS[name](stage)
+    if args.chart:
+        args.chart.write_text(chart.draw(ratios, args.db))
+    print(f"\n{stage.targets - len(stage.missed)}/{stage.targets} targets met on {args.db}", *stage.missed, sep="; ")
+    return 1 if stage.missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
