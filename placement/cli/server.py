@@ -1,5 +1,6 @@
 """The process behind `placement serve`."""
 
+import contextlib
 import socket
 from collections.abc import Sequence
 from wsgiref.types import WSGIApplication
@@ -8,7 +9,9 @@ import gunicorn.app.base
 from oslo_config import cfg
 
 from placement import config
+from placement.cli import demo as sample
 from placement.cli import terminal
+from placement.db.database import Database
 from placement.model.errors import Invalid
 from placement.wsgi import wiring
 
@@ -48,9 +51,14 @@ def configure(files: Sequence[str], database_url: str | None, demo: bool) -> cfg
 
 def serve(conf: cfg.ConfigOpts, listener: socket.socket, workers: int, demo: bool) -> None:
     application = wiring.start(conf)
+    if demo:
+        with contextlib.closing(Database(config.database_settings(conf))) as database:
+            database.write(sample.seed)
     host, port = listener.getsockname()[:2]
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     terminal.note(f"Serving on {url}")
+    if demo:
+        sample.introduce(url)
     options = {
         "bind": f"fd://{listener.detach()}",
         "workers": workers,

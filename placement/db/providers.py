@@ -112,6 +112,19 @@ def set_root(tx: Transaction, ids: Iterable[int], root_id: int) -> None:
     tx.run_in(_UPDATE, ids, root_provider_id=root_id)
 
 
+def detach(tx: Transaction, ids: Iterable[int]) -> None:
+    """Leaves providers referring to no other, until they are attached again or deleted."""
+    tx.run_in(_UPDATE, ids, root_provider_id=None, parent_provider_id=None)
+
+
+def attach(tx: Transaction, records: Iterable[ProviderRecord]) -> None:
+    """Stores the parent and root of each."""
+    rows = [
+        {"provider": one.id, "parent_provider_id": one.parent_id, "root_provider_id": one.root_id} for one in records
+    ]
+    tx.run_each(providers.update().where(providers.c.id == sa.bindparam("provider")), rows)
+
+
 def advance_generations(tx: Transaction, ids: Iterable[int]) -> None:
     tx.run_in(_ADVANCE, sorted(set(ids)))
 
@@ -122,6 +135,6 @@ def delete(tx: Transaction, records: Collection[ProviderRecord]) -> None:
     for table in tables.inventories, tables.provider_traits, tables.provider_aggregates:
         tx.run_in(table.delete().where(table.c.resource_provider_id.in_(KEYS)), ids)
     # MySQL will not delete a row that refers to itself.
-    tx.run_in(_UPDATE, ids, root_provider_id=None, parent_provider_id=None)
+    detach(tx, ids)
     tx.run_in(providers.delete().where(providers.c.id.in_(KEYS)), ids)
     locks.drop_trees(tx, [record.id for record in records if record.id == record.root_id])

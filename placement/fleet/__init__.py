@@ -1,7 +1,7 @@
 """Fleet documents: reading, checking, expanding and writing them."""
 
 from placement.fleet.patterns import escape_name
-from placement.fleet.reading import Fleet, check_fleet, read_fleet
+from placement.fleet.reading import Fleet, check_fleet, read_body, read_fleet
 from placement.fleet.schema import DOCUMENT as DOCUMENT_SCHEMA
 from placement.fleet.spec import DEFAULT_LIMITS, Limits, Place, ProviderSpec
 from placement.fleet.writing import Document, document_of, fields_form, write_document
@@ -18,6 +18,7 @@ __all__ = [
     "document_of",
     "escape_name",
     "fields_form",
+    "read_body",
     "read_fleet",
     "write_document",
 ]

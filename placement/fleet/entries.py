@@ -10,12 +10,14 @@ from placement.fleet.schema import Rule
 from placement.fleet.spec import Limits, Place, ProviderSpec, State
 from placement.fleet.yaml_text import place_of
 from placement.model.errors import PastLimit
+from placement.model.labels import parse_label
 
 _DOCUMENT_KEYS = Rule(schema.keys_of(schema.DOCUMENT))
 _PROVIDER_KEYS = Rule(schema.keys_of(schema.PROVIDER))
 _NAME_PATTERN = Rule(schema.NAME_PATTERN)
 _STATE = Rule(schema.STATE)
 _LIST = Rule(schema.LIST)
+_MAPPING = Rule(schema.MAPPING)
 
 
 class Entry(NamedTuple):
@@ -31,6 +33,9 @@ class Entry(NamedTuple):
 
 class EntryReader:
     def __init__(self, limits: Limits) -> None:
+        self.label_uuids: dict[str, str] = {}
+        """Of all the documents read so far."""
+        self._labels_by_uuid: dict[str, str] = {}
         self._limits = limits
         self._fields = FieldReader()
         self._valid_keys: set[tuple[str, ...]] = set()
@@ -42,7 +47,20 @@ class EntryReader:
         if not isinstance(document, dict):
             raise place.error("A fleet document is a mapping with the key providers.")
         _DOCUMENT_KEYS.check(document, place)
+        if "label_uuids" in document:
+            self._label_uuids(document["label_uuids"], place_of(document, "label_uuids", place))
         return self._entries(document, "providers", place, 1, "present")
+
+    def _label_uuids(self, given: Any, outer: Place) -> None:
+        _MAPPING.check(given, outer)
+        for label in given:
+            place = place_of(given, label, outer)
+            at(place, parse_label, label)
+            uuid = read_uuid(given[label], place)
+            if self.label_uuids.setdefault(label, uuid) != uuid:
+                raise place.error(f"The label is already given the aggregate {self.label_uuids[label]}.")
+            if self._labels_by_uuid.setdefault(uuid, label) != label:
+                raise place.error(f"The aggregate {uuid} is already given to {self._labels_by_uuid[uuid]}.")
 
     def _entries(self, owner: Any, key: str, outer: Place, depth: int, inherited: State) -> list[Entry]:
         items, place = owner[key], place_of(owner, key, outer)

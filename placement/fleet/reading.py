@@ -1,13 +1,13 @@
 """From files, or parsed JSON, to a checked fleet."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from placement.fleet.entries import Entry, EntryReader
 from placement.fleet.expansion import expand
 from placement.fleet.spec import DEFAULT_LIMITS, Limits, Place, ProviderSpec
-from placement.fleet.writing import Document, entry_form
+from placement.fleet.writing import Document, document_form, entry_form
 from placement.fleet.yaml_text import parse_yaml
 from placement.model.errors import Invalid, TooLarge
 from placement.model.json_text import parse_json
@@ -19,34 +19,41 @@ class Fleet(NamedTuple):
     entries: Sequence[Entry]
     providers: Sequence[ProviderSpec]
     """Expanded, parents first."""
+    label_uuids: Mapping[str, str]
+    """The aggregate for a `key=value` label, where the document chooses one."""
 
     def document(self) -> Document:
         """One clean document that says the same, with ranges unexpanded."""
-        return {"providers": [entry_form(entry) for entry in self.entries]}
+        return document_form([entry_form(entry) for entry in self.entries], self.label_uuids)
 
 
 def read_fleet(files: Iterable[tuple[str, bytes]], limits: Limits = DEFAULT_LIMITS) -> Fleet:
     """Reads (name, content) pairs as one fleet. The name is for errors, and its suffix tells JSON from YAML."""
-    reader = EntryReader(limits)
-    entries = [
-        entry
-        for source, data in files
-        for document in _parse(source, data, limits)
-        for entry in reader.document(document, source)
-    ]
-    return Fleet(entries, expand(entries, limits))
+    return _checked(
+        ((source, one) for source, data in files for one in _parse(source, data, _format(source, data), limits)), limits
+    )
+
+
+def read_body(data: bytes, text_format: str, limits: Limits = DEFAULT_LIMITS) -> Fleet:
+    """For text that has no name, and whose format is known: "yaml" or "json"."""
+    return _checked((("", document) for document in _parse("", data, text_format, limits)), limits)
 
 
 def check_fleet(document: Any, limits: Limits = DEFAULT_LIMITS) -> Fleet:
     """For JSON that is already parsed, to a depth of at most `limits.max_nesting`."""
-    entries = EntryReader(limits).document(document, "")
-    return Fleet(entries, expand(entries, limits))
+    return _checked([("", document)], limits)
 
 
-def _parse(source: str, data: bytes, limits: Limits) -> list[Any]:
+def _checked(documents: Iterable[tuple[str, Any]], limits: Limits) -> Fleet:
+    reader = EntryReader(limits)
+    entries = [entry for source, document in documents for entry in reader.document(document, source)]
+    return Fleet(entries, expand(entries, limits), reader.label_uuids)
+
+
+def _parse(source: str, data: bytes, text_format: str, limits: Limits) -> list[Any]:
     if len(data) > limits.max_bytes:
         raise Place(source).error(f"The document is larger than {limits.max_bytes:,} bytes.", TooLarge)
-    if _is_json(source.lower(), data):
+    if text_format == "json":
         try:
             return [parse_json(data, limits.max_nesting)]
         except Invalid as error:
@@ -56,5 +63,7 @@ def _parse(source: str, data: bytes, limits: Limits) -> list[Any]:
     raise Place(source).error("The document is empty.")
 
 
-def _is_json(source: str, data: bytes) -> bool:
-    return source.endswith(".json") or (not source.endswith((".yaml", ".yml")) and bool(_STARTS_LIKE_JSON.match(data)))
+def _format(source: str, data: bytes) -> str:
+    if source.lower().endswith((".yaml", ".yml")):
+        return "yaml"
+    return "json" if source.lower().endswith(".json") or _STARTS_LIKE_JSON.match(data) else "yaml"

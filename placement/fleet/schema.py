@@ -42,7 +42,7 @@ PROVIDER: Schema = schema.record(
 _IGNORED_PREFIX = "x-"
 DOCUMENT: Schema = {
     "$schema": "https://json-schema.org/draft/2020-12/schema",
-    **schema.record({"providers": _PROVIDERS}),
+    **schema.record({"providers": _PROVIDERS}, {"label_uuids": schema.keyed("=", schema.UUID)}),
     "patternProperties": {f"^{_IGNORED_PREFIX}": {"description": "Ignored: a place for YAML anchors."}},
     "$defs": {"provider": PROVIDER},
 }

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from placement.fleet.entries import Entry
@@ -52,7 +52,11 @@ def entry_form(entry: Entry) -> dict[str, Any]:
     return form
 
 
-def document_of(specs: Iterable[ProviderSpec]) -> Document:
+def document_form(providers: list[dict[str, Any]], label_uuids: Mapping[str, str] | None) -> Document:
+    return ({"label_uuids": dict(sorted(label_uuids.items()))} if label_uuids else {}) | {"providers": providers}
+
+
+def document_of(specs: Iterable[ProviderSpec], label_uuids: Mapping[str, str] | None = None) -> Document:
     """Nests providers and escapes their names. Every parent must be among them; siblings keep their order."""
     forms: dict[str, tuple[str | None, dict[str, Any]]] = {}
     for spec in specs:
@@ -63,7 +67,7 @@ def document_of(specs: Iterable[ProviderSpec]) -> Document:
     for parent, form in forms.values():
         siblings = roots if parent is None else forms[parent][1].setdefault("children", [])
         siblings.append(form)
-    return {"providers": roots}
+    return document_form(roots, label_uuids)
 
 
 def write_document(document: Document, text_format: str) -> str:

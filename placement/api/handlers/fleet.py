@@ -1,0 +1,61 @@
+"""Fleet documents: apply one, or export the fleet as one."""
+
+from typing import Any
+
+import webob
+
+from placement.api import validation
+from placement.api.call import Call
+from placement.api.routing import JSON, Routes, always
+from placement.fleet import DOCUMENT_SCHEMA, ProviderSpec, fields_form, read_body
+from placement.model import schema
+from placement.model.errors import UnsupportedMediaType
+from placement.services import fleet
+
+routes = Routes(extension=True)
+_YAML = "application/yaml"
+_FORMATS = {JSON: "json", **dict.fromkeys([_YAML, "application/x-yaml", "text/yaml", "text/x-yaml"], "yaml")}
+_FIELDS = ("uuid", "parent", "labels", "aggregates", "traits", "inventories")
+_CHANGE = schema.record(
+    {
+        "action": {"enum": ["create", "update", "delete"]},
+        "provider": schema.TEXT,
+        "fields": schema.record({}, dict.fromkeys(_FIELDS, schema.record({"before": {}, "after": {}}))),
+    }
+)
+
+
+@routes.add(
+    "POST",
+    "/fleet",
+    "fleet:apply",
+    query=always(schema.record({}, {"dry_run": schema.TEXT})),
+    body=always(DOCUMENT_SCHEMA),
+    reads_body=(JSON, _YAML),
+    answers={200: schema.record({"changed": schema.BOOLEAN, "changes": schema.array(_CHANGE)})},
+)
+def apply_fleet(call: Call) -> webob.Response:
+    """Make providers what a fleet document says, in one transaction."""
+    dry_run, limits = bool(call.parameters.flag("dry_run")), call.settings.limits
+    media_type = call.request.content_type.strip().lower()
+    if media_type not in _FORMATS:
+        raise UnsupportedMediaType(f"The media type {media_type or None} is not supported, use {JSON} or {_YAML}")
+    document = read_body(validation.read_body(call.request, limits), _FORMATS[media_type])
+    changes = fleet.apply(call.database, document, limits.max_tree_depth, dry_run)
+    return call.json({"changed": bool(changes), "changes": list(map(_view, changes))}, modified=None)
+
+
+@routes.add("GET", "/fleet", "fleet:export", query=always(schema.record({})), answers={200: DOCUMENT_SCHEMA})
+def export_fleet(call: Call) -> webob.Response:
+    """Export every provider as a fleet document."""
+    return call.json(call.database.read(fleet.export))
+
+
+def _view(change: fleet.Change) -> dict[str, Any]:
+    before, after = _form(change.before), _form(change.after)
+    fields = {field: {"before": before.get(field), "after": after.get(field)} for field in before | after}
+    return {"action": change.action, "provider": change.name, "fields": fields}
+
+
+def _form(spec: ProviderSpec) -> dict[str, Any]:
+    return ({"parent": spec.parent} if spec.parent else {}) | fields_form(spec)

@@ -1,0 +1,75 @@
+"""The sample fleet and usage behind `placement serve --demo`."""
+
+import itertools
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from importlib import resources
+
+from placement.cli import terminal
+from placement.cli.client import LOOPBACK_TOKEN, MICROVERSION
+from placement.db import locks, providers
+from placement.db.transaction import Transaction
+from placement.fleet import DEFAULT_LIMITS, ProviderSpec, read_fleet
+from placement.model.records import Claim, Owner
+from placement.services import claims
+from placement.services.fleet import apply_in
+
+_FILE = "demo-fleet.yaml"
+_NAMESPACE = uuid.UUID("b7d1a0c4-2e69-4f35-8c1b-6a90d3e5f478")
+_LOADS = (7, 2, 0, 5, 3, 7, 1, 4, 0, 6, 2)
+"""Instances on each cell of a host, for the hosts in turn. Seven leave a cell nearly full."""
+_INSTANCE = {"VCPU": 16, "MEMORY_MB": 16384}
+_FROM_POOLS = {"DISK_GB": 200, "IPV4_ADDRESS": 1}
+_PROJECTS = ("web", "analytics", "research")
+_QUERY = "resources_CPU=VCPU:8,MEMORY_MB:16384&resources_GPU=PGPU:1&same_subtree=_CPU,_GPU&group_policy=none&limit=3"
+
+
+def seed(tx: Transaction) -> None:
+    """Only fills a database that has no providers, so that a restart keeps what the user changed."""
+    locks.lock_catalog(tx)
+    if providers.everyone(tx):
+        return
+    fleet = read_fleet([(_FILE, resources.files(__package__).joinpath(_FILE).read_bytes())])
+    specs = [spec._replace(uuid=_uuid(spec.name)) for spec in fleet.providers]
+    apply_in(tx, fleet._replace(providers=specs), DEFAULT_LIMITS.max_depth)
+    claims.claim(tx, list(_instances(specs)))
+
+
+def introduce(url: str) -> None:
+    terminal.note(f"Console: {url}/ui/ (token: {LOOPBACK_TOKEN})")
+    terminal.note("Find 8 VCPUs, 16 GiB and a GPU under one NUMA cell:")
+    terminal.note(
+        f"  curl -H 'X-Auth-Token: {LOOPBACK_TOKEN}' -H 'OpenStack-API-Version: placement {MICROVERSION}' "
+        f"'{url}/allocation_candidates?{_QUERY}'"
+    )
+
+
+def _uuid(name: str) -> str:
+    """The same in every demo, so that examples can quote it."""
+    return str(uuid.uuid5(_NAMESPACE, name))
+
+
+def _instances(specs: Sequence[ProviderSpec]) -> Iterator[Claim]:
+    def under(parent: str | None) -> list[ProviderSpec]:
+        return [spec for spec in specs if spec.parent == parent]
+
+    pools = [root for root in under(None) if root.inventories]
+    hosts = [root for root in under(None) if not root.inventories]
+    projects = itertools.cycle(_PROJECTS)
+    for host, load in zip(hosts, itertools.cycle(_LOADS)):
+        in_zone = [pool for pool in pools if (pool.labels or {}).items() <= (host.labels or {}).items()]
+        for cell, number in itertools.product(under(host.name), range(load)):
+            gpus = [device for device in under(cell.name) if "PGPU" in (device.inventories or ())]
+            allocations = {
+                **_take([cell], _INSTANCE),
+                **_take(in_zone, _FROM_POOLS),
+                **_take(under(cell.name)[:1], {"SRIOV_NET_VF": 2}),
+                # The second and fifth instances of a cell take its GPUs.
+                **_take(gpus[number // 3 :][:1] if number % 3 == 1 else [], {"PGPU": 1}),
+            }
+            yield Claim(_uuid(f"{cell.name}/{number}"), allocations, Owner(next(projects), "demo"), "INSTANCE")
+
+
+def _take(specs: Sequence[ProviderSpec], amounts: Mapping[str, int]) -> dict[str, dict[str, int]]:
+    """From each provider, those of the amounts that it offers."""
+    return {_uuid(spec.name): {name: amounts[name] for name in spec.inventories or ()} for spec in specs}

@@ -1,0 +1,151 @@
+"""Carries out a plan, with a few statements for each kind of change rather than for each provider."""
+
+import functools
+import itertools
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+
+from placement.db import derived, inventories, labels, locks, providers
+from placement.db.catalog import AGGREGATES, CLASSES, TRAITS
+from placement.db.database import Database
+from placement.db.labels import Label
+from placement.db.links import PROVIDER_AGGREGATES, PROVIDER_TRAITS, Links
+from placement.db.transaction import Retry, Transaction
+from placement.fleet import Fleet
+from placement.model.errors import DuplicateName
+from placement.model.names import is_custom
+from placement.model.records import ProviderRecord
+from placement.services import vocabulary
+from placement.services.fleet import stored
+from placement.services.fleet.planning import Change, Plan, plan
+from placement.services.fleet.stored import NOTHING, spelt
+
+_Records = Mapping[str, ProviderRecord]
+_Relinked = Mapping[tuple[frozenset[str], frozenset[str]], Collection[int]]
+"""Provider ids, by the names that they have and the names that they should have."""
+
+
+def apply(database: Database, fleet: Fleet, max_depth: int, dry_run: bool = False) -> Sequence[Change]:
+    """A snapshot is enough to find that nothing changes, so that takes no lock and outdates no cached tree."""
+    changes = database.read(lambda tx: plan(tx, fleet, stored.find(tx, fleet.providers), max_depth).changes)
+    return database.write(apply_in, fleet, max_depth) if changes and not dry_run else changes
+
+
+def apply_in(tx: Transaction, fleet: Fleet, max_depth: int) -> Sequence[Change]:
+    locks.lock_catalog(tx)
+    locks.lock_trees(tx, {record.root_id for record in stored.find(tx, fleet.providers)}, structure=False)
+    records = stored.find(tx, fleet.providers)
+    if any(record.root_id not in tx.locked_roots for record in records):
+        raise Retry
+    try:
+        planned = plan(tx, fleet, records, max_depth)
+    except DuplicateName:
+        # No lock keeps another writer from adding a root, which the document then updates.
+        if stored.find(tx, fleet.providers) != records:
+            raise Retry from None
+        raise
+    _carry_out(tx, planned)
+    return planned.changes
+
+
+def _carry_out(tx: Transaction, planned: Plan) -> None:
+    _delete(tx, planned)
+    records = _place(tx, planned)
+    _write_traits(tx, planned, records)
+    _write_aggregates(tx, planned, records)
+    _write_inventories(tx, planned, records)
+    providers.advance_generations(tx, [records[one.name].id for one in planned.changes if one.changes_holdings])
+    names = [change.name for change in planned.changes]
+    derived.rebuild(tx, {each[name].root_id for each in (planned.records, records) for name in names if name in each})
+
+
+def _delete(tx: Transaction, planned: Plan) -> None:
+    if gone := [planned.records[change.name] for change in planned.changes if change.action == "delete"]:
+        providers.detach(tx, [planned.records[name].id for name in planned.positions if name in planned.records])
+        providers.delete(tx, gone)
+
+
+def _place(tx: Transaction, planned: Plan) -> _Records:
+    """Creates and moves providers a level at a time, and returns all as they then are."""
+    records, moved = dict(planned.records), []
+    uuids = {change.name: change.after.uuid for change in planned.changes}
+    top_down = sorted(planned.positions.items(), key=lambda placed: placed[1].depth)
+    for _, level in itertools.groupby(top_down, key=lambda placed: placed[1].depth):
+        new = []
+        for name, position in level:
+            parent = None if position.parent is None else records[position.parent]
+            if name not in records:
+                new.append((uuids[name] or str(uuid.uuid4()), name, parent))
+            elif parent:
+                records[name] = records[name]._replace(parent_id=parent.id, root_id=parent.root_id)
+                moved.append(records[name])
+        records |= {record.name: record for record in providers.insert(tx, new).values()}
+    providers.attach(tx, moved)
+    return records
+
+
+def _write_traits(tx: Transaction, planned: Plan, records: _Records) -> None:
+    relinked = defaultdict(list)
+    for _, before, after in planned.changes:
+        if after.traits is not None:
+            relinked[before.traits or NOTHING, after.traits].append(records[after.name].id)
+
+    def ids(names: Collection[str]) -> Mapping[str, int]:
+        vocabulary.ensure(tx, TRAITS, list(filter(is_custom, names)))
+        return vocabulary.trait_ids(tx, names)
+
+    _relink(tx, PROVIDER_TRAITS, relinked, ids)
+
+
+def _write_aggregates(tx: Transaction, planned: Plan, records: _Records) -> None:
+    existing, new = planned.labelling
+    new_ids = AGGREGATES.ensure(tx, new.values())
+    labels.add(tx, [(new_ids[aggregate], label) for label, aggregate in new.items()])
+    by_label, labelled = {**existing, **new}, frozenset(existing.values())
+    relinked = defaultdict(list)
+    for _, _, after in planned.changes:
+        if after.labels is None and after.aggregates is None:
+            continue
+        now = held.memberships if (held := planned.stored.get(after.name)) else NOTHING
+        named, plain = now & labelled, now - labelled
+        if after.labels is not None:
+            named = frozenset(by_label[Label(*pair)] for pair in after.labels.items())
+        if after.aggregates is not None:
+            spellings = {spelt(aggregate): aggregate for aggregate in plain}
+            plain = frozenset(spellings.get(aggregate, aggregate) for aggregate in after.aggregates)
+        relinked[now, named | plain].append(records[after.name].id)
+    _relink(tx, PROVIDER_AGGREGATES, relinked, functools.partial(AGGREGATES.ensure, tx))
+
+
+def _relink(
+    tx: Transaction, links: Links, relinked: _Relinked, ids_of: Callable[[Collection[str]], Mapping[str, int]]
+) -> None:
+    ids = ids_of(NOTHING.union(*(before ^ after for before, after in relinked)))
+    added: defaultdict[frozenset[int], list[int]] = defaultdict(list)
+    removed = []
+    for (before, after), members in relinked.items():
+        added[frozenset(ids[name] for name in after - before)] += members
+        removed += [(member, ids[name]) for name in before - after for member in members]
+    links.remove(tx, removed)
+    links.add_sets(tx, added)
+
+
+def _write_inventories(tx: Transaction, planned: Plan, records: _Records) -> None:
+    wanted = {one.name: one.after.inventories for one in planned.changes if one.after.inventories is not None}
+    classes = NOTHING.union(*wanted.values())
+    vocabulary.ensure(tx, CLASSES, list(filter(is_custom, classes)))
+    class_ids = vocabulary.class_ids(tx, classes)
+    new, changed, gone = [], [], []
+    for name, by_class in wanted.items():
+        held = planned.stored[name].inventories if name in planned.stored else {}
+        gone += [one for one in held.values() if one.resource_class not in by_class]
+        for resource_class, inventory in by_class.items():
+            row = records[name].id, class_ids[resource_class], inventory
+            if resource_class not in held:
+                new.append(row)
+            elif held[resource_class].inventory != inventory:
+                changed.append(row)
+    inventories.delete(tx, gone)
+    inventories.update(tx, changed)
+    inventories.insert(tx, new)

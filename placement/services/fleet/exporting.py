@@ -1,0 +1,52 @@
+"""The whole fleet as a document."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from placement.db import labels, providers
+from placement.db.transaction import Transaction
+from placement.fleet import DEFAULT_LIMITS, Document, document_of
+from placement.model.errors import PastLimit
+from placement.model.labels import format_label
+from placement.model.records import ProviderRecord
+from placement.services.fleet import stored
+from placement.services.fleet.labelling import usual_uuid
+
+
+def export(tx: Transaction) -> Document:
+    """Siblings are sorted by name, so that equal fleets give equal documents."""
+    records = providers.everyone(tx)
+    found = stored.read(tx, records)
+    parents = dict(_parents(records))
+    specs = [found[name].spec._replace(parent=parents[name]) for name in sorted(found)]
+    in_use = stored.NOTHING.union(*{one.memberships for one in found.values()})
+    label_uuids = {
+        format_label(*label): stored.spelt(uuid)
+        for uuid, label in labels.by_aggregate(tx, in_use).items()
+        if uuid != usual_uuid(label)
+    }
+    return document_of(specs, label_uuids)
+
+
+def _parents(records: Sequence[ProviderRecord]) -> Iterator[tuple[str, str | None]]:
+    """Every name with its parent's. A damaged tree is cut open: an orphan, or one of a cycle, goes at the top."""
+    children = defaultdict(list)
+    for record in records:
+        children[record.parent_id].append(record)
+    waiting = {record.id: record for record in records}
+    for record in records:
+        if record.id not in waiting:
+            continue
+        top, passed = record, {record.id}
+        while top.parent_id in waiting and top.parent_id not in passed:
+            top = waiting[top.parent_id]
+            passed.add(top.id)
+        tree: list[tuple[ProviderRecord, str | None, int]] = [(waiting.pop(top.id), None, 1)]
+        for member, parent, depth in tree:
+            if depth > DEFAULT_LIMITS.max_depth:
+                raise PastLimit(
+                    f"The tree of {stored.name_of(top)!r} is deeper than the {depth - 1} levels that a document holds."
+                )
+            name = stored.name_of(member)
+            yield name, parent
+            tree += [(waiting.pop(child.id), name, depth + 1) for child in children[member.id] if child.id in waiting]

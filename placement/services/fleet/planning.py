@@ -1,0 +1,124 @@
+"""Decides what a document changes, or why it is refused, and writes nothing. A dry run is this alone."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from placement.db import consumers, providers
+from placement.db.fleet import confused_names, ratio_rounding
+from placement.db.transaction import Transaction
+from placement.fleet import Fleet, ProviderSpec
+from placement.model.errors import Conflict, DuplicateName, InventoryInUse
+from placement.model.records import ProviderRecord
+from placement.services.fleet import labelling, stored
+from placement.services.fleet.nesting import Forest, Position
+from placement.services.fleet.stored import Stored, name_of
+
+Action = Literal["create", "update", "delete"]
+_HOLDINGS = ("labels", "aggregates", "traits", "inventories")
+
+
+class Change(NamedTuple):
+    """`before` and `after` mention only the fields that change."""
+
+    action: Action
+    before: ProviderSpec
+    after: ProviderSpec
+
+    @property
+    def name(self) -> str:
+        return self.after.name
+
+    @property
+    def changes_holdings(self) -> bool:
+        return any(getattr(self.after, field) is not None for field in _HOLDINGS)
+
+
+class Plan(NamedTuple):
+    changes: Sequence[Change]
+    """In the document's order."""
+    stored: Mapping[str, Stored]
+    records: Mapping[str, ProviderRecord]
+    """The stored providers, their ancestors, and those that a move takes along."""
+    positions: Mapping[str, Position]
+    labelling: labelling.Labelling
+
+
+def plan(tx: Transaction, fleet: Fleet, records: Sequence[ProviderRecord], max_depth: int) -> Plan:
+    """`records` are the document's providers that exist."""
+    found, forest, rounding = stored.read(tx, records), Forest(tx, records), ratio_rounding(tx)
+    changes = []
+    for spec in fleet.providers:
+        wanted, held = _rounded(spec, rounding), found.get(spec.name)
+        if held is None:
+            change = Change("create", ProviderSpec(spec.name), _filled(wanted)) if spec.state == "present" else None
+        elif spec.state == "absent":
+            change = Change("delete", _filled(held.spec)._replace(parent=forest.parent_of(spec.name)), spec)
+        else:
+            change = _update(wanted, held, forest.parent_of(spec.name))
+        if change:
+            changes.append(change)
+    deleted = {change.name for change in changes if change.action == "delete"}
+    placed = [change.after for change in changes if change.action == "create" or change.after.parent]
+    _check_unused(tx, [found[name].record for name in deleted])
+    forest.check_childless(deleted, {spec.name for spec in placed})
+    _check_free(tx, [change.after for change in changes if change.action == "create"], deleted)
+    positions = forest.positions(placed, deleted, max_depth)
+    return Plan(changes, found, forest.records, positions, labelling.choose(tx, fleet))
+
+
+def _rounded(spec: ProviderSpec, rounding: Callable[[float], float]) -> ProviderSpec:
+    if rounding is float or not spec.inventories:
+        return spec
+    held = spec.inventories.items()
+    return spec._replace(
+        inventories={name: one._replace(allocation_ratio=rounding(one.allocation_ratio)) for name, one in held}
+    )
+
+
+def _filled(spec: ProviderSpec) -> ProviderSpec:
+    """Mentions no field that is empty."""
+    return spec._replace(**{field: getattr(spec, field) or None for field in _HOLDINGS})
+
+
+def _update(wanted: ProviderSpec, held: Stored, parent: str | None) -> Change | None:
+    name, now = wanted.name, held.spec
+    if wanted.uuid not in (None, now.uuid):
+        raise Conflict(
+            f"The provider {name!r} has the uuid {now.uuid}, which cannot be changed to {wanted.uuid}.",
+            "placement.fleet.uuid_changed",
+        )
+    fields = [field for field in _HOLDINGS if getattr(wanted, field) not in (None, getattr(now, field))]
+    if wanted.parent not in (None, parent):
+        fields.append("parent")
+    if not fields:
+        return None
+    kept = held.inventories if wanted.inventories is None else wanted.inventories
+    if in_use := [
+        one.resource_class for one in held.inventories.values() if one.used and one.resource_class not in kept
+    ]:
+        raise InventoryInUse(f"Unable to remove {', '.join(in_use)} from {name!r}: the inventory has allocations.")
+    before, after = (
+        ProviderSpec(name, **{field: getattr(spec, field) for field in fields})
+        for spec in (now._replace(parent=parent), wanted)
+    )
+    return Change("update", before, after)
+
+
+def _check_unused(tx: Transaction, records: Collection[ProviderRecord]) -> None:
+    in_use = consumers.providers_in_use(tx, [record.id for record in records])
+    if name := min((name_of(record) for record in records if record.id in in_use), default=None):
+        raise Conflict(f"Unable to delete {name!r}: it has allocations.", "placement.resource_provider.inuse")
+
+
+def _check_free(tx: Transaction, created: Sequence[ProviderSpec], deleted: Collection[str]) -> None:
+    """The names and UUIDs of deleted providers are free."""
+    for owner in providers.by_uuid(tx, [spec.uuid for spec in created if spec.uuid]).values():
+        if name_of(owner) not in deleted:
+            raise DuplicateName(f"The uuid {owner.uuid} already belongs to the provider {name_of(owner)!r}.")
+    names = [spec.name for spec in created]
+    namesakes = [other.name for other in providers.named(tx, names) if other.name not in deleted]
+    if confused := namesakes or confused_names(tx, names):
+        raise DuplicateName(
+            f"This database cannot tell {confused[0]!r} from another name in the document: "
+            "it ignores case, accents and trailing spaces."
+        )
