@@ -95,4 +95,22 @@ labels = sa.Table(
     sa.Column("label_value", sa.String(120)),
 )
 
+node_groups = sa.Table(
+    "engine_node_groups",
+    metadata,
+    *(sa.Column(name, sa.String) for name in ("uuid", "name", "cluster", "description", "project_id", "user_id")),
+    *_integers("generation", "node_count", "replication_factor"),
+    *(sa.Column(name, sa.String) for name in ("request", "spread", "strategy", "domains")),
+    sa.Column("allow_shrink", sa.Boolean),
+)
+"""`spread` and `domains` are JSON."""
+
+node_group_members = sa.Table(
+    "engine_node_group_members",
+    metadata,
+    *(sa.Column(name, sa.String) for name in ("group_uuid", "consumer_uuid", "root_uuid", "planned")),
+    *_integers("position"),
+)
+"""Where each member was put, with its allocations and mappings as JSON. Where it is now, only the allocations say."""
+
 root_of_provider = sa.func.coalesce(providers.c.root_provider_id, providers.c.id)

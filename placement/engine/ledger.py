@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from placement.engine.budget import GaveUp
 from placement.engine.family import Family
 from placement.engine.problem import Assignment
 from placement.engine.search import Search
@@ -49,6 +50,21 @@ class Ledger:
     def solutions(self, site: Site) -> Solutions:
         """The ways in which one more claim fits."""
         return self.search.solutions(site.family, [stock.room for stock in self.stocks(site)])
+
+    def roomiest(self, site: Site) -> Assignment | None:
+        """A way for one more claim that wears the anchor's providers down evenly, and turns to pools last."""
+        solutions = self.solutions(site)
+        if solutions.distinct.get(1) is None:
+            return solutions.first
+        family, stocks = site.family, self.stocks(site)
+        pieces: dict[int, int] = {}
+        for (at, _), steps, stock in zip(family.stocks, family.steps, stocks, strict=True):
+            pieces[at] = min(pieces.get(at, stock.free), stock.free // steps[0])
+        order = sorted(range(family.size), key=lambda at: (at in family.sharing, -pieces.get(at, 0)))
+        try:
+            return next(iter(self.search.solver(family.problem(family.levels([one.room for one in stocks])), order)))
+        except GaveUp:
+            return solutions.first
 
     def needs(self, family: Family, assignment: Assignment) -> dict[int, int]:
         """What one claim takes, by index into `family.stocks`."""

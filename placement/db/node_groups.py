@@ -1,0 +1,129 @@
+"""Node group rows and their members' rows."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+import orjson
+import sqlalchemy as sa
+
+from placement.db.tables import allocations, node_group_members, node_groups, resource_classes, trees
+from placement.db.transaction import KEYS, Transaction
+from placement.model.node_groups import Mappings, Member, NodeGroup, Spread
+from placement.model.records import Allocations, Owner, Usage
+
+_groups, _members = node_groups.c, node_group_members.c
+_GROUPS = sa.select(node_groups).where(_groups.uuid.in_(KEYS)).order_by(_groups.uuid)
+_HEADINGS = sa.select(_groups.uuid, _groups.project_id, _groups.user_id, _groups.node_count)
+_UPDATE = node_groups.update().where(_groups.uuid == sa.bindparam("group"))
+_ADVANCE = _UPDATE.values(generation=_groups.generation + 1)
+_OF_GROUPS = _members.group_uuid.in_(KEYS)
+_MEMBERS = sa.select(
+    _members.group_uuid, _members.position, _members.consumer_uuid, _members.root_uuid, _members.planned
+).where(_OF_GROUPS)
+_CONSUMERS = sa.select(_members.consumer_uuid).where(_OF_GROUPS)
+_DROP_MEMBERS = node_group_members.delete().where(
+    _members.group_uuid == sa.bindparam("group"), _members.position.in_(KEYS)
+)
+_HELD = allocations.c.consumer_id.in_(KEYS)
+_HOLDERS = sa.select(sa.func.count(allocations.c.consumer_id.distinct())).where(_HELD)
+_AMOUNTS = (
+    sa.select(resource_classes.c.name, sa.func.sum(allocations.c.used))
+    .where(_HELD, resource_classes.c.id == allocations.c.resource_class_id)
+    .group_by(resource_classes.c.name)
+)
+_STRUCTURES = sa.select(trees.c.root_id, trees.c.structure_version).where(trees.c.root_id.in_(KEYS))
+
+
+class Heading(NamedTuple):
+    uuid: str
+    owner: Owner
+    node_count: int
+
+
+class MemberRow(NamedTuple):
+    """A member as it was placed."""
+
+    position: int
+    consumer_uuid: str
+    root_uuid: str
+    allocations: Allocations
+    mappings: Mappings
+
+
+def by_uuid(tx: Transaction, uuids: Iterable[str]) -> list[NodeGroup]:
+    rows = (dict(zip(_groups.keys(), row, strict=True)) for row in tx.rows_in(_GROUPS, uuids))
+    return [
+        NodeGroup(**row | {"spread": Spread(**orjson.loads(row["spread"])), "domains": orjson.loads(row["domains"])})
+        for row in rows
+    ]
+
+
+def headings(tx: Transaction, equal: Mapping[str, str]) -> list[Heading]:
+    """The groups whose columns have these values, by UUID."""
+    rows = tx.rows(_HEADINGS.where(*(_groups[name] == value for name, value in equal.items())))
+    return sorted(Heading(uuid, Owner(project, user), count) for uuid, project, user, count in rows)
+
+
+def insert(tx: Transaction, group: NodeGroup) -> None:
+    encoded = {"spread": _json(group.spread._asdict()), "domains": _json(group.domains)}
+    tx.run(node_groups.insert(), **asdict(group) | encoded)
+
+
+def advance(tx: Transaction, uuid: str) -> None:
+    """Raises the generation, which is the group's lock."""
+    tx.run(_ADVANCE, group=uuid)
+
+
+def update(tx: Transaction, uuid: str, **columns: Any) -> None:
+    tx.run(_UPDATE, group=uuid, **columns)
+
+
+def delete(tx: Transaction, uuid: str) -> None:
+    tx.run_in(node_group_members.delete().where(_OF_GROUPS), [uuid])
+    tx.run(node_groups.delete().where(_groups.uuid == uuid))
+
+
+def members_of(tx: Transaction, group_uuids: Collection[str]) -> dict[str, list[MemberRow]]:
+    found: dict[str, list[MemberRow]] = {uuid: [] for uuid in group_uuids}
+    for group, position, consumer, root, planned in sorted(tx.rows_in(_MEMBERS, group_uuids)):
+        found[group].append(MemberRow(position, consumer, root, **orjson.loads(planned)))
+    return found
+
+
+def consumers_of(tx: Transaction, group_uuids: Iterable[str]) -> list[str]:
+    return [uuid for (uuid,) in tx.rows_in(_CONSUMERS, group_uuids)]
+
+
+def add_members(tx: Transaction, group_uuid: str, members: Iterable[Member]) -> None:
+    rows = [
+        {
+            "group_uuid": group_uuid,
+            "position": member.position,
+            "consumer_uuid": member.consumer_uuid,
+            "root_uuid": member.root_uuid,
+            "planned": _json({"allocations": member.allocations, "mappings": member.mappings}),
+        }
+        for member in members
+    ]
+    tx.run_each(node_group_members.insert(), rows)
+
+
+def drop_members(tx: Transaction, group_uuid: str, positions: Iterable[int]) -> None:
+    tx.run_in(_DROP_MEMBERS, positions, group=group_uuid)
+
+
+def usage_of(tx: Transaction, consumer_uuids: Collection[str]) -> Usage:
+    amounts: Counter[str] = Counter()
+    for name, used in tx.rows_in(_AMOUNTS, consumer_uuids):
+        amounts[name] += int(used)
+    return Usage(dict(sorted(amounts.items())), sum(count for (count,) in tx.rows_in(_HOLDERS, consumer_uuids)))
+
+
+def structure_versions(tx: Transaction, root_ids: Iterable[int]) -> dict[int, int]:
+    return dict(tx.rows_in(_STRUCTURES, root_ids))
+
+
+def _json(value: object) -> str:
+    return orjson.dumps(value).decode()
