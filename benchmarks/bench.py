@@ -1,6 +1,7 @@
 """Times placement-engine beside OpenStack Placement: same data, same database server, gunicorn, over loopback HTTP.
 
-Parts: the workloads by name (flat, flat-zone, ...), service, answers, loading, hard, growth. Run nothing else meanwhile.
+Parts: the workloads by name (flat, flat-zone, ...), service, answers, loading, hard, growth.
+Run nothing else meanwhile.
 """
 
 import fnmatch

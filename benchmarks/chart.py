@@ -8,7 +8,8 @@ _ROW, _LEFT, _BAR, _TOP = 26, 130, 460, 46
 def draw(ratios: Mapping[str, float], database: str) -> str:
     width, height = _LEFT + _BAR + 70, _TOP + _ROW * len(ratios) + 12
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" font-family="sans-serif" font-size="14">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
+        'font-family="sans-serif" font-size="14">',
         f'<rect width="{width}" height="{height}" fill="#fff"/>',
         f'<text x="16" y="28" font-weight="bold">Times as fast as OpenStack Placement, on {database}</text>',
     ]

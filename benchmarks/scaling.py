@@ -48,5 +48,6 @@ def measure_growth(stage: Stage) -> None:
     for name, (before, after, bound) in costs.items():
         verdict = stage.judge(f"growth of {name}", after <= bound * before)
         print(
-            f"{name:15}{before:9.1f} ms; at ten times the hosts {after:9.1f} ms, {after / before:.2f}x (at most {bound}){verdict}"
+            f"{name:15}{before:9.1f} ms; at ten times the hosts {after:9.1f} ms, "
+            f"{after / before:.2f}x (at most {bound}){verdict}"
         )

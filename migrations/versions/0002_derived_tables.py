@@ -20,7 +20,7 @@ def upgrade() -> None:
         *(sa.Column(name, sa.Integer, primary_key=True) for name in ("class_id", "root_id", "provider_id")),
         *(sa.Column(name, sa.BigInteger, nullable=False) for name in ("capacity", "used")),
         *(sa.Column(name, sa.Integer, nullable=False) for name in ("min_unit", "max_unit", "step_size", "room")),
-        indexes={"engine_stocks_root_id_idx": ["root_id"]},
+        indexes={"engine_stocks_root_id_provider_id_idx": ["root_id", "provider_id"]},
         sqlite_with_rowid=False,
     )
     create_table(

@@ -19,7 +19,10 @@ class Registry:
     def __init__(self, column: sa.Column[Any]) -> None:
         self._table, self._key = column.table, column.name
         self._by_value = sa.select(column, column.table.c.id).where(column.in_(KEYS))
-        self._one = sa.select(column.table.c.id).where(column == sa.bindparam("value"))
+        self._one = self.id_of("value")
+
+    def id_of(self, parameter: str) -> sa.Select[Any]:
+        return sa.select(self._table.c.id).where(self._table.c[self._key] == sa.bindparam(parameter))
 
     def ensure_one(self, tx: Transaction, value: str) -> int:
         """Equality is the database's, which on an adopted MySQL database ignores case."""

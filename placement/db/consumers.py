@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -48,6 +49,8 @@ _UPDATE = consumers.update().where(consumers.c.uuid == sa.bindparam("consumer"))
 _DELETE = consumers.delete().where(consumers.c.uuid.in_(KEYS))
 _DELETE_EMPTY = _DELETE.where(~sa.exists().where(allocations.c.consumer_id == consumers.c.uuid))
 _RELEASE = allocations.delete().where(allocations.c.consumer_id.in_(KEYS))
+_OWNER_COLUMNS = {"project_id": catalog.PROJECTS, "user_id": catalog.USERS, "consumer_type_id": catalog.CONSUMER_TYPES}
+_OWNER_IDS = sa.select(*(registry.id_of(column).scalar_subquery() for column, registry in _OWNER_COLUMNS.items()))
 _INSERT_CONSUMER, _INSERT_ALLOCATION = consumers.insert(), allocations.insert()
 
 
@@ -69,22 +72,26 @@ def providers_in_use(tx: Transaction, provider_ids: Iterable[int]) -> set[int]:
 
 def save(tx: Transaction, claims: Sequence[Claim], existing: dict[str, Consumer]) -> None:
     """Writes each claim's consumer. Two writers that both add one collide on its UUID, and the loser runs again."""
-    id_in = functools.cache(lambda registry, value: registry.ensure_one(tx, value))
+    ids_of = functools.cache(functools.partial(_owner_ids, tx))
     added, changed = [], []
     for claim in sorted(claims, key=lambda claim: claim.consumer_uuid):
         known = existing.get(claim.consumer_uuid)
-        consumer_type = claim.consumer_type or (known and known.consumer_type)
-        row = {
-            "project_id": id_in(catalog.PROJECTS, claim.owner.project_id),
-            "user_id": id_in(catalog.USERS, claim.owner.user_id),
-            "consumer_type_id": consumer_type and id_in(catalog.CONSUMER_TYPES, consumer_type),
-        }
+        row = ids_of(*claim.owner, claim.consumer_type or (known and known.consumer_type))
         if known:
             changed.append(row | {"consumer": known.uuid, "generation": known.generation + 1})
         else:
             added.append(row | {"uuid": claim.consumer_uuid, "generation": 1})
     tx.run_each(_INSERT_CONSUMER, added)
     tx.run_each(_UPDATE, changed)
+
+
+def _owner_ids(tx: Transaction, *values: str | None) -> dict[str, Any]:
+    """Takes a project, a user and a consumer type. Usually all exist, and one statement finds them."""
+    [found] = tx.rows(_OWNER_IDS, **dict(zip(_OWNER_COLUMNS, values, strict=True)))
+    return {
+        column: registry.ensure_one(tx, value) if value and number is None else number
+        for (column, registry), value, number in zip(_OWNER_COLUMNS.items(), values, found, strict=True)
+    }
 
 
 def delete(tx: Transaction, uuids: Iterable[str]) -> None:

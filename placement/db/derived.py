@@ -1,9 +1,11 @@
 """Keeps the derived tables equal to the rows that they follow. The trees concerned must be locked."""
 
+import functools
 from collections.abc import Collection, Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import mysql, postgresql, sqlite
 
 from placement.db import inventories, locks
 from placement.db.inventories import StoredInventory
@@ -16,7 +18,7 @@ _VALUE_COLUMNS = (*Stock._fields, "room")
 _BY_ROOT = sa.select(*(stocks.c[name] for name in _KEY_COLUMNS + _VALUE_COLUMNS)).where(stocks.c.root_id.in_(KEYS))
 _KEY_PARAMETERS = tuple(f"key_{name}" for name in _KEY_COLUMNS)
 _IS_ONE = sa.and_(*(stocks.c[name] == sa.bindparam(f"key_{name}") for name in _KEY_COLUMNS))
-_UPDATE = stocks.update().where(_IS_ONE)
+_DELETE = stocks.delete().where(_IS_ONE)
 _ROOTS = sa.select(providers.c.root_provider_id).where(providers.c.root_provider_id.is_not(None)).distinct()
 
 Key = tuple[int, ...]
@@ -37,8 +39,20 @@ def _rows_for(stored: Iterable[StoredInventory]) -> dict[Key, tuple[int, ...]]:
     }
 
 
-def _parameters(names: tuple[str, ...], rows: dict[Key, tuple[int, ...]]) -> list[dict[str, Any]]:
-    return [dict(zip(names + _VALUE_COLUMNS, key + values, strict=True)) for key, values in rows.items()]
+@functools.cache
+def _upsert(dialect: str) -> sa.Insert:
+    """Drivers send many inserts as one statement, and updates one by one."""
+    if dialect == "mysql":
+        into = mysql.insert(stocks)
+        return into.on_duplicate_key_update({name: into.inserted[name] for name in _VALUE_COLUMNS})
+    insert = postgresql.insert(stocks) if dialect == "postgresql" else sqlite.insert(stocks)
+    values = {name: insert.excluded[name] for name in _VALUE_COLUMNS}
+    return insert.on_conflict_do_update(index_elements=_KEY_COLUMNS, set_=values)
+
+
+def _put(tx: Transaction, rows: dict[Key, tuple[int, ...]]) -> None:
+    columns = _KEY_COLUMNS + _VALUE_COLUMNS
+    tx.run_each(_upsert(tx.dialect), [dict(zip(columns, key + rows[key], strict=True)) for key in sorted(rows)])
 
 
 def drift(tx: Transaction, root_ids: Collection[int]) -> Drift:
@@ -54,13 +68,12 @@ def drift(tx: Transaction, root_ids: Collection[int]) -> Drift:
 def refresh(tx: Transaction, root_ids: Collection[int]) -> None:
     """Works from what the database reads back, so a column that rounds a ratio rounds it for queries too."""
     missing, wrong, surplus = drift(tx, root_ids)
-    tx.run_each(stocks.delete().where(_IS_ONE), [dict(zip(_KEY_PARAMETERS, key, strict=True)) for key in surplus])
-    tx.run_each(_UPDATE, _parameters(_KEY_PARAMETERS, wrong))
-    tx.run_each(stocks.insert(), _parameters(_KEY_COLUMNS, missing))
+    tx.run_each(_DELETE, [dict(zip(_KEY_PARAMETERS, key, strict=True)) for key in surplus])
+    _put(tx, missing | wrong)
 
 
 def record_usage(tx: Transaction, changed: Iterable[StoredInventory]) -> None:
-    tx.run_each(_UPDATE, _parameters(_KEY_PARAMETERS, _rows_for(changed)))
+    _put(tx, _rows_for(changed))
 
 
 def true_roots(tx: Transaction) -> set[int]:

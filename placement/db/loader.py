@@ -1,45 +1,58 @@
-"""Turns (root, version) pairs into trees, reading only what this process has not seen."""
+"""Turns (root, version) pairs into trees, reading only what this process has not seen.
 
+Drivers spend their time per row, so a provider is one row, with its lists packed into text. Equal texts are
+unpacked once and their values shared.
+"""
+
+import functools
+import operator
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
 
-from placement.db import tables
 from placement.db.catalog import CLASSES, TRAITS
 from placement.db.tables import aggregates, provider_aggregates, provider_traits, providers, stocks, trees
 from placement.db.transaction import KEYS, Row, Transaction
 from placement.model.inventory import Stock
 from placement.model.tree import Provider, Tree, shared
 
-Stocks = Mapping[int, Mapping[str, Stock]]
-"""By provider id."""
+
+def _packed(columns: Sequence[sa.ColumnElement[Any]], *conditions: sa.ColumnElement[bool]) -> sa.ScalarSelect[str]:
+    """The matching rows as `a:b,a:b`."""
+    colon = sa.literal_column("':'", sa.String)
+    texts = [column if isinstance(column.type, sa.String) else sa.cast(column, sa.String) for column in columns]
+    item = functools.reduce(lambda left, right: left + colon + right, texts)
+    return sa.select(sa.func.aggregate_strings(item, ",")).where(*conditions).scalar_subquery()
 
 
-def _listed(column: sa.ColumnElement[Any], *conditions: sa.ColumnElement[bool]) -> sa.ScalarSelect[str]:
-    """One text instead of many rows, since drivers spend their time per row."""
-    return sa.select(sa.func.aggregate_strings(column, ",")).where(*conditions).scalar_subquery()
-
-
-_PROVIDERS = sa.select(
-    providers.c.id,
-    providers.c.root_provider_id,
+_STOCKED = (
+    sa.select(
+        providers.c.id,
+        trees.c.root_id,
+        sa.case((providers.c.id == trees.c.root_id, trees.c.structure_version)),
+        _packed(
+            [stocks.c.class_id, *(stocks.c[field] for field in Stock._fields)],
+            stocks.c.root_id == trees.c.root_id,
+            stocks.c.provider_id == providers.c.id,
+        ),
+    )
+    .join_from(trees, providers, providers.c.root_provider_id == trees.c.root_id)
+    .where(trees.c.root_id.in_(KEYS))
+)
+_WHOLE = _STOCKED.add_columns(
     providers.c.parent_provider_id,
     providers.c.uuid,
     providers.c.name,
-    _listed(sa.cast(provider_traits.c.trait_id, sa.String), provider_traits.c.resource_provider_id == providers.c.id),
-    _listed(
-        aggregates.c.uuid,
+    _packed([provider_traits.c.trait_id], provider_traits.c.resource_provider_id == providers.c.id),
+    _packed(
+        [aggregates.c.uuid],
         provider_aggregates.c.resource_provider_id == providers.c.id,
         provider_aggregates.c.aggregate_id == aggregates.c.id,
     ),
-).where(providers.c.root_provider_id.in_(KEYS))
-_STOCKS = sa.select(stocks.c.provider_id, stocks.c.class_id, *(stocks.c[field] for field in Stock._fields)).where(
-    stocks.c.root_id.in_(KEYS)
 )
-_VERSIONS = sa.select(tables.trees).where(trees.c.root_id.in_(KEYS))
-_NO_STOCKS: Mapping[str, Stock] = {}
+_ID, _ROOT, _STRUCTURE, _STOCKS, _PARENT, _UUID, _NAME, _TRAITS, _AGGREGATES = range(9)
 
 
 def load(tx: Transaction, versions: Sequence[Sequence[int]]) -> list[Tree]:
@@ -47,71 +60,68 @@ def load(tx: Transaction, versions: Sequence[Sequence[int]]) -> list[Tree]:
     cache = tx.memory.trees
     cached = cache.get
     found = [tree if (tree := cached(root)) and tree.version == version else None for root, version in versions]
-    missing = [pair[0] for pair, tree in zip(versions, found, strict=True) if tree is None] if None in found else []
+    missing = {pair[0]: pair[1] for pair, tree in zip(versions, found, strict=True) if tree is None}
     cache.hits += len(found) - len(missing)
     cache.misses += len(missing)
     if missing:
-        fresh = read_trees(tx, missing)
+        outdated = [tree for tree in map(cached, missing) if tree]
+        fresh = {tree.root_id: tree for tree in _restock(tx, outdated, missing)}
+        fresh |= {tree.root_id: tree for tree in _read(tx, missing.keys() - fresh.keys(), missing)}
+        # A writer's versions are not yet true of what it will commit, and it reads no snapshot.
+        if not tx.writes:
+            cache.keep(fresh.values())
         found = [tree or fresh.get(pair[0]) for pair, tree in zip(versions, found, strict=True)]
     return list(filter(None, found))
 
 
-def read_trees(tx: Transaction, root_ids: Collection[int]) -> dict[int, Tree]:
-    """Reads the stocks of these trees, and the rest of those whose structure is not cached."""
-    held = _read_stocks(tx, root_ids)
-    fresh: dict[int, Tree] = {}
-    unknown: dict[int, tuple[int, int]] = {}
-    for root, version, structure in tx.rows_in(_VERSIONS, root_ids):
-        if (known := tx.memory.trees.get(root)) and known.structure_version == structure:
-            restocked = [Provider(*provider[:-1], held.get(provider.id, _NO_STOCKS)) for provider in known.providers]
-            fresh[root] = Tree(restocked, version, structure)
-        else:
-            unknown[root] = version, structure
-    for root, members in _read_providers(tx, unknown, held).items():
-        fresh[root] = Tree(members, *unknown[root])
-    # A writer's versions are not yet true of what it will commit, and it reads no snapshot.
-    if not tx.writes:
-        tx.memory.trees.keep(fresh.values())
-    return fresh
+def _restock(tx: Transaction, outdated: Sequence[Tree], versions: Mapping[int, int]) -> Iterator[Tree]:
+    """New versions of those trees in which nothing but stocks has changed."""
+    rows = {row[_ID]: row for row in tx.rows_in(_STOCKED, [tree.root_id for tree in outdated])}
+    held = _unpack_stocks(tx, rows.values())
+    for tree in outdated:
+        if tree.root_id in rows and rows[tree.root_id][_STRUCTURE] == tree.structure_version:
+            members = [Provider(*one[:-1], held[rows[one.id][_STOCKS]]) for one in tree.providers if one.id in rows]
+            if len(members) == len(tree.providers):
+                yield Tree(members, versions[tree.root_id], tree.structure_version)
 
 
-def _read_stocks(tx: Transaction, root_ids: Iterable[int]) -> Stocks:
-    rows = sorted(tx.rows_in(_STOCKS, root_ids))
-    class_names = CLASSES.names(tx, {row[1] for row in rows})
-    alike = {values: Stock._make(values) for values in {row[2:] for row in rows}}
-    held: defaultdict[int, dict[str, Stock]] = defaultdict(dict)
-    for row in rows:
-        if row[1] in class_names:
-            held[row[0]][class_names[row[1]]] = alike[row[2:]]
-    return held
-
-
-def _read_providers(tx: Transaction, root_ids: Collection[int], held: Stocks) -> dict[int, list[Provider]]:
+def _read(tx: Transaction, root_ids: Iterable[int], versions: Mapping[int, int]) -> Iterator[Tree]:
     """Walks down from each root, so providers in a cycle or filed under a wrong root are left out."""
-    rows = sorted(tx.rows_in(_PROVIDERS, root_ids))
-    trait_ids = {text: [int(number) for number in _split(text)] for text in {row[5] for row in rows}}
-    trait_names = TRAITS.names(tx, set[int]().union(*trait_ids.values()))
-    traits = {text: shared(frozenset(filter(None, map(trait_names.get, ids)))) for text, ids in trait_ids.items()}
-    memberships = {text: shared(frozenset(_split(text))) for text in {row[6] for row in rows}}
+    rows = sorted(tx.rows_in(_WHOLE, sorted(root_ids)), key=operator.itemgetter(_ID))
+    held, traits = _unpack_stocks(tx, rows), _unpack_traits(tx, rows)
+    memberships = {text: shared(frozenset(_items(text))) for text in {row[_AGGREGATES] for row in rows}}
     children: defaultdict[tuple[int, int | None], list[Row]] = defaultdict(list)
     for row in rows:
-        children[row[1], row[2]].append(row)
-
-    found = {}
-    for root in root_ids:
+        children[row[_ROOT], row[_PARENT]].append(row)
+    for root in (row for row in rows if row[_ID] == row[_ROOT] and row[_PARENT] is None):
         members: list[Provider] = []
-        waiting: list[tuple[int | None, Row]] = [(None, row) for row in children[root, None] if row[0] == root]
-        for parent, (number, _, _, uuid, name, trait_text, aggregate_text) in waiting:
-            if (root, number) in children:
-                waiting += [(len(members), child) for child in children[root, number]]
-            stocked = held.get(number, _NO_STOCKS)
+        waiting: list[tuple[int | None, Row]] = [(None, root)]
+        for parent, (number, root_id, _, stock_text, _, uuid, name, trait_text, aggregate_text) in waiting:
+            if (root_id, number) in children:
+                waiting += [(len(members), child) for child in children[root_id, number]]
             members.append(
-                Provider(number, uuid, name, parent, traits[trait_text], memberships[aggregate_text], stocked)
+                Provider(number, uuid, name, parent, traits[trait_text], memberships[aggregate_text], held[stock_text])
             )
-        if members:
-            found[root] = members
-    return found
+        yield Tree(members, versions[root[_ID]], root[_STRUCTURE])
 
 
-def _split(text: str | None) -> list[str]:
+def _unpack_stocks(tx: Transaction, rows: Iterable[Row]) -> dict[str | None, dict[str, Stock]]:
+    unpacked = {
+        text: sorted([list(map(int, item.split(":"))) for item in _items(text)])
+        for text in {row[_STOCKS] for row in rows}
+    }
+    names = CLASSES.names(tx, {numbers[0] for listed in unpacked.values() for numbers in listed})
+    return {
+        text: {names[numbers[0]]: Stock._make(numbers[1:]) for numbers in listed if numbers[0] in names}
+        for text, listed in unpacked.items()
+    }
+
+
+def _unpack_traits(tx: Transaction, rows: Iterable[Row]) -> dict[str | None, frozenset[str]]:
+    unpacked = {text: list(map(int, _items(text))) for text in {row[_TRAITS] for row in rows}}
+    names = TRAITS.names(tx, set[int]().union(*unpacked.values()))
+    return {text: shared(frozenset(filter(None, map(names.get, ids)))) for text, ids in unpacked.items()}
+
+
+def _items(text: str | None) -> list[str]:
     return text.split(",") if text else []

@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from placement.db import loader, narrowing, providers
+from placement.db import loader, narrowing
 from placement.db.conditions import Condition, conditions_for
 from placement.db.transaction import Transaction
 from placement.model.query import UNSUFFIXED, Query
@@ -31,6 +31,11 @@ def load_pools(tx: Transaction) -> list[Pool]:
     return pools_in(loader.load(tx, narrowing.versions_with_pools(tx)))
 
 
+def pools_for(tx: Transaction, query: Query) -> list[Pool]:
+    """An unsuffixed group with `in_tree` takes nothing from outside the tree."""
+    return [] if all(group.suffix == UNSUFFIXED and group.in_tree for group in query.groups) else load_pools(tx)
+
+
 def every_tree(tx: Transaction) -> Iterator[Tree]:
     return _loaded(tx, narrowing.pages(tx, []), None)
 
@@ -52,14 +57,10 @@ def _pages(
     tx: Transaction, query: Query, pools: Sequence[Pool], conditions: Sequence[Condition], wanted: int | None
 ) -> Iterable[Sequence[Sequence[int]]]:
     """`in_tree` names the anchor, unless a pool of that tree could serve the group from afar."""
-    confined = [group for group in query.groups if group.in_tree]
-    roots = providers.roots_of(tx, {group.in_tree for group in confined if group.in_tree})
-    pool_roots = {pool.tree.root_id for pool in pools}
-    for group in confined:
-        if group.in_tree not in roots:
-            return []
-        if group.suffix == UNSUFFIXED or roots[group.in_tree] not in pool_roots:
-            return [narrowing.versions_of(tx, [roots[group.in_tree]])]
+    pool_trees = {uuid for pool in pools for uuid in pool.tree.uuids}
+    for group in query.groups:
+        if group.in_tree and (group.suffix == UNSUFFIXED or group.in_tree not in pool_trees):
+            return [narrowing.version_of_tree_with(tx, group.in_tree)]
     return narrowing.pages(tx, conditions, wanted)
 
 

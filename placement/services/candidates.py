@@ -34,7 +34,7 @@ def find(tx: Transaction, query: Query, settings: SearchSettings) -> Answer:
     cap = settings.max_candidates or sys.maxsize - 1
     # One past the cap shows whether the cap cut anything off.
     wanted = min(query.limit or sys.maxsize, cap + 1)
-    pools = anchors.load_pools(tx)
+    pools = anchors.pools_for(tx, query)
     search = Search(query, pools, Budget(settings.budget))
     trees = anchors.narrowed(tx, query, pools, wanted, settings.shuffle)
     found = list(itertools.islice(search.candidates(trees, settings.depth_first), wanted))

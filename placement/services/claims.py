@@ -25,7 +25,8 @@ class Locked(NamedTuple):
 
 def claim(tx: Transaction, claims: Sequence[Claim]) -> None:
     """Replaces the allocations of several consumers, all or none."""
-    apply(tx, claims, lock(tx, [claim.consumer_uuid for claim in claims], providers_named(claims)))
+    all_new = all(one.checks_generation and one.generation is None for one in claims)
+    apply(tx, claims, lock(tx, [one.consumer_uuid for one in claims], providers_named(claims), likely_new=all_new))
 
 
 def release(tx: Transaction, consumer_uuids: Collection[str]) -> set[str]:
@@ -46,13 +47,17 @@ def providers_named(claims: Iterable[Claim]) -> set[str]:
     return {uuid for claim in claims for uuid in claim.allocations}
 
 
-def lock(tx: Transaction, consumer_uuids: Collection[str], provider_uuids: Collection[str]) -> Locked:
+def lock(
+    tx: Transaction, consumer_uuids: Collection[str], provider_uuids: Collection[str], likely_new: bool = False
+) -> Locked:
     """Locks these providers' trees and those where the consumers are now, which is what guards a consumer."""
-    occupied = [allocation.root_id for allocation in consumers.allocations_of(tx, consumer_uuids)]
+    occupied = [] if likely_new else [allocation.root_id for allocation in consumers.allocations_of(tx, consumer_uuids)]
     records = providers.lock(tx, provider_uuids, structure=False, other_roots=occupied)
     known = consumers.by_uuid(tx, consumer_uuids)
     held = consumers.allocations_of(tx, consumer_uuids)
     if any(allocation.root_id not in tx.locked_roots for allocation in held):
+        if likely_new:
+            return lock(tx, consumer_uuids, provider_uuids)
         raise Retry
     # A consumer without allocations does not exist, though OpenStack Placement leaves such rows behind.
     holders = {allocation.consumer_uuid for allocation in held}
