@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV := .venv
 
-.PHONY: run test lint
+.PHONY: run test lint generate
 
 run: $(VENV)/.installed
 	$(VENV)/bin/placement serve --demo
@@ -11,6 +11,9 @@ test: $(VENV)/bin/tox
 
 lint: $(VENV)/bin/tox
 	$(VENV)/bin/tox -e lint
+
+generate: $(VENV)/.installed
+	$(VENV)/bin/python tools/generate.py
 
 $(VENV)/bin/python:
 	$(PYTHON) -m venv $(VENV)

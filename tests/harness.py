@@ -6,6 +6,7 @@ import json
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -21,6 +22,7 @@ from placement.db import tables
 from placement.db.connections import DatabaseSettings
 from placement.db.database import Database
 from placement.wsgi import wiring
+from tests import contract
 
 ADMIN_URL = os.environ.get("PLACEMENT_TEST_DATABASE")
 BIN = Path(sys.executable).parent
@@ -28,6 +30,20 @@ BIN = Path(sys.executable).parent
 
 def new_uuid():
     return str(uuid.uuid4())
+
+
+def eventually(condition, seconds=120):
+    """Waits for `condition()` to be true, and returns what it gave."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return result
+
+
+def free_ports(count):
+    with contextlib.ExitStack() as stack:
+        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
 
 
 @contextlib.contextmanager
@@ -89,6 +105,7 @@ class Api:
         sent = {name: value for name, value in (sent | (headers or {})).items() if value is not None}
         reply = self._send(method, path, body, sent)
         assert expect in (None, reply.status), f"{method} {path}: {reply.status} {reply.body[:500]!r}"
+        contract.check(method, path, reply)
         return reply
 
     def get(self, path, **options):
@@ -188,7 +205,10 @@ def serving(arguments, folder):
     log = folder / f"server-{uuid.uuid4().hex[:8]}.log"
     with log.open("wb") as output:
         command = [BIN / "placement", "serve", "--port", "0", *arguments]
-        process = subprocess.Popen(command, stdout=output, stderr=output, cwd=folder, start_new_session=True)
+        environ = os.environ | {"TMPDIR": str(folder)}  # a killed server leaves its metrics folder
+        process = subprocess.Popen(
+            command, stdout=output, stderr=output, cwd=folder, env=environ, start_new_session=True
+        )
     try:
         deadline = time.monotonic() + 120
         while not (started := re.search(r"Serving on http://127.0.0.1:(\d+)\s", log.read_text())):

@@ -10,7 +10,7 @@ import webob
 from placement.api import faults, validation, versions
 from placement.api.auth import Authenticator
 from placement.api.call import Call
-from placement.api.observation import REQUEST_ID, ROUTE
+from placement.api.observation import FAILURE, REQUEST_ID, ROUTE
 from placement.api.parameters import Parameters
 from placement.api.policy import Policy
 from placement.api.routing import JSON, Route, Router, SchemaAt
@@ -63,6 +63,7 @@ class Application:
             if not isinstance(error, errors.PlacementError):
                 LOG.exception("Request %s failed", environ.get(REQUEST_ID))
                 error = errors.PlacementError("The server failed. Its log has the cause under this request's id.")
+            environ[FAILURE] = type(error)
             with_code = call.version >= Since.ERROR_CODES or any(other.extension for other in by_method.values())
             response = faults.render(request, error, environ.get(REQUEST_ID, ""), with_code)
         response.headerlist.extend(headers)
@@ -100,7 +101,7 @@ def _handle(call: Call, route: Route, arguments: dict[str, str]) -> webob.Respon
         validation.check_parameters(call.parameters, route.query, call.version)
     for name, value in arguments.items():
         arguments[name] = (name.endswith("uuid") and canonical_uuid(value)) or _text(value)
-    if route.body:
+    if route.body and not route.reads_body:
         call.body = _body(call, route, route.body, arguments)
     return route.handler(call, **arguments)
 

@@ -11,9 +11,14 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 LOG = logging.getLogger("placement.requests")
 
+# Keys of the WSGI environment.
 REQUEST_ID = "placement.request_id"
 ROUTE = "placement.route"
-"""Keys of the WSGI environment."""
+FAILURE = "placement.failure"
+"""The class of the error that was answered."""
+SHORTFALL = "placement.shortfall"
+"""For a candidates answer: what truncated it, or `EMPTY`."""
+EMPTY = "empty"
 
 _CALLERS_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
 
@@ -39,37 +44,55 @@ def log_request(exchange: Exchange) -> None:
         '%s %s %s "%s %s" %d %d bytes %.1f ms',
         environ[REQUEST_ID],
         callers_id if _CALLERS_ID.fullmatch(callers_id) else "-",
-        environ.get("REMOTE_ADDR") or "-",
+        _escaped(environ.get("REMOTE_ADDR") or "-"),  # a proxy header can set it
         environ["REQUEST_METHOD"],
-        quote(url, safe="/?&=:,!%+", encoding="latin-1", errors="replace"),
+        _escaped(url),
         exchange.status,
         exchange.size,
         exchange.seconds * 1000,
     )
 
 
+def _escaped(text: str) -> str:
+    return quote(text, safe="/?&=:,!%+[]", encoding="latin-1", errors="replace")
+
+
+class _Answer:
+    """A response on its way. The server closes it once the last byte has gone, also when there is no body."""
+
+    def __init__(self, environ: WSGIEnvironment, start_response: StartResponse, observers: Sequence[Observer]) -> None:
+        self._started = time.perf_counter()
+        self._environ, self._start_response, self._observers = environ, start_response, observers
+        self._status, self._size = 500, 0
+        self.body: Iterable[bytes] = ()
+
+    def start(self, status: str, headers: list[tuple[str, str]], *exc_info: Any) -> Callable[[bytes], object]:
+        self._status = int(status[:3])
+        identified = [*headers, ("X-OpenStack-Request-ID", self._environ[REQUEST_ID])]
+        return self._start_response(status, identified, *exc_info)
+
+    def __iter__(self) -> Iterator[bytes]:
+        for chunk in self.body:
+            self._size += len(chunk)
+            yield chunk
+
+    def close(self) -> None:
+        if hasattr(self.body, "close"):
+            self.body.close()
+        exchange = Exchange(self._environ, self._status, self._size, time.perf_counter() - self._started)
+        for observer in self._observers:
+            observer(exchange)
+
+
 def observed(application: WSGIApplication, observers: Sequence[Observer]) -> WSGIApplication:
     def observe(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        started = time.perf_counter()
-        request_id = environ[REQUEST_ID] = f"req-{uuid.uuid4()}"
-        statuses = [500]
-
-        def start(status: str, headers: list[tuple[str, str]], *exc_info: Any) -> Callable[[bytes], object]:
-            statuses.append(int(status[:3]))
-            return start_response(status, [*headers, ("X-OpenStack-Request-ID", request_id)], *exc_info)
-
-        def send(body: Iterable[bytes]) -> Iterator[bytes]:
-            size = 0
-            try:
-                for chunk in body:
-                    size += len(chunk)
-                    yield chunk
-            finally:
-                if hasattr(body, "close"):
-                    body.close()
-                for observer in observers:
-                    observer(Exchange(environ, statuses[-1], size, time.perf_counter() - started))
-
-        return send(application(environ, start))
+        answer = _Answer(environ, start_response, observers)
+        environ[REQUEST_ID] = f"req-{uuid.uuid4()}"
+        try:
+            answer.body = application(environ, answer.start)
+        except Exception:
+            answer.close()
+            raise
+        return answer
 
     return observe

@@ -1,16 +1,17 @@
 """The route table."""
 
-import inspect
-
 from oslo_policy import policy
 
+from placement.api import openapi
 from placement.api.handlers import (
     aggregates,
     allocations,
     candidates,
     console,
+    fleet,
     inventories,
     memberships,
+    monitoring,
     providers,
     reshaper,
     root,
@@ -32,14 +33,13 @@ ROUTES: list[Route] = [
     *usages.routes,
     *reshaper.routes,
     *aggregates.routes,
+    *fleet.routes,
+    *monitoring.routes,
     *console.routes,
     *trees.routes,
 ]
-
-
-def summary(route: Route) -> str:
-    return (inspect.getdoc(route.handler) or "").partition("\n")[0]
+ROUTES += openapi.routes_describing(ROUTES)
 
 
 def policy_rules() -> list[policy.RuleDefault]:
-    return rules_for((route.rule, route.method, route.path, summary(route)) for route in ROUTES if route.rule)
+    return rules_for((route.rule, route.method, route.path, route.summary) for route in ROUTES if route.rule)

@@ -1,6 +1,7 @@
 """What a route declares. Dispatch, policy and the API description are all read from these declarations."""
 
 import functools
+import inspect
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -32,6 +33,8 @@ class Route:
     query: SchemaAt | None = None
     body: SchemaAt | None = None
     """Checked before the handler runs, and given to it as `call.body`."""
+    reads_body: tuple[str, ...] = ()
+    """The media types of a body that the handler reads and checks itself, which `body` then only describes."""
     target: Callable[[Call], Mapping[str, Any]] | None = None
     """What the policy rule is applied to; by default the caller's own project and user."""
     produces: str | None = JSON
@@ -39,11 +42,16 @@ class Route:
     answers: Mapping[int, Schema | None] = field(default_factory=dict)
     """The successful statuses at the latest version, with their bodies."""
 
+    @property
+    def summary(self) -> str:
+        return (inspect.getdoc(self.handler) or "").partition("\n")[0]
+
 
 class _Options(TypedDict, total=False):
     since: int
     query: SchemaAt
     body: SchemaAt
+    reads_body: tuple[str, ...]
     target: Callable[[Call], Mapping[str, Any]]
     produces: str | None
     answers: Mapping[int, Schema | None]

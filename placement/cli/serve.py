@@ -5,6 +5,7 @@ import ipaddress
 import socket
 from typing import Any
 
+from placement.cli.shared_metrics import share_between_workers
 from placement.model.errors import Invalid
 
 _EXAMPLES = """\
@@ -30,10 +31,12 @@ def register(subparsers: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from placement.cli import server
-
     if args.workers < 1:
         raise Invalid("--workers must be at least 1.")
+    if args.workers > 1:
+        share_between_workers()
+    from placement.cli import server
+
     conf = server.configure(args.config_file, args.database, args.demo)
     family, address = _resolve(args.host, args.port)
     exposed = not ipaddress.ip_address(address[0]).is_loopback

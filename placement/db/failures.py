@@ -18,11 +18,11 @@ _BY_CODE: dict[object, Failure] = {
     **dict.fromkeys([1020, 1205, 1213, 1412], Failure.CONTENTION),
     # MySQL: a character that the column's character set lacks, stored or compared.
     **dict.fromkeys([1267, 1270, 1271, 1366, 3988], Failure.BAD_TEXT),
-    1146: Failure.NO_SCHEMA,
+    **dict.fromkeys([1054, 1146], Failure.NO_SCHEMA),
     # PostgreSQL: serialization failure, deadlock, lock timeout.
     **dict.fromkeys(["40001", "40P01", "55P03"], Failure.CONTENTION),
     **dict.fromkeys(["22021", "22P05"], Failure.BAD_TEXT),
-    "42P01": Failure.NO_SCHEMA,
+    **dict.fromkeys(["42703", "42P01"], Failure.NO_SCHEMA),
     "25006": Failure.DOWN,  # a read-only standby
 }
 
@@ -37,7 +37,7 @@ def classify(error: sa.exc.DBAPIError) -> Failure | None:
     if sqlite_name := getattr(cause, "sqlite_errorname", ""):
         if sqlite_name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
             return Failure.CONTENTION
-        if str(cause).startswith("no such table"):
+        if str(cause).startswith(("no such table", "no such column")):
             return Failure.NO_SCHEMA
     if isinstance(error, sa.exc.IntegrityError):
         return Failure.DUPLICATE

@@ -13,6 +13,7 @@ from oslo_middleware import cors, http_proxy_to_wsgi
 from placement import config
 from placement.api import auth
 from placement.api.application import Application
+from placement.api.metrics import Recorder
 from placement.api.observation import log_request, observed
 from placement.api.policy import Policy
 from placement.api.routes import ROUTES, policy_rules
@@ -55,7 +56,7 @@ def build(conf: cfg.ConfigOpts, database: Database) -> WSGIApplication:
     conf.register_opts(http_proxy_to_wsgi.OPTS, "oslo_middleware")
     if conf.oslo_middleware.enable_proxy_headers_parsing:
         application = http_proxy_to_wsgi.HTTPProxyToWSGI(application, conf)
-    return observed(application, [log_request])
+    return observed(application, [log_request, Recorder(database)])
 
 
 def configured_policy() -> Policy:

@@ -5,6 +5,7 @@ from typing import Any
 
 import webob
 
+from placement.api import answers
 from placement.api.call import Call
 from placement.api.handlers.inventories import GENERATION
 from placement.api.handlers.providers import PROVIDER
@@ -38,7 +39,7 @@ def _claim_schema(version: int, in_batch: bool = False) -> schema.Schema:
     if version >= Since.CONSUMER_GENERATION:
         required["consumer_generation"] = schema.nullable(schema.INTEGER)
     if version >= Since.MAPPINGS:
-        optional["mappings"] = schema.keyed("^[a-zA-Z0-9_-]{0,64}$", schema.array(schema.UUID, minItems=1), at_least=1)
+        optional["mappings"] = answers.MAPPINGS
     if version >= Since.CONSUMER_TYPES:
         # What is read can be written back, also for a consumer that has no type.
         required["consumer_type"] = {"if": {"const": UNTYPED}, "else": schema.NAME, "type": "string"}
@@ -49,7 +50,7 @@ def batch_schema(version: int, at_least: int = 1) -> schema.Schema:
     return schema.keyed(UUID_PATTERN, _claim_schema(version, in_batch=True), at_least)
 
 
-@routes.add("GET", _CONSUMER, "allocations:list")
+@routes.add("GET", _CONSUMER, "allocations:list", answers={200: answers.CONSUMER})
 def show_allocations(call: Call, consumer_uuid: str) -> webob.Response:
     """Show what a consumer holds."""
     consumer, held = call.database.read(usage.of_consumer, consumer_uuid)
@@ -67,7 +68,7 @@ def show_allocations(call: Call, consumer_uuid: str) -> webob.Response:
     return call.json(shown, modified=[one.modified for one in held])
 
 
-@routes.add("PUT", _CONSUMER, "allocations:update", body=_claim_schema, produces=None)
+@routes.add("PUT", _CONSUMER, "allocations:update", body=_claim_schema, produces=None, answers={204: None})
 def set_allocations(call: Call, consumer_uuid: str) -> webob.Response:
     """Replace all that a consumer holds."""
     if canonical_uuid(consumer_uuid) is None:
@@ -76,21 +77,31 @@ def set_allocations(call: Call, consumer_uuid: str) -> webob.Response:
     return call.empty()
 
 
-@routes.add("DELETE", _CONSUMER, "allocations:delete", produces=None)
+@routes.add("DELETE", _CONSUMER, "allocations:delete", produces=None, answers={204: None})
 def delete_allocations(call: Call, consumer_uuid: str) -> webob.Response:
     """Release all that a consumer holds."""
     call.database.write(claims.release_one, consumer_uuid)
     return call.empty()
 
 
-@routes.add("POST", "/allocations", "allocations:manage", since=Since.BATCH_CLAIMS, body=batch_schema, produces=None)
+@routes.add(
+    "POST",
+    "/allocations",
+    "allocations:manage",
+    since=Since.BATCH_CLAIMS,
+    body=batch_schema,
+    produces=None,
+    answers={204: None},
+)
 def set_many_allocations(call: Call) -> webob.Response:
     """Replace what several consumers hold, all or none."""
     call.database.write(claims.claim, parse_claims(call, call.body))
     return call.empty()
 
 
-@routes.add("GET", f"{PROVIDER}/allocations", "resource_providers:allocations:list")
+@routes.add(
+    "GET", f"{PROVIDER}/allocations", "resource_providers:allocations:list", answers={200: answers.PROVIDER_ALLOCATIONS}
+)
 def list_provider_allocations(call: Call, uuid: str) -> webob.Response:
     """List what each consumer holds of a provider."""
     provider, held = call.database.read(usage.on_provider, uuid)

@@ -2,9 +2,10 @@
 
 import webob
 
-from placement.api import candidates_json
+from placement.api import answers, candidates_json
 from placement.api.call import Call
 from placement.api.candidates_query import parse_query, query_schema
+from placement.api.observation import EMPTY, SHORTFALL
 from placement.api.routing import Routes
 from placement.api.versions import Since
 from placement.services import candidates
@@ -13,7 +14,9 @@ routes = Routes(since=Since.CANDIDATES)
 TRUNCATED_HEADER = "Placement-Truncated"
 
 
-@routes.add("GET", "/allocation_candidates", "allocation_candidates:list", query=query_schema)
+@routes.add(
+    "GET", "/allocation_candidates", "allocation_candidates:list", query=query_schema, answers={200: answers.CANDIDATES}
+)
 def list_candidates(call: Call) -> webob.Response:
     """List the ways in which a request fits."""
     query = parse_query(call.parameters, call.version, call.settings.limits)
@@ -21,4 +24,5 @@ def list_candidates(call: Call) -> webob.Response:
     response = call.encoded(candidates_json.encode(answer, call.version))
     if answer.truncated_by:
         response.headers[TRUNCATED_HEADER] = answer.truncated_by
+    call.request.environ[SHORTFALL] = answer.truncated_by or (None if answer.candidates else EMPTY)
     return response

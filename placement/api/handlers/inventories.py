@@ -5,6 +5,7 @@ from typing import Any
 
 import webob
 
+from placement.api import answers
 from placement.api.call import Call
 from placement.api.handlers.providers import PROVIDER
 from placement.api.routing import Routes, always
@@ -28,20 +29,27 @@ def _inventory_schema(**required: schema.Schema) -> schema.Schema:
 ALL_SCHEMA = schema.record({GENERATION: schema.INTEGER, "inventories": schema.keyed(NAME_PATTERN, _inventory_schema())})
 
 
-@routes.add("GET", _ALL, f"{_RULE}:list")
+@routes.add("GET", _ALL, f"{_RULE}:list", answers={200: answers.INVENTORIES})
 def list_inventories(call: Call, uuid: str) -> webob.Response:
     """List a provider's inventories."""
     return _show_all(call, call.database.read(inventories.show, uuid))
 
 
-@routes.add("PUT", _ALL, f"{_RULE}:update", body=always(ALL_SCHEMA), produces=None)
+@routes.add("PUT", _ALL, f"{_RULE}:update", body=always(ALL_SCHEMA), produces=None, answers={200: answers.INVENTORIES})
 def replace_inventories(call: Call, uuid: str) -> webob.Response:
     """Replace all of a provider's inventories."""
     wanted = parse_inventories(call, uuid, call.body["inventories"])
     return _show_all(call, call.database.write(inventories.replace_all, uuid, call.body[GENERATION], wanted))
 
 
-@routes.add("POST", _ALL, f"{_RULE}:create", body=always(_inventory_schema(resource_class=schema.NAME)), produces=None)
+@routes.add(
+    "POST",
+    _ALL,
+    f"{_RULE}:create",
+    body=always(_inventory_schema(resource_class=schema.NAME)),
+    produces=None,
+    answers={201: answers.INVENTORY},
+)
 def add_inventory(call: Call, uuid: str) -> webob.Response:
     """Add an inventory of one class."""
     name = call.body["resource_class"]
@@ -49,21 +57,26 @@ def add_inventory(call: Call, uuid: str) -> webob.Response:
     return call.located(_show_one(call, holdings, name, 201), _ONE.format(uuid=uuid, resource_class=name))
 
 
-@routes.add("DELETE", _ALL, f"{_RULE}:delete", since=Since.DELETE_ALL_INVENTORIES, produces=None)
+@routes.add("DELETE", _ALL, f"{_RULE}:delete", since=Since.DELETE_ALL_INVENTORIES, produces=None, answers={204: None})
 def delete_inventories(call: Call, uuid: str) -> webob.Response:
     """Remove all of a provider's inventories."""
     call.database.write(inventories.replace_all, uuid, None, {})
     return call.empty()
 
 
-@routes.add("GET", _ONE, f"{_RULE}:show")
+@routes.add("GET", _ONE, f"{_RULE}:show", answers={200: answers.INVENTORY})
 def show_inventory(call: Call, uuid: str, resource_class: str) -> webob.Response:
     """Show the inventory of one class."""
     return _show_one(call, call.database.read(inventories.show, uuid), resource_class)
 
 
 @routes.add(
-    "PUT", _ONE, f"{_RULE}:update", body=always(_inventory_schema(**{GENERATION: schema.INTEGER})), produces=None
+    "PUT",
+    _ONE,
+    f"{_RULE}:update",
+    body=always(_inventory_schema(**{GENERATION: schema.INTEGER})),
+    produces=None,
+    answers={200: answers.INVENTORY},
 )
 def update_inventory(call: Call, uuid: str, resource_class: str) -> webob.Response:
     """Replace the inventory of one class."""
@@ -72,7 +85,7 @@ def update_inventory(call: Call, uuid: str, resource_class: str) -> webob.Respon
     return _show_one(call, holdings, resource_class)
 
 
-@routes.add("DELETE", _ONE, f"{_RULE}:delete", produces=None)
+@routes.add("DELETE", _ONE, f"{_RULE}:delete", produces=None, answers={204: None})
 def delete_inventory(call: Call, uuid: str, resource_class: str) -> webob.Response:
     """Remove the inventory of one class."""
     try:

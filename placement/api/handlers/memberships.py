@@ -2,6 +2,7 @@
 
 import webob
 
+from placement.api import answers
 from placement.api.call import Call
 from placement.api.handlers.inventories import GENERATION
 from placement.api.handlers.providers import PROVIDER
@@ -23,7 +24,13 @@ def _aggregates_schema(version: int) -> schema.Schema:
     return schema.record({GENERATION: schema.INTEGER, "aggregates": uuids})
 
 
-@routes.add("GET", _AGGREGATES, "resource_providers:aggregates:list", since=Since.AGGREGATES)
+@routes.add(
+    "GET",
+    _AGGREGATES,
+    "resource_providers:aggregates:list",
+    since=Since.AGGREGATES,
+    answers={200: answers.PROVIDER_AGGREGATES},
+)
 def list_provider_aggregates(call: Call, uuid: str) -> webob.Response:
     """List the aggregates that a provider is in."""
     return _show_aggregates(call, call.database.read(memberships.aggregates_of, uuid))
@@ -36,6 +43,7 @@ def list_provider_aggregates(call: Call, uuid: str) -> webob.Response:
     since=Since.AGGREGATES,
     body=_aggregates_schema,
     produces=None,
+    answers={200: answers.PROVIDER_AGGREGATES},
 )
 def set_provider_aggregates(call: Call, uuid: str) -> webob.Response:
     """Replace the aggregates that a provider is in."""
@@ -46,20 +54,27 @@ def set_provider_aggregates(call: Call, uuid: str) -> webob.Response:
     )
 
 
-@routes.add("GET", _TRAITS, "resource_providers:traits:list")
+@routes.add("GET", _TRAITS, "resource_providers:traits:list", answers={200: answers.PROVIDER_TRAITS})
 def list_provider_traits(call: Call, uuid: str) -> webob.Response:
     """List a provider's traits."""
     return _show_traits(call, call.database.read(memberships.traits_of, uuid))
 
 
-@routes.add("PUT", _TRAITS, "resource_providers:traits:update", body=always(_TRAITS_SCHEMA), produces=None)
+@routes.add(
+    "PUT",
+    _TRAITS,
+    "resource_providers:traits:update",
+    body=always(_TRAITS_SCHEMA),
+    produces=None,
+    answers={200: answers.PROVIDER_TRAITS},
+)
 def set_provider_traits(call: Call, uuid: str) -> webob.Response:
     """Replace a provider's traits."""
     body = call.body
     return _show_traits(call, call.database.write(memberships.set_traits, uuid, body[GENERATION], body["traits"]))
 
 
-@routes.add("DELETE", _TRAITS, "resource_providers:traits:delete", produces=None)
+@routes.add("DELETE", _TRAITS, "resource_providers:traits:delete", produces=None, answers={204: None})
 def delete_provider_traits(call: Call, uuid: str) -> webob.Response:
     """Remove all of a provider's traits."""
     call.database.write(memberships.set_traits, uuid, None, ())

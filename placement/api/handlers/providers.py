@@ -6,6 +6,7 @@ from uuid import uuid4
 
 import webob
 
+from placement.api import answers
 from placement.api.call import Call
 from placement.api.query_syntax import parse_group
 from placement.api.routing import Routes
@@ -49,7 +50,9 @@ def _create_schema(version: int) -> schema.Schema:
     return _update_schema(version, uuid=schema.UUID)
 
 
-@routes.add("GET", "/resource_providers", "resource_providers:list", query=_list_schema)
+@routes.add(
+    "GET", "/resource_providers", "resource_providers:list", query=_list_schema, answers={200: answers.PROVIDERS}
+)
 def list_providers(call: Call) -> webob.Response:
     """List providers, or those that could serve a request by themselves."""
     parameters = call.parameters
@@ -58,7 +61,14 @@ def list_providers(call: Call) -> webob.Response:
     return call.json({"resource_providers": list(map(_viewer(call), found))}, modified=[one.modified for one in found])
 
 
-@routes.add("POST", "/resource_providers", "resource_providers:create", body=_create_schema, produces=None)
+@routes.add(
+    "POST",
+    "/resource_providers",
+    "resource_providers:create",
+    body=_create_schema,
+    produces=None,
+    answers={200: answers.PROVIDER},
+)
 def create_provider(call: Call) -> webob.Response:
     """Create a provider."""
     uuid = uuid_of(call.body["uuid"]) if "uuid" in call.body else str(uuid4())
@@ -68,13 +78,15 @@ def create_provider(call: Call) -> webob.Response:
     return call.located(response, PROVIDER.format(uuid=uuid))
 
 
-@routes.add("GET", PROVIDER, "resource_providers:show")
+@routes.add("GET", PROVIDER, "resource_providers:show", answers={200: answers.PROVIDER})
 def show_provider(call: Call, uuid: str) -> webob.Response:
     """Show a provider."""
     return _show(call, call.database.read(providers.get, uuid))
 
 
-@routes.add("PUT", PROVIDER, "resource_providers:update", body=_update_schema, produces=None)
+@routes.add(
+    "PUT", PROVIDER, "resource_providers:update", body=_update_schema, produces=None, answers={200: answers.PROVIDER}
+)
 def update_provider(call: Call, uuid: str) -> webob.Response:
     """Rename a provider, or move it with its descendants."""
     parent = _parent(call) if "parent_provider_uuid" in call.body else providers.Parent.UNCHANGED
@@ -82,7 +94,7 @@ def update_provider(call: Call, uuid: str) -> webob.Response:
     return _show(call, call.database.write(providers.update, uuid, call.body["name"], parent, may_move, max_depth))
 
 
-@routes.add("DELETE", PROVIDER, "resource_providers:delete", produces=None)
+@routes.add("DELETE", PROVIDER, "resource_providers:delete", produces=None, answers={204: None})
 def delete_provider(call: Call, uuid: str) -> webob.Response:
     """Delete a provider that has no children and no allocations."""
     call.database.write(providers.delete, uuid)

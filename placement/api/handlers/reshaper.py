@@ -20,7 +20,7 @@ def _reshape_schema(version: int) -> schema.Schema:
     return schema.record({"inventories": inventories, "allocations": batch_schema(version, at_least=0)})
 
 
-@routes.add("POST", "/reshaper", "reshaper:reshape", body=_reshape_schema, produces=None)
+@routes.add("POST", "/reshaper", "reshaper:reshape", body=_reshape_schema, produces=None, answers={204: None})
 def reshape(call: Call) -> webob.Response:
     """Replace providers' inventories and move the allocations on them, all or none."""
     shapes = {

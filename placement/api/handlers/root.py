@@ -2,14 +2,14 @@
 
 import webob
 
-from placement.api import versions
+from placement.api import answers, versions
 from placement.api.call import Call
 from placement.api.routing import Routes
 
 routes = Routes()
 
 
-@routes.add("GET", "/", None)
+@routes.add("GET", "/", None, answers={200: answers.VERSIONS})
 def show_versions(call: Call) -> webob.Response:
     """Show the range of microversions."""
     version = {"id": "v1.0", **versions.RANGE, "status": "CURRENT", "links": [{"rel": "self", "href": ""}]}

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import webob
 
+from placement.api import answers
 from placement.api.call import Call
 from placement.api.handlers.allocations import UNTYPED
 from placement.api.handlers.inventories import GENERATION
@@ -26,7 +27,7 @@ def _project_schema(version: int) -> schema.Schema:
     return schema.record({"project_id": schema.EXTERNAL_ID}, optional)
 
 
-@routes.add("GET", f"{PROVIDER}/usages", "resource_providers:usages")
+@routes.add("GET", f"{PROVIDER}/usages", "resource_providers:usages", answers={200: answers.PROVIDER_USAGES})
 def show_provider_usages(call: Call, uuid: str) -> webob.Response:
     """Show how much of each of a provider's inventories is used."""
     provider, held = call.database.read(inventories.show, uuid)
@@ -41,6 +42,7 @@ def show_provider_usages(call: Call, uuid: str) -> webob.Response:
     since=Since.PROJECT_USAGES,
     query=_project_schema,
     target=lambda call: {"project_id": call.parameters.one("project_id")},
+    answers={200: answers.PROJECT_USAGES},
 )
 def show_project_usages(call: Call) -> webob.Response:
     """Show how much a project, or one of its users, holds."""

@@ -4,7 +4,7 @@ from typing import Any
 
 import webob
 
-from placement.api import validation
+from placement.api import answers, validation
 from placement.api.call import Call
 from placement.api.routing import Routes, always
 from placement.api.versions import Since
@@ -23,27 +23,36 @@ def _put_class_schema(version: int) -> schema.Schema | None:
     return _CLASS_SCHEMA if version < Since.IDEMPOTENT_CLASS_PUT else None
 
 
-@_classes.add("GET", "/resource_classes", "resource_classes:list")
+@_classes.add("GET", "/resource_classes", "resource_classes:list", answers={200: answers.CLASSES})
 def list_classes(call: Call) -> webob.Response:
     """List resource classes."""
     found = call.database.read(vocabulary.list_classes)
     return call.json({"resource_classes": [_class(call, name) for name in found]}, modified=found.values())
 
 
-@_classes.add("POST", "/resource_classes", "resource_classes:create", body=always(_CLASS_SCHEMA), produces=None)
+@_classes.add(
+    "POST",
+    "/resource_classes",
+    "resource_classes:create",
+    body=always(_CLASS_SCHEMA),
+    produces=None,
+    answers={201: None},
+)
 def create_class(call: Call) -> webob.Response:
     """Create a custom resource class."""
     call.database.write(vocabulary.create_class, call.body["name"])
     return call.located(call.empty(201), _CLASS.format(name=call.body["name"]))
 
 
-@_classes.add("GET", _CLASS, "resource_classes:show")
+@_classes.add("GET", _CLASS, "resource_classes:show", answers={200: answers.CLASS})
 def show_class(call: Call, name: str) -> webob.Response:
     """Show a resource class."""
     return call.json(_class(call, name), modified=[call.database.read(vocabulary.show_class, name)])
 
 
-@_classes.add("PUT", _CLASS, "resource_classes:update", body=_put_class_schema, produces=None)
+@_classes.add(
+    "PUT", _CLASS, "resource_classes:update", body=_put_class_schema, produces=None, answers={201: None, 204: None}
+)
 def put_class(call: Call, name: str) -> webob.Response:
     """Make sure that a custom resource class exists; before 1.7, rename one."""
     if call.version < Since.IDEMPOTENT_CLASS_PUT:
@@ -54,14 +63,14 @@ def put_class(call: Call, name: str) -> webob.Response:
     return call.located(call.empty(201 if created else 204), _CLASS.format(name=name))
 
 
-@_classes.add("DELETE", _CLASS, "resource_classes:delete", produces=None)
+@_classes.add("DELETE", _CLASS, "resource_classes:delete", produces=None, answers={204: None})
 def delete_class(call: Call, name: str) -> webob.Response:
     """Delete a custom resource class that no inventory uses."""
     call.database.write(vocabulary.delete_class, name)
     return call.empty()
 
 
-@_traits.add("GET", "/traits", "traits:list", query=always(_TRAIT_FILTERS))
+@_traits.add("GET", "/traits", "traits:list", query=always(_TRAIT_FILTERS), answers={200: answers.TRAITS})
 def list_traits(call: Call) -> webob.Response:
     """List traits."""
     wanted = call.parameters.one("name")
@@ -77,13 +86,13 @@ def list_traits(call: Call) -> webob.Response:
     return call.json({"traits": names}, modified=[found[name] for name in names])
 
 
-@_traits.add("GET", _TRAIT, "traits:show", produces=None)
+@_traits.add("GET", _TRAIT, "traits:show", produces=None, answers={204: None})
 def show_trait(call: Call, name: str) -> webob.Response:
     """Check that a trait exists."""
     return call.empty(modified=[call.database.read(vocabulary.show_trait, name)])
 
 
-@_traits.add("PUT", _TRAIT, "traits:update", produces=None)
+@_traits.add("PUT", _TRAIT, "traits:update", produces=None, answers={201: None, 204: None})
 def put_trait(call: Call, name: str) -> webob.Response:
     """Make sure that a custom trait exists."""
     if not _CUSTOM_NAME.is_valid(name):
@@ -95,7 +104,7 @@ def put_trait(call: Call, name: str) -> webob.Response:
     return call.located(call.empty(201 if created else 204, modified=()), _TRAIT.format(name=name))
 
 
-@_traits.add("DELETE", _TRAIT, "traits:delete", produces=None)
+@_traits.add("DELETE", _TRAIT, "traits:delete", produces=None, answers={204: None})
 def delete_trait(call: Call, name: str) -> webob.Response:
     """Delete a custom trait that no provider has."""
     call.database.write(vocabulary.delete_trait, name)

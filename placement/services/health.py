@@ -1,0 +1,24 @@
+"""Is the database usable, and how full is the fleet?"""
+
+from typing import NamedTuple
+
+from placement.db import health
+from placement.db.catalog import CLASSES
+from placement.db.transaction import Transaction
+
+
+class ClassTotal(NamedTuple):
+    resource_class: str
+    capacity: float
+    used: float
+
+
+def check(tx: Transaction) -> None:
+    health.touch_every_table(tx)
+
+
+def class_totals(tx: Transaction) -> list[ClassTotal]:
+    """Standard classes first, then custom ones, oldest first."""
+    totals = health.totals_by_class(tx)
+    names = CLASSES.names(tx, totals)
+    return [ClassTotal(names[class_id], *sums) for class_id, sums in totals.items() if class_id in names]
