@@ -9,6 +9,7 @@ from placement.api.handlers import (
     candidates,
     console,
     fleet,
+    insight,
     inventories,
     memberships,
     monitoring,
@@ -36,6 +37,7 @@ ROUTES: list[Route] = [
     *fleet.routes,
     *monitoring.routes,
     *console.routes,
+    *insight.routes,
     *trees.routes,
 ]
 ROUTES += openapi.routes_describing(ROUTES)

@@ -81,6 +81,8 @@ def _kinds(query: Query) -> Iterable[Kind]:
     for group in query.groups:
         if group.suffix == UNSUFFIXED:
             yield from (Kind(group, (asked,), (UNSUFFIXED,)) for asked in group.resources)
+            if group.open_slots:
+                yield Kind(group, (), (UNSUFFIXED,) * group.open_slots)
         else:
             subtrees = tuple(at for at, suffixes in enumerate(query.same_subtree) if group.suffix in suffixes)
             alike[replace(group, suffix="", resources=tuple(sorted(group.resources))), subtrees].append(group)

@@ -37,6 +37,8 @@ class RequestGroup:
     aggregates: Requirement = Requirement()
     in_tree: str | None = None
     """The UUID of any provider of the tree."""
+    open_slots: int = 0
+    """Providers that the unsuffixed group may add for their traits alone. Only explanations ask for any."""
 
     def served_by(self, provider: Provider) -> bool:
         """Whether this one provider meets the whole group by itself, `in_tree` aside."""

@@ -1,0 +1,78 @@
+"""Why a query has the candidates that it has, or none."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Literal, NamedTuple
+
+from placement.engine.budget import Budget
+from placement.engine.constraints import Constraint
+from placement.engine.empty import emptied, emptied_pools
+from placement.engine.nearest import Near, nearest
+from placement.engine.survey import Effort, Survey
+from placement.model.query import Query
+from placement.model.tree import Pool, Tree
+
+Verdict = Literal["fits", "full", "impossible", "unknown"]
+
+
+class Step(NamedTuple):
+    constraint: Constraint
+    alone: int
+    remaining: int
+
+
+class Explanation(NamedTuple):
+    verdict: Verdict
+    trees: int
+    viable_trees: int
+    steps: Sequence[Step]
+    conflict: Sequence[Constraint]
+    nearest: Sequence[Near]
+    truncated: bool
+    notes: Sequence[str] = ()
+
+
+def explain(query: Query, trees: Iterable[Tree], pools: Sequence[Pool], budget: Budget) -> Explanation:
+    """Over these anchors, which may be any few of the fleet. `pools` must be all that could serve them."""
+    trees = list(trees)
+    effort = Effort(budget, trees)
+    now = Survey(query, trees, pools, effort)
+    verdict: Verdict = "fits"
+    suspects: Sequence[Constraint] = now.constraints
+    roomy: set[Tree] = set()
+    if not now.fits:
+        twins = _emptied_twins(now)
+        empty = Survey(query, twins, emptied_pools(pools), effort)
+        roomy = {tree for cohort in empty.cohorts if cohort.viable for twin in cohort.trees for tree in twins[twin]}
+        verdict = "impossible" if empty.fits is False else "full" if empty.fits and now.fits is False else "unknown"
+        if verdict == "impossible":
+            # What no release would cure says more than what happens to be full as well.
+            suspects = _conflict(empty, suspects, empty.count_alone())
+
+    alone = now.count_alone()
+    conflict: Sequence[Constraint] = ()
+    if trees and (verdict == "impossible" or now.fits is False):
+        conflict = now.minimal(_conflict(now, suspects, alone), now.cohorts, literal=True)
+    remaining = now.count_remaining()
+    near = () if now.fits else nearest(now, roomy)
+    steps = list(map(Step, now.constraints, map(max, alone, remaining), remaining))
+    return Explanation(verdict, len(trees), remaining[-1], steps, conflict, near, budget.exhausted)
+
+
+def _conflict(survey: Survey, suspects: Sequence[Constraint], alone: Sequence[int]) -> list[Constraint]:
+    """A minimal part of `suspects` that no tree meets, and a single constraint if there is such a one."""
+    hopeless = {one for one, count in zip(survey.constraints, alone, strict=True) if not count}
+    for one in filter(hopeless.__contains__, suspects):
+        if all(one in cohort.unmet for cohort in survey.cohorts):
+            return [one]
+    return survey.minimal(suspects, survey.cohorts, literal=False)
+
+
+def _emptied_twins(survey: Survey) -> dict[Tree, list[Tree]]:
+    """One emptied tree for all those that differ from it only in their usage."""
+    alike: defaultdict[Hashable, list[Tree]] = defaultdict(list)
+    for cohort in survey.cohorts:
+        for tree in cohort.trees:
+            sizes = [(stock.capacity, stock.max_unit) for one in tree.providers for stock in one.stocks.values()]
+            alike[cohort.family, *sizes].append(tree)
+    return {emptied(trees[0]): trees for trees in alike.values()}

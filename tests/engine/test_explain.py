@@ -1,0 +1,109 @@
+"""Explanations, held to the oracle. Fragments are read back from their text, as a user would paste them."""
+
+import itertools
+from collections import defaultdict
+
+from hypothesis import given, settings
+
+from placement.engine.budget import Budget
+from placement.engine.explain import explain
+from placement.model.inventory import Stock
+from placement.model.query import Query, RequestGroup, Requirement
+from placement.model.tree import Tree, pools_in
+from tests import oracle
+from tests.strategies import provider, scenarios
+
+ANY = Stock(99, 0, 1, 99, 1)
+
+
+def explained(trees, query, budget=None):
+    return explain(query, trees, pools_in(trees), budget or Budget())
+
+
+def restocked(trees, change):
+    return [Tree([one._replace(stocks=change(one.stocks)) for one in tree.providers]) for tree in trees]
+
+
+def requirement(values):
+    clauses = tuple(frozenset(value.removeprefix("in:").split(",")) for value in values if value[0] != "!")
+    return Requirement(clauses, frozenset(value[1:] for value in values if value[0] == "!"))
+
+
+def meeting(trees, constraints, dropped_classes=0):
+    """How many trees meet these. An open slot is a class that every provider has."""
+    given = defaultdict(list)
+    for parameter, value in (str(one).split("=") for one in constraints):
+        given[parameter].append(value)
+    lists = tuple(frozenset(value.split(",")) for value in given["same_subtree"])
+    groups = []
+    for suffix in "", "_0", "_1", "_2", "_3":
+        resources = [(value.split(":")[0], int(value.split(":")[1])) for value in given[f"resources{suffix}"]]
+        traits, aggregates = requirement(given[f"required{suffix}"]), requirement(given[f"member_of{suffix}"])
+        in_tree = next(iter(given[f"in_tree{suffix}"]), None)
+        if resources or traits or aggregates or in_tree or any(suffix in listed for listed in lists):
+            if not suffix:
+                slots = dropped_classes if resources else max(1, len(traits.clauses))
+                resources += [("ANY", 1)] * slots
+            groups.append(RequestGroup(suffix, tuple(resources), traits, aggregates, in_tree))
+    query = Query(tuple(groups), requirement(given["root_required"]), lists, bool(given["group_policy"]))
+    trees = restocked(trees, lambda stocks: {**stocks, "ANY": ANY})
+    return sum(bool(oracle.anchored_at(tree, trees, query)) for tree in trees)
+
+
+@settings(max_examples=500)
+@given(scenarios())
+def test_the_verdict_and_the_conflict_are_the_oracles(scenario):
+    trees, query = scenario
+    found = explained(trees, query)
+    empty = restocked(trees, lambda stocks: {name: stock._replace(used=0) for name, stock in stocks.items()})
+    verdict = "fits" if oracle.candidates(trees, query) else "full" if oracle.candidates(empty, query) else "impossible"
+    assert (found.verdict, found.trees, found.truncated) == (verdict, len(trees), False)
+    assert found.viable_trees == sum(bool(oracle.anchored_at(tree, trees, query)) for tree in trees)
+    assert bool(found.conflict) == bool(found.nearest) == (verdict != "fits")
+    assert all(near.reasons and "budget" not in near.reasons[0] for near in found.nearest)
+    if found.conflict:
+        assert not meeting(trees, found.conflict)
+        assert all(meeting(trees, rest) for rest in itertools.combinations(found.conflict, len(found.conflict) - 1))
+
+
+@settings(max_examples=150)
+@given(scenarios())
+def test_the_funnel_is_the_oracles(scenario):
+    trees, query = scenario
+    steps = explained(trees, query).steps
+    constraints = [step.constraint for step in steps]
+    for at, step in enumerate(steps, 1):
+        dropped = sum(one.parameter == "resources" for one in constraints[at:])
+        assert step.alone == meeting(trees, [step.constraint])
+        assert step.remaining == meeting(trees, constraints[:at], dropped)
+
+
+def devices(amounts, isolate=False):
+    groups = (RequestGroup(f"_{at}", (("VGPU", amount),)) for at, amount in enumerate(amounts))
+    return Query(tuple(groups), isolate=isolate)
+
+
+def host(sizes, number=0):
+    children = (provider(1000 * number + at, 0, VGPU=size) for at, size in enumerate(sizes, 2))
+    return Tree([provider(1000 * number + 1), *children])
+
+
+def test_one_group_too_many_among_128_is_explained_within_the_budget():
+    found = explained([host([8] * 15 + [7 - number % 7], number) for number in range(100)], devices([1] * 128))
+    assert (found.verdict, len(found.conflict), found.truncated) == ("impossible", 128, False)
+    assert found.nearest[0].reasons[1] == (
+        "free VGPU is 127 on 16 suitable providers, at most 8 on one; 128 asked in 128 pieces"
+    )
+
+
+def test_isolation_is_explained_in_providers():
+    found = explained([host([8, 8])], devices([1] * 4, isolate=True))
+    assert [one.key for one in found.conflict] == ["resources"] * 3 + ["group_policy"]
+    assert "3 isolated groups need a provider each; 2 could serve any of them" in found.nearest[0].reasons
+
+
+def test_a_verdict_is_not_guessed_when_the_budget_runs_out():
+    amounts = [26 + number * 7 % 17 for number in range(48)]
+    share, extra = divmod(sum(amounts), 16)
+    found = explained([host([share + (at < extra) for at in range(16)])], devices(amounts), Budget(1))
+    assert (found.verdict, found.conflict, found.truncated) == ("unknown", (), True)
