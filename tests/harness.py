@@ -16,6 +16,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 import webob
+from oslo_middleware import cors, http_proxy_to_wsgi
 
 from placement import config
 from placement.db import tables
@@ -78,6 +79,23 @@ def wipe(database):
     database.write(delete_rows)
 
 
+def claim_body(allocations, **fields):
+    """`allocations` is {provider: {class: amount}}."""
+    return {
+        "allocations": {provider: {"resources": amounts} for provider, amounts in allocations.items()},
+        "project_id": "project",
+        "user_id": "user",
+        "consumer_generation": None,
+        "consumer_type": "INSTANCE",
+    } | fields
+
+
+def stored_rows(database):
+    """Every row of every table."""
+    everything = tables.metadata.tables.items()
+    return database.read(lambda tx: {name: set(tx.rows(table.select())) for name, table in everything})
+
+
 @dataclass
 class Reply:
     status: int
@@ -128,15 +146,8 @@ class Api:
         return provider
 
     def claim(self, allocations, consumer=None, expect=204, **fields):
-        """`allocations` is {provider: {class: amount}}."""
-        body = {
-            "allocations": {provider: {"resources": amounts} for provider, amounts in allocations.items()},
-            "project_id": "project",
-            "user_id": "user",
-            "consumer_generation": None,
-            "consumer_type": "INSTANCE",
-        }
-        return self.call("PUT", f"/allocations/{consumer or new_uuid()}", body | fields, expect=expect)
+        body = claim_body(allocations, **fields)
+        return self.call("PUT", f"/allocations/{consumer or new_uuid()}", body, expect=expect)
 
     def candidates(self, query, **options):
         """Each as {provider: {class: amount}}."""
@@ -159,6 +170,8 @@ class LocalApi(Api):
 
 def local_api(url, **groups):
     conf = config.new_config()
+    conf.register_opts(cors.CORS_OPTS, "cors")
+    conf.register_opts(http_proxy_to_wsgi.OPTS, "oslo_middleware")
     conf([], default_config_files=[], default_config_dirs=[])
     defaults = {
         "api": {"auth_strategy": "noauth2"},

@@ -1,10 +1,12 @@
 """Gives each request its id, and reports on it once its answer has been sent."""
 
+import contextlib
 import logging
 import re
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from http import HTTPStatus
 from typing import Any, NamedTuple
 from urllib.parse import quote
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
@@ -20,6 +22,7 @@ SHORTFALL = "placement.shortfall"
 """For a candidates answer: what truncated it, or `EMPTY`."""
 EMPTY = "empty"
 
+_MAX_DISCARDED_MIB = 128
 _CALLERS_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
 
 
@@ -51,6 +54,16 @@ def log_request(exchange: Exchange) -> None:
         exchange.size,
         exchange.seconds * 1000,
     )
+
+
+def discard_refused_body(exchange: Exchange) -> None:
+    """Most clients send a whole body before they read, and would see a broken pipe in place of the 413."""
+    environ = exchange.environ
+    if exchange.status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE and environ.get("wsgi.input_terminated"):
+        with contextlib.suppress(OSError):
+            for _ in range(_MAX_DISCARDED_MIB):
+                if not environ["wsgi.input"].read(2**20):
+                    break
 
 
 def _escaped(text: str) -> str:

@@ -61,6 +61,7 @@ def document(table: Sequence[Route], server_url: str) -> dict[str, Any]:
         "license": {"name": "Apache 2.0", "identifier": "Apache-2.0"},
     }
     schemas: dict[str, Any] = {}
+    definitions: dict[str, Any] = {}
     return {
         "openapi": "3.1.0",
         "info": info,

@@ -19,11 +19,14 @@ def parse_json(text: bytes | str, max_depth: int) -> Any:
     except ValueError as error:
         raise Invalid(f"Malformed JSON: {error}") from None
     level = [document]
-    for _ in range(max_depth + 1):
+    for _ in range(max_depth):
         level = _next_level(level)
         if not level:
             return document
-    raise too_deep
+    if any(isinstance(value, dict | list) for value in level):
+        raise too_deep
+    _next_level(level)  # checks the innermost text
+    return document
 
 
 def _next_level(values: list[Any]) -> list[Any]:

@@ -14,7 +14,7 @@ from placement import config
 from placement.api import auth
 from placement.api.application import Application
 from placement.api.metrics import Recorder
-from placement.api.observation import log_request, observed
+from placement.api.observation import discard_refused_body, log_request, observed
 from placement.api.policy import Policy
 from placement.api.routes import ROUTES, policy_rules
 from placement.db.database import Database
@@ -51,12 +51,12 @@ def build(conf: cfg.ConfigOpts, database: Database) -> WSGIApplication:
     if conf.cors.allowed_origin:
         headers = ["X-Auth-Token", "X-OpenStack-Request-ID", "OpenStack-API-Version", "Content-Type"]
         conf.set_default("allow_headers", headers, "cors")
-        conf.set_default("expose_headers", [*headers[1:3], "Placement-Truncated"], "cors")
+        conf.set_default("expose_headers", [*headers[1:3], "Placement-Truncated", "Location", "Retry-After"], "cors")
         application = cors.CORS(application, conf)
     conf.register_opts(http_proxy_to_wsgi.OPTS, "oslo_middleware")
     if conf.oslo_middleware.enable_proxy_headers_parsing:
         application = http_proxy_to_wsgi.HTTPProxyToWSGI(application, conf)
-    return observed(application, [log_request, Recorder(database)])
+    return observed(application, [log_request, Recorder(database), discard_refused_body])
 
 
 def configured_policy() -> Policy:
