@@ -1,11 +1,13 @@
-"""Explanations as JSON, and their schema."""
+"""Explanations and capacities as JSON, and their schemas."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
+from placement.engine.capacity import Capacity, Count
 from placement.engine.constraints import Constraint
 from placement.engine.explain import Explanation, Verdict
 from placement.model import schema
+from placement.model.inventory import MAX_CAPACITY
 
 _TEXTS = schema.array(schema.TEXT)
 EXPLANATION = schema.record(
@@ -19,6 +21,15 @@ EXPLANATION = schema.record(
         "conflict": _TEXTS,
         "nearest": schema.array(schema.record({"uuid": schema.UUID, "name": schema.TEXT, "reasons": _TEXTS})),
         "notes": _TEXTS,
+        "truncated": schema.BOOLEAN,
+    }
+)
+_COUNT = dict.fromkeys(Count._fields, schema.INTEGER)
+CAPACITY = schema.record(
+    {
+        **_COUNT,
+        "limiting_resource": schema.nullable(schema.NAME),
+        "by": {"type": "object", "additionalProperties": schema.record(_COUNT)},
         "truncated": schema.BOOLEAN,
     }
 )
@@ -52,3 +63,17 @@ def explanation_view(explanation: Explanation, parameters: Mapping[str, Sequence
         "notes": list(explanation.notes),
         "truncated": explanation.truncated,
     }
+
+
+def capacity_view(capacity: Capacity) -> dict[str, Any]:
+    return {
+        **_count_view(capacity.total),
+        "limiting_resource": capacity.limiting_resource,
+        "by": {value: _count_view(count) for value, count in capacity.by.items()},
+        "truncated": capacity.truncated,
+    }
+
+
+def _count_view(count: Count) -> dict[str, int]:
+    """Held to 64 bits, like the capacities that it comes from."""
+    return {name: min(number, MAX_CAPACITY) for name, number in count._asdict().items()}

@@ -6,9 +6,10 @@ from typing import Literal, NamedTuple
 
 from placement.engine.budget import Budget
 from placement.engine.constraints import Constraint
+from placement.engine.effort import Effort
 from placement.engine.empty import emptied, emptied_pools
 from placement.engine.nearest import Near, nearest
-from placement.engine.survey import Effort, Survey
+from placement.engine.survey import Survey
 from placement.model.query import Query
 from placement.model.tree import Pool, Tree
 

@@ -5,30 +5,14 @@ from bisect import bisect_right
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from placement.engine.budget import Budget, GaveUp
+from placement.engine.budget import GaveUp
 from placement.engine.constraints import Constraint, Parts
+from placement.engine.effort import OVERHEAD, Effort
 from placement.engine.family import Family, picker
 from placement.engine.search import Search
 from placement.engine.solutions import Solutions
 from placement.model.query import Query
 from placement.model.tree import Pool, Tree
-
-_FREE_WORK = 150_000
-_FREE_WORK_PER_PROVIDER = 100
-_OVERHEAD = 10
-
-
-class Effort:
-    """Work beyond the query's own. Its share grows with the fleet, and what exceeds that is taken from the budget."""
-
-    def __init__(self, budget: Budget, trees: Iterable[Tree]) -> None:
-        self.budget = budget
-        self._free = _FREE_WORK + _FREE_WORK_PER_PROVIDER * sum(len(tree.providers) for tree in trees)
-
-    def spend(self, units: int) -> None:
-        self._free -= units
-        if self._free < 0:
-            self.budget.spend(units)
 
 
 @dataclass(eq=False)
@@ -51,18 +35,14 @@ class Part:
     def __init__(self, search: Search, effort: Effort) -> None:
         self.search, self._effort = search, effort
         self._known: dict[Cohort, bool | None] = {}
-        self._paid: set[Solutions] = set()
 
     def met_by(self, cohort: Cohort) -> bool | None:
         """None when this one search gave up. Raises `GaveUp` when there is no effort left for any."""
         if cohort not in self._known:
-            plan, size = self.search.plan, cohort.family.size
-            self._effort.spend(_OVERHEAD + len(plan.kinds) * size)
-            solutions = _solutions(self.search, cohort.trees[0])
+            family = self.search.family(cohort.trees[0])
+            solutions = _solutions(self.search, family, cohort.trees[0])
+            self._effort.solved(family, solutions)
             self._known[cohort] = _outcome(solutions)
-            if solutions.first and solutions not in self._paid:
-                self._paid.add(solutions)
-                self._effort.spend(len(plan.slots) * (_OVERHEAD + 3 * len(plan.kinds) + size))
         return self._known[cohort]
 
 
@@ -81,10 +61,10 @@ class Survey:
         return True if True in outcomes else None if None in outcomes else False
 
     def part(self, kept: Sequence[Constraint], literal: bool = False) -> Part:
-        self._effort.spend(_OVERHEAD + len(kept))
+        self._effort.spend(OVERHEAD + len(kept))
         query, key = self.parts.query(kept, literal)
         if key not in self._by_key:
-            self._effort.spend(_OVERHEAD * len(query.groups) + len(self._pools))
+            self._effort.spend(OVERHEAD * len(query.groups) + len(self._pools))
             self._by_key[key] = Part(Search(query, self._pools, self._effort.budget), self._effort)
         return self._by_key[key]
 
@@ -94,7 +74,7 @@ class Survey:
         with contextlib.suppress(GaveUp):
             for at, constraint in enumerate(self.constraints if self.doubtful else ()):
                 part = self.part([constraint])
-                self._effort.spend(len(self.doubtful) // _OVERHEAD)
+                self._effort.spend(len(self.doubtful) // OVERHEAD)
                 for cohort in self.doubtful:
                     if met := part.met_by(cohort):
                         counts[at] += len(cohort.trees)
@@ -148,7 +128,7 @@ class Survey:
 
     def _refuted(self, kept: Sequence[Constraint], cohorts: Sequence[Cohort], literal: bool) -> bool:
         part, asked = self.part(kept, literal), set(kept)
-        self._effort.spend(len(cohorts) // _OVERHEAD)
+        self._effort.spend(len(cohorts) // OVERHEAD)
         return all(not cohort.unmet.keys().isdisjoint(asked) or part.met_by(cohort) is False for cohort in cohorts)
 
 
@@ -165,13 +145,12 @@ def _cohorts(search: Search, trees: Iterable[Tree]) -> list[Cohort]:
         ladders, pick = asked[shape]
         key = family, *map(bisect_right, ladders, pick(tree.rooms))
         if key not in found:
-            found[key] = Cohort(family, [], _outcome(search.solutions(family, family.own_rooms(tree.rooms))))
+            found[key] = Cohort(family, [], _outcome(_solutions(search, family, tree)))
         found[key].trees.append(tree)
     return list(found.values())
 
 
-def _solutions(search: Search, anchor: Tree) -> Solutions:
-    family = search.family(anchor)
+def _solutions(search: Search, family: Family, anchor: Tree) -> Solutions:
     return search.solutions(family, family.own_rooms(anchor.rooms))
 
 

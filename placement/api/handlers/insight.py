@@ -10,6 +10,8 @@ from placement.api.candidates_query import parse_query, query_schema
 from placement.api.handlers.candidates import TRUNCATED_HEADER
 from placement.api.routing import Routes, always
 from placement.api.versions import LATEST
+from placement.model import schema
+from placement.model.labels import check_key
 from placement.services import insight
 
 routes = Routes(extension=True)
@@ -28,6 +30,22 @@ def explain(call: Call) -> webob.Response:
     query = parse_query(call.parameters, LATEST, call.settings.limits)
     explanation = call.database.read(insight.explain, query, call.settings.search.budget)
     return _answer(call, insight_json.explanation_view(explanation, call.parameters))
+
+
+@routes.add(
+    "GET",
+    "/allocation_candidates/capacity",
+    "allocation_candidates:capacity",
+    query=always({**_QUERY, "properties": {**_QUERY["properties"], "by": schema.TEXT}}),
+    answers={200: insight_json.CAPACITY},
+)
+def capacity(call: Call) -> webob.Response:
+    """Count how many more such requests fit."""
+    query = parse_query(call.parameters, LATEST, call.settings.limits)
+    by = call.parameters.one("by")
+    key = None if by is None else check_key(by)
+    found = call.database.read(insight.capacity, query, call.settings.search.budget, key)
+    return _answer(call, insight_json.capacity_view(found))
 
 
 def _answer(call: Call, view: dict[str, Any]) -> webob.Response:

@@ -1,0 +1,42 @@
+"""The bound on searches that a request makes beyond those of its query."""
+
+from collections.abc import Iterable
+
+from placement.engine.budget import Budget
+from placement.engine.family import Family
+from placement.engine.solutions import Solutions
+from placement.model.tree import Tree
+
+OVERHEAD = 10
+"""The units that any step costs, however small."""
+_FREE_WORK = 150_000
+_FREE_WORK_PER_PROVIDER = 100
+
+
+class Effort:
+    """Has a share that grows with the fleet, and takes what exceeds it from the budget. Then it raises `GaveUp`."""
+
+    def __init__(self, budget: Budget, trees: Iterable[Tree]) -> None:
+        self.budget = budget
+        self._free = _FREE_WORK + _FREE_WORK_PER_PROVIDER * sum(len(tree.providers) for tree in trees)
+        self._paid: set[Solutions] = set()
+
+    def spend(self, units: int) -> None:
+        self._free -= units
+        if self._free < 0:
+            self.budget.spend(units)
+
+    def look(self, family: Family) -> None:
+        """Pays for holding each provider against each kind of slot."""
+        self.spend(OVERHEAD + len(family.plan.kinds) * family.size)
+
+    def descend(self, family: Family) -> None:
+        """Pays for filling every slot once."""
+        self.spend(len(family.plan.slots) * (OVERHEAD + 3 * len(family.plan.kinds) + family.size))
+
+    def solved(self, family: Family, solutions: Solutions) -> None:
+        """Pays for a first solution, unless it was remembered."""
+        self.look(family)
+        if solutions.first and solutions not in self._paid:
+            self._paid.add(solutions)
+            self.descend(family)

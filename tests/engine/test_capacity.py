@@ -1,0 +1,124 @@
+"""Capacity, held to the oracle: what it counts can be claimed, and no way of claiming beats its bound."""
+
+import functools
+import random
+from collections import Counter
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from placement.engine.budget import Budget
+from placement.engine.capacity import capacity
+from placement.model.inventory import Stock
+from placement.model.query import Query, RequestGroup, Requirement
+from placement.model.tree import Tree, pools_in
+from tests import oracle
+from tests.strategies import AGGREGATES, provider, scenarios
+
+draws = st.integers(0, 2**32).map(random.Random)
+
+
+def counted(trees, query, budget=None, value_of=None):
+    """Checks that the bookings are candidates which fit together."""
+    found = capacity(query, trees, pools_in(trees), budget or Budget(), value_of)
+    taken = Counter()
+    for site, assignment, times in found.bookings:
+        for at, amounts in site.family.plan.allocations(assignment).items():
+            for name, amount in amounts.items():
+                assert oracle.fits(site.reach[at], name, amount)
+                taken[site.reach[at].uuid, name] += amount * times
+    free = free_units(trees)
+    assert all(0 < amount <= free[key] for key, amount in taken.items())
+    assert found.total.fits == sum(times for _, _, times in found.bookings)
+    return found
+
+
+def free_units(trees):
+    return {
+        (one.uuid, name): stock.free for tree in trees for one in tree.providers for name, stock in one.stocks.items()
+    }
+
+
+def optimum(trees, options):
+    free = free_units(trees)
+    needs = sorted(
+        {tuple({(u, n): a for u, n, a in one.allocations}.get(key, 0) for key in free) for one in options}
+    )
+
+    @functools.cache
+    def most(left):
+        rests = (tuple(map(int.__sub__, left, need)) for need in needs)
+        return max((1 + most(rest) for rest in rests if min(rest) >= 0), default=0)
+
+    return most(tuple(free.values()))
+
+
+@settings(max_examples=400)
+@given(scenarios())
+def test_the_best_packing_lies_between_the_two_numbers(scenario):
+    trees, query = scenario
+    found = counted(trees, query, value_of=lambda tree: str(tree.root_id % 2))
+    options = oracle.candidates(trees, query)
+    assert bool(found.total.fits) == bool(found.total.at_most) == bool(options)
+    assert sum(count.fits for count in found.by.values()) == found.total.fits
+    assert all(count.fits <= count.at_most for count in [found.total, *found.by.values()])
+    for site, assignment, _ in found.bookings:
+        served = site.family.plan.mappings(assignment)
+        mappings = {(suffix, site.reach[at].uuid) for suffix, ats in served.items() for at in ats}
+        assert any(one.mappings == mappings for one in oracle.anchored_at(site.anchor, trees, query))
+    if len({entry[:2] for one in options for entry in one.allocations}) <= 5:
+        assert found.total.fits <= optimum(trees, options) <= found.total.at_most
+
+
+def stock(draw, size, max_unit=2**31 - 1):
+    return Stock(size, draw.choice([0, draw.randint(0, size)]), 1, max_unit, 1)
+
+
+@settings(max_examples=200)
+@given(draws)
+def test_flat_hosts_are_exact_however_they_share_disks(draw):
+    trees = []
+    for number in range(1, draw.randint(2, 9)):
+        local = {"DISK_GB": stock(draw, 60)} if draw.random() < 0.4 else {}
+        reached = draw.sample(AGGREGATES, draw.randint(0, 2))
+        trees.append(
+            Tree([provider(number, None, [], reached, VCPU=stock(draw, 16), MEMORY_MB=stock(draw, 64), **local)])
+        )
+    for number, aggregate in enumerate(AGGREGATES, 100):
+        trees.append(Tree([provider(number, None, [oracle.SHARING], [aggregate], DISK_GB=stock(draw, 150))]))
+    asked = [(name, draw.randint(1, 9)) for name in draw.sample(["VCPU", "MEMORY_MB", "DISK_GB"], draw.randint(1, 3))]
+    fits, at_most = counted(trees, Query((RequestGroup("", tuple(asked)),))).total
+    assert fits == at_most
+
+
+@settings(max_examples=200)
+@given(draws)
+def test_identical_devices_are_exact_at_any_size(draw):
+    size, amount = draw.choice([1, 3, 4, 8, 16, 10**9]), draw.choice([1, 1, 2])
+    max_unit = draw.choice([1, 2, 3, size, size])
+    devices = [provider(number, 0, VGPU=stock(draw, size, max_unit)) for number in range(2, draw.randint(3, 12))]
+    groups = [RequestGroup(f"_{number}", (("VGPU", amount),)) for number in range(draw.randint(1, 8))]
+    query = Query((RequestGroup("", (("VCPU", 2),)), *groups), isolate=draw.random() < 0.5)
+    found = counted([Tree([provider(1, VCPU=size * draw.randint(1, 20)), *devices])], query)
+    assert (found.total.fits, found.truncated) == (found.total.at_most, False)
+
+
+@pytest.mark.parametrize(("cpus", "expected"), [(2, (2 + 1, "PGPU")), (40, (1 + 1, "VCPU"))])
+def test_cells_are_counted_apart(cpus, expected):
+    cells = [provider(2, 0, ["HW_NUMA_ROOT"], VCPU=64), provider(3, 0, ["HW_NUMA_ROOT"], VCPU=64)]
+    gpus = [provider(10 + number, 1 + (number > 4), PGPU=1) for number in range(8)]
+    groups = [RequestGroup(f"_G{number}", (("PGPU", 1),)) for number in range(2)]
+    groups.append(RequestGroup("_CPU", (("VCPU", cpus),), Requirement((frozenset(["HW_NUMA_ROOT"]),))))
+    query = Query(tuple(groups), same_subtree=(frozenset(group.suffix for group in groups),))
+    found = counted([Tree([provider(1), *cells, *gpus])], query)
+    assert (*found.total, found.limiting_resource) == (expected[0], *expected)
+
+
+def test_an_anchor_that_the_search_gave_up_on_stays_in_the_bound():
+    amounts = [26 + number * 7 % 17 for number in range(48)]
+    share, extra = divmod(sum(amounts), 16)
+    host = Tree([provider(1), *(provider(at + 2, 0, VGPU=share + (at < extra)) for at in range(16))])
+    groups = (RequestGroup(f"_{at}", (("VGPU", amount),)) for at, amount in enumerate(amounts))
+    found = counted([host], Query(tuple(groups)), Budget(1))
+    assert (found.total, found.truncated) == ((0, 1), True)
