@@ -27,6 +27,8 @@ _BASE_RULES = {
 _USUAL_DEFAULT = "admin_or_service_api"
 _OTHER_DEFAULTS = {
     "usages": "admin_or_project_reader_or_service_api",
+    "node_groups:list": "admin_or_project_reader_or_service_api",
+    "node_groups:show": "admin_or_project_reader_or_service_api",
     "reshaper:reshape": "service_api",
 }
 

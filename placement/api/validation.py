@@ -51,13 +51,17 @@ def json_body(request: webob.Request, limits: Limits, schema_at: _SchemaAt, vers
     """None for a route that takes no body at this version."""
     if (validator := _validator(schema_at, version)) is None:
         return None
+    document = json_document(request, limits)
+    check(document, validator, "JSON does not validate")
+    return document
+
+
+def json_document(request: webob.Request, limits: Limits) -> Any:
     if request.content_type.strip().lower() != "application/json":
         raise UnsupportedMediaType(
             f"The media type {request.content_type or None} is not supported, use application/json"
         )
-    document = parse_json(read_body(request, limits), limits.max_json_depth)
-    check(document, validator, "JSON does not validate")
-    return document
+    return parse_json(read_body(request, limits), limits.max_json_depth)
 
 
 def read_body(request: webob.Request, limits: Limits) -> bytes:

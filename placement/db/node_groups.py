@@ -17,7 +17,7 @@ _groups, _members = node_groups.c, node_group_members.c
 _GROUPS = sa.select(node_groups).where(_groups.uuid.in_(KEYS)).order_by(_groups.uuid)
 _HEADINGS = sa.select(_groups.uuid, _groups.project_id, _groups.user_id, _groups.node_count)
 _UPDATE = node_groups.update().where(_groups.uuid == sa.bindparam("group"))
-_ADVANCE = _UPDATE.values(generation=_groups.generation + 1)
+_LOCK = _UPDATE.values(generation=_groups.generation)
 _OF_GROUPS = _members.group_uuid.in_(KEYS)
 _MEMBERS = sa.select(
     _members.group_uuid, _members.position, _members.consumer_uuid, _members.root_uuid, _members.planned
@@ -53,11 +53,10 @@ class MemberRow(NamedTuple):
 
 
 def by_uuid(tx: Transaction, uuids: Iterable[str]) -> list[NodeGroup]:
-    rows = (dict(zip(_groups.keys(), row, strict=True)) for row in tx.rows_in(_GROUPS, uuids))
-    return [
-        NodeGroup(**row | {"spread": Spread(**orjson.loads(row["spread"])), "domains": orjson.loads(row["domains"])})
-        for row in rows
-    ]
+    rows = [dict(zip(_groups.keys(), row, strict=True)) for row in tx.rows_in(_GROUPS, uuids)]
+    for row in rows:
+        row.update(spread=Spread(**orjson.loads(row["spread"])), domains=orjson.loads(row["domains"]))
+    return [NodeGroup(**row) for row in rows]
 
 
 def headings(tx: Transaction, equal: Mapping[str, str]) -> list[Heading]:
@@ -71,9 +70,8 @@ def insert(tx: Transaction, group: NodeGroup) -> None:
     tx.run(node_groups.insert(), **asdict(group) | encoded)
 
 
-def advance(tx: Transaction, uuid: str) -> None:
-    """Raises the generation, which is the group's lock."""
-    tx.run(_ADVANCE, group=uuid)
+def lock(tx: Transaction, uuid: str) -> None:
+    tx.run(_LOCK, group=uuid)
 
 
 def update(tx: Transaction, uuid: str, **columns: Any) -> None:

@@ -1,0 +1,105 @@
+"""What the node group routes accept. A body's faults are gathered, so that admission can report them all at once."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from typing import Any, get_args
+
+import jsonschema
+
+from placement.model import labels, schema
+from placement.model.errors import did_you_mean
+from placement.model.inventory import MAX_AMOUNT
+from placement.model.node_groups import MAX_MEMBERS, Strategy, Violation
+from placement.services.node_groups.admission import Draft
+
+_MAX_VALUES = 1000
+_MAX_VIOLATIONS = 50
+_MAX_MESSAGE = 200
+
+
+def _text(longest: int, shortest: int = 0) -> schema.Schema:
+    return {**schema.TEXT, "minLength": shortest, "maxLength": longest}
+
+
+def _count(most: int = MAX_MEMBERS) -> schema.Schema:
+    return {**schema.INTEGER, "minimum": 1, "maximum": most}
+
+
+_VALUES = {
+    "type": "array",
+    "minItems": 1,
+    "maxItems": _MAX_VALUES,
+    # A list past the limit is refused without looking at its items.
+    "if": {"maxItems": _MAX_VALUES},
+    "then": {"items": _text(labels.MAX_VALUE_LENGTH, 1), "uniqueItems": True},
+}
+_SPREAD = schema.record(
+    {}, {"label": _text(labels.MAX_KEY_LENGTH, 1), "values": _VALUES, "max_per_host": _count(MAX_AMOUNT)}
+)
+FIELDS = {
+    "name": _text(200, 1),
+    "cluster": _text(200),
+    "description": _text(1000),
+    "project_id": schema.EXTERNAL_ID,
+    "user_id": schema.EXTERNAL_ID,
+    "node_count": _count(),
+    "request": _text(65_536, 1),
+    "spread": {**_SPREAD, "dependentRequired": {"values": ["label"]}},
+    "replication_factor": _count(),
+    "allow_shrink": schema.BOOLEAN,
+    "strategy": {**schema.TEXT, "enum": list(get_args(Strategy))},
+}
+_GENERATION = {"generation": schema.INTEGER}
+_CHANGEABLE = ("name", "description", "allow_shrink")
+
+CREATE = schema.record({name: FIELDS[name] for name in ("name", "node_count", "request")}, FIELDS)
+UPDATE = schema.record({}, {name: FIELDS[name] for name in _CHANGEABLE} | _GENERATION)
+SCALE = schema.record({"node_count": FIELDS["node_count"], **_GENERATION})
+
+
+def draft(body: Any, rules: schema.Schema) -> Draft:
+    faults = itertools.chain.from_iterable(map(_violations, schema.validator(rules).iter_errors(body)))
+    violations = list(dict.fromkeys(itertools.islice(faults, _MAX_VIOLATIONS)))
+    # Past the most that are reported, the fields that follow have not been checked.
+    checked = isinstance(body, dict) and next(faults, None) is None
+    return Draft(_well_formed(body, rules, {one.field for one in violations}) if checked else {}, violations)
+
+
+def _well_formed(given: Mapping[str, Any], rules: schema.Schema, broken: set[str], prefix: str = "") -> dict[str, Any]:
+    known = rules["properties"]
+    return {
+        name: _well_formed(value, known[name], broken, f"{name}.") if isinstance(value, dict) else value
+        for name, value in given.items()
+        if name in known and prefix + name not in broken
+    }
+
+
+def _violations(error: jsonschema.ValidationError) -> Iterator[Violation]:
+    path = [step for step in error.absolute_path if isinstance(step, str)]
+    given: Any = error.instance
+    rules: Any = error.schema
+    if error.validator == "required":
+        for name in rules["required"]:
+            if name not in given:
+                yield Violation(name, "required", "It is required.")
+    elif error.validator == "dependentRequired":
+        yield Violation("spread.label", "required", "spread.values needs the label that they are values of.")
+    elif error.validator == "additionalProperties":
+        yield from (_misplaced(path, name, rules["properties"]) for name in given if name not in rules["properties"])
+    else:
+        message = error.message if len(error.message) <= _MAX_MESSAGE else f"... {error.message[-_MAX_MESSAGE:]}"
+        limit = f" (at most {error.validator_value})" if error.validator in ("maxLength", "maxItems") else ""
+        yield Violation(".".join(path) or "body", str(error.validator), f"{message}{limit}.")
+
+
+def _misplaced(path: list[str], name: str, known: Mapping[str, Any]) -> Violation:
+    if path or name not in FIELDS:
+        name = name[:_MAX_MESSAGE]
+        return Violation(
+            ".".join([*path, name]), "unknown_field", f"There is no such field.{did_you_mean(name, known)}"
+        )
+    if name == "node_count":
+        return Violation(name, "immutable", "Only POST /node_groups/{uuid}/scale changes it.")
+    if name in _CHANGEABLE:
+        return Violation(name, "immutable", "Only PATCH /node_groups/{uuid} changes it.")
+    return Violation(name, "immutable", "It never changes; create another group instead.")

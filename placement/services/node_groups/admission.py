@@ -1,0 +1,141 @@
+"""The rules that a group must meet before anything is placed. Every broken rule is reported at once."""
+
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from placement.db import node_groups
+from placement.db.transaction import Transaction
+from placement.model.errors import DuplicateName, Invalid, StaleGeneration, did_you_mean
+from placement.model.node_groups import NodeGroup, NotAdmitted, Spread, Violation
+from placement.model.query import Query
+from placement.services import vocabulary
+from placement.services.node_groups.members import Context, Domains
+from placement.services.node_groups.supply import Supply
+
+_DEFAULTS = {"cluster": "", "description": "", "replication_factor": 1, "strategy": "spread"}
+_MAX_NAMED = 10
+
+
+class Draft(NamedTuple):
+    """A request's well-formed fields, and what was wrong with the others."""
+
+    fields: Mapping[str, Any]
+    violations: Sequence[Violation]
+
+    def is_sound(self, field: str) -> bool:
+        return all(violation.field.partition(".")[0] != field for violation in self.violations)
+
+
+def admit(tx: Transaction, context: Context, draft: Draft) -> tuple[NodeGroup, Supply]:
+    """A rule that depends on a malformed field is not judged."""
+    fields: dict[str, Any] = {**_DEFAULTS, **draft.fields}
+    spread, factor = Spread(**fields.get("spread", {})), fields["replication_factor"]
+    violations = list(draft.violations)
+    if "node_count" in fields:
+        violations += _uneven(fields["node_count"], factor)
+    labelled = Domains(tx, spread.label)
+    violations += _unknown_values(spread, labelled)
+    query = _query(tx, context, fields["request"], violations) if "request" in fields else None
+    supply = Supply(tx, query, labelled, context.budget) if query else None
+    domains = spread.values or (supply.possible_domains() if supply else sorted(labelled.values))
+    if draft.is_sound("spread") and (labelled.values or spread.values or not spread.label):
+        violations += _too_few_domains(spread, domains, factor)
+    if violations or not supply:
+        raise NotAdmitted(violations)
+    fields.setdefault("allow_shrink", factor == 1)
+    fields.update(spread=spread, domains=domains)
+    return NodeGroup(str(uuid.uuid4()), generation=1, **fields), supply
+
+
+def admit_scale(group: NodeGroup, draft: Draft) -> int:
+    """Returns the new count. Whether it is a shrink is judged only if the caller has seen the present one."""
+    violations = list(draft.violations)
+    count, generation = draft.fields.get("node_count"), draft.fields.get("generation")
+    if count is not None:
+        violations += _uneven(count, group.replication_factor)
+        if count < group.node_count and not group.allow_shrink and generation in (None, group.generation):
+            detail = f"{count} is less than the present {group.node_count}, and allow_shrink is false."
+            violations.append(Violation("node_count", "allow_shrink", detail))
+    if violations or count is None:
+        raise NotAdmitted(violations)
+    check_generation(group.generation, generation)
+    return int(count)
+
+
+def stored_query(tx: Transaction, context: Context, group: NodeGroup) -> Query:
+    """A class or trait may have been renamed or deleted since the group was admitted."""
+    violations: list[Violation] = []
+    if query := _query(tx, context, group.request, violations):
+        return query
+    raise NotAdmitted(
+        [one._replace(detail=f"The group's request is no longer valid. {one.detail}") for one in violations]
+    )
+
+
+def check_generation(actual: int, given: int | None) -> None:
+    if given not in (None, actual):
+        raise StaleGeneration(f"node group generation conflict - expected {actual} but got {given}")
+
+
+def check_name_is_free(tx: Transaction, group: NodeGroup) -> None:
+    equal = {"project_id": group.project_id, "cluster": group.cluster, "name": group.name}
+    for other in node_groups.headings(tx, equal):
+        if other.uuid != group.uuid:
+            raise DuplicateName(
+                f"The project {group.project_id!r} already has a node group named {group.name!r} in the cluster "
+                f"{group.cluster!r}: {other.uuid}."
+            )
+
+
+def _query(tx: Transaction, context: Context, request: str, violations: list[Violation]) -> Query | None:
+    """Adds to `violations` when it gives None."""
+    try:
+        query = context.parse(request)
+    except Invalid as error:
+        violations.append(Violation("request", "valid_query", error.detail))
+        return None
+    before = len(violations)
+    for check, names in (vocabulary.class_ids, query.class_names), (vocabulary.trait_ids, query.trait_names):
+        try:
+            check(tx, names)
+        except Invalid as error:
+            violations.append(Violation("request", "valid_query", error.detail))
+    return query if len(violations) == before else None
+
+
+def _uneven(count: int, factor: int) -> Iterator[Violation]:
+    if count % factor:
+        detail = f"{count} is not a multiple of replication_factor {factor}."
+        yield Violation("node_count", "multiple_of_replication_factor", detail)
+
+
+def _unknown_values(spread: Spread, labelled: Domains) -> Iterator[Violation]:
+    if not spread.label:
+        return
+    if not labelled.values:
+        yield Violation("spread.label", "exists", f"No aggregate has a label with the key {spread.label}.")
+    if unknown := [value for value in spread.values or () if value not in labelled.values]:
+        named = _listed([f"{spread.label}={value}" for value in unknown])
+        hint = did_you_mean(unknown[0], labelled.values)
+        yield Violation("spread.values", "exists", f"No aggregate has the label {named}.{hint}")
+
+
+def _too_few_domains(spread: Spread, domains: Sequence[str], factor: int) -> Iterator[Violation]:
+    if not spread.label:
+        if factor == 1 or spread.max_per_host == 1:
+            return
+        cause = "without spread.label there is one. Name a label, or make each host one with spread.max_per_host 1"
+    elif len(domains) >= factor:
+        return
+    elif spread.values:
+        cause = f"spread.values names {len(domains)}"
+    elif domains:
+        cause = f"even on empty hosts a member fits in only {len(domains)} ({spread.label}: {_listed(domains)})"
+    else:
+        cause = f"even on empty hosts a member fits in no {spread.label}; /allocation_candidates/explain says why"
+    yield Violation("replication_factor", "enough_domains", f"It needs {factor} or more domains, but {cause}.")
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:_MAX_NAMED]) + (f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else "")

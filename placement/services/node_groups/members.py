@@ -1,0 +1,159 @@
+"""Reads groups as they are now. Members are ordinary consumers, which anyone may have moved or released."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from placement.db import consumers, labels, loader, narrowing, node_groups, providers
+from placement.db.node_groups import MemberRow
+from placement.db.transaction import Transaction
+from placement.engine.budget import Budget
+from placement.engine.plan import Plan
+from placement.engine.problem import Assignment
+from placement.engine.search import Search
+from placement.model.errors import Invalid, NotFound
+from placement.model.inventory import Inventory
+from placement.model.node_groups import GroupState, Mappings, Member, NodeGroup
+from placement.model.query import Query
+from placement.model.records import Allocation, Allocations, Owner, Usage
+from placement.model.tree import Tree, pools_in
+
+
+class Context(NamedTuple):
+    """What groups need from the layer above, which knows the query syntax and the settings."""
+
+    parse: Callable[[str], Query]
+    budget: int
+
+
+class Page(NamedTuple):
+    groups: list[GroupState]
+    next_marker: str | None
+    total_groups: int
+    total_node_count: int
+    total_usage: Usage
+
+
+class Domains:
+    """The values of one label, which a host has by its root."""
+
+    def __init__(self, tx: Transaction, key: str | None) -> None:
+        named = labels.by_aggregate(tx) if key else {}
+        self._by_aggregate = {uuid: label.value for uuid, label in named.items() if label.key == key}
+        self.values = frozenset(self._by_aggregate.values())
+
+    def of(self, tree: Tree) -> str | None:
+        for aggregate in tree.root.aggregates:
+            if aggregate in self._by_aggregate:
+                return self._by_aggregate[aggregate]
+        return None
+
+
+def find(tx: Transaction, uuid: str) -> NodeGroup:
+    for group in node_groups.by_uuid(tx, [uuid]):
+        return group
+    raise no_such_group(uuid)
+
+
+def no_such_group(uuid: str) -> NotFound:
+    return NotFound(f"No node group with uuid {uuid[:80]} found.")
+
+
+def show(tx: Transaction, context: Context, uuid: str) -> GroupState:
+    return states(tx, context, [find(tx, uuid)])[0]
+
+
+def page(
+    tx: Transaction,
+    context: Context,
+    equal: Mapping[str, str],
+    visible: Callable[[Owner], bool],
+    marker: str,
+    limit: int,
+) -> Page:
+    """The marker is a place in the order of UUIDs, so it outlives the group that it came from."""
+    matching = [heading for heading in node_groups.headings(tx, equal) if visible(heading.owner)]
+    rest = [heading.uuid for heading in matching if heading.uuid > marker]
+    return Page(
+        states(tx, context, node_groups.by_uuid(tx, rest[:limit])),
+        rest[limit - 1] if len(rest) > limit else None,
+        len(matching),
+        sum(heading.node_count for heading in matching),
+        node_groups.usage_of(tx, node_groups.consumers_of(tx, [heading.uuid for heading in matching])),
+    )
+
+
+def states(tx: Transaction, context: Context, groups: Sequence[NodeGroup]) -> list[GroupState]:
+    rows = node_groups.members_of(tx, [group.uuid for group in groups])
+    whereabouts = Whereabouts(tx, context, [row for of_group in rows.values() for row in of_group])
+    return [GroupState(group, whereabouts.members(group, rows[group.uuid])) for group in groups]
+
+
+def named_mappings(plan: Plan, uuids: Sequence[str], assignment: Assignment) -> Mappings:
+    return {suffix: [uuids[at] for at in ats] for suffix, ats in plan.mappings(assignment).items()}
+
+
+class Whereabouts:
+    """What some members hold, and the trees concerned."""
+
+    def __init__(self, tx: Transaction, context: Context, rows: Sequence[MemberRow]) -> None:
+        self.held = consumers.allocations_of(tx, [row.consumer_uuid for row in rows])
+        self._by_consumer: defaultdict[str, list[Allocation]] = defaultdict(list)
+        for allocation in self.held:
+            self._by_consumer[allocation.consumer_uuid].append(allocation)
+        self._planned_roots = providers.roots_of(tx, {row.root_uuid for row in rows})
+        roots = {allocation.root_id for allocation in self.held}.union(self._planned_roots.values())
+        self._roots = {record.id: record for record in providers.by_id(tx, roots)}
+        self._trees = {tree.root_id: tree for tree in loader.load(tx, narrowing.versions_of(tx, roots))}
+        self._pools = {pool.provider.id for pool in pools_in(list(self._trees.values()))}
+        self._domains = functools.cache(lambda key: Domains(tx, key))
+        self._parse, self._budget = functools.cache(context.parse), context.budget
+
+    def members(self, group: NodeGroup, rows: Iterable[MemberRow]) -> list[Member]:
+        return [self._member(group, row) for row in rows if row.consumer_uuid in self._by_consumer]
+
+    def _member(self, group: NodeGroup, row: MemberRow) -> Member:
+        held = self._by_consumer[row.consumer_uuid]
+        amounts: dict[str, dict[str, int]] = {}
+        for allocation in held:
+            amounts.setdefault(allocation.provider_uuid, {})[allocation.resource_class] = allocation.used
+        root = self._roots[self._host(row, held)]
+        tree = self._trees.get(root.id)
+        domain = self._domains(group.spread.label).of(tree) if tree else None
+        mappings = row.mappings
+        if amounts != row.allocations:
+            mappings = self._mappings(group, root.id, {allocation.root_id for allocation in held}, amounts)
+        return Member(row.position, row.consumer_uuid, root.id, root.uuid, root.name, domain, amounts, mappings)
+
+    def _host(self, row: MemberRow, held: Sequence[Allocation]) -> int:
+        """The tree that gives the member something unshared. With pools alone, the one that it was placed through."""
+        planned = self._planned_roots.get(row.root_uuid)
+        own = [allocation.root_id for allocation in held if allocation.provider_id not in self._pools]
+        if planned and not own and all(allocation.provider_uuid in row.allocations for allocation in held):
+            return planned
+        roots = own or [allocation.root_id for allocation in held]
+        return planned if planned and planned in roots else min(roots)
+
+    def _mappings(self, group: NodeGroup, host: int, roots: set[int], amounts: Allocations) -> Mappings:
+        """Claims do not store mappings, so the request is solved again, on trees that have only what is held."""
+        try:
+            query = self._parse(group.request)
+        except Invalid:
+            return {}
+        trees = {root: _holding(self._trees[root], amounts) for root in roots | {host} if root in self._trees}
+        search = Search(query, pools_in(list(trees.values())), Budget(self._budget))
+        for anchor, family, solutions in search.viable([trees[host]] if host in trees else []):
+            if solutions.first:
+                return named_mappings(search.plan, anchor.uuids + family.pool_uuids, solutions.first)
+        return {}
+
+
+def _holding(tree: Tree, amounts: Allocations) -> Tree:
+    return Tree(
+        [
+            provider._replace(stocks={name: Inventory(amount).stock(0) for name, amount in held.items()})
+            for provider in tree.providers
+            for held in [amounts.get(provider.uuid, {})]
+        ]
+    )
