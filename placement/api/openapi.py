@@ -18,14 +18,15 @@ _LATEST = f"{versions.SERVICE} {versions.ALL[-1]}"
 _SUFFIXED = re.compile(r"\^(\w+)\((.+)\)\?\$")
 """A pattern for parameters' names: a stem, and a suffix that may be left out."""
 
+_EXAMPLES = {"resources": "VCPU:2,MEMORY_MB:1024", "resource_class": "VCPU"}
+
 _COMPONENTS = {
     "securitySchemes": {"token": {"type": "apiKey", "in": "header", "name": "X-Auth-Token"}},
     "parameters": {
         "microversion": {
             "name": "OpenStack-API-Version",
             "in": "header",
-            "required": True,
-            "description": "This document holds for this microversion. Without the header the server speaks 1.0.",
+            "description": "Always send it. This document holds for this version; without it the server speaks 1.0.",
             "schema": {"type": "string", "enum": [_LATEST], "default": _LATEST},
         }
     },
@@ -61,7 +62,6 @@ def document(table: Sequence[Route], server_url: str) -> dict[str, Any]:
         "license": {"name": "Apache 2.0", "identifier": "Apache-2.0"},
     }
     schemas: dict[str, Any] = {}
-    definitions: dict[str, Any] = {}
     return {
         "openapi": "3.1.0",
         "info": info,
@@ -117,7 +117,7 @@ def _parameters(route: Route) -> Iterator[dict[str, Any]]:
         yield {"$ref": "#/components/parameters/microversion"}
     for name in re.findall(r"{(\w+)}", route.path):
         rules = schema.UUID if name.endswith("uuid") else schema.TEXT
-        yield {"name": name, "in": "path", "required": True, "schema": rules}
+        yield _parameter(name, "path", True, rules)
     query = (route.query and route.query(versions.LATEST)) or {}
     named, suffixed = dict(query.get("properties", {})), {}
     for pattern, rules in query.get("patternProperties", {}).items():
@@ -125,7 +125,7 @@ def _parameters(route: Route) -> Iterator[dict[str, Any]]:
             named[found[1]], pattern = rules, f"^{found[1]}{found[2]}$"
         suffixed[pattern] = rules
     for name, rules in named.items():
-        yield {"name": name, "in": "query", "required": name in query.get("required", ()), "schema": rules}
+        yield _parameter(name, "query", name in query.get("required", ()), rules)
     if suffixed:
         yield {
             "name": "suffixed",
@@ -135,3 +135,8 @@ def _parameters(route: Route) -> Iterator[dict[str, Any]]:
             "explode": True,
             "schema": {"type": "object", "patternProperties": suffixed, "additionalProperties": False},
         }
+
+
+def _parameter(name: str, place: str, required: bool, rules: schema.Schema) -> dict[str, Any]:
+    example = {"example": _EXAMPLES[name]} if name in _EXAMPLES else {}
+    return {"name": name, "in": place, "required": required, "schema": rules, **example}
