@@ -5,7 +5,7 @@ from typing import Any
 
 from placement.cli import terminal
 from placement.cli.changes import change_lines, summary
-from placement.cli.client import add_connection_options, connect
+from placement.cli.client import Yaml, add_connection_options, connect
 from placement.cli.files import read_file
 
 WOULD_CHANGE = 2
@@ -31,13 +31,14 @@ def register(subparsers: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from placement.fleet import DEFAULT_LIMITS, read_fleet
+    from placement.fleet import DEFAULT_LIMITS, compact_yaml, read_fleet
 
     files = [read_file(path, DEFAULT_LIMITS.max_bytes) for path in args.files]
     with terminal.progress("Reading") as show:
         fleet = read_fleet(files)
         show(f"{'Checking' if args.check else 'Applying'} {len(fleet.providers):,} providers")
-        answer = connect(args).post("/fleet", fleet.document(), {"dry_run": "true"} if args.check else None)
+        body = Yaml(compact_yaml(fleet.document()))
+        answer = connect(args).post("/fleet", body, {"dry_run": "true"} if args.check else None)
     for line, style in change_lines(answer["changes"], with_fields=args.diff):
         terminal.say(line, style)
     terminal.say(summary(answer["changes"], is_preview=args.check), "bold")

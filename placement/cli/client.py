@@ -32,6 +32,10 @@ class ApiError(PlacementError):
         self.error = error
 
 
+class Yaml(str):
+    """A request body that is already written."""
+
+
 class Client:
     def __init__(self, url: str, token: str | None, session: "requests.Session | None" = None) -> None:
         import requests
@@ -57,16 +61,18 @@ class Client:
         return self.request("POST", path, body, params)
 
     def request(self, method: str, path: str, body: Any = None, params: Any = None) -> Any:
-        """The answer's JSON, or None when it has no body."""
+        """The answer's JSON, or None when it has no body. `body` is sent as JSON, unless it is `Yaml`."""
         import requests
 
+        is_yaml = isinstance(body, Yaml)
         try:
             response = self._session.request(
                 method,
                 self.url + path,
                 params=params,
-                json=body,
-                headers=self._headers,
+                json=None if is_yaml else body,
+                data=body.encode() if is_yaml else None,
+                headers=self._headers | ({"Content-Type": "application/yaml"} if is_yaml else {}),
                 proxies=dict(self._proxies),
                 timeout=(_CONNECT_SECONDS, _ANSWER_SECONDS),
                 # A redirect would carry the token to another host.

@@ -42,7 +42,7 @@ class Links:
         """The targets' names by provider id, for many providers: one row each, and equal sets are made once."""
         listed: dict[int, str] = dict(tx.rows_in(self._listed, provider_ids))
         ids = {text: list(map(int, text.split(","))) for text in set(listed.values())}
-        names = dict(tx.rows_in(self._names, set[int]().union(*ids.values())))
+        names: dict[int, str] = dict(tx.rows_in(self._names, set[int]().union(*ids.values())))
         sets = {text: frozenset(names[one] for one in some if one in names) for text, some in ids.items()}
         return {provider: sets[text] for provider, text in listed.items()}
 

@@ -4,7 +4,7 @@ from placement.fleet.patterns import escape_name
 from placement.fleet.reading import Fleet, check_fleet, read_body, read_fleet
 from placement.fleet.schema import DOCUMENT as DOCUMENT_SCHEMA
 from placement.fleet.spec import DEFAULT_LIMITS, Limits, Place, ProviderSpec
-from placement.fleet.writing import Document, document_of, fields_form, write_document
+from placement.fleet.writing import Document, compact_yaml, document_of, fields_form, write_document
 
 __all__ = [
     "DEFAULT_LIMITS",
@@ -15,6 +15,7 @@ __all__ = [
     "Place",
     "ProviderSpec",
     "check_fleet",
+    "compact_yaml",
     "document_of",
     "escape_name",
     "fields_form",

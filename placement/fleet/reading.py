@@ -9,7 +9,7 @@ from placement.fleet.expansion import expand
 from placement.fleet.spec import DEFAULT_LIMITS, Limits, Place, ProviderSpec
 from placement.fleet.writing import Document, document_form, entry_form
 from placement.fleet.yaml_text import parse_yaml
-from placement.model.errors import Invalid, TooLarge
+from placement.model.errors import Invalid, PastLimit, TooLarge
 from placement.model.json_text import parse_json
 
 _STARTS_LIKE_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"')
@@ -56,8 +56,11 @@ def _parse(source: str, data: bytes, text_format: str, limits: Limits) -> list[A
     if text_format == "json":
         try:
             return [parse_json(data, limits.max_nesting)]
+        except PastLimit:
+            cause = f"The JSON is nested too deeply for trees of at most {limits.max_depth} levels."
+            raise Place(source).error(cause, PastLimit) from None
         except Invalid as error:
-            raise Place(source).error(error.detail, type(error)) from None
+            raise Place(source).error(error.detail) from None
     if documents := parse_yaml(data, source, limits):
         return documents
     raise Place(source).error("The document is empty.")

@@ -70,6 +70,11 @@ def document_of(specs: Iterable[ProviderSpec], label_uuids: Mapping[str, str] | 
     return document_form(roots, label_uuids)
 
 
+def compact_yaml(document: Document) -> str:
+    """For sending. Hosts repeat their traits and inventories, and aliases keep that within a server's body limit."""
+    return dump_yaml(document, aliased=("labels", "aggregates", "traits", "inventories"))
+
+
 def write_document(document: Document, text_format: str) -> str:
     """`text_format` is "yaml" or "json"."""
     if text_format == "yaml":

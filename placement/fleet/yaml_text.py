@@ -5,7 +5,7 @@ before anything recurses, and is several times as fast as PyYAML's constructor a
 """
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 import yaml
@@ -165,25 +165,33 @@ class _Builder:
                 members.lines.setdefault(key, defaults.lines[key])
 
 
-def dump_yaml(document: Any) -> str:
+def dump_yaml(document: Any, aliased: Collection[str] = ()) -> str:
+    """Under the keys in `aliased`, a value that has been written before is written as an alias."""
     start = [yaml.StreamStartEvent(), yaml.DocumentStartEvent()]
-    events = [*start, *_events(document), yaml.DocumentEndEvent(), yaml.StreamEndEvent()]
+    events = [*start, *_events(document, aliased, {}), yaml.DocumentEndEvent(), yaml.StreamEndEvent()]
     text: str = yaml.emit(events, Dumper=yaml.CSafeDumper, allow_unicode=True, width=-1)
     return text
 
 
-def _events(value: Any) -> Iterator[yaml.Event]:
+def _events(
+    value: Any, aliased: Collection[str], anchors: dict[str, str], anchor: str | None = None
+) -> Iterator[yaml.Event]:
     if isinstance(value, dict):
         inline = "name" not in value and _is_short(value.values())
-        yield yaml.MappingStartEvent(None, None, True, flow_style=inline)
+        yield yaml.MappingStartEvent(anchor, None, True, flow_style=inline)
         for key, member in value.items():
             yield _scalar(key)
-            yield from _events(member)
+            if key not in aliased:
+                yield from _events(member, aliased, anchors)
+            elif (text := repr(member)) in anchors:
+                yield yaml.AliasEvent(anchors[text])
+            else:
+                yield from _events(member, (), anchors, anchors.setdefault(text, f"a{len(anchors)}"))
         yield yaml.MappingEndEvent()
     elif isinstance(value, list):
-        yield yaml.SequenceStartEvent(None, None, True, flow_style=_is_short(value))
+        yield yaml.SequenceStartEvent(anchor, None, True, flow_style=_is_short(value))
         for item in value:
-            yield from _events(item)
+            yield from _events(item, aliased, anchors)
         yield yaml.SequenceEndEvent()
     else:
         yield _scalar(value)

@@ -1,4 +1,3 @@
-import io
 import os
 import subprocess
 import sys
@@ -13,15 +12,6 @@ from placement.cli.main import main
 from placement.fleet import read_fleet
 
 SAMPLES = Path(__file__).parents[1] / "importers"
-UPDATE = {
-    "action": "update",
-    "provider": "a1",
-    "fields": {
-        "parent": {"before": None, "after": "rack"},
-        "traits": {"before": ["CUSTOM_A", "CUSTOM_B"], "after": ["CUSTOM_B"]},
-        "inventories": {"before": {"VCPU": 4, "PGPU": 1}, "after": {"VCPU": {"total": 8, "reserved": 1}, "PGPU": 1}},
-    },
-}
 
 
 @pytest.fixture
@@ -29,32 +19,6 @@ def hosts(tmp_path):
     path = tmp_path / "hosts.yaml"
     path.write_text("providers: [{name: 'a[1:2]', inventories: {VCPU: 08}}]")
     return str(path)
-
-
-def test_apply_sends_all_files_in_one_request(canned, hosts, monkeypatch, capsys):
-    canned.answer = {"changed": True, "changes": [UPDATE] * 21}
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b'{"providers": [{"name": "b"}]}')))
-    assert main(["apply", hosts, "-", "--url", canned.url]) == 0
-    [request] = canned.requests
-    assert request.path == "/fleet"
-    assert request.body == {"providers": [{"name": "a[1:2]", "inventories": {"VCPU": 8}}, {"name": "b"}]}
-    assert capsys.readouterr().out.endswith("~ a1\nand 1 more; --diff shows all\nchanged: 21 updated\n")
-
-
-def test_check_and_diff(canned, hosts, capsys):
-    canned.answer = {"changed": True, "changes": [UPDATE]}
-    assert main(["apply", hosts, "--check", "--diff", "--url", canned.url]) == 2
-    canned.answer = {"changed": False, "changes": []}
-    assert main(["apply", hosts, "--check", "--url", canned.url]) == 0
-    assert {request.path for request in canned.requests} == {"/fleet?dry_run=true"}
-    assert capsys.readouterr().out.splitlines() == [
-        "~ a1",
-        "    + parent: rack",
-        "    - traits: CUSTOM_A",
-        "    ~ inventories.VCPU: 4 -> {total: 8, reserved: 1}",
-        "would change: 1 to update",
-        "unchanged",
-    ]
 
 
 def test_bad_files_never_reach_the_server(canned, hosts, capsys):

@@ -53,7 +53,8 @@ def export_fleet(call: Call) -> webob.Response:
 
 def _view(change: fleet.Change) -> dict[str, Any]:
     before, after = _form(change.before), _form(change.after)
-    fields = {field: {"before": before.get(field), "after": after.get(field)} for field in before | after}
+    changed = [field for field in _FIELDS if field in before or field in after]
+    fields = {field: {"before": before.get(field), "after": after.get(field)} for field in changed}
     return {"action": change.action, "provider": change.name, "fields": fields}
 
 

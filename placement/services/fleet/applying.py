@@ -6,7 +6,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 
-from placement.db import derived, inventories, labels, locks, providers
+from placement.db import bulk, derived, inventories, labels, locks, providers
 from placement.db.catalog import AGGREGATES, CLASSES, TRAITS
 from placement.db.database import Database
 from placement.db.labels import Label
@@ -54,10 +54,16 @@ def _carry_out(tx: Transaction, planned: Plan) -> None:
     records = _place(tx, planned)
     _write_traits(tx, planned, records)
     _write_aggregates(tx, planned, records)
-    _write_inventories(tx, planned, records)
     providers.advance_generations(tx, [records[one.name].id for one in planned.changes if one.changes_holdings])
-    names = [change.name for change in planned.changes]
-    derived.rebuild(tx, {each[name].root_id for each in (planned.records, records) for name in names if name in each})
+    new_roots = {records[name].id for name, position in planned.positions.items() if position.parent is None}
+    outdated = _write_inventories(tx, planned, records, new_roots)
+    for change in planned.changes:
+        root_id = records[change.name].root_id
+        if change.action != "create":
+            outdated |= {planned.records[change.name].root_id, root_id}
+        elif root_id not in new_roots:
+            outdated.add(root_id)
+    derived.rebuild(tx, outdated)
 
 
 def _delete(tx: Transaction, planned: Plan) -> None:
@@ -131,21 +137,29 @@ def _relink(
     links.add_sets(tx, added)
 
 
-def _write_inventories(tx: Transaction, planned: Plan, records: _Records) -> None:
+def _write_inventories(tx: Transaction, planned: Plan, records: _Records, new_roots: set[int]) -> set[int]:
+    """Returns the roots of the trees whose stocks are left to be refreshed."""
     wanted = {one.name: one.after.inventories for one in planned.changes if one.after.inventories is not None}
     classes = NOTHING.union(*wanted.values())
     vocabulary.ensure(tx, CLASSES, list(filter(is_custom, classes)))
     class_ids = vocabulary.class_ids(tx, classes)
-    new, changed, gone = [], [], []
+    new, changed, gone = defaultdict(list), [], []
     for name, by_class in wanted.items():
         held = planned.stored[name].inventories if name in planned.stored else {}
         gone += [one for one in held.values() if one.resource_class not in by_class]
         for resource_class, inventory in by_class.items():
-            row = records[name].id, class_ids[resource_class], inventory
             if resource_class not in held:
-                new.append(row)
+                new[class_ids[resource_class], inventory, records[name].root_id in new_roots].append(records[name])
             elif held[resource_class].inventory != inventory:
-                changed.append(row)
+                changed.append((records[name].id, class_ids[resource_class], inventory))
     inventories.delete(tx, gone)
     inventories.update(tx, changed)
-    inventories.insert(tx, new)
+    bulk.clear_stocks(tx, new_roots)
+    few = []
+    for (class_id, inventory, in_new_trees), owners in new.items():
+        if in_new_trees and len(owners) >= bulk.WORTHWHILE:
+            bulk.add_inventory(tx, [owner.id for owner in owners], class_id, inventory)
+        else:
+            few += [(owner, class_id, inventory) for owner in owners]
+    inventories.insert(tx, ((owner.id, class_id, inventory) for owner, class_id, inventory in few))
+    return {owner.root_id for owner, _, _ in few}

@@ -1,10 +1,10 @@
 """Decides what a document changes, or why it is refused, and writes nothing. A dry run is this alone."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from placement.db import consumers, providers
-from placement.db.fleet import confused_names, ratio_rounding
+from placement.db.adopted_values import confused_names, ratio_rounding
 from placement.db.transaction import Transaction
 from placement.fleet import Fleet, ProviderSpec
 from placement.model.errors import Conflict, DuplicateName, InventoryInUse
@@ -52,7 +52,8 @@ def plan(tx: Transaction, fleet: Fleet, records: Sequence[ProviderRecord], max_d
         if held is None:
             change = Change("create", ProviderSpec(spec.name), _filled(wanted)) if spec.state == "present" else None
         elif spec.state == "absent":
-            change = Change("delete", _filled(held.spec)._replace(parent=forest.parent_of(spec.name)), spec)
+            before = _filled(held.spec)._replace(parent=forest.parent_of(spec.name))
+            change = Change("delete", before, ProviderSpec(spec.name))
         else:
             change = _update(wanted, held, forest.parent_of(spec.name))
         if change:
@@ -77,7 +78,8 @@ def _rounded(spec: ProviderSpec, rounding: Callable[[float], float]) -> Provider
 
 def _filled(spec: ProviderSpec) -> ProviderSpec:
     """Mentions no field that is empty."""
-    return spec._replace(**{field: getattr(spec, field) or None for field in _HOLDINGS})
+    holdings: dict[str, Any] = {field: getattr(spec, field) or None for field in _HOLDINGS}
+    return spec._replace(**holdings)
 
 
 def _update(wanted: ProviderSpec, held: Stored, parent: str | None) -> Change | None:

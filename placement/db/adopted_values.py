@@ -33,10 +33,17 @@ def confused_names(tx: Transaction, names: Iterable[str]) -> list[str]:
     """Names of which the database could not store all, since it ignores case, accents or trailing spaces."""
     alike = defaultdict(list)
     for name in names if tx.dialect == "mysql" else ():
-        alike[unicodedata.normalize("NFKD", name).casefold().encode("ascii", "ignore").rstrip()].append(name)
+        alike[_folded(name)].append(name)
     for group in (some for whole in alike.values() if len(whole) > 1 for some in batches(whole, _NAMES_PER_UNION)):
         # A union compares by the collation of the column in it.
         distinct = {name for (name,) in tx.rows(sa.union(_NO_NAMES, *(sa.select(sa.literal(one)) for one in group)))}
         if len(distinct) < len(group):
             return [name for name in group if name not in distinct]
     return []
+
+
+def _folded(name: str) -> str:
+    """Equal for the names that a collation is likely to confuse, so that only those need be asked about."""
+    if not name.isascii():
+        name = "".join(part for part in unicodedata.normalize("NFKD", name) if not unicodedata.combining(part))
+    return name.casefold().rstrip()
