@@ -1,5 +1,6 @@
 """Who may do what: oslo.policy, with OpenStack Placement's rule names and defaults."""
 
+import functools
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -64,18 +65,24 @@ class Policy(policy.Enforcer):
         super().__init__(conf)
         self.suppress_deprecation_warnings = True
         self._next_load = 0.0
+        self._decide = functools.lru_cache(1024)(self._enforce)
         self.register_defaults(rules)
         self.load_rules()
 
     def load_rules(self, force_reload: bool = False) -> None:
-        """oslo.policy would search the disk for changed files at every request."""
+        """oslo.policy would search the disk for changed files at every request. Decisions are kept until it does."""
         if force_reload or time.monotonic() >= self._next_load:
             super().load_rules(force_reload)
+            self._decide.cache_clear()
             self._next_load = time.monotonic() + _RELOAD_SECONDS
 
     def allows(self, rule: str, identity: Identity, target: Mapping[str, Any] | None = None) -> bool:
         own = {"project_id": identity.project_id, "user_id": identity.user_id}
-        return bool(self.enforce(_PREFIX + rule, own if target is None else dict(target), identity._asdict()))
+        self.load_rules()
+        return self._decide(rule, identity, tuple((own if target is None else target).items()))
+
+    def _enforce(self, rule: str, identity: Identity, target: tuple[tuple[str, Any], ...]) -> bool:
+        return bool(self.enforce(_PREFIX + rule, dict(target), identity._asdict()))
 
     def require(self, rule: str, identity: Identity | None, target: Mapping[str, Any] | None = None) -> None:
         if identity is None:

@@ -1,8 +1,9 @@
 """What a process remembers between transactions. None of it can go stale unnoticed."""
 
 import threading
-from collections import OrderedDict, defaultdict
+from collections import OrderedDict
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from placement.model.tree import Tree
 
@@ -28,8 +29,13 @@ class TreeCache:
                 self._room += len(self._trees.popitem(last=False)[1].providers)
 
 
+class Numbering(NamedTuple):
+    ids: dict[str, int]
+    names: dict[int, str]
+
+
 class Memory:
     def __init__(self, max_providers: int) -> None:
         self.trees = TreeCache(max_providers)
-        self.standard_ids: defaultdict[str, dict[str, int]] = defaultdict(dict)
+        self.standard_ids: dict[str, Numbering] = {}
         """By table, the ids of standard classes and traits, which are never renamed or deleted."""

@@ -7,6 +7,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from placement.db import tables
+from placement.db.cache import Numbering
+from placement.db.prepared import Prepared
 from placement.db.transaction import KEYS, Transaction
 from placement.model.names import STANDARD_CLASSES, STANDARD_TRAITS, is_custom
 
@@ -45,20 +47,21 @@ class Vocabulary:
     def __init__(self, table: sa.Table, user: sa.Column[Any], standard: Collection[str]) -> None:
         self._table, self._user, self._standard = table, user, standard
         self._pairs = sa.select(table.c.name, table.c.id)
-        self._by_name = self._pairs.where(table.c.name.in_(KEYS))
-        self._by_id = self._pairs.where(table.c.id.in_(KEYS))
+        self._by_name = Prepared(self._pairs.where(table.c.name.in_(KEYS)))
+        self._by_id = Prepared(self._pairs.where(table.c.id.in_(KEYS)))
         self._is_used = sa.exists().where(user == table.c.id)
 
     def ids(self, tx: Transaction, names: Iterable[str]) -> dict[str, int]:
         """Leaves out names that do not exist."""
-        standard, wanted = self._remembered(tx), set(names)
+        standard, wanted = self._remembered(tx).ids, set(names)
         found = {name: standard[name] for name in wanted if name in standard}
         stored = tx.rows_in(self._by_name, wanted.difference(found))
         return found | {name: number for name, number in stored if name in wanted}
 
     def names(self, tx: Transaction, ids: Iterable[int]) -> dict[int, str]:
         wanted = set(ids)
-        found = {number: name for name, number in self._remembered(tx).items() if number in wanted}
+        standard = self._remembered(tx).names
+        found = {number: standard[number] for number in wanted if number in standard}
         return found | {number: name for name, number in tx.rows_in(self._by_id, wanted.difference(found))}
 
     def listing(self, tx: Transaction, used: bool | None = None) -> dict[str, datetime | None]:
@@ -88,11 +91,11 @@ class Vocabulary:
     def delete(self, tx: Transaction, number: int) -> None:
         tx.run(self._table.delete().where(self._table.c.id == number))
 
-    def _remembered(self, tx: Transaction) -> dict[str, int]:
+    def _remembered(self, tx: Transaction) -> Numbering:
         remembered = tx.memory.standard_ids
-        if not (known := remembered[self._table.name]):
-            known = {name: number for name, number in tx.rows(self._pairs) if not is_custom(name)}
-            remembered[self._table.name] = known
+        if (known := remembered.get(self._table.name)) is None:
+            ids = {name: number for name, number in tx.rows(self._pairs) if not is_custom(name)}
+            known = remembered[self._table.name] = Numbering(ids, {number: name for name, number in ids.items()})
         return known
 
 

@@ -3,6 +3,7 @@
 They are correlated subqueries with a LIMIT, which no planner rewrites: the cost follows the page, not the fleet.
 """
 
+import abc
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -57,29 +58,45 @@ class HasTotalRoom:
         return total.scalar_subquery() >= sa.literal(self.amount, sa.BigInteger)
 
 
-def _belongs(provider_id: sa.ColumnElement[int], root: Root, root_only: bool) -> list[Test]:
-    return [provider_id == root] if root_only else [providers.c.root_provider_id == root, provider_id == providers.c.id]
-
-
 @dataclass(frozen=True)
-class HasTrait:
-    trait_ids: frozenset[int]
+class _Linked(abc.ABC):
+    """A provider of the tree, or with `root_only` its root, is linked to one of some targets."""
+
+    targets: frozenset[Any]
     root_only: bool = False
 
-    def sql(self, root: Root) -> Test:
-        belongs = _belongs(provider_traits.c.resource_provider_id, root, self.root_only)
-        return _any_row(*belongs, _among(provider_traits.c.trait_id, self.trait_ids))
-
-
-@dataclass(frozen=True)
-class InAggregate:
-    uuids: frozenset[str]
-    root_only: bool = False
+    @abc.abstractmethod
+    def _link(self) -> tuple[sa.ColumnElement[int], Test]:
+        """The linked provider's id, and which links count."""
 
     def sql(self, root: Root) -> Test:
-        belongs = _belongs(provider_aggregates.c.resource_provider_id, root, self.root_only)
-        named = provider_aggregates.c.aggregate_id == aggregates.c.id, _among(aggregates.c.uuid, self.uuids)
-        return _any_row(*belongs, *named)
+        provider, counts = self._link()
+        if self.root_only:
+            return _any_row(provider == root, counts)
+        return _any_row(providers.c.root_provider_id == root, provider == providers.c.id, counts)
+
+    def roots(self) -> sa.Select[Any]:
+        """All the trees that meet it, found from the targets' side."""
+        provider, counts = self._link()
+        if self.root_only:
+            return sa.select(provider).where(counts)
+        return sa.select(providers.c.root_provider_id).where(provider == providers.c.id, counts)
+
+
+class HasTrait(_Linked):
+    """The targets are trait ids."""
+
+    def _link(self) -> tuple[sa.ColumnElement[int], Test]:
+        return provider_traits.c.resource_provider_id, _among(provider_traits.c.trait_id, self.targets)
+
+
+class InAggregate(_Linked):
+    """The targets are aggregate UUIDs."""
+
+    def _link(self) -> tuple[sa.ColumnElement[int], Test]:
+        ids, linked = sa.select(aggregates.c.id).where(_among(aggregates.c.uuid, self.targets)), provider_aggregates.c
+        named = linked.aggregate_id == ids.scalar_subquery() if len(self.targets) == 1 else linked.aggregate_id.in_(ids)
+        return linked.resource_provider_id, named
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """Opens SQLite, MariaDB and PostgreSQL so that they behave alike."""
 
+import importlib
+import select
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +24,8 @@ class DatabaseSettings:
     pool_overflow: int = 50
     pool_timeout: int = 30
     retry_seconds: float = 60
+    answer_seconds: int = 15
+    """How long the server may be silent during a statement; 0 for ever."""
     cached_providers: int = 500_000
 
 
@@ -32,6 +36,10 @@ def create_engine(settings: DatabaseSettings, isolation: str) -> sa.Engine:
     except (sa.exc.ArgumentError, ValueError):
         raise Invalid("[placement_database] connection is not a database URL.") from None
     url = url.set(drivername=_DEFAULT_DRIVERS.get(url.drivername, url.drivername))
+    backend = url.get_backend_name()
+    if backend != "sqlite" and "@" in f"{url.host}{url.database}":
+        # Part of the password would be taken for the host, and be logged as such.
+        raise Invalid("[placement_database] connection has more than one @: write those in the password as %40.")
     options: dict[str, Any] = {
         "pool_size": settings.pool_size,
         "max_overflow": settings.pool_overflow,
@@ -40,14 +48,13 @@ def create_engine(settings: DatabaseSettings, isolation: str) -> sa.Engine:
         "pool_use_lifo": True,
         "hide_parameters": True,
     }
-    backend = url.get_backend_name()
     try:
         if backend == "sqlite":
             return _sqlite(url, settings, options)
         if backend == "mysql":
-            return _mysql(url, options | {"isolation_level": isolation})
+            return _mysql(url, settings.answer_seconds, options | {"isolation_level": isolation})
         if backend == "postgresql":
-            return _postgresql(url, options | {"isolation_level": isolation})
+            return _postgresql(url, settings.answer_seconds, options | {"isolation_level": isolation})
     except (ImportError, sa.exc.NoSuchModuleError) as error:
         raise Invalid(f"The database driver is missing ({error}): install placement-engine[{backend}].") from None
     raise Invalid(f"The database {backend} is not supported: use sqlite, mysql or postgresql.")
@@ -66,8 +73,14 @@ def _sqlite(url: sa.URL, settings: DatabaseSettings, options: dict[str, Any]) ->
     return engine
 
 
-def _mysql(url: sa.URL, options: dict[str, Any]) -> sa.Engine:
-    query = {"connect_timeout": str(_CONNECT_SECONDS), **url.query, "charset": "utf8mb4"}
+def _lock_seconds(answer_seconds: int) -> int:
+    """A wait for a lock must end, and be tried again, before it is taken for a silent server."""
+    return max(1, answer_seconds // 3) if answer_seconds else 30
+
+
+def _mysql(url: sa.URL, answer_seconds: int, options: dict[str, Any]) -> sa.Engine:
+    timeouts = dict.fromkeys(["read_timeout", "write_timeout"], str(answer_seconds)) if answer_seconds else {}
+    query = {"connect_timeout": str(_CONNECT_SECONDS), **timeouts, **url.query, "charset": "utf8mb4"}
     engine = sa.create_engine(url.set(query=query), **options)
 
     @sa.event.listens_for(engine, "connect")
@@ -75,6 +88,7 @@ def _mysql(url: sa.URL, options: dict[str, Any]) -> sa.Engine:
         with connection.cursor() as cursor:
             # Strict mode refuses what it would otherwise alter, and VCPU's id is 0.
             cursor.execute("SET sql_mode = 'TRADITIONAL,NO_AUTO_VALUE_ON_ZERO', group_concat_max_len = 16777216")
+            cursor.execute("SET innodb_lock_wait_timeout = %s, lock_wait_timeout = %s", [_lock_seconds(answer_seconds)] * 2)
             if cursor.execute("SHOW VARIABLES WHERE Variable_name = 'wsrep_on' AND Value = 'ON'"):
                 # A Galera node first applies all that the cluster has committed.
                 cursor.execute("SET wsrep_sync_wait = 7")
@@ -82,9 +96,18 @@ def _mysql(url: sa.URL, options: dict[str, Any]) -> sa.Engine:
     return engine
 
 
-def _postgresql(url: sa.URL, options: dict[str, Any]) -> sa.Engine:
+def _postgresql(url: sa.URL, answer_seconds: int, options: dict[str, Any]) -> sa.Engine:
     notice_a_lost_server = {"keepalives_idle": "5", "keepalives_interval": "2", "tcp_user_timeout": "10000"}
     query = {"connect_timeout": str(_CONNECT_SECONDS), **notice_a_lost_server, **url.query, "client_encoding": "utf8"}
     if url.get_driver_name() == "psycopg2":
         options |= {"executemany_mode": "values_plus_batch", "use_native_hstore": False}
-    return sa.create_engine(url.set(query=query), **options)
+    engine = sa.create_engine(url.set(query=query), **options)
+
+    @sa.event.listens_for(engine, "connect")
+    def prepare(connection: Any, _: object) -> None:
+        with connection.cursor() as cursor:
+            # Compiling a statement takes longer than running any of ours, and so does planning a prepared one anew.
+            cursor.execute("SET jit = off; SET plan_cache_mode = force_generic_plan")
+        connection.commit()
+
+    return engine

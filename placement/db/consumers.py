@@ -6,7 +6,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from placement.db import catalog, tables
+from placement.db import catalog, damage, tables
+from placement.db.prepared import Prepared
 from placement.db.tables import allocations, consumer_types, consumers, projects, providers, resource_classes, users
 from placement.db.transaction import KEYS, Retry, Transaction
 from placement.model.records import Allocation, Claim, Consumer, Usage
@@ -16,7 +17,7 @@ _WITH_OWNERS = (
     .join(users, users.c.id == consumers.c.user_id)
     .outerjoin(consumer_types, consumer_types.c.id == consumers.c.consumer_type_id)
 )
-_CONSUMERS = (
+_CONSUMERS = Prepared(
     sa.select(
         consumers.c.uuid, consumers.c.generation, projects.c.external_id, users.c.external_id, consumer_types.c.name
     )
@@ -40,8 +41,8 @@ _ALLOCATIONS = (
     .join(resource_classes, resource_classes.c.id == allocations.c.resource_class_id)
     .outerjoin(consumers, consumers.c.uuid == allocations.c.consumer_id)
 )
-_OF_CONSUMERS = _ALLOCATIONS.where(allocations.c.consumer_id.in_(KEYS))
-_ON_PROVIDERS = _ALLOCATIONS.where(allocations.c.resource_provider_id.in_(KEYS))
+_OF_CONSUMERS = Prepared(_ALLOCATIONS.where(allocations.c.consumer_id.in_(KEYS)))
+_ON_PROVIDERS = Prepared(_ALLOCATIONS.where(allocations.c.resource_provider_id.in_(KEYS)))
 _PROVIDERS_IN_USE = (
     sa.select(allocations.c.resource_provider_id).where(allocations.c.resource_provider_id.in_(KEYS)).distinct()
 )
@@ -50,8 +51,11 @@ _DELETE = consumers.delete().where(consumers.c.uuid.in_(KEYS))
 _DELETE_EMPTY = _DELETE.where(~sa.exists().where(allocations.c.consumer_id == consumers.c.uuid))
 _RELEASE = allocations.delete().where(allocations.c.consumer_id.in_(KEYS))
 _OWNER_COLUMNS = {"project_id": catalog.PROJECTS, "user_id": catalog.USERS, "consumer_type_id": catalog.CONSUMER_TYPES}
-_OWNER_IDS = sa.select(*(registry.id_of(column).scalar_subquery() for column, registry in _OWNER_COLUMNS.items()))
-_INSERT_CONSUMER, _INSERT_ALLOCATION = consumers.insert(), allocations.insert()
+_OWNER_IDS = Prepared(
+    sa.select(*(registry.id_of(column).scalar_subquery() for column, registry in _OWNER_COLUMNS.items()))
+)
+_INSERT_CONSUMER = Prepared(consumers.insert().inline())
+_INSERT_ALLOCATION = allocations.insert().inline()
 
 
 def by_uuid(tx: Transaction, uuids: Iterable[str]) -> dict[str, Consumer]:
@@ -100,6 +104,8 @@ def delete(tx: Transaction, uuids: Iterable[str]) -> None:
 
 def delete_empty(tx: Transaction, uuids: Sequence[str]) -> None:
     """For consumers seen without allocations, which no tree's lock protects."""
+    if uuids:
+        damage.delete_stranded(tx, uuids)  # no reader sees those, yet they would keep the consumer for ever
     if tx.run_in(_DELETE_EMPTY, uuids) < len(uuids):
         raise Retry
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from placement.db import tables
+from placement.db.prepared import Prepared
 from placement.db.tables import allocations, inventories, providers, resource_classes, root_of_provider
 from placement.db.transaction import KEYS, Row, Transaction
 from placement.model.inventory import Inventory, Stock
@@ -47,7 +48,7 @@ _STORED = (
     .join_from(providers, inventories, inventories.c.resource_provider_id == providers.c.id)
     .join(resource_classes, resource_classes.c.id == inventories.c.resource_class_id)
 )
-_BY_PROVIDER = _STORED.where(providers.c.id.in_(KEYS))
+_BY_PROVIDER = Prepared(_STORED.where(providers.c.id.in_(KEYS)))
 _BY_ROOT = _STORED.where(providers.c.root_provider_id.in_(KEYS))
 _IS_ONE = sa.and_(
     inventories.c.resource_provider_id == sa.bindparam("provider"),

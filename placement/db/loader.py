@@ -13,6 +13,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from placement.db.catalog import CLASSES, TRAITS
+from placement.db.prepared import Prepared
 from placement.db.tables import aggregates, provider_aggregates, provider_traits, providers, stocks, trees
 from placement.db.transaction import KEYS, Row, Transaction
 from placement.model.inventory import Stock
@@ -52,6 +53,7 @@ _WHOLE = _STOCKED.add_columns(
         provider_aggregates.c.aggregate_id == aggregates.c.id,
     ),
 )
+_RESTOCK, _READ = Prepared(_STOCKED), Prepared(_WHOLE)
 _ID, _ROOT, _STRUCTURE, _STOCKS, _PARENT, _UUID, _NAME, _TRAITS, _AGGREGATES = range(9)
 
 
@@ -76,7 +78,7 @@ def load(tx: Transaction, versions: Sequence[Sequence[int]]) -> list[Tree]:
 
 def _restock(tx: Transaction, outdated: Sequence[Tree], versions: Mapping[int, int]) -> Iterator[Tree]:
     """New versions of those trees in which nothing but stocks has changed."""
-    rows = {row[_ID]: row for row in tx.rows_in(_STOCKED, [tree.root_id for tree in outdated])}
+    rows = {row[_ID]: row for row in tx.rows_in(_RESTOCK, [tree.root_id for tree in outdated])}
     held = _unpack_stocks(tx, rows.values())
     for tree in outdated:
         if tree.root_id in rows and rows[tree.root_id][_STRUCTURE] == tree.structure_version:
@@ -87,7 +89,7 @@ def _restock(tx: Transaction, outdated: Sequence[Tree], versions: Mapping[int, i
 
 def _read(tx: Transaction, root_ids: Iterable[int], versions: Mapping[int, int]) -> Iterator[Tree]:
     """Walks down from each root, so providers in a cycle or filed under a wrong root are left out."""
-    rows = sorted(tx.rows_in(_WHOLE, sorted(root_ids)), key=operator.itemgetter(_ID))
+    rows = sorted(tx.rows_in(_READ, sorted(root_ids)), key=operator.itemgetter(_ID))
     held, traits = _unpack_stocks(tx, rows), _unpack_traits(tx, rows)
     memberships = {text: shared(frozenset(_items(text))) for text in {row[_AGGREGATES] for row in rows}}
     children: defaultdict[tuple[int, int | None], list[Row]] = defaultdict(list)

@@ -8,12 +8,13 @@ from collections.abc import Iterable
 
 import sqlalchemy as sa
 
+from placement.db.prepared import Prepared
 from placement.db.tables import locks, root_of_provider, trees
 from placement.db.transaction import KEYS, Transaction
 
 _LOCK_NAME = locks.update().where(locks.c.name == sa.bindparam("lock"))
 _LOCK_TREES = trees.update().where(trees.c.root_id.in_(KEYS))
-_LOCK_TREE = trees.update().where(trees.c.root_id == sa.bindparam("root"))
+_LOCK_TREE = Prepared(trees.update().where(trees.c.root_id == sa.bindparam("root")))
 _QUEUE_FOR_TREES = (
     sa.select(trees.c.root_id).where(trees.c.root_id.in_(KEYS)).order_by(trees.c.root_id).with_for_update()
 )

@@ -1,30 +1,37 @@
 """Finds, page by page, the trees that may meet some conditions."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from placement.db.catalog import TRAITS
-from placement.db.conditions import Condition, HasRoom
+from placement.db.conditions import Condition, HasRoom, HasTrait, InAggregate
+from placement.db.prepared import Prepared
 from placement.db.tables import provider_traits, providers, stocks, trees
 from placement.db.transaction import KEYS, Row, Transaction
 from placement.model.names import SHARING_TRAIT
 
 _SAMPLE = 32
-_WORTH_ASKING = 0.85
-"""A condition that more of the sample meets costs more in SQL than the few trees that it spares the search."""
+_STRIDE = 37
+"""A prime, so that the sample does not fall in step with the fleet's own pattern."""
+_LEFT_TO_SEARCH = 0.65
+"""The search drops a cached tree faster than SQL tests one, so SQL need only see that this share of a page passes."""
+_RARE = 0.05
 _MAX_CONDITIONS = 32
 _MAX_PAGE = 20_000
 
 _VERSIONS = sa.select(trees.c.root_id, trees.c.version)
 _OF_ROOTS = _VERSIONS.where(trees.c.root_id.in_(KEYS))
-_WITH_PROVIDER = _VERSIONS.where(
-    providers.c.uuid == sa.bindparam("uuid"), trees.c.root_id == providers.c.root_provider_id
+_WITH_PROVIDER = Prepared(
+    _VERSIONS.where(providers.c.uuid == sa.bindparam("uuid"), trees.c.root_id == providers.c.root_provider_id)
 )
-_WITH_POOLS = _VERSIONS.where(
-    provider_traits.c.trait_id == sa.bindparam("sharing"),
-    providers.c.id == provider_traits.c.resource_provider_id,
-    trees.c.root_id == providers.c.root_provider_id,
+_WITH_POOLS = Prepared(
+    _VERSIONS.where(
+        provider_traits.c.trait_id == sa.bindparam("sharing"),
+        providers.c.id == provider_traits.c.resource_provider_id,
+        trees.c.root_id == providers.c.root_provider_id,
+    )
 )
 _lead = stocks.alias("lead_stock")
 _LED_VERSIONS = sa.select(
@@ -45,33 +52,48 @@ def versions_with_pools(tx: Transaction) -> list[Row]:
 
 
 def pages(tx: Transaction, conditions: Sequence[Condition], wanted: int | None = None) -> Iterator[Sequence[Row]]:
-    """(root id, version) pairs in id order. The first page is sized for `wanted` trees, and later ones grow."""
-    size = min(wanted * 5 // 4 + 16, _MAX_PAGE) if wanted else _MAX_PAGE
-    after = -1
+    """(root id, version) pairs in id order. The first page is sized for `wanted` trees; top-ups start small."""
+    after, size = -1, min(wanted or _MAX_PAGE, _MAX_PAGE)
+    choice = _choose(tx, conditions, after)
+    size, top_up = int(size * 1.1 / choice.passing) + 16, max(size // 4, 64)
     while True:
-        found = page(tx, _scarcest_first(tx, conditions[:_MAX_CONDITIONS], after), after, size)
+        found = page(tx, choice.conditions, after, size, choice.rare)
         yield found
         if len(found) < size:
             return
-        after, size = found[-1][0], min(size * 4, _MAX_PAGE)
+        after, size, top_up = found[-1][0], top_up, min(top_up * 4, _MAX_PAGE)
+        if size > _STRIDE * _SAMPLE // 2:
+            choice = _choose(tx, conditions, after)
 
 
-def page(tx: Transaction, conditions: Sequence[Condition], after: int, size: int) -> Sequence[Row]:
-    """Where room is what is scarcest, walks that class's stocks instead of probing every tree."""
-    if conditions and isinstance(lead := conditions[0], HasRoom):
+def page(tx: Transaction, conditions: Sequence[Condition], after: int, size: int, rare: bool = False) -> Sequence[Row]:
+    """The first condition leads: its class's stocks, or its `rare` members, are walked instead of every tree."""
+    root, statement, lead = trees.c.root_id, _VERSIONS, conditions[0] if conditions else None
+    if isinstance(lead, HasRoom):
         root, statement, conditions = _lead.c.root_id, _LED_VERSIONS.where(lead.of_stock(_lead)), conditions[1:]
-    else:
-        root, statement = trees.c.root_id, _VERSIONS
+    elif rare and isinstance(lead, HasTrait | InAggregate):
+        statement, conditions = statement.where(root.in_(lead.roots())), conditions[1:]
     tests = [condition.sql(root) for condition in conditions]
     return tx.rows(statement.where(root > after, *tests).order_by(root).limit(size))
 
 
-def _scarcest_first(tx: Transaction, conditions: Sequence[Condition], after: int) -> list[Condition]:
-    """Tries each condition on the next few trees, and keeps those that drop enough of them."""
-    if not conditions:
-        return []
-    root = trees.c.root_id
-    tests = [condition.sql(root) for condition in conditions]
-    sample = tx.rows(sa.select(*tests).select_from(trees).where(root > after).order_by(root).limit(_SAMPLE))
-    met = {condition: sum(bool(row[at]) for row in sample) for at, condition in enumerate(conditions)}
-    return sorted((condition for condition in met if met[condition] < _WORTH_ASKING * len(sample)), key=met.__getitem__)
+class _Choice(NamedTuple):
+    conditions: list[Condition]
+    """Scarcest first."""
+    rare: bool
+    passing: float
+    """The share of a page that is expected to meet the conditions left out."""
+
+
+def _choose(tx: Transaction, conditions: Sequence[Condition], after: int) -> _Choice:
+    """Tries each condition on a sample of the trees ahead, and leaves out those that drop few of them."""
+    root, conditions = trees.c.root_id, conditions[:_MAX_CONDITIONS]
+    sampled = sa.select(*(condition.sql(root) for condition in conditions)).where(root > after, root % _STRIDE == 0)
+    sample = tx.rows(sampled.order_by(root).limit(_SAMPLE)) if conditions else ()
+    if not sample:
+        return _Choice(list(conditions), False, 1)
+    share = {condition: sum(bool(row[at]) for row in sample) / len(sample) for at, condition in enumerate(conditions)}
+    kept, passing = sorted(share, key=share.__getitem__), 1.0
+    while kept and passing * share[kept[-1]] >= _LEFT_TO_SEARCH:
+        passing *= share[kept.pop()]
+    return _Choice(kept, bool(kept) and share[kept[0]] < _RARE, passing)

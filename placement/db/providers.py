@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 import sqlalchemy as sa
 
 from placement.db import locks, tables
+from placement.db.prepared import Prepared
 from placement.db.tables import providers, root_of_provider
 from placement.db.transaction import KEYS, Retry, Row, Transaction
 from placement.model.records import ProviderRecord
@@ -25,14 +26,14 @@ _RECORDS = (
     .outerjoin_from(providers, _parent, _parent.c.id == providers.c.parent_provider_id)
     .outerjoin(_root, _root.c.id == providers.c.root_provider_id)
 )
-_BY_UUID = _RECORDS.where(providers.c.uuid.in_(KEYS))
+_BY_UUID = Prepared(_RECORDS.where(providers.c.uuid.in_(KEYS)))
 _BY_NAME = _RECORDS.where(providers.c.name.in_(KEYS))
 _BY_ID = _RECORDS.where(providers.c.id.in_(KEYS))
-_BY_ROOT = _RECORDS.where(providers.c.root_provider_id.in_(KEYS))
+_BY_ROOT = Prepared(_RECORDS.where(providers.c.root_provider_id.in_(KEYS)))
 _BY_PARENT = _RECORDS.where(providers.c.parent_provider_id.in_(KEYS))
-_ROOTS = sa.select(providers.c.uuid, root_of_provider).where(providers.c.uuid.in_(KEYS))
+_ROOTS = Prepared(sa.select(providers.c.uuid, root_of_provider).where(providers.c.uuid.in_(KEYS)))
 _UPDATE = providers.update().where(providers.c.id.in_(KEYS))
-_ADVANCE = _UPDATE.values(generation=sa.func.coalesce(providers.c.generation, 0) + 1)
+_ADVANCE = Prepared(_UPDATE.values(generation=sa.func.coalesce(providers.c.generation, 0) + 1))
 
 
 def _records(rows: Iterable[Row]) -> list[ProviderRecord]:

@@ -7,9 +7,11 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from placement.db.cache import Memory
+from placement.db.prepared import MAX_KEYS, Prepared, SessionSwapped
 
 Item = TypeVar("Item")
 Row = tuple[Any, ...]
+Statement = sa.Executable | Prepared
 
 KEYS: sa.BindParameter[Any] = sa.bindparam("keys", expanding=True)
 """Stands for the list in `column.in_(KEYS)`, in statements run by `rows_in` and `run_in`."""
@@ -34,22 +36,38 @@ class Transaction:
     def dialect(self) -> str:
         return self.connection.dialect.name
 
-    def rows(self, statement: sa.Executable, **values: Any) -> Sequence[Row]:
-        return list(map(tuple, self.connection.execute(statement, values)))
+    def rows(self, statement: Statement, **values: Any) -> Sequence[Row]:
+        if isinstance(statement, Prepared):
+            if len(values.get("keys", ())) <= MAX_KEYS:
+                return self._prepared(statement, values)[0]
+            statement = statement.statement
+        return list(map(tuple, self.connection.execute(statement, values).all()))
 
-    def rows_in(self, statement: sa.Executable, keys: Iterable[Any], **values: Any) -> list[Row]:
+    def rows_in(self, statement: Statement, keys: Iterable[Any], **values: Any) -> list[Row]:
         return [row for some in batches(list(keys)) for row in self.rows(statement, keys=some, **values)]
 
-    def run(self, statement: sa.Executable, **values: Any) -> int:
+    def run(self, statement: Statement, **values: Any) -> int:
         """Returns how many rows matched."""
+        if isinstance(statement, Prepared):
+            if len(values.get("keys", ())) <= MAX_KEYS:
+                return self._prepared(statement, values)[1]
+            statement = statement.statement
         return self.connection.execute(statement, values).rowcount
 
-    def run_in(self, statement: sa.Executable, keys: Iterable[Any], **values: Any) -> int:
+    def run_in(self, statement: Statement, keys: Iterable[Any], **values: Any) -> int:
         return sum(self.run(statement, keys=some, **values) for some in batches(list(keys)))
 
-    def run_each(self, statement: sa.Executable, rows: Sequence[Mapping[str, Any]]) -> None:
-        if rows:
-            self.connection.execute(statement, rows)
+    def run_each(self, statement: Statement, rows: Sequence[Mapping[str, Any]]) -> None:
+        if len(rows) == 1:
+            self.run(statement, **rows[0])
+        elif rows:
+            self.connection.execute(statement.statement if isinstance(statement, Prepared) else statement, rows)
+
+    def _prepared(self, statement: Prepared, values: Mapping[str, Any]) -> tuple[list[Row], int]:
+        try:
+            return statement.execute(self.connection, values)
+        except SessionSwapped:
+            raise Retry from None
 
 
 def batches(items: Sequence[Item], size: int = _KEYS_PER_STATEMENT) -> Iterator[Sequence[Item]]:

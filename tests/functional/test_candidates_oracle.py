@@ -19,7 +19,11 @@ def narrowed_uuids(tx, query):
     conditions = conditions_for(query, anchors.load_pools(tx), *anchors.check_names(tx, query))
     roots = {tree.root_id: tree.root.uuid for tree in anchors.every_tree(tx)}
     orders = [conditions[start:] + conditions[:start] for start in range(len(conditions))]
-    return [{roots[root] for root, _ in narrowing.page(tx, order, -1, 100)} for order in orders]
+    return [
+        {roots[root] for root, _ in narrowing.page(tx, order, -1, 100, rare)}
+        for order in orders
+        for rare in (False, True)
+    ]
 
 
 def check_answer(api, trees, query, draw):
