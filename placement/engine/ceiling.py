@@ -120,16 +120,26 @@ class Ceiling:
 
     def _subtree_limits(self, stocks: Sequence[Stock]) -> Iterator[Limit]:
         """Each claim keeps a list's groups under one of its highest possible tops, whose subtrees are disjoint."""
-        kinds, ancestry = self._plan.kinds, self._problem.ancestry
         for number in range(len(self._plan.query.same_subtree)):
-            domains = {at: self._problem.domains[at] for at, kind in enumerate(kinds) if number in kind.subtrees}
-            asking = [at for at in domains if kinds[at].resources]
-            if ancestry and asking:
-                tops = functools.reduce(operator.or_, domains.values())
-                subtrees = [ancestry.below[top] for top in members(tops) if ancestry.above[top] & tops == 1 << top]
-                complete = [subtree for subtree in subtrees if all(domain & subtree for domain in domains.values())]
-                if complete:
-                    yield _added([lowest(self._limits(stocks, asking, subtree)) for subtree in complete])
+            listed, subtrees = highest_subtrees(self._plan, self._problem, number)
+            asking = [at for at in listed if self._plan.kinds[at].resources]
+            complete = [mask for mask in subtrees.values() if all(self._problem.domains[at] & mask for at in listed)]
+            if asking and complete:
+                yield _added([lowest(self._limits(stocks, asking, subtree)) for subtree in complete])
+
+
+def highest_subtrees(plan: Plan, problem: Problem, number: int) -> tuple[list[int], dict[int, int]]:
+    """The kinds in one `same_subtree` list; and by each highest provider that could be its top, the subtree."""
+    listed = [at for at, kind in enumerate(plan.kinds) if number in kind.subtrees]
+    tops, ancestry = able(problem, listed), problem.ancestry
+    if ancestry is None:
+        return listed, {}
+    return listed, {top: ancestry.below[top] for top in members(tops) if ancestry.above[top] & tops == 1 << top}
+
+
+def able(problem: Problem, kinds: Iterable[int]) -> int:
+    """The providers that could fill a slot of any of these kinds."""
+    return functools.reduce(operator.or_, (problem.domains[at] for at in kinds), 0)
 
 
 def _added(parts: Sequence[Limit]) -> Limit:

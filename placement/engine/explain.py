@@ -51,11 +51,11 @@ def explain(query: Query, trees: Iterable[Tree], pools: Sequence[Pool], budget: 
             suspects = _conflict(empty, suspects, empty.count_alone())
 
     alone = now.count_alone()
-    conflict: Sequence[Constraint] = ()
-    if trees and (verdict == "impossible" or now.fits is False):
-        conflict = now.minimal(_conflict(now, suspects, alone), now.cohorts, literal=True)
+    refuted = trees and (verdict == "impossible" or now.fits is False)
+    suspects = _conflict(now, suspects, alone) if refuted else ()
+    conflict = now.minimal(suspects, now.cohorts, literal=True)
     remaining = now.count_remaining()
-    near = () if now.fits else nearest(now, roomy)
+    near = () if now.fits else nearest(now, roomy, suspects)
     steps = list(map(Step, now.constraints, map(max, alone, remaining), remaining))
     return Explanation(verdict, len(trees), remaining[-1], steps, conflict, near, budget.exhausted)
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from placement.engine import reasons
 from placement.engine.budget import GaveUp
+from placement.engine.constraints import Constraint
 from placement.engine.survey import Cohort, Survey
 from placement.model.tree import Provider, Tree
 
@@ -20,8 +21,8 @@ class Near(NamedTuple):
     reasons: Sequence[str]
 
 
-def nearest(survey: Survey, roomy: Set[Tree]) -> list[Near]:
-    """`roomy` are the trees that would fit if they were empty."""
+def nearest(survey: Survey, roomy: Set[Tree], conflict: Sequence[Constraint]) -> list[Near]:
+    """`roomy` are the trees that would fit if they were empty. `conflict` holds for all trees, if one is known."""
     tiers: defaultdict[tuple[bool, bool, int], list[tuple[Cohort, Tree]]] = defaultdict(list)
     for cohort in survey.cohorts:
         if cohort.viable is False:
@@ -34,7 +35,7 @@ def nearest(survey: Survey, roomy: Set[Tree]) -> list[Near]:
         if len(found) == SHOWN or (tier[0] and not min(tiers)[0]):
             break
         found += _closest(survey, tiers[tier], SHOWN - len(found))
-    return [Near(tree, _reasons(survey, cohort, tree)) for cohort, tree in found]
+    return [Near(tree, _reasons(survey, cohort, tree, conflict)) for cohort, tree in found]
 
 
 def _closest(survey: Survey, entries: Sequence[tuple[Cohort, Tree]], count: int) -> list[tuple[Cohort, Tree]]:
@@ -65,21 +66,23 @@ def _rooms(providers: Sequence[Provider], names: Iterable[str]) -> Mapping[str, 
     return {name: [one.stocks[name].room for one in providers if name in one.stocks] or [0] for name in names}
 
 
-def _reasons(survey: Survey, cohort: Cohort, tree: Tree) -> list[str]:
+def _reasons(survey: Survey, cohort: Cohort, tree: Tree, conflict: Sequence[Constraint]) -> list[str]:
     found: dict[str, None] = {}
     with contextlib.suppress(GaveUp):
-        for reason in _every_reason(survey, cohort, tree):
+        for reason in _every_reason(survey, cohort, tree, conflict):
             found[reason] = None
             if len(found) == _MAX_REASONS:
                 break
     return list(found) or ["the work budget ran out before its reason was found"]
 
 
-def _every_reason(survey: Survey, cohort: Cohort, tree: Tree) -> Iterator[str]:
+def _every_reason(survey: Survey, cohort: Cohort, tree: Tree, conflict: Sequence[Constraint]) -> Iterator[str]:
     reach = [*tree.providers, *(pool.provider for pool in cohort.family.pools)]
     for constraint in cohort.unmet:
         yield from reasons.alone(constraint, reach)
-    rest = [one for one in survey.constraints if one not in cohort.unmet]
-    if rest and (not cohort.unmet or survey.part(rest).met_by(cohort) is False):
-        conflict = survey.minimal(rest, [cohort], literal=False)
-        yield from reasons.together(survey, conflict, tree, reach)
+    if not conflict or not cohort.unmet.keys().isdisjoint(conflict):
+        # Is there more to it than what fails alone?
+        conflict = [one for one in survey.constraints if one not in cohort.unmet]
+        if not conflict or (cohort.unmet and survey.part(conflict).met_by(cohort) is not False):
+            return
+    yield from reasons.together(survey, survey.minimal(conflict, [cohort], literal=False), tree, reach)

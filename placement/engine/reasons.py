@@ -2,9 +2,10 @@
 
 import functools
 import operator
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from placement.engine.ceiling import able, highest_subtrees
 from placement.engine.constraints import Constraint
 from placement.engine.plan import Plan
 from placement.engine.problem import Problem, members
@@ -13,6 +14,7 @@ from placement.model.query import UNSUFFIXED
 from placement.model.tree import Provider, Tree
 
 _MAX_LISTED = 6
+_MAX_SUBTREES = 2
 
 
 def alone(constraint: Constraint, reach: Sequence[Provider]) -> Iterator[str]:
@@ -42,29 +44,45 @@ def together(survey: Survey, conflict: Sequence[Constraint], tree: Tree, reach: 
     in_one_group = all(one.of_group and one.suffix == conflict[0].suffix for one in conflict)
     if asked and in_one_group and len(conflict) > 1 and (asked[0].suffix != UNSUFFIXED or len(asked) == 1):
         others = [one for one in conflict if one != asked[-1]]
-        _, problem = _posed(survey, others, tree)
+        _, problem = survey.posed(others, tree)
         suitable = functools.reduce(operator.and_, problem.clauses, problem.domains[0])
         if found := list(_obstacles(asked[-1], [reach[at] for at in members(suitable)])):
             yield from (f"where {_listed(others)} is met, {reason}" for reason in found)
             return
     yield f"it cannot meet these together: {_listed(conflict)}"
-    plan, problem = _posed(survey, conflict, tree)
+    plan, problem = survey.posed(conflict, tree)
     if plan.query.isolate:
         isolated = [at for at, kind in enumerate(plan.kinds) if not kind.unsuffixed]
-        able = functools.reduce(operator.or_, (problem.domains[at] for at in isolated), 0).bit_count()
-        groups = sum(plan.kinds[at].count for at in isolated)
-        yield f"{groups:,} isolated groups need a provider each; {able:,} could serve any of them"
-    for name, pieces in Counter(one.names[0] for one in asked).items():
-        domains = (mask for kind, mask in zip(plan.kinds, problem.domains, strict=True) if name in dict(kind.resources))
-        givers = [reach[at] for at in members(functools.reduce(operator.or_, domains))]
-        total = sum(one.amount for one in asked if one.names[0] == name)
-        yield _totals(name, givers, total, pieces)
+        groups, providers = sum(plan.kinds[at].count for at in isolated), able(problem, isolated).bit_count()
+        yield f"{groups:,} isolated groups need a provider each; {providers:,} could serve any of them"
+    in_subtrees = list(_subtree_shortages(plan, problem, reach))
+    yield from in_subtrees or (text for text, _ in _totals(plan, problem, reach, range(len(plan.kinds)), -1))
 
 
-def _posed(survey: Survey, kept: Sequence[Constraint], tree: Tree) -> tuple[Plan, Problem]:
-    search = survey.part(kept).search
-    family = search.family(tree)
-    return search.plan, family.problem(family.levels(family.own_rooms(tree.rooms)))
+def _subtree_shortages(plan: Plan, problem: Problem, reach: Sequence[Provider]) -> Iterator[str]:
+    """What is short in the subtrees that could serve most of a `same_subtree` list."""
+    for number in range(len(plan.query.same_subtree)):
+        listed, subtrees = highest_subtrees(plan, problem, number)
+        served = {top: sum(bool(problem.domains[at] & mask) for at in listed) for top, mask in subtrees.items()}
+        for top in [top for top in served if served[top] == max(served.values())][:_MAX_SUBTREES]:
+            totals = _totals(plan, problem, reach, listed, subtrees[top])
+            yield from (f"under {reach[top].name}, {text}" for text, short in totals if short)
+
+
+def _totals(
+    plan: Plan, problem: Problem, reach: Sequence[Provider], kinds: Sequence[int], among: int
+) -> Iterator[tuple[str, bool]]:
+    """For each class of these kinds, what the providers in the mask `among` have, and whether that is too little."""
+    by_class: defaultdict[str, dict[int, int]] = defaultdict(dict)
+    for at in kinds:
+        for name, amount in plan.kinds[at].resources:
+            by_class[name][at] = amount
+    for name, amounts in by_class.items():
+        total = sum(amount * plan.kinds[at].count for at, amount in amounts.items())
+        pieces = sum(plan.kinds[at].count for at in amounts)
+        givers = [reach[at] for at in members(able(problem, amounts) & among)]
+        text = f"{_supply(name, givers, total)}; {total:,} asked" + (f" in {pieces:,} pieces" if pieces > 1 else "")
+        yield text, sum(one.stocks[name].room for one in givers) < total
 
 
 def _obstacles(constraint: Constraint, providers: Sequence[Provider]) -> Iterator[str]:
@@ -83,16 +101,17 @@ def _obstacles(constraint: Constraint, providers: Sequence[Provider]) -> Iterato
             yield f"{rule} of {name} on {provider.name} is {getattr(provider.stocks[name], rule):,}; {amount:,} asked"
 
 
-def _totals(name: str, givers: Sequence[Provider], total: int, pieces: int) -> str:
+def _supply(name: str, givers: Sequence[Provider], total: int) -> str:
+    if not givers:
+        return f"no suitable provider has room for {name}"
     stocks = [one.stocks[name] for one in givers]
-    free = sum(stock.free for stock in stocks)
-    where = givers[0].name if len(givers) == 1 else f"{len(givers):,} suitable providers"
-    text = f"free {name} is {free:,} on {where}"
-    if len(givers) > 1:
-        text += f", at most {max(stock.free for stock in stocks):,} on one"
-    if capped := [stock.max_unit for stock in stocks if stock.room < min(stock.free, total)]:
-        text += f", and max_unit is {max(capped):,}"
-    return f"{text}; {total:,} asked" + (f" in {pieces:,} pieces" if pieces > 1 else "")
+    text = f"free {name} is {sum(stock.free for stock in stocks):,} on "
+    if len(givers) == 1:
+        text += givers[0].name
+    else:
+        text += f"{len(givers):,} suitable providers, at most {max(stock.free for stock in stocks):,} on one"
+    capped = [stock.max_unit for stock in stocks if stock.room < min(stock.free, total)]
+    return f"{text}, and max_unit is {max(capped):,}" if capped else text
 
 
 def _listed(constraints: Sequence[Constraint]) -> str:

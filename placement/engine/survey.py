@@ -2,6 +2,7 @@
 
 import contextlib
 from bisect import bisect_right
+from collections import deque
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -9,6 +10,8 @@ from placement.engine.budget import GaveUp
 from placement.engine.constraints import Constraint, Parts
 from placement.engine.effort import OVERHEAD, Effort
 from placement.engine.family import Family, picker
+from placement.engine.plan import Plan
+from placement.engine.problem import Problem
 from placement.engine.search import Search
 from placement.engine.solutions import Solutions
 from placement.model.query import Query
@@ -33,14 +36,14 @@ class Part:
     """The search for some of the constraints."""
 
     def __init__(self, search: Search, effort: Effort) -> None:
-        self.search, self._effort = search, effort
+        self._search, self._effort = search, effort
         self._known: dict[Cohort, bool | None] = {}
 
     def met_by(self, cohort: Cohort) -> bool | None:
         """None when this one search gave up. Raises `GaveUp` when there is no effort left for any."""
         if cohort not in self._known:
-            family = self.search.family(cohort.trees[0])
-            solutions = _solutions(self.search, family, cohort.trees[0])
+            family = self._search.family(cohort.trees[0])
+            solutions = _solutions(self._search, family, cohort.trees[0])
             self._effort.solved(family, solutions)
             self._known[cohort] = _outcome(solutions)
         return self._known[cohort]
@@ -67,6 +70,12 @@ class Survey:
             self._effort.spend(OVERHEAD * len(query.groups) + len(self._pools))
             self._by_key[key] = Part(Search(query, self._pools, self._effort.budget), self._effort)
         return self._by_key[key]
+
+    def posed(self, kept: Sequence[Constraint], anchor: Tree) -> tuple[Plan, Problem]:
+        """A part as one anchor meets it, unsolved and so free of charge."""
+        search = Search(self.parts.query(kept)[0], self._pools, self._effort.budget)
+        family = search.family(anchor)
+        return search.plan, family.problem(family.levels(family.own_rooms(anchor.rooms)))
 
     def count_alone(self) -> list[int]:
         """For each constraint, the trees known to meet it. Fills in each cohort's `unmet`."""
@@ -108,22 +117,22 @@ class Survey:
     def minimal(self, conflict: Sequence[Constraint], cohorts: Sequence[Cohort], literal: bool) -> list[Constraint]:
         """Shrinks what none of `cohorts` meets, until one of them meets it with any one constraint dropped."""
         kept = list(conflict)
-
-        def drop(some: Sequence[Constraint]) -> None:
-            gone = set(some)
-            rest = [one for one in kept if one not in gone]
-            if rest and self._refuted(rest, cohorts, literal):
-                kept[:] = rest
-            elif len(some) > 1:
-                drop(some[len(some) // 2 :])
-                drop(some[: len(some) // 2])
-
         with contextlib.suppress(GaveUp):
-            drop(conflict)
-            # In the literal meaning, one drop can allow another that was refused before.
-            while literal and len(kept) < len(conflict):
-                conflict = list(kept)
-                drop(conflict)
+            while True:
+                before = len(kept)
+                # Halves before quarters, so that most of what can go is gone while the searches are still large.
+                pieces = deque([kept])
+                while pieces:
+                    piece = pieces.popleft()
+                    gone, half = set(piece), len(piece) // 2
+                    rest = [one for one in kept if one not in gone]
+                    if rest and self._refuted(rest, cohorts, literal):
+                        kept = rest
+                    elif half:
+                        pieces += piece[half:], piece[:half]
+                # In the literal meaning, one drop can allow another that was refused before.
+                if not literal or len(kept) == before:
+                    break
         return kept
 
     def _refuted(self, kept: Sequence[Constraint], cohorts: Sequence[Cohort], literal: bool) -> bool:

@@ -42,9 +42,7 @@ def free_units(trees):
 
 def optimum(trees, options):
     free = free_units(trees)
-    needs = sorted(
-        {tuple({(u, n): a for u, n, a in one.allocations}.get(key, 0) for key in free) for one in options}
-    )
+    needs = sorted({tuple({(u, n): a for u, n, a in one.allocations}.get(key, 0) for key in free) for one in options})
 
     @functools.cache
     def most(left):

@@ -106,4 +106,4 @@ def test_a_verdict_is_not_guessed_when_the_budget_runs_out():
     amounts = [26 + number * 7 % 17 for number in range(48)]
     share, extra = divmod(sum(amounts), 16)
     found = explained([host([share + (at < extra) for at in range(16)])], devices(amounts), Budget(1))
-    assert (found.verdict, found.conflict, found.truncated) == ("unknown", (), True)
+    assert (found.verdict, found.conflict, found.truncated) == ("unknown", [], True)
