@@ -37,7 +37,11 @@ export async function loadCandidates(client, query) {
 
 export function candidatesPanel({ candidates, hasMore, truncatedBy }) {
   const drawing = el("div.stack");
-  const show = ({ request, trees }) => fill(drawing, trees.map((tree) => drawTree(tree, request)));
+  const show = ({ request, trees }) =>
+    fill(
+      drawing,
+      trees.map((tree) => drawTree(tree, request)),
+    );
   const option = (candidate, at) =>
     el(
       "label.option.candidate",

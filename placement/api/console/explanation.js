@@ -20,7 +20,11 @@ export function drawNoFit(explanation) {
     notes.map((note) => warning(note)),
     conflict.length > 0 && [
       el("h3", conflict.length > 1 ? "No host meets these together" : "No host meets this"),
-      el("ul.conflict", { "aria-label": "Conflict" }, conflict.map((fragment) => el("li", el("code", fragment)))),
+      el(
+        "ul.conflict",
+        { "aria-label": "Conflict" },
+        conflict.map((fragment) => el("li", el("code", fragment))),
+      ),
     ],
     nearest.length > 0 && [el("h3", "Nearest hosts"), el("dl.nearest", nearest.map(drawNearest))],
   );
@@ -28,7 +32,17 @@ export function drawNoFit(explanation) {
 }
 
 function drawNearest({ uuid, name, reasons }) {
-  return el("div", el("dt", hostLink(uuid, name)), el("dd", reasons.map((reason) => el("p", reason))));
+  return el(
+    "div",
+    el("dt", hostLink(uuid, name)),
+    el(
+      "dd",
+      el(
+        "ul",
+        reasons.map((reason) => el("li", reason)),
+      ),
+    ),
+  );
 }
 
 export function drawFunnel({ trees, viable_trees: viable, constraints, conflict, truncated }) {
@@ -38,7 +52,10 @@ export function drawFunnel({ trees, viable_trees: viable, constraints, conflict,
       el(
         "th",
         { scope: "row" },
-        el("code", constraint),
+        el(
+          "code",
+          constraint.split(/(?<=[=,])/).map((piece) => [piece, el("wbr")]),
+        ),
         conflict.includes(constraint) && el("span.badge", "✕ conflict"),
         el(
           "span.bar",

@@ -10,7 +10,10 @@ const MOST_NAMED_TILES = 240;
 const HINT = "Point at a host for its numbers. Arrow keys move between hosts, and Enter opens one.";
 
 export function fleetView(client, parameters) {
-  return widgets.eventually("the fleet", loadTrees(client).then((trees) => drawFleet(trees, parameters)));
+  return widgets.eventually(
+    "the fleet",
+    loadTrees(client).then((trees) => drawFleet(trees, parameters)),
+  );
 }
 
 async function loadTrees(client) {
@@ -51,7 +54,12 @@ function drawFleet(trees, parameters) {
     "div.controls",
     widgets.field("Find a host", finder),
     widgets.labelChoice("Group by", keys, settings.by, set("by")),
-    widgets.choice("Order", Object.entries({ name: "By name", fullest: "Fullest first" }), settings.order, set("order")),
+    widgets.choice(
+      "Order",
+      Object.entries({ name: "By name", fullest: "Fullest first" }),
+      settings.order,
+      set("order"),
+    ),
   );
   return [
     widgets.heading("Fleet", census(trees), controls),

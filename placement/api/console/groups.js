@@ -27,7 +27,9 @@ function drawTotals({ node_groups: groups, node_count: wanted, members, resource
     "div.stats",
     figure("Groups", number(groups)),
     figure("Members", members === wanted ? number(members) : `${number(members)} of ${number(wanted)}`),
-    Object.keys(resources).sort(classOrder).map((name) => figure(name, number(resources[name]))),
+    Object.keys(resources)
+      .sort(classOrder)
+      .map((name) => figure(name, number(resources[name]))),
   );
 }
 
@@ -46,7 +48,8 @@ function drawGroup(group) {
   const state = group.missing
     ? el("span.verdict.bad", `✕ ${number(group.missing)} of ${count(group.node_count, "member")} missing`)
     : el("span.verdict.good", `✓ ${count(group.node_count, "member")}`);
-  const domain = (value) => drawDomain(value ? `${label}=${value}` : label ? `No ${label}` : "Anywhere", members.get(value));
+  const domain = (value) =>
+    drawDomain(value ? `${label}=${value}` : label ? `No ${label}` : "Anywhere", members.get(value));
   return el(
     "section.card.group",
     el("header", el("div", el("h2", group.name), el("p.muted", facts.filter(Boolean).join(" · "))), state),

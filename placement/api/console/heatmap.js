@@ -26,7 +26,7 @@ function tile(tree, resourceClass, named, isFirst) {
       tabindex: isFirst ? 0 : -1,
       "aria-label": `${tree.name}: ${state}`,
       "data-heat": stock ? heatOf(stock) : "none",
-      "--share": stock && Math.min(1, fullness(stock)),
+      "--share": named && stock && Math.min(1, fullness(stock)),
     },
     named && [el("span", tree.name), el("strong", stock ? percent(stock) : "none")],
   );
@@ -53,10 +53,10 @@ function move(event) {
 }
 
 export function legend() {
-  const entry = (heat, share, text) => el("span", el("i", { "data-heat": heat, "--share": share }), text);
+  const entry = (heat, text) => el("span", el("i", { "data-heat": heat }), text);
   return el(
     "div.legend",
-    HEAT_STEPS.map((step, heat) => entry(heat, HEAT_STEPS[heat - 1]?.below ?? 0.1, step.text)),
-    entry("none", 0, "has none"),
+    HEAT_STEPS.map((step, heat) => entry(heat, step.text)),
+    entry("none", "has none"),
   );
 }

@@ -16,7 +16,10 @@ function drawHost(tree) {
   const query = totals.length > 0 && { resources: `${totals[0][0]}:1`, in_tree: tree.root_provider_uuid };
   return [
     heading(tree.name, subtitle, query && el("a.button", { href: addressOf("query", query) }, "Query this tree")),
-    el("div.stats", totals.map(([name, stock]) => el("div.card.stat", total(name, stock)))),
+    el(
+      "div.stats",
+      totals.map(([name, stock]) => el("div.card.stat", total(name, stock))),
+    ),
     drawTree(tree),
   ];
 }

@@ -22,7 +22,9 @@ function show(complaint) {
     link.ariaCurrent = link.hash === `#/${view === "host" ? "fleet" : view}` ? "page" : null;
   }
   signOut.hidden = !token.get();
-  const client = new Client(calls.signal, () => forgetToken("The server did not accept the token. It may have expired."));
+  const client = new Client(calls.signal, () =>
+    forgetToken("The server did not accept the token. It may have expired."),
+  );
   fill(main, token.get() ? (VIEWS.get(view) ?? unknownView)(client, parameters) : tokenForm(complaint));
   scrollTo(0, 0);
   (main.querySelector("[data-focus]") ?? main).focus({ preventScroll: true });

@@ -80,7 +80,13 @@ async function capacityPanel(client, query, askedKey) {
   const result = el("div");
   const countBy = (key) => {
     const capacity = client.get("allocation_candidates/capacity", key ? [...query, ["by", key]] : query);
-    fill(result, widgets.eventually("the capacity", capacity.then((counts) => drawCapacity(counts, key))));
+    fill(
+      result,
+      widgets.eventually(
+        "the capacity",
+        capacity.then((counts) => drawCapacity(counts, key)),
+      ),
+    );
   };
   const key = widgets.chosenLabelKey(keys, askedKey);
   countBy(key);

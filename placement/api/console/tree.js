@@ -60,7 +60,8 @@ function badge(uuid, { mappings }) {
 
 function chips({ labels, traits, aggregates }) {
   const plain = (names) => names.map((name) => el("span.chip", name));
-  const folded = (names, noun) => el("details", el("summary", count(names.length, noun)), el("div.chips", plain(names)));
+  const folded = (names, noun) =>
+    el("details", el("summary", count(names.length, noun)), el("div.chips", plain(names)));
   return el(
     "div.chips",
     labelChips(labels),

@@ -38,8 +38,8 @@ export function total(name, stock) {
   return [el("span.name", name), el("strong.figure", percent(stock)), bar(stock), el("span.muted", usage(stock))];
 }
 
-export function figure(name, value, remark) {
-  return el("div.card.stat", el("span.name", name), el("strong.figure", value), remark && el("span.muted", remark));
+export function figure(name, value) {
+  return el("div.card.stat", el("span.name", name), el("strong.figure", value));
 }
 
 export function hostLink(uuid, name) {

@@ -1,0 +1,68 @@
+"""Chromium, from PATH, and pages that fail their test on any error or any call to another origin."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests import harness
+
+FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="session")
+def browser():
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert program, "These tests need chromium on PATH."
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=FLAGS)
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """Shared by the tests, so they only read it."""
+    with harness.serving(["--demo"], tmp_path_factory.mktemp("demo")) as server:
+        yield server
+
+
+@pytest.fixture
+def page(browser):
+    faults = []
+
+    def check_message(message):
+        # Chromium logs every refusal by the API, and showing those is part of the console's job.
+        refusal = message.text.startswith("Failed to load resource") and "/ui/" not in message.location["url"]
+        if message.type in ("error", "warning") and not refusal:
+            faults.append(message.text)
+
+    def check_request(request):
+        if request.method != "GET" or not request.url.startswith("http://127.0.0.1:"):
+            faults.append(f"{request.method} {request.url}")
+
+    with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
+        page = context.new_page()
+        page.on("console", check_message)
+        page.on("request", check_request)
+        page.on("pageerror", faults.append)
+        yield page
+    assert not faults
+
+
+@pytest.fixture
+def visit(page):
+    """Opens an address of the console, and enters a token."""
+
+    def open_console(server, address="", token="admin"):
+        page.goto(f"{server.url}/ui/{address}")
+        page.get_by_label("Token").fill(token)
+        page.keyboard.press("Enter")
+
+    return open_console
