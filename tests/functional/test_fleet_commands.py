@@ -16,7 +16,7 @@ def placement(server, *arguments, given="", status=0):
     command = [harness.BIN / "placement", "--url", server.url, *arguments]
     done = subprocess.run(command, input=given, capture_output=True, encoding="utf-8")
     assert done.returncode == status, done.stderr
-    return done.stdout + done.stderr
+    return done.stderr if status == 1 else done.stdout
 
 
 def test_apply_check_and_diff(server, tmp_path):
