@@ -1,7 +1,8 @@
 """Encodes an answer by joining text: a template for each distinct assignment, and a summary kept on each tree."""
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import orjson
@@ -15,54 +16,61 @@ from placement.model.tree import Provider, Tree
 from placement.services.candidates import Answer
 
 _PIECES_PER_CHUNK = 256
+_KEPT_TEMPLATES = 4096
+_Picker = Callable[[Sequence[str]], Sequence[str]]
 
 
 class _Template(NamedTuple):
     text: str
     """An allocation request, with `%s` for each UUID."""
-    uuids: Callable[[Sequence[str]], Sequence[str]]
+    uuids: _Picker
     givers: tuple[int, ...]
     """The positions of the providers that give resources."""
 
 
 def encode(answer: Answer, version: int) -> list[bytes]:
-    template_of = functools.cache(functools.partial(_template, answer.plan, version))
-    known: dict[tuple[Family, Assignment], tuple[str, Callable[[Sequence[str]], Sequence[str]], bool]] = {}
-    giving: dict[Tree, None] = {}
-    requests = []
-    for anchor, family, assignment in answer.candidates:
-        if (entry := known.get((family, assignment))) is None:
-            template, own = template_of(assignment), len(anchor.providers)
-            giving.update((family.pools[at - own].tree, None) for at in template.givers if at >= own)
-            entry = known[family, assignment] = template.text, template.uuids, template.givers[0] < own
-        text, uuids, anchor_gives = entry
-        requests.append(text % uuids(anchor.uuids + family.pool_uuids))
-        if anchor_gives:
-            giving[anchor] = None
-    # Without a cache, one tree can be loaded twice: as a pool's and as an anchor.
-    trees = {tree.root_id: tree for tree in giving}.values()
+    template_of = functools.lru_cache(_KEPT_TEMPLATES)(functools.partial(_template, answer.plan, version))
+    giving: dict[int, Tree] = {}
+
+    @functools.lru_cache(_KEPT_TEMPLATES)
+    def prepare(family: Family, assignment: Assignment) -> tuple[str, _Picker, bool]:
+        """Notes the pools that give resources, and says whether the anchor does."""
+        text, uuids, givers = template_of(assignment)
+        own = family.size - len(family.pools)
+        for tree in (family.pools[at - own].tree for at in givers if at >= own):
+            giving[tree.root_id] = tree
+        return text, uuids, givers[0] < own
+
+    def requests() -> Iterator[str]:
+        for anchor, family, assignment in answer.candidates:
+            text, uuids, anchor_gives = prepare(family, assignment)
+            if anchor_gives:
+                giving[anchor.root_id] = anchor
+            yield text % uuids(anchor.uuids + family.pool_uuids)
+
+    chunks = _chunks('{"allocation_requests":[', requests())
     if version >= Since.NESTED_CANDIDATES:
-        summaries = [tree.summary or _keep_summary(tree) for tree in trees]
+        summaries = [tree.summary or _keep_summary(tree) for tree in giving.values()]
     else:
         used = {
             uuid
             for anchor, family, assignment in answer.candidates
             for uuid in template_of(assignment).uuids(anchor.uuids + family.pool_uuids)
         }
-        summaries = _older_summaries(trees, used, answer.plan.query.class_names, version)
-    return _chunks('{"allocation_requests":[', requests) + _chunks('],"provider_summaries":{', summaries, "}}")
+        summaries = _older_summaries(giving.values(), used, answer.plan.query.class_names, version)
+    chunks += _chunks('],"provider_summaries":{', iter(summaries))
+    chunks[-1] += b"}}"
+    # Each chunk is a write to the socket.
+    return [b"".join(chunks)] if len(answer.candidates) < _PIECES_PER_CHUNK else chunks
 
 
-def _chunks(opening: str, pieces: list[str], closing: str = "") -> list[bytes]:
+def _chunks(opening: str, pieces: Iterator[str]) -> list[bytes]:
     """Several writes of moderate size cost less than copying megabytes into one."""
-    chunks = []
-    for start in range(0, len(pieces) or 1, _PIECES_PER_CHUNK):
-        part = pieces[start : start + _PIECES_PER_CHUNK] or [""]
-        part[0] = ("," if start else opening) + part[0]
-        if start + _PIECES_PER_CHUNK >= len(pieces):
-            part[-1] += closing
+    chunks: list[bytes] = []
+    while part := list(itertools.islice(pieces, _PIECES_PER_CHUNK)):
+        part[0] = ("," if chunks else opening) + part[0]
         chunks.append(",".join(part).encode())
-    return chunks
+    return chunks or [opening.encode()]
 
 
 def _template(plan: Plan, version: int, assignment: Assignment) -> _Template:

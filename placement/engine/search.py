@@ -15,6 +15,7 @@ from placement.model.tree import Layout, Pool, Tree
 
 Candidate = tuple[Tree, Family, Assignment]
 """An anchor, and for each slot a position in its reach: the anchor's providers, then the family's pools."""
+_Viable = tuple[Tree, Family, Solutions]
 _Turns = list[tuple[Tree, Family, Iterator[Assignment]]]
 
 
@@ -43,13 +44,13 @@ class Search:
     def candidates(self, anchors: Iterable[Tree], depth_first: bool = False) -> Iterator[Candidate]:
         """Anchors take turns, and permutations come last. Reads no more anchors than the candidates taken need."""
         if depth_first:
-            for anchor, family, solutions in self.viable(anchors):
+            for anchor, family, solutions in _without_repeats(self.viable(anchors)):
                 for assignment in self._unseen(anchor, family, itertools.chain(solutions.distinct, solutions.permuted)):
                     yield anchor, family, assignment
             return
         viable = []
         begun: dict[Tree, Iterator[Assignment]] = {}
-        for entry in self.viable(anchors):
+        for entry in _without_repeats(self.viable(anchors)):
             viable.append(entry)
             anchor, family, solutions = entry
             first = solutions.first
@@ -73,7 +74,7 @@ class Search:
             ]
         )
 
-    def viable(self, anchors: Iterable[Tree]) -> Iterator[tuple[Tree, Family, Solutions]]:
+    def viable(self, anchors: Iterable[Tree]) -> Iterator[_Viable]:
         """The anchors that have a solution."""
         for anchor in anchors:
             family = self.family(anchor)
@@ -128,6 +129,16 @@ class Search:
                     continue
                 self._shared_candidates.add(identity)
             yield assignment
+
+
+def _without_repeats(viable: Iterable[_Viable]) -> Iterator[_Viable]:
+    spent: set[Family] = set()
+    for entry in viable:
+        if not (family := entry[1]).only_pools:
+            yield entry
+        elif family not in spent:
+            spent.add(family)
+            yield entry
 
 
 def _in_turns(waiting: _Turns) -> Iterator[Candidate]:

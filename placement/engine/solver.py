@@ -98,7 +98,7 @@ class Solver:
         untried = frame.untried
         if self._preference:
             return next(provider for provider in self._preference if untried >> provider & 1)
-        if self._packs_mixed_amounts:
+        if self._packs_mixed_amounts and frame.state.depth + 1 < len(self._kind_at):
             return min(members(untried), key=frame.state.rooms.__getitem__)
         return (untried & -untried).bit_length() - 1
 
