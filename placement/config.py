@@ -101,6 +101,12 @@ _OPTIONS: dict[str, list[cfg.Opt]] = {
         cfg.IntOpt("max_overflow", default=DatabaseSettings.pool_overflow, help="Connections allowed beyond those."),
         cfg.IntOpt("pool_timeout", default=DatabaseSettings.pool_timeout, help="Seconds to wait for a connection."),
         cfg.IntOpt(
+            "answer_timeout",
+            default=DatabaseSettings.answer_seconds,
+            min=0,
+            help="Seconds for which the database may be silent before a 503; 0 to wait for ever.",
+        ),
+        cfg.IntOpt(
             "contention_timeout",
             default=int(DatabaseSettings.retry_seconds),
             min=1,
@@ -132,7 +138,21 @@ def load(arguments: Sequence[str] = (), conf: cfg.ConfigOpts | None = None) -> c
         conf(list(arguments), project="placement", version=__version__, default_config_files=files)
     except cfg.Error as error:
         raise Invalid(str(error)) from None
+    _check_values(conf)
     return conf
+
+
+def _check_values(conf: cfg.ConfigOpts) -> None:
+    """oslo.config would raise at first use, and quote part of a password."""
+    for group, options in _OPTIONS.items():
+        for option in options:
+            try:
+                value = conf[group][option.dest]
+            except cfg.Error as error:
+                cause = "write a $ in it as $$" if option.secret else str(error)
+                raise Invalid(f"[{group}] {option.name} is not valid: {cause}") from None
+            if value is None and option.default is not None:  # written with no value
+                conf.set_override(option.dest, option.default, group)
 
 
 def set_up_logging(conf: cfg.ConfigOpts) -> None:
@@ -153,6 +173,7 @@ def database_settings(conf: cfg.ConfigOpts) -> DatabaseSettings:
         pool_overflow=group.max_overflow,
         pool_timeout=group.pool_timeout,
         retry_seconds=group.contention_timeout,
+        answer_seconds=group.answer_timeout,
         cached_providers=conf.placement.tree_cache_providers,
     )
 

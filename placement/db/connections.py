@@ -88,7 +88,9 @@ def _mysql(url: sa.URL, answer_seconds: int, options: dict[str, Any]) -> sa.Engi
         with connection.cursor() as cursor:
             # Strict mode refuses what it would otherwise alter, and VCPU's id is 0.
             cursor.execute("SET sql_mode = 'TRADITIONAL,NO_AUTO_VALUE_ON_ZERO', group_concat_max_len = 16777216")
-            cursor.execute("SET innodb_lock_wait_timeout = %s, lock_wait_timeout = %s", [_lock_seconds(answer_seconds)] * 2)
+            cursor.execute(
+                "SET innodb_lock_wait_timeout = %s, lock_wait_timeout = %s", [_lock_seconds(answer_seconds)] * 2
+            )
             if cursor.execute("SHOW VARIABLES WHERE Variable_name = 'wsrep_on' AND Value = 'ON'"):
                 # A Galera node first applies all that the cluster has committed.
                 cursor.execute("SET wsrep_sync_wait = 7")
@@ -101,6 +103,7 @@ def _postgresql(url: sa.URL, answer_seconds: int, options: dict[str, Any]) -> sa
     query = {"connect_timeout": str(_CONNECT_SECONDS), **notice_a_lost_server, **url.query, "client_encoding": "utf8"}
     if url.get_driver_name() == "psycopg2":
         options |= {"executemany_mode": "values_plus_batch", "use_native_hstore": False}
+        options["connect_args"] = {"connection_factory": _impatient_psycopg2(answer_seconds)}
     engine = sa.create_engine(url.set(query=query), **options)
 
     @sa.event.listens_for(engine, "connect")
@@ -108,6 +111,25 @@ def _postgresql(url: sa.URL, answer_seconds: int, options: dict[str, Any]) -> sa
         with connection.cursor() as cursor:
             # Compiling a statement takes longer than running any of ours, and so does planning a prepared one anew.
             cursor.execute("SET jit = off; SET plan_cache_mode = force_generic_plan")
+            cursor.execute(f"SET lock_timeout = '{_lock_seconds(answer_seconds)}s'")
         connection.commit()
 
     return engine
+
+
+def _impatient_psycopg2(answer_seconds: int) -> type:
+    """A class of connection that gives up on a silent server. libpq has no such timeout, so we do its waiting."""
+    psycopg2 = importlib.import_module("psycopg2")
+    extensions = psycopg2.extensions
+    events = {extensions.POLL_READ: select.POLLIN, extensions.POLL_WRITE: select.POLLOUT}
+
+    def wait(connection: Any) -> None:
+        milliseconds = getattr(connection, "patience_ms", None)  # the callback serves the whole process
+        while state := connection.poll():
+            poller = select.poll()
+            poller.register(connection, events[state])
+            if not poller.poll(milliseconds):
+                raise psycopg2.OperationalError("the server does not answer")
+
+    extensions.set_wait_callback(wait)
+    return type("Connection", (extensions.connection,), {"patience_ms": answer_seconds * 1000 or None})

@@ -22,12 +22,18 @@ Result = TypeVar("Result")
 
 _MAX_DUPLICATES = 20
 """A duplicate key means that another writer got there first, which the next attempt sees. This many cannot."""
+_SILENCE_SECONDS = 2
+"""Once a database has been silent, requests are refused for this long instead of queueing up behind it."""
 
 
 class Database:
-    def __init__(self, settings: DatabaseSettings) -> None:
+    def __init__(self, settings: DatabaseSettings, prepare: Callable[[], None] | None = None) -> None:
+        """`prepare` is called before each transaction until it has once returned."""
+        self._prepare = prepare
+        self._silent_until = 0.0
         self.memory = Memory(settings.cached_providers)
         self.retries = 0
+        self._answer_seconds = settings.answer_seconds
         self._retry_seconds = settings.retry_seconds
         self.writer = create_engine(settings, "READ COMMITTED")
         self._is_sqlite = self.writer.dialect.name == "sqlite"
@@ -53,15 +59,28 @@ class Database:
         """Commits all that `work` does, or nothing if it raises. It may be called more than once."""
         return self._until_done(lambda tx: work(tx, *args, **kwargs), writes=True)
 
+    def get_ready(self) -> None:
+        if prepare := self._prepare:
+            prepare()
+            self._prepare = None
+
     def close(self) -> None:
         """Closes idle connections. New ones are opened as needed."""
         self._reader.dispose()
         self.writer.dispose()
 
     def _until_done(self, work: Callable[[Transaction], Result], writes: bool) -> Result:
+        if self._prepare:
+            try:
+                self.get_ready()
+            except Invalid as error:  # which is not the client's fault
+                raise Unavailable(error.detail) from None
         deadline = time.monotonic() + self._retry_seconds
         failures: Counter[Failure | None] = Counter()
         for attempt in itertools.count():
+            started = time.monotonic()
+            if started < self._silent_until:
+                raise Unavailable("The database is unavailable.")
             try:
                 return self._attempt(work, writes)
             except Retry:
@@ -73,7 +92,7 @@ class Database:
                 failures[failure] += 1
                 if failure is None:
                     raise
-                if refusal := self._refusal(error, failure, failures[failure]):
+                if refusal := self._refusal(error, failure, failures[failure], time.monotonic() - started):
                     raise refusal from None
             if time.monotonic() > deadline:
                 break
@@ -90,7 +109,7 @@ class Database:
                 _commit(connection)
             return result
 
-    def _refusal(self, error: sa.exc.DBAPIError, failure: Failure, times: int) -> PlacementError | None:
+    def _refusal(self, error: sa.exc.DBAPIError, failure: Failure, times: int, seconds: float) -> PlacementError | None:
         """What to tell the client, or None to try again."""
         if failure is Failure.BAD_TEXT:
             return Invalid("The request has a character that this database's character set cannot hold.")
@@ -100,7 +119,10 @@ class Database:
             return Conflict("The database holds a value that it treats as equal to one in the request.")
         if failure is Failure.DOWN:
             self.memory.standard_ids.clear()  # what comes back may be another database
-            if times > 1 or not error.connection_invalidated:
+            self.close()  # idle connections may lead to a server that has been demoted
+            if silent := 0 < self._answer_seconds <= seconds:
+                self._silent_until = time.monotonic() + _SILENCE_SECONDS
+            if times > 1 or not error.connection_invalidated or silent:
                 LOG.error("The database is unavailable: %s", " ".join(str(error.orig).split()))
                 return Unavailable("The database is unavailable.")
         return None

@@ -1,22 +1,35 @@
 """Brings a database to where this release can serve from it."""
 
-from placement.db import derived
+from placement.db import derived, revisions
 from placement.db.catalog import CLASSES, TRAITS
 from placement.db.database import Database
 from placement.db.transaction import Transaction, batches
+from placement.services import checking
 
 
-def sync(database: Database) -> None:
-    """Safe to interrupt, to repeat, and to run in several processes at once, also while others serve."""
+def sync(database: Database) -> list[checking.Finding]:
+    """Safe to interrupt, to repeat, and to run in several processes at once, also while others serve.
+
+    Returns the damage that it saw and left alone.
+    """
     from placement.db import migrate  # Alembic is large, and a serving process seldom needs it
 
     database.write(migrate.upgrade)
     database.write(add_standard_names)
     rebuild_derived(database)
+    for kind in checking.SPELLINGS:
+        checking.repair(database, kind)
+    return checking.check(database, checking.shared_damage())
+
+
+def get_ready(database: Database) -> None:
+    """What a worker that does not sync does first."""
+    database.read(revisions.require_current)
+    database.write(add_standard_names)
 
 
 def rebuild_derived(database: Database) -> None:
-    for root_ids in batches(database.read(derived.all_roots)):
+    for root_ids in batches(database.read(derived.all_roots), checking.PER_TRANSACTION):
         database.write(derived.rebuild, root_ids)
 
 

@@ -1,9 +1,10 @@
 """Builds the application and its middleware from a configuration."""
 
+import contextlib
 import gc
 import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
@@ -27,21 +28,35 @@ LOG = logging.getLogger(__name__)
 def start(conf: cfg.ConfigOpts) -> WSGIApplication:
     """Makes this process a server: logging, the database, and the application."""
     config.set_up_logging(conf)
-    database = Database(config.database_settings(conf))
+    database = Database(config.database_settings(conf), _preparation(conf))
     application = build(conf, database)
     config.log_ignored_options(conf)
-    if conf.placement_database.sync_on_startup:
-        schema.sync(database)
-    else:
-        try:
-            database.write(schema.add_standard_names)
-        except Unavailable as error:
-            LOG.warning("Requests will get 503 for now: %s", error)
+    try:
+        database.get_ready()
+    except (Invalid, Unavailable) as error:
+        if isinstance(error, Invalid) and conf.placement_database.sync_on_startup:
+            raise
+        LOG.warning("Requests will get 503 for now: %s", error)
     os.register_at_fork(before=database.close)
     # Loaded trees are many, long-lived and free of cycles, so walking them often is waste.
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
     return application
+
+
+def _preparation(conf: cfg.ConfigOpts) -> Callable[[], None]:
+    """If the database is down or unsynced at the start, requests try this again."""
+    database = Database(config.database_settings(conf))
+
+    def prepare() -> None:
+        with contextlib.closing(database):
+            if conf.placement_database.sync_on_startup:
+                for finding in schema.sync(database):
+                    LOG.warning("The database holds damage. %s", finding)
+            else:
+                schema.get_ready(database)
+
+    return prepare
 
 
 def build(conf: cfg.ConfigOpts, database: Database) -> WSGIApplication:
@@ -74,12 +89,12 @@ def _authenticator(conf: cfg.ConfigOpts) -> auth.Authenticator:
 
 def _behind_keystone(core: Application, conf: cfg.ConfigOpts) -> WSGIApplication:
     try:
-        from keystonemiddleware.auth_token import AuthProtocol
+        from placement.wsgi import keystone
     except ImportError:
         raise Invalid(
             "auth_strategy = keystone needs keystonemiddleware: install placement-engine[keystone]."
         ) from None
-    guarded: WSGIApplication = AuthProtocol(core, {"oslo_config_config": conf})
+    guarded = keystone.guard(core, conf)
 
     def application(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         return (core if core.is_public(environ) else guarded)(environ, start_response)

@@ -1,0 +1,106 @@
+"""Finds and mends rows that contradict each other. It touches only the shared tables."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from placement.db import tables
+from placement.db.tables import allocations, consumers, inventories, providers, resource_classes
+from placement.db.transaction import KEYS, Row, Transaction
+
+
+class Lineage(NamedTuple):
+    """A provider's place, as stored."""
+
+    id: int
+    uuid: str
+    parent_id: int | None
+    root_id: int | None
+
+
+def _lacks(table: sa.Table, reference: sa.Column[Any]) -> sa.ColumnElement[bool]:
+    return ~sa.exists().where(table.c.id == reference).correlate(reference.table)
+
+
+_LINEAGES = sa.select(providers.c.id, providers.c.uuid, providers.c.parent_provider_id, providers.c.root_provider_id)
+_SAME_CONSUMER = allocations.c.consumer_id == consumers.c.uuid
+_STRANDED = sa.or_(
+    _lacks(providers, allocations.c.resource_provider_id), _lacks(resource_classes, allocations.c.resource_class_id)
+)
+_PROVIDERS_PARTS = inventories, tables.provider_traits, tables.provider_aggregates
+
+
+def lineages(tx: Transaction) -> dict[int, Lineage]:
+    return {row[0]: Lineage._make(row) for row in tx.rows(_LINEAGES)}
+
+
+def with_ancestors(tx: Transaction, ids: Iterable[int]) -> dict[int, Lineage]:
+    found: dict[int, Lineage] = {}
+    level = set(ids)
+    while level:
+        read = list(map(Lineage._make, tx.rows_in(_LINEAGES.where(providers.c.id.in_(KEYS)), level)))
+        found |= {one.id: one for one in read}
+        level = {one.parent_id for one in read if one.parent_id is not None and one.parent_id not in found}
+    return found
+
+
+def true_roots(known: Mapping[int, Lineage]) -> dict[int, int | None]:
+    """Where each provider's parents lead; None in or under a cycle. Each provider is visited once."""
+    roots: dict[int, int | None] = {}
+    for start in known:
+        path, at = [], start
+        while at not in roots:
+            path.append(at)
+            parent = known[at].parent_id
+            if parent is None or parent not in known:
+                roots[at] = at
+            else:
+                roots[at], at = None, parent
+        roots.update(dict.fromkeys(path, roots[at]))
+    return roots
+
+
+def empty_consumers(tx: Transaction) -> list[str]:
+    return sorted(row[0] for row in tx.rows(sa.select(consumers.c.uuid).where(~sa.exists().where(_SAME_CONSUMER))))
+
+
+def unrecorded_consumers(tx: Transaction) -> list[str]:
+    """Those that have allocations but no row."""
+    statement = sa.select(allocations.c.consumer_id).where(~sa.exists().where(_SAME_CONSUMER), ~_STRANDED)
+    return sorted(row[0] for row in tx.rows(statement.distinct()))
+
+
+def stranded_consumers(tx: Transaction) -> list[str]:
+    """Those with an allocation whose provider or class is gone."""
+    return sorted(row[0] for row in tx.rows(sa.select(allocations.c.consumer_id).where(_STRANDED).distinct()))
+
+
+def delete_stranded(tx: Transaction, consumer_uuids: Collection[str]) -> None:
+    tx.run_in(allocations.delete().where(allocations.c.consumer_id.in_(KEYS), _STRANDED), consumer_uuids)
+
+
+def allocations_without_inventory(tx: Transaction) -> list[Row]:
+    """Consumer, class and provider."""
+    stocked = sa.exists().where(
+        inventories.c.resource_provider_id == allocations.c.resource_provider_id,
+        inventories.c.resource_class_id == allocations.c.resource_class_id,
+    )
+    statement = sa.select(allocations.c.consumer_id, resource_classes.c.name, providers.c.uuid).where(
+        providers.c.id == allocations.c.resource_provider_id,
+        resource_classes.c.id == allocations.c.resource_class_id,
+        ~stocked,
+    )
+    return sorted(tx.rows(statement))
+
+
+def deleted_providers_with_parts(tx: Transaction) -> list[int]:
+    """Ids that inventories, traits or memberships still name."""
+    columns = [table.c.resource_provider_id for table in _PROVIDERS_PARTS]
+    return sorted({row[0] for column in columns for row in tx.rows(sa.select(column).where(_lacks(providers, column)))})
+
+
+def delete_parts(tx: Transaction, provider_ids: Collection[int]) -> None:
+    for table in _PROVIDERS_PARTS:
+        column = table.c.resource_provider_id
+        tx.run_in(table.delete().where(column.in_(KEYS), _lacks(providers, column)), provider_ids)

@@ -1,0 +1,89 @@
+"""Which schema a database has. Our revisions are recorded apart from OpenStack Placement's."""
+
+from importlib import resources
+
+import sqlalchemy as sa
+
+from placement.db.transaction import Transaction
+from placement.model.errors import Invalid
+
+VERSION_TABLE = "engine_alembic_version"
+SHARED_VERSION_TABLE = "alembic_version"
+SHARED_REVISION = "a082b8bb98d0"
+"""OpenStack Placement's name for the layout of the shared tables."""
+OLDER_SHARED_REVISIONS = ("b4ed3a175331", "611cd6dffd7b", "b5c396305c25", "422ece571366")
+
+
+def ours() -> list[str]:
+    """Oldest first. Read from the files' names, since Alembic is large and a worker seldom needs it."""
+    files = resources.files("placement_migrations.versions").iterdir()
+    return sorted(file.name[:4] for file in files if file.name[:4].isdecimal())
+
+
+def version_table(name: str) -> sa.Table:
+    return sa.Table(name, sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True))
+
+
+def has_table(tx: Transaction, name: str) -> bool:
+    return sa.inspect(tx.connection).has_table(name)
+
+
+def all_recorded(tx: Transaction, table: str = VERSION_TABLE) -> list[str]:
+    """Migrations that race on MySQL can leave several, of which the last is true."""
+    return sorted(row[0] for row in tx.rows(version_table(table).select())) if has_table(tx, table) else []
+
+
+def recorded(tx: Transaction, table: str = VERSION_TABLE) -> str | None:
+    return max(all_recorded(tx, table), default=None)
+
+
+def require_current(tx: Transaction) -> None:
+    """A later release's schema will do, so that workers can be upgraded one at a time."""
+    found, needed = recorded(tx), ours()[-1]
+    if found is None or found < needed:
+        require_upgradable(tx)
+        state = f"is at revision {found}, not {needed}" if found else "lacks placement-engine's tables"
+        raise Invalid(f"The database {state}: run placement-manage db sync.")
+
+
+def require_upgradable(tx: Transaction) -> None:
+    # Read in the reverse of the order in which a concurrent migration writes.
+    own, shared = recorded(tx), recorded(tx, SHARED_VERSION_TABLE)
+    has_providers = has_table(tx, "resource_providers")
+    if shared in OLDER_SHARED_REVISIONS:
+        raise Invalid(
+            f"The database has an older schema of OpenStack Placement ({shared}). Run `placement-manage db sync` "
+            f"from OpenStack Placement 16.0.0 to bring it to {SHARED_REVISION}, then from placement-engine."
+        )
+    if shared not in (None, SHARED_REVISION):
+        raise Invalid(
+            f"The database has a schema that this release does not know ({shared}); it knows {SHARED_REVISION}. "
+            "Check that the connection names a Placement database, or upgrade placement-engine."
+        )
+    if own not in (None, *ours()):
+        raise Invalid(f"A later release of placement-engine upgraded this database (to {own}): use that release.")
+    if shared and not has_providers:
+        raise Invalid(
+            "The database is stamped with a version but lacks Placement's tables. "
+            "Restore them, or start afresh with `placement-manage db stamp base`."
+        )
+    if shared is None and has_providers and (own or not has_table(tx, VERSION_TABLE)):
+        raise Invalid(
+            "The database has Placement's tables but no record of their version. "
+            "Record it with `placement-manage db stamp VERSION`, then run `placement-manage db sync`."
+        )
+
+
+def stamp(tx: Transaction, version: str) -> None:
+    """`head`, `base` and abbreviations mean what they do to OpenStack Placement."""
+    shared = (*OLDER_SHARED_REVISIONS, SHARED_REVISION)
+    wanted = SHARED_REVISION if version in ("head", "heads") else version
+    matches = [wanted] if wanted in ours() else [revision for revision in shared if revision.startswith(wanted)]
+    if len(matches) != 1 and version != "base":
+        raise Invalid(
+            f"{version!r} names no single revision. Give head, base, or one of {', '.join([*shared, *ours()])}."
+        )
+    table = version_table(VERSION_TABLE if wanted in ours() else SHARED_VERSION_TABLE)
+    table.create(tx.connection, checkfirst=True)
+    tx.run(table.delete())
+    tx.run_each(table.insert(), [{"version_num": revision} for revision in matches])

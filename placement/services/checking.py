@@ -1,0 +1,168 @@
+"""Each kind of damage that a database can hold: how to find it, what it does, and how to mend it if that is safe."""
+
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from placement.db import consumers, damage, derived, inventories, locks, providers, spellings
+from placement.db.database import Database
+from placement.db.transaction import Retry, Transaction, batches
+from placement.model.records import Claim, Owner
+from placement.services import claims
+
+PER_TRANSACTION = 250
+"""Few enough that a repair neither holds up claims nor, on Galera, keeps losing to them."""
+
+Found = Mapping[str, Any]
+"""By its description, what a repair needs to know of each case."""
+
+
+class Kind(NamedTuple):
+    title: str
+    find: Callable[[Transaction], Found]
+    mend: Callable[[Transaction, Sequence[Any]], None] | None = None
+    """Locks and looks again, so it is safe beside a running service."""
+    advice: str = "Run placement-manage db check --repair."
+
+
+class Finding(NamedTuple):
+    kind: Kind
+    cases: list[str]
+
+    def __str__(self) -> str:
+        return f"{self.kind.title}: {len(self.cases)}. {self.kind.advice}"
+
+
+def check(database: Database, kinds: Iterable[Kind]) -> list[Finding]:
+    return [Finding(kind, list(found)) for kind in kinds if (found := database.read(kind.find))]
+
+
+def repair(database: Database, kind: Kind, most: int | None = None) -> int:
+    """Returns how many cases went away."""
+    if kind.mend is None or not (before := database.read(kind.find)):
+        return 0
+    for some in batches(list(before.values())[:most], PER_TRANSACTION):
+        database.write(kind.mend, some)
+    return len(before.keys() - database.read(kind.find).keys())
+
+
+def _misfiled(tx: Transaction, *, null: bool) -> Found:
+    known = damage.lineages(tx)
+    return {
+        f"provider {one.uuid} belongs to the tree of {known[root].uuid}": one.id
+        for number, root in damage.true_roots(known).items()
+        for one in [known[number]]
+        if root is not None
+        and (one.root_id is None) == null
+        and (one.root_id != root or (number == root and one.parent_id is not None))
+    }
+
+
+def _refile(tx: Transaction, ids: Sequence[int]) -> None:
+    known = damage.with_ancestors(tx, ids)
+    roots = {number: root for number, root in damage.true_roots(known).items() if root is not None}
+    trees = {one.root_id or one.id for one in known.values()} | set(roots.values())
+    locks.lock_trees(tx, trees, structure=True)
+    if damage.with_ancestors(tx, ids) != known:
+        raise Retry
+    for number in sorted(roots.keys() & ids):
+        providers.set_root(tx, [number], roots[number])
+        if number == roots[number]:
+            providers.set_parent(tx, number, None)
+    derived.rebuild(tx, trees)
+
+
+def _in_cycles(tx: Transaction) -> Found:
+    known = damage.lineages(tx)
+    return {
+        f"provider {known[number].uuid} has the parent {known[parent].uuid}": number
+        for number, root in damage.true_roots(known).items()
+        if root is None and (parent := known[number].parent_id) is not None
+    }
+
+
+def _consumers(find: Callable[[Transaction], Iterable[str]]) -> Callable[[Transaction], Found]:
+    return lambda tx: {f"consumer {uuid}": uuid for uuid in find(tx)}
+
+
+def _drop_empty_consumers(tx: Transaction, uuids: Sequence[str]) -> None:
+    claims.lock(tx, uuids, ())  # which drops them, as it does before any claim
+
+
+def _record_consumers(owner: Owner, tx: Transaction, uuids: Sequence[str]) -> None:
+    locked = claims.lock(tx, uuids, ())
+    unrecorded = {held.consumer_uuid for held in locked.held} - locked.consumers.keys()
+    consumers.save(tx, [Claim(uuid, {}, owner) for uuid in unrecorded], {})
+
+
+def _without_inventory(tx: Transaction) -> Found:
+    rows = damage.allocations_without_inventory(tx)
+    return dict.fromkeys(f"consumer {consumer} holds {name} on provider {on}" for consumer, name, on in rows)
+
+
+def _drifted(tx: Transaction) -> Found:
+    drifted = derived.true_roots(tx) ^ derived.versioned_roots(tx)
+    for root_ids in batches(derived.all_roots(tx)):
+        drifted |= {root for rows in derived.drift(tx, root_ids) for _, root, _ in rows}
+    names = {root.id: f"the tree of {root.uuid}" for root in providers.by_id(tx, drifted)}
+    return {names.get(root, f"the deleted tree with id {root}"): root for root in sorted(drifted)}
+
+
+def _over_full(tx: Transaction) -> Found:
+    known = damage.lineages(tx)
+    return dict.fromkeys(
+        f"provider {known[one.provider_id].uuid} has {one.used} {one.resource_class} used of {one.stock.capacity}"
+        for some in batches(list(known))
+        for one in inventories.of_providers(tx, some)
+        if one.used > max(one.stock.capacity, 0)
+    )
+
+
+def _misspelt(noun: str, columns: Iterable[Any], mend: Callable[[Transaction, Sequence[Any]], None], fix: str) -> Kind:
+    def find(tx: Transaction) -> Found:
+        return {
+            f"{noun} {one.uuid} is stored as {', '.join(one.spellings)}": one for one in spellings.find(tx, columns)
+        }
+
+    return Kind(f"UUIDs of {noun}s in another spelling", find, mend, f"Run placement-manage db sync.{fix}")
+
+
+_TWINS = " One that stays has a twin under the usual spelling: delete that through the API, then sync again."
+SPELLINGS = (
+    _misspelt("provider", spellings.PROVIDERS, spellings.respell_providers, _TWINS),
+    _misspelt("aggregate", spellings.AGGREGATES, spellings.respell_aggregates, ""),
+    _misspelt("consumer", spellings.CONSUMERS, spellings.respell_consumers, _TWINS),
+)
+NULL_ROOTS = Kind("Providers without a root", functools.partial(_misfiled, null=True), _refile)
+WRONG_ROOTS = Kind("Providers with a wrong root or a deleted parent", functools.partial(_misfiled, null=False), _refile)
+CYCLES = Kind(
+    "Providers in or under a cycle of parents",
+    _in_cycles,
+    advice="They are never candidates. Set parent_provider_uuid to null on the one that should be the root.",
+)
+UNRECORDED_CONSUMERS = Kind("Allocations without a consumer", _consumers(damage.unrecorded_consumers))
+DRIFT = Kind("Trees whose derived data has drifted", _drifted, derived.rebuild)
+OVER_FULL = Kind("Over-full inventories", _over_full, advice="This is not damage: they take no more until drained.")
+
+
+def unrecorded_consumers(owner: Owner) -> Kind:
+    return UNRECORDED_CONSUMERS._replace(mend=functools.partial(_record_consumers, owner))
+
+
+def shared_damage(unrecorded: Kind = UNRECORDED_CONSUMERS) -> list[Kind]:
+    """What can be wrong with the shared tables, in the order in which to mend it."""
+    return [
+        *SPELLINGS,
+        NULL_ROOTS,
+        WRONG_ROOTS,
+        CYCLES,
+        Kind(
+            "Inventories, traits or memberships without a provider",
+            lambda tx: {f"provider id {number}": number for number in damage.deleted_providers_with_parts(tx)},
+            damage.delete_parts,
+        ),
+        Kind("Allocations without a provider or class", _consumers(damage.stranded_consumers), damage.delete_stranded),
+        Kind("Consumers without allocations", _consumers(damage.empty_consumers), _drop_empty_consumers),
+        unrecorded,
+        Kind("Allocations without inventory", _without_inventory, advice="Add the inventory, or move the allocations."),
+    ]
