@@ -46,7 +46,7 @@ def show_console_file(call: Call, name: str) -> webob.Response:
     response = webob.Response(
         _files()[name], content_type=_MEDIA_TYPES[PurePath(name).suffix], conditional_response=True
     )
-    response.headers.update(_HEADERS)
+    response.headerlist.extend(_HEADERS.items())
     response.md5_etag()
     return response
 
