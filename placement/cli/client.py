@@ -45,6 +45,7 @@ class Client:
         if token and not (token.isascii() and token.isprintable()):
             raise Invalid("The token holds characters that an HTTP header cannot carry.")
         self.url = url.rstrip("/")
+        self.last_headers: Mapping[str, str] = {}
         self._session = session or requests.Session()
         self._proxies = {"no_proxy": host} if _is_loopback(host) else {}
         self._headers = {
@@ -82,6 +83,7 @@ class Client:
             raise Unavailable(
                 f"No answer from {self.url}: {_root_cause(error)}. Is the server running, and is --url right?"
             ) from None
+        self.last_headers = response.headers
         if response.status_code >= 300:
             raise ApiError(response.status_code, _error_object(response))
         try:

@@ -21,3 +21,7 @@ def read_file(path: str, max_bytes: int) -> tuple[str, bytes]:
 
 def add_format_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--format", choices=("yaml", "json"), default="yaml", help="(default: %(default)s)")
+
+
+def add_report_format_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--format", choices=("text", "json"), default="text", help="(default: %(default)s)")

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from placement import __version__
-from placement.cli import apply, export, group, import_, serve, terminal
+from placement.cli import apply, export, group, import_, questions, serve, terminal, tree
 from placement.cli.client import add_connection_options
 from placement.model.errors import PlacementError
 
@@ -21,6 +21,8 @@ COMMANDS = (
     apply,
     export,
     import_,
+    questions,
+    tree,
     group,
 )
 

@@ -1,6 +1,7 @@
 """Everything that commands print. Text is never markup, and its control characters are spelt out."""
 
 import contextlib
+import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, TextIO
@@ -66,6 +67,10 @@ def write(document: str) -> None:
     """YAML or JSON, whose own syntax escapes control characters, as UTF-8 whatever the locale."""
     sys.stdout.flush()
     sys.stdout.buffer.write(document.encode())
+
+
+def write_json(document: object) -> None:
+    write(json.dumps(document, indent=2) + "\n")
 
 
 @contextlib.contextmanager

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from placement.engine.budget import Budget
 from placement.engine.ceiling import Ceiling
 from placement.engine.effort import Effort
-from placement.engine.family import Family
+from placement.engine.family import Family, Levels
 from placement.engine.ledger import Ledger, Site, StockKey
 from placement.engine.packing import Packer
 from placement.engine.problem import Assignment
@@ -111,14 +111,15 @@ def _scarce_classes(joined: Iterable[Cluster]) -> Iterator[str]:
 
 
 def _exhausted_classes(ledger: Ledger, trees: Iterable[Tree]) -> Iterator[str]:
-    """For each anchor that lacks nothing but room, the class that it is shortest of."""
+    """For each anchor that lacks nothing but room, the classes that it is shortest of."""
     search = ledger.search
-    ceilings: dict[Family, Ceiling | None] = {}
+    short: dict[tuple[Family, Levels], list[str]] = {}
     for tree in trees:
         family = search.family(tree)
-        if family not in ceilings:
+        key = family, family.levels(family.own_rooms(tree.rooms))
+        if key not in short:
             boundless = [MAX_CAPACITY] * len(family.stocks)
+            ceiling = Ceiling(family, family.problem(family.levels(boundless)))
             possible = search.solutions(family, boundless).first
-            ceilings[family] = Ceiling(family, family.problem(family.levels(boundless))) if possible else None
-        if ceiling := ceilings[family]:
-            yield ceiling(ledger.site(tree, family).stocks).resource
+            short[key] = ceiling.scarcest(ledger.site(tree, family).stocks) if possible else []
+        yield from short[key]

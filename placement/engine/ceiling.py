@@ -53,8 +53,16 @@ class Ceiling:
 
     def __call__(self, stocks: Sequence[Stock]) -> Limit:
         """`stocks` follows the family's."""
-        whole = self._limits(stocks, self._asking, -1)
-        return lowest([*whole, *self._clause_limits(stocks), *self._subtree_limits(stocks)])
+        return lowest(self._every_limit(stocks))
+
+    def scarcest(self, stocks: Sequence[Stock]) -> list[str]:
+        """Every class that sets the lowest limit."""
+        limits = self._every_limit(stocks)
+        least = lowest(limits).claims
+        return list(dict.fromkeys(limit.resource for limit in limits if limit.claims == least))
+
+    def _every_limit(self, stocks: Sequence[Stock]) -> list[Limit]:
+        return [*self._limits(stocks, self._asking, -1), *self._clause_limits(stocks), *self._subtree_limits(stocks)]
 
     def _limits(self, stocks: Sequence[Stock], kinds: Sequence[int], among: int) -> Iterator[Limit]:
         """Of these kinds, when only the providers in the mask `among` may serve them."""

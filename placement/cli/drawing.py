@@ -1,0 +1,116 @@
+"""Funnels, trees and usage bars, as lines of text. They are plain ASCII unless a terminal can show more."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from placement.cli import terminal
+from placement.model.labels import format_label
+
+Document = Mapping[str, Any]
+
+_BAR_WIDTH = 20
+_MAX_ALIGNED = 60
+_NEARLY_FULL = 0.9
+_VERDICTS = {
+    "fits": ("{viable_trees:,} of {trees:,} trees can serve the query", "green"),
+    "full": ("no tree has room now, but it would fit if allocations were released", "yellow"),
+    "impossible": ("it would not fit even if every allocation were released", "red"),
+    "unknown": ("the search gave up before it could tell", "yellow"),
+}
+
+
+class _Strokes(NamedTuple):
+    filled: str
+    empty: str
+    branch: str
+    last_branch: str
+    trunk: str
+
+
+def _strokes() -> _Strokes:
+    if sys.stdout.isatty() and sys.stdout.encoding.lower() == "utf-8":
+        return _Strokes("█", "░", "├── ", "└── ", "│")
+    return _Strokes("#", ".", "|-- ", "`-- ", "|")
+
+
+def bar(part: int, whole: int) -> str:
+    """Empty only for nothing, and full only for all."""
+    cells = 0 if part <= 0 else _BAR_WIDTH if part >= whole else max(1, part * _BAR_WIDTH // whole)
+    strokes = _strokes()
+    return strokes.filled * cells + strokes.empty * (_BAR_WIDTH - cells)
+
+
+def explanation(answer: Document) -> None:
+    meaning, style = _VERDICTS[answer["verdict"]]
+    terminal.say(f"{answer['verdict']}: {meaning.format_map(answer)}", f"bold {style}")
+    for note in answer["notes"]:
+        terminal.say(f"note: {note}", "yellow")
+    if answer["truncated"]:
+        terminal.say("cut short by the work budget: counts may be too low, and the conflict not minimal", "yellow")
+    _funnel(answer)
+    if answer["conflict"]:
+        _heading("conflict: no tree meets " + ("this" if len(answer["conflict"]) == 1 else "these together"))
+    for fragment in answer["conflict"]:
+        terminal.say(f"  {fragment}", "red")
+    if answer["nearest"]:
+        _heading("nearest:")
+    for near in answer["nearest"]:
+        terminal.say(f"  {near['name']}")
+        for reason in near["reasons"]:
+            terminal.say(f"    {reason}")
+
+
+def _heading(text: str) -> None:
+    terminal.say()
+    terminal.say(text, "bold")
+
+
+def _funnel(answer: Document) -> None:
+    trees, conflict = answer["trees"], set(answer["conflict"])
+    steps = [{"constraint": "(all trees)", "alone": trees, "remaining": trees}, *answer["constraints"]]
+    width = min(max(len(step["constraint"]) for step in steps), _MAX_ALIGNED)
+    _heading(f"{'CONSTRAINT':<{width}}  {'ALONE':>7}  {'REMAINING':>9}")
+    for step in steps:
+        line = f"{step['constraint']:<{width}}  {step['alone']:>7,}  {step['remaining']:>9,}"
+        terminal.say(f"{line}  {bar(step['remaining'], trees)}", "red" if step["constraint"] in conflict else "")
+
+
+def tree(providers: Sequence[Document], most_traits: int | None = None) -> None:
+    """`providers` are flat, with the top one first."""
+    children = defaultdict(list)
+    for provider in providers[1:]:
+        children[provider["parent_provider_uuid"]].append(provider)
+    strokes = _strokes()
+    width = max((len(name) for provider in providers for name in provider["inventories"]), default=0)
+    waiting = [(providers[0], "", "")]
+    while waiting:
+        provider, lead, indent = waiting.pop()
+        below = children[provider["uuid"]]
+        margin = f"{indent}{strokes.trunk if below else ' '} "
+        terminal.say(lead + _title(provider), "" if lead else "bold")
+        if traits := provider["traits"]:
+            shown = traits[:most_traits]
+            more = f" and {len(traits) - len(shown)} more" if len(shown) < len(traits) else ""
+            terminal.say(f"{margin}traits: {', '.join(shown)}{more}")
+        _usage(margin, provider["inventories"], width)
+        waiting += [(child, indent + strokes.last_branch, f"{indent}    ") for child in below[-1:]]
+        waiting += [(child, indent + strokes.branch, f"{indent}{strokes.trunk}   ") for child in reversed(below[:-1])]
+
+
+def summary(light_tree: Document) -> None:
+    terminal.say(_title(light_tree), "bold")
+    _usage("  ", light_tree["resources"], max(map(len, light_tree["resources"]), default=0))
+
+
+def _title(named: Document) -> str:
+    labels = ", ".join(format_label(key, value) for key, value in named["labels"].items())
+    return f"{named['name']}  ({labels})" if labels else str(named["name"])
+
+
+def _usage(margin: str, resources: Mapping[str, Document], width: int) -> None:
+    for name, held in resources.items():
+        used, capacity = held["used"], held["capacity"]
+        style = "" if not used or used < _NEARLY_FULL * capacity else "yellow" if used < capacity else "red"
+        terminal.say(f"{margin}{name:<{width}}  {bar(used, capacity)}  {used:,} / {capacity:,}", style)

@@ -1,0 +1,131 @@
+"""`placement candidates`, `explain` and `capacity`: three questions about one query."""
+
+import argparse
+import re
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any
+from urllib.parse import parse_qsl
+
+from placement.cli import drawing, terminal
+from placement.cli.client import Client, add_connection_options, connect
+from placement.cli.drawing import Document
+from placement.cli.files import add_report_format_option
+from placement.model.names import check_text
+
+Parameters = list[tuple[str, str]]
+
+_PATH = "/allocation_candidates"
+_SHOWN_ON_A_TERMINAL = 50
+_MAX_NAME_CALLS = 50
+_END_OF_URL = re.compile(r"""["'#>]|(?<![\s,&])\s+(?![\s,&])""")
+_EXAMPLES = """\
+examples:
+  placement {0} 'resources=VCPU:4,MEMORY_MB:8192&required=HW_CPU_X86_AVX2'
+  placement {0} 'http://controller/placement/allocation_candidates?limit=1000&resources=VCPU%3A4' --format json
+"""
+
+
+def register(subparsers: Any) -> None:
+    def command(name: str, summary: str, run: Callable[[argparse.Namespace], int]) -> argparse.ArgumentParser:
+        parser: argparse.ArgumentParser = subparsers.add_parser(
+            name, help=summary, description=f"{summary.capitalize()}.", epilog=_EXAMPLES.format(name)
+        )
+        parser.add_argument("query", metavar="QUERY", help="a query string, or a URL or log line that holds one")
+        add_report_format_option(parser)
+        add_connection_options(parser)
+        parser.set_defaults(run=run)
+        return parser
+
+    command("candidates", "list where a request fits, or explain why nowhere", _candidates).add_argument(
+        "--limit", metavar="N", help=f"the most to list (default: the query's, or {_SHOWN_ON_A_TERMINAL} on a terminal)"
+    )
+    command("explain", "explain why a request fits or does not", _explain)
+    command("capacity", "count how many more such requests fit", _capacity).add_argument(
+        "--by", metavar="KEY", help="break the count down by this label, such as zone"
+    )
+
+
+def parameters_in(text: str, **overrides: str | None) -> Parameters:
+    """Only the query is taken from a URL: the token must not follow whatever was pasted to another host."""
+    _, mark, tail = text.partition("?")
+    query = _END_OF_URL.split(tail, maxsplit=1)[0] if mark else text
+    given = {name: value for name, value in overrides.items() if value is not None}
+    pairs = [(name.strip(), value.strip()) for name, value in parse_qsl(query.strip(), keep_blank_values=True)]
+    pairs = [pair for pair in pairs if pair[0] not in given] + list(given.items())
+    return [(check_text(name), check_text(value)) for name, value in pairs]
+
+
+def _explain(args: argparse.Namespace) -> int:
+    answer = connect(args).get(f"{_PATH}/explain", parameters_in(args.query))
+    (terminal.write_json if args.format == "json" else drawing.explanation)(answer)
+    return 0
+
+
+def _capacity(args: argparse.Namespace) -> int:
+    parameters = parameters_in(args.query, by=args.by)
+    answer = connect(args).get(f"{_PATH}/capacity", parameters)
+    if args.format == "json":
+        terminal.write_json(answer)
+        return 0
+    terminal.say(f"fits: {answer['fits']:,}", "bold")
+    terminal.say(f"at most: {answer['at_most']:,}")
+    if answer["limiting_resource"]:
+        terminal.say(f"runs out first: {answer['limiting_resource']}")
+    if answer["truncated"]:
+        terminal.say("cut short by the work budget: both numbers hold, but may be far apart", "yellow")
+    if answer["by"]:
+        terminal.say()
+        rows = [(value or "(none)", count["fits"], count["at_most"]) for value, count in answer["by"].items()]
+        terminal.table((dict(parameters)["by"].upper(), "FITS", "AT MOST"), rows)
+    if not answer["fits"]:
+        terminal.note("placement explain, with the same query, says why.")
+    return 0
+
+
+def _candidates(args: argparse.Namespace) -> int:
+    client, parameters = connect(args), parameters_in(args.query, limit=args.limit)
+    shortened = args.format == "text" and sys.stdout.isatty() and "limit" not in dict(parameters)
+    answer = client.get(_PATH, parameters + [("limit", str(_SHOWN_ON_A_TERMINAL))] * shortened)
+    requests = answer["allocation_requests"]
+    if cause := client.last_headers.get("Placement-Truncated"):
+        terminal.note(f"The server cut the list short ({cause}); there may be more.", "yellow")
+    if not requests:
+        answer["explanation"] = client.get(f"{_PATH}/explain", parameters)
+    names = _names(client, answer["provider_summaries"])
+    if args.format == "json":
+        terminal.write_json(answer | {"provider_names": names})
+    elif requests:
+        rows = [(number, *row) for number, request in enumerate(requests, 1) for row in _rows(request, names)]
+        terminal.table(("CANDIDATE", "PROVIDER", "RESOURCES", "GROUPS"), rows)
+        if shortened and len(requests) == _SHOWN_ON_A_TERMINAL:
+            terminal.note(f"These are the first {_SHOWN_ON_A_TERMINAL}; --limit shows more.")
+    else:
+        terminal.say("No candidates.")
+        drawing.explanation(answer["explanation"])
+    return 0
+
+
+def _names(client: Client, summaries: Mapping[str, Document]) -> dict[str, str]:
+    """Tree by tree for a few, since the whole fleet may be vast."""
+    roots = sorted({summary["root_provider_uuid"] for summary in summaries.values()})
+    filters = [{"in_tree": root} for root in roots] if len(roots) <= _MAX_NAME_CALLS else [{}]
+    listed = (one for wanted in filters for one in client.get("/resource_providers", wanted)["resource_providers"])
+    return {one["uuid"]: one["name"] for one in listed if one["uuid"] in summaries}
+
+
+def _rows(request: Document, names: Mapping[str, str]) -> list[tuple[str, str, str]]:
+    """One for each provider, also for one that serves a group and gives nothing."""
+    groups: dict[str, list[str]] = {uuid: [] for uuid in request["allocations"]}
+    for suffix, uuids in request["mappings"].items():
+        for uuid in uuids:
+            groups.setdefault(uuid, []).extend([suffix] if suffix else [])
+    given = {uuid: entry["resources"] for uuid, entry in request["allocations"].items()}
+    return [
+        (
+            names.get(uuid, uuid),
+            ",".join(f"{name}:{amount}" for name, amount in given.get(uuid, {}).items()) or "-",
+            ",".join(suffixes) or "-",
+        )
+        for uuid, suffixes in groups.items()
+    ]

@@ -1,0 +1,81 @@
+"""`placement tree`: draws provider trees with their usage."""
+
+import argparse
+from collections.abc import Iterator
+from typing import Any
+
+from placement.cli import drawing, terminal
+from placement.cli.client import Client, add_connection_options, connect
+from placement.cli.drawing import Document
+from placement.cli.files import add_report_format_option
+from placement.model.errors import NotFound
+from placement.model.names import canonical_uuid, check_text
+
+_PATH = "/provider_trees"
+_TRAITS_IN_A_LISTING = 4
+_DESCRIPTION = "Draw the tree that a provider stands in, with the pools that it reaches; or draw every tree."
+_EXAMPLES = """\
+examples:
+  placement tree gpu-a01
+  placement tree --label zone=a --summary
+"""
+
+
+def register(subparsers: Any) -> None:
+    parser = subparsers.add_parser("tree", help="draw provider trees", description=_DESCRIPTION, epilog=_EXAMPLES)
+    parser.add_argument("name", metavar="NAME", nargs="?", help="the name or UUID of any provider of the tree")
+    parser.add_argument("--label", action="append", default=[], metavar="KEY=VALUE", help="only trees with this label")
+    parser.add_argument("--summary", action="store_true", help="sum each class over the tree")
+    add_report_format_option(parser)
+    add_connection_options(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    client = connect(args)
+    filters = {"label": list(map(check_text, args.label)), "detail": "false" if args.summary else "true"}
+    named = args.name is not None
+    trees = [_find(client, check_text(args.name), filters)] if named else _listed(client, filters)
+    if args.format == "json":
+        found = list(trees)
+        terminal.write_json(found[0] if named else {"provider_trees": found})
+        return 0
+    drawn = 0
+    for drawn, tree in enumerate(trees, 1):
+        if drawn > 1:
+            terminal.say()
+        if args.summary:
+            drawing.summary(tree)
+        else:
+            _draw(tree, in_full=named)
+    if not drawn:
+        terminal.note("No trees found.")
+    return 0
+
+
+def _draw(tree: Document, in_full: bool) -> None:
+    drawing.tree(tree["providers"], None if in_full else _TRAITS_IN_A_LISTING)
+    if pools := tree["shared_pools"]:
+        terminal.say(f"shared pools: {', '.join(pool['name'] for pool in pools)}")
+    for pool in pools if in_full else ():
+        terminal.say()
+        drawing.tree([pool])
+
+
+def _listed(client: Client, filters: Document) -> Iterator[Document]:
+    page = client.get(_PATH, filters)
+    yield from page["provider_trees"]
+    while page["next_marker"]:
+        page = client.get(_PATH, {**filters, "marker": page["next_marker"]})
+        yield from page["provider_trees"]
+
+
+def _find(client: Client, name: str, filters: Document) -> Document:
+    """A name may look like a UUID, so names are tried first."""
+    found = next(_listed(client, {**filters, "name": name}), None)
+    if not found and (uuid := canonical_uuid(name)):
+        found = next(_listed(client, {**filters, "name": client.get(f"/resource_providers/{uuid}")["name"]}), None)
+    if not found:
+        where = f" in a tree with {', '.join(filters['label'])}" if filters["label"] else ""
+        raise NotFound(f"No provider is named {name!r}{where}.")
+    return found

@@ -1,0 +1,173 @@
+"""Explain and capacity over HTTP."""
+
+import random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests import harness, oracle, strategies
+from tests.harness import new_uuid
+
+ROUTES = ["/allocation_candidates/explain", "/allocation_candidates/capacity"]
+
+
+def explain(api, query):
+    return api.get(f"/allocation_candidates/explain?{query}")
+
+
+def capacity(api, query):
+    return api.get(f"/allocation_candidates/capacity?{query}")
+
+
+def claim_all(api, query):
+    """Claims the first candidate until there is none, and says how many that made."""
+    claimed = 0
+    while found := api.candidates(f"{query}&limit=1"):
+        api.claim(found[0])
+        claimed += 1
+    return claimed
+
+
+def test_a_full_fleet_is_explained_by_its_emptiest_hosts(api):
+    for number, used in enumerate([8000, 5120, 7000]):
+        api.claim({api.provider(f"host{number}", VCPU=8, MEMORY_MB=8192): {"MEMORY_MB": used}})
+    api.provider("small", VCPU=8, MEMORY_MB=4000)
+    api.provider("disabled", traits=["COMPUTE_STATUS_DISABLED"], VCPU=1, MEMORY_MB=8192)
+
+    answer = explain(api, "resources=VCPU:2,MEMORY_MB:4096&root_required=!COMPUTE_STATUS_DISABLED&limit=1")
+    assert (answer["verdict"], answer["trees"], answer["viable_trees"]) == ("full", 5, 0)
+    assert [tuple(step.values()) for step in answer["constraints"]] == [
+        ("resources=VCPU:2", 4, 4),
+        ("resources=MEMORY_MB:4096", 1, 0),
+        ("root_required=!COMPUTE_STATUS_DISABLED", 4, 0),
+    ]
+    assert answer["conflict"] == ["resources=MEMORY_MB:4096", "root_required=!COMPUTE_STATUS_DISABLED"]
+    assert [near["name"] for near in answer["nearest"]] == ["host1", "host2", "host0", "small", "disabled"]
+    assert answer["nearest"][0]["reasons"] == ["largest free MEMORY_MB is 3,072; 4,096 asked"]
+
+
+@pytest.mark.parametrize(("rule", "value"), [("max_unit", 2), ("min_unit", 4), ("step_size", 2)])
+def test_the_unit_rule_is_named(api, rule, value):
+    api.provider("host", VCPU={"total": 64, rule: value})
+    answer = explain(api, "resources=VCPU:3")
+    assert (answer["verdict"], answer["conflict"]) == ("impossible", ["resources=VCPU:3"])
+    assert answer["nearest"][0]["reasons"] == [f"{rule} of VCPU on host is {value}; 3 asked"]
+
+
+def test_a_sum_past_max_unit_is_named(api):
+    api.provider("host", VCPU={"total": 64, "max_unit": 4})
+    reasons = explain(api, "resources=VCPU:3&resources1=VCPU:3")["nearest"][0]["reasons"]
+    assert reasons[1] == "free VCPU is 64 on host, and max_unit is 4; 6 asked in 2 pieces"
+
+
+def test_what_no_release_would_cure_is_the_conflict(api):
+    api.claim({api.provider("host", VCPU=1): {"VCPU": 1}})
+    answer = explain(api, "resources=VCPU:1&required=in:HW_NUMA_ROOT,HW_CPU_X86_AVX2")
+    assert (answer["verdict"], answer["conflict"]) == ("impossible", ["required=in:HW_NUMA_ROOT,HW_CPU_X86_AVX2"])
+
+
+def test_groups_are_explained_among_the_providers_that_suit_them(api):
+    host = api.provider("host")
+    cells = [api.provider(f"cell{number}", host, VCPU=8) for number in range(2)]
+    api.provider("nic-a", cells[0], ["CUSTOM_PHYSNET_A"], SRIOV_NET_VF=2)
+    api.provider("nic-b", cells[1], SRIOV_NET_VF=16)
+    api.claim({cells[0]: {"VCPU": 6}})
+
+    answer = explain(api, "resources_NIC=SRIOV_NET_VF:4&required_NIC=CUSTOM_PHYSNET_A")
+    reason = "where required_NIC=CUSTOM_PHYSNET_A is met, largest free SRIOV_NET_VF is 2; 4 asked"
+    assert answer["nearest"][0]["reasons"] == [reason]
+
+    query = "resources_NIC=SRIOV_NET_VF:1&required_NIC=CUSTOM_PHYSNET_A&resources_CPU=VCPU:4&same_subtree=_NIC,_CPU"
+    answer = explain(api, f"{query}&group_policy=isolate")
+    assert answer["verdict"] == "full"
+    assert answer["conflict"] == ["required_NIC=CUSTOM_PHYSNET_A", "resources_CPU=VCPU:4", "same_subtree=_NIC,_CPU"]
+    assert api.candidates("&".join([*answer["conflict"], "group_policy=none"])) == []
+
+
+def test_what_does_not_exist_is_called_out(api):
+    zone, nobody = "12345678-0000-4000-8000-00000000000a", new_uuid()
+    host = api.provider("host", aggregates=[zone], VCPU=1)
+    api.provider("other", VCPU=2)
+    assert explain(api, f"resources=VCPU:1&member_of={zone[:-1]}b&in_tree={nobody}")["notes"] == [
+        f"The aggregate {zone[:-1]}b does not exist. Did you mean {zone}?",
+        f"The in_tree provider {nobody} does not exist.",
+    ]
+    answer = explain(api, f"resources=VCPU:2&member_of={zone}&in_tree={host}")
+    assert (answer["notes"], [near["uuid"] for near in answer["nearest"]]) == ([], [host])
+
+
+def test_an_empty_fleet(api):
+    answer = explain(api, "resources=VCPU:1")
+    assert (answer["verdict"], answer["notes"]) == ("impossible", ["There are no resource providers."])
+    nothing = {"fits": 0, "at_most": 0, "limiting_resource": None, "by": {}, "truncated": False}
+    assert capacity(api, "resources=VCPU:1&by=zone") == nothing
+
+
+def test_the_capacity_by_zone_can_be_claimed(api):
+    zones, storage = {"a": new_uuid(), "b": new_uuid(), "c": new_uuid()}, new_uuid()
+    for zone, cpus in ("a", 8), ("a", 5), ("b", 12), ("c", 1):
+        api.provider(aggregates=[zones[zone], storage], VCPU={"total": cpus, "max_unit": 2})
+    api.provider(VCPU=2, DISK_GB=10)
+    pool = api.provider(traits=[oracle.SHARING], aggregates=[storage], DISK_GB=95)
+    for value, uuid in zones.items():
+        api.call("PUT", f"/aggregates/{uuid}", {"label": f"zone={value}"}, expect=200)
+
+    assert capacity(api, "resources=VCPU:2,DISK_GB:1")["limiting_resource"] == "VCPU"
+    query = "resources=VCPU:2,DISK_GB:10"
+    answer = capacity(api, f"{query}&by=zone&limit=1")
+    assert (answer["fits"], answer["at_most"], answer["limiting_resource"]) == (10, 10, "DISK_GB")
+    assert {value: tuple(count.values()) for value, count in answer["by"].items()} == {
+        "": (1, 1),
+        "a": (6, 6),
+        "b": (3, 6),
+        "c": (0, 0),
+    }
+    assert claim_all(api, query) == 10
+    assert api.get(f"/resource_providers/{pool}/usages")["usages"] == {"DISK_GB": 90}
+    assert (capacity(api, query)["at_most"], capacity(api, query)["limiting_resource"]) == (0, "DISK_GB")
+
+
+def test_vast_capacities_are_counted_at_once(api):
+    for _ in range(3):
+        api.provider(VCPU={"total": 2**31 - 1, "allocation_ratio": 1e30})
+    assert capacity(api, "resources=VCPU:1")["fits"] == 2**63 - 1
+
+
+@settings(max_examples=10)
+@given(seed=st.integers(0, 2**32))
+def test_both_routes_agree_with_the_candidates(api, seed):
+    draw = random.Random(seed)
+    trees = strategies.random_fleet(draw)
+    harness.wipe(api.database)
+    strategies.load(api, trees)
+    for _ in range(8):
+        query = strategies.query_string(strategies.random_query(draw, trees))
+        verdict, counted = explain(api, query)["verdict"], capacity(api, query)
+        claimed = claim_all(api, query)
+        assert (verdict == "fits") == bool(counted["fits"]) == bool(claimed)
+        assert claimed <= counted["at_most"]
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_the_query_is_read_as_the_candidates_route_reads_it_at_the_latest_version(api, route):
+    api.provider(parent=api.provider(VCPU=1), PGPU=1)
+    answer = api.get(f"{route}?resources=VCPU:1&resources_GPU=PGPU:1&limit=1", version="1.0")
+    assert answer.get("viable_trees", answer.get("fits")) == 1
+    for query in "", "resources=VCPU:0", "resources=CUSTOM_NONE:1", "resources=VCPU:1&required=NONE", "colour=red":
+        refusal = api.call("GET", f"{route}?{query}", version="1.0", expect=400).error
+        assert refusal["code"] == api.call("GET", f"/allocation_candidates?{query}", expect=400).error["code"]
+    for by in "by=", "by=a%20b", "by=a&by=b":
+        api.call("GET", f"{route}?resources=VCPU:1&{by}", expect=400)
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_an_answer_that_was_cut_short_says_so(make_api, route):
+    api = make_api(placement={"search_budget": 1})
+    amounts, host = [26 + number * 7 % 17 for number in range(48)], api.provider()
+    share, extra = divmod(sum(amounts), 16)
+    for number in range(16):
+        api.provider(parent=host, VGPU=share + (number < extra))
+    query = "".join(f"resources_{number}=VGPU:{amount}&" for number, amount in enumerate(amounts))
+    reply = api.call("GET", f"{route}?{query}group_policy=none", expect=200)
+    assert (reply.json["truncated"], reply.headers["Placement-Truncated"]) == (True, "budget")
