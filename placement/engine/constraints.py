@@ -69,7 +69,7 @@ class Parts:
     def query(self, kept: Iterable[Constraint], literal: bool = False) -> tuple[Query, Hashable]:
         """With a key that is equal for parts which differ only in their suffixes."""
         by_suffix: defaultdict[str, list[Constraint]] = defaultdict(list)
-        spanning = []
+        spanning: list[Constraint] = []
         for one in kept:
             (by_suffix[one.suffix] if one.of_group else spanning).append(one)
         lists = tuple(frozenset(one.names) for one in spanning if one.key == "same_subtree")

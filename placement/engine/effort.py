@@ -31,8 +31,9 @@ class Effort:
         self.spend(OVERHEAD + len(family.plan.kinds) * family.size)
 
     def descend(self, family: Family) -> None:
-        """Pays for filling every slot once."""
-        self.spend(len(family.plan.slots) * (OVERHEAD + 3 * len(family.plan.kinds) + family.size))
+        """Pays for filling every slot once. The bounds tried at each slot cost more than linearly in the kinds."""
+        kinds = len(family.plan.kinds)
+        self.spend(len(family.plan.slots) * (OVERHEAD + family.size + 3 * kinds + kinds**2 // 16))
 
     def solved(self, family: Family, solutions: Solutions) -> None:
         """Pays for a first solution, unless it was remembered."""

@@ -67,6 +67,9 @@ def _subtree_shortages(plan: Plan, problem: Problem, reach: Sequence[Provider]) 
         for top in [top for top in served if served[top] == max(served.values())][:_MAX_SUBTREES]:
             totals = _totals(plan, problem, reach, listed, subtrees[top])
             yield from (f"under {reach[top].name}, {text}" for text, short in totals if short)
+            for at in listed:
+                if not plan.kinds[at].resources and not problem.domains[at] & subtrees[top]:
+                    yield f"under {reach[top].name}, no provider suits the group {plan.kinds[at].suffixes[0]}"
 
 
 def _totals(

@@ -46,7 +46,7 @@ def clusters(hosts: Iterable[Host], demands: Mapping[str, Demand]) -> Iterator[C
     by_pools: defaultdict[frozenset[StockKey], list[Host]] = defaultdict(list)
     for host in hosts:
         by_pools[frozenset([host.site.keys[index] for index in host.ways.shared])].append(host)
-    joined = networkx.utils.UnionFind()
+    joined: networkx.utils.UnionFind[StockKey] = networkx.utils.UnionFind()
     for keys in by_pools:
         joined.union(*keys)
     by_leader: defaultdict[StockKey | None, list[Circle]] = defaultdict(list)

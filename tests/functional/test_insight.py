@@ -82,6 +82,10 @@ def test_groups_are_explained_among_the_providers_that_suit_them(api):
     answer = explain(api, f"{query}&group_policy=isolate")
     assert answer["verdict"] == "full"
     assert answer["conflict"] == ["required_NIC=CUSTOM_PHYSNET_A", "resources_CPU=VCPU:4", "same_subtree=_NIC,_CPU"]
+    assert answer["nearest"][0]["reasons"][1:] == [
+        "under cell1, no provider suits the group _NIC",
+        "under nic-a, no suitable provider has room for VCPU; 4 asked",
+    ]
     assert api.candidates("&".join([*answer["conflict"], "group_policy=none"])) == []
 
 
