@@ -217,5 +217,8 @@ def _ignored_options(conf: cfg.ConfigOpts) -> Iterator[str]:
         for section, names in sections.items():
             if section == "keystone_authtoken" and conf.api.auth_strategy == "keystone":
                 continue  # its plugins read options that they never register here
-            known = {*conf, "auth_strategy"} if section == "DEFAULT" else conf.get(section.lower(), ())
+            group = getattr(conf, section.lower(), None)
+            known = set(group) if isinstance(group, cfg.ConfigOpts.GroupAttr) else set()
+            if section == "DEFAULT":
+                known = {*conf, "auth_strategy"}
             yield from (f"[{section}] {name}" for name in names if name.replace("-", "_") not in known)

@@ -16,8 +16,8 @@ class Failure(enum.Enum):
 _BY_CODE: dict[object, Failure] = {
     # MySQL: row changed since read, lock wait, deadlock or Galera certification, table changed.
     **dict.fromkeys([1020, 1205, 1213, 1412], Failure.CONTENTION),
-    # MySQL: interrupted by Galera; another migration made the table, column or index first.
-    **dict.fromkeys([1317, 1050, 1060, 1061], Failure.CONTENTION),
+    # MySQL: interrupted by Galera; another migration made, or is changing, the table, column or index.
+    **dict.fromkeys([1317, 1050, 1060, 1061, 1684], Failure.CONTENTION),
     # MySQL: a character that the column's character set lacks, stored or compared.
     **dict.fromkeys([1267, 1270, 1271, 1366, 3988], Failure.BAD_TEXT),
     **dict.fromkeys([1054, 1146], Failure.NO_SCHEMA),

@@ -12,7 +12,7 @@ from oslo_config import cfg
 
 from placement.api import faults
 from placement.api.observation import REQUEST_ID
-from placement.model.errors import Unavailable
+from placement.model.errors import PlacementError, Unauthorized, Unavailable
 
 LOG = logging.getLogger(__name__)
 _ANSWER_SECONDS = 10
@@ -20,13 +20,16 @@ _ANSWER_SECONDS = 10
 
 class _Middleware(auth_token.AuthProtocol):  # type: ignore[misc]
     def process_request(self, request: webob.Request) -> Any:
-        """However Keystone fails, the client gets the API's usual 503."""
+        """Refusals take the API's format, and however Keystone fails it is a 503."""
+        refusal: PlacementError
         try:
             return super().process_request(request)
+        except webob.exc.HTTPUnauthorized:
+            refusal = Unauthorized("The request you have made requires authentication.")
         except (webob.exc.HTTPServiceUnavailable, ClientException) as error:
             LOG.error("Keystone cannot check tokens: %s", error)
             refusal = Unavailable("Keystone is unavailable, so the token cannot be checked.")
-            return faults.render(request, refusal, request.environ.get(REQUEST_ID, ""), with_code=True)
+        return faults.render(request, refusal, request.environ.get(REQUEST_ID, ""), with_code=True)
 
 
 def guard(application: WSGIApplication, conf: cfg.ConfigOpts) -> WSGIApplication:
