@@ -76,13 +76,17 @@ class HostQueue:
         return self._heap[0][0] if self._heap else (float("inf"), 0, 0)
 
     def book_best(self) -> Booking | None:
+        return self.book_next() or self.book_waiting(self.waiting.values())
+
+    def book_next(self) -> Booking | None:
+        """From the heap. After None, every host that a pool could help is waiting."""
         while self._heap:
             _, turn, host = heapq.heappop(self._heap)
             if turn == host.turn:
                 if booking := self._book_on(host):
                     return booking
                 self._set_aside(host)
-        return self.book_waiting(self.waiting.values())
+        return None
 
     def book_waiting(self, buckets: Iterable[_Bucket]) -> Booking | None:
         for bucket in buckets:

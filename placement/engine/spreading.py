@@ -125,12 +125,14 @@ class _Spreader:
         if booking := queue.book_best():
             self._note(booking)
             return True
-        for key in list(queue.waiting_for) if depth < _MAX_CHAIN else ():
-            if key not in tried:
-                tried.add(key)
-                for other in [next(reversed(alike)) for alike in self._users[key].values() if alike]:
-                    if self._looks_left > 0 and self._displace(other, queue, key, tried, depth):
-                        return True
+        for key in list(queue.waiting_for) if depth < _MAX_CHAIN and self._looks_left > 0 else ():
+            for other in [next(reversed(alike)) for alike in self._users[key].values() if alike and key not in tried]:
+                if self._looks_left > 0 and self._displace(other, queue, key, tried, depth):
+                    return True
+                # Undoing the step put its hosts back on the heap.
+                if booking := queue.book_next():
+                    self._note(booking)
+                    return True
         return False
 
     def _displace(self, other: Booking, queue: HostQueue, key: StockKey, tried: set[StockKey], depth: int) -> bool:
@@ -139,6 +141,7 @@ class _Spreader:
         self._take_back(other)
         if booking := queue.book_waiting(queue.waiting_for[key]):
             self._note(booking)
+            tried.add(key)
             if self._place(other.queue, tried, depth + 1):
                 return True
             self._take_back(booking)
