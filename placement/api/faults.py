@@ -9,13 +9,14 @@ import webob
 from placement.model.errors import PlacementError
 
 RETRY_AFTER_SECONDS = 2
+_MAX_DETAIL = 4000
 _OFFERS = ["application/json", "text/html", "text/plain"]
 
 
 def render(request: webob.Request, error: PlacementError, request_id: str, with_code: bool) -> webob.Response:
     title = HTTPStatus(error.status).phrase
     # Clients show only the last line, and users' text must not forge one.
-    detail = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in error.detail)
+    detail = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in _shortened(error.detail))
     media_type = next((offer for offer, _ in request.accept.acceptable_offers(_OFFERS)), "text/plain")
     if media_type == "application/json":
         entry = {"status": error.status, "title": title, "detail": detail, "request_id": request_id, **error.extra}
@@ -29,3 +30,9 @@ def render(request: webob.Request, error: PlacementError, request_id: str, with_
     if error.status == HTTPStatus.SERVICE_UNAVAILABLE:
         response.retry_after = RETRY_AFTER_SECONDS
     return response
+
+
+def _shortened(detail: str) -> str:
+    """What is long is the user's own text, quoted in the middle; the cause is at one end."""
+    half = _MAX_DETAIL // 2
+    return detail if len(detail) <= _MAX_DETAIL else f"{detail[:half]} ... {detail[-half:]}"

@@ -22,6 +22,7 @@ SHORTFALL = "placement.shortfall"
 """For a candidates answer: what truncated it, or `EMPTY`."""
 EMPTY = "empty"
 
+_MAX_LOGGED_URL = 32 * 2**10
 _MAX_DISCARDED_MIB = 128
 _CALLERS_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
 
@@ -49,7 +50,7 @@ def log_request(exchange: Exchange) -> None:
         callers_id if _CALLERS_ID.fullmatch(callers_id) else "-",
         _escaped(environ.get("REMOTE_ADDR") or "-"),  # a proxy header can set it
         environ["REQUEST_METHOD"],
-        _escaped(url),
+        _escaped(url[:_MAX_LOGGED_URL]),
         exchange.status,
         exchange.size,
         exchange.seconds * 1000,

@@ -116,7 +116,8 @@ def _parameters(route: Route) -> Iterator[dict[str, Any]]:
     if not route.extension:
         yield {"$ref": "#/components/parameters/microversion"}
     for name in re.findall(r"{(\w+)}", route.path):
-        rules = schema.UUID if name.endswith("uuid") else schema.TEXT
+        # A consumer must be a UUID to claim; any other text is read as a consumer that holds nothing.
+        rules = schema.UUID if name == "uuid" or (name == "consumer_uuid" and route.body) else schema.TEXT
         yield _parameter(name, "path", True, rules)
     query = (route.query and route.query(versions.LATEST)) or {}
     named, suffixed = dict(query.get("properties", {})), {}

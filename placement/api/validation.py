@@ -16,7 +16,6 @@ from placement.model.names import canonical_uuid
 
 Value = TypeVar("Value")
 _SchemaAt = Callable[[int], schema.Schema | None]
-_MAX_MESSAGE = 1000
 
 
 @functools.cache
@@ -29,11 +28,10 @@ def check(instance: Any, validator: jsonschema.protocols.Validator, context: str
     error = next(iter(validator.iter_errors(instance)), None)
     if error is None:
         return
-    message = error.message
-    if len(message) > _MAX_MESSAGE:
-        message = f"{message[: _MAX_MESSAGE // 2]} ... {message[-_MAX_MESSAGE // 2 :]}"
     rule, place = ("".join(f"[{step!r}]" for step in path) for path in (list(error.schema_path)[:-1], error.path))
-    raise Invalid(f"{context}: {message}. Failed validating {error.validator!r} in schema{rule}, on instance{place}.")
+    raise Invalid(
+        f"{context}: {error.message}. Failed validating {error.validator!r} in schema{rule}, on instance{place}."
+    )
 
 
 def check_parameters(parameters: Parameters, schema_at: _SchemaAt, version: int) -> None:

@@ -111,6 +111,16 @@ def test_text_that_cannot_be_stored_is_refused(api, path, body, cause):
     assert cause in api.call("POST" if body else "GET", path, body, expect=400).error["detail"]
 
 
+@pytest.mark.parametrize(
+    ("path", "body", "cause"),
+    [(ALL, {"name": "a" * 10**5}, "too long"), (f"{ALL}?required={'A' * 10**5}", None, "No such trait")],
+    ids=["body", "query"],
+)
+def test_an_error_quotes_only_the_ends_of_long_input(api, path, body, cause):
+    detail = api.call("POST" if body else "GET", path, body, expect=400).error["detail"]
+    assert cause in detail and len(detail) < 5000
+
+
 def assert_names_limit(reply, option):
     assert option in reply.error["detail"] and reply.error["code"] == "placement.limit_exceeded"
 

@@ -3,7 +3,6 @@ import os
 import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -98,11 +97,19 @@ def test_workers_add_up_and_their_counts_outlive_them(server, tmp_path):
     logged = re.findall(r"(\d+) INFO placement.requests .*GET /usages", server.log.read_text())
     assert len(logged) == 40
     os.kill(int(logged[0]), signal.SIGKILL)
-    eventually(lambda: not Path(f"/proc/{logged[0]}").exists() and server.process.poll() is None)
+    eventually(lambda: "SIGKILL" in server.log.read_text())
     assert [scrape(server)[key] for _ in range(5)] == [40] * 5
     server.process.terminate()
     server.process.wait()
     assert not list(tmp_path.glob("placement-metrics-*"))
+
+
+def test_separate_processes_share_the_folder_that_the_environment_names(database_url, tmp_path, monkeypatch):
+    monkeypatch.setenv("PROMETHEUS_MULTIPROC_DIR", str(tmp_path))
+    with harness.running_server(database_url, tmp_path) as one, harness.running_server(database_url, tmp_path) as other:
+        for server in one, other:
+            server.get("/")
+        eventually(lambda: scrape(one).get(("requests_total", "GET", "/", "200")) == 2)
 
 
 def test_health_follows_the_schema_and_metrics_outlast_it(empty_url):
