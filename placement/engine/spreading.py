@@ -11,10 +11,11 @@ from placement.engine.problem import Assignment
 from placement.engine.search import Search
 from placement.model.node_groups import Domain, Member
 
-_MAX_CHAIN = 64
+_MAX_CHAIN = 200
 """The most members that make way for one another to let one more in."""
 _MAX_LOOKS = 200_000
 """Bounds the hosts looked at while members make way."""
+_LOOKS_PER_STEP = 10
 
 
 class Share(NamedTuple):
@@ -95,6 +96,8 @@ class _Spreader:
         self._users: defaultdict[StockKey, dict[Hashable, dict[Booking, None]]] = defaultdict(dict)
         """By pool stock, the members that draw on it, in sets that have the same alternatives."""
         self._looks_left = _MAX_LOOKS
+        self._spent: set[StockKey] = set()
+        """Pools in which no member could make way. More members will not change that."""
 
     def fill(self, queues: Mapping[Domain, HostQueue], present: Mapping[Domain, int], more: int) -> dict[Domain, Share]:
         counts = {domain: present.get(domain, 0) for domain in queues}
@@ -103,11 +106,11 @@ class _Spreader:
         # Domains take turns, so that a pool which runs out leaves them evenly short.
         going = list(queues)
         for done in range(max(wanted.values())):
-            going = [domain for domain in going if wanted[domain] > done and self._place(queues[domain], set())]
+            going = [domain for domain in going if wanted[domain] > done and self._add(queues[domain])]
 
         spare, refused = more - sum(wanted.values()), []
         for domain in sorted((one for one in queues if counts[one] <= level), key=lambda one: queues[one].next_rank):
-            if spare and len(self._booked[queues[domain]]) == wanted[domain] and self._place(queues[domain], set()):
+            if spare and len(self._booked[queues[domain]]) == wanted[domain] and self._add(queues[domain]):
                 wanted[domain] += 1
                 spare -= 1
             else:
@@ -120,14 +123,25 @@ class _Spreader:
         bookings = list(self._booked[queue])
         return Share(wanted, bookings, queue.barred_by_limit() if len(bookings) < wanted else 0)
 
-    def _place(self, queue: HostQueue, tried: set[StockKey], depth: int = 0) -> bool:
+    def _add(self, queue: HostQueue) -> bool:
+        tried: set[StockKey] = set()
+        placed = self._place(queue, tried, 0)
+        if not placed:
+            self._spent |= tried
+        return placed
+
+    def _place(self, queue: HostQueue, tried: set[StockKey], depth: int) -> bool:
         """Books one more member. If a pool is all that it lacks, one that could do without that pool makes way."""
         if booking := queue.book_best():
             self._note(booking)
             return True
-        for key in list(queue.waiting_for) if depth < _MAX_CHAIN and self._looks_left > 0 else ():
-            for other in [next(reversed(alike)) for alike in self._users[key].values() if alike and key not in tried]:
-                if self._looks_left > 0 and self._displace(other, queue, key, tried, depth):
+        for key in list(queue.waiting_for) if depth < _MAX_CHAIN else ():
+            if key in tried or key in self._spent:
+                continue
+            for other in [next(reversed(alike)) for alike in self._users[key].values() if alike]:
+                if self._looks_left <= 0:
+                    return False
+                if self._displace(other, queue, key, tried, depth):
                     return True
                 # Undoing the step put its hosts back on the heap.
                 if booking := queue.book_next():
@@ -137,7 +151,7 @@ class _Spreader:
 
     def _displace(self, other: Booking, queue: HostQueue, key: StockKey, tried: set[StockKey], depth: int) -> bool:
         """One step of an augmenting path. Unless it succeeds, every booking is as it was."""
-        self._looks_left -= len(queue.waiting_for[key]) + len(other.queue.waiting)
+        self._looks_left -= _LOOKS_PER_STEP + len(queue.waiting_for[key]) + len(other.queue.waiting)
         self._take_back(other)
         if booking := queue.book_waiting(queue.waiting_for[key]):
             self._note(booking)

@@ -1,0 +1,8 @@
+import pytest
+
+from tests.functional.test_node_group_races import RACES
+
+
+@pytest.mark.parametrize("race", RACES)
+def test_race_across_nodes(servers, race):
+    race(servers)
