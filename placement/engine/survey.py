@@ -17,6 +17,9 @@ from placement.engine.solutions import Solutions
 from placement.model.query import Query
 from placement.model.tree import Pool, Tree
 
+_SEARCH_COST = 60
+"""Units of effort for setting up a search."""
+
 
 @dataclass(eq=False)
 class Cohort:
@@ -67,7 +70,7 @@ class Survey:
         self._effort.spend(OVERHEAD + len(kept))
         query, key = self.parts.query(kept, literal)
         if key not in self._by_key:
-            self._effort.spend(OVERHEAD * len(query.groups) + len(self._pools))
+            self._effort.spend(_SEARCH_COST + OVERHEAD * len(query.groups) + len(self._pools))
             self._by_key[key] = Part(Search(query, self._pools, self._effort.budget), self._effort)
         return self._by_key[key]
 
