@@ -84,6 +84,11 @@ def versioned_roots(tx: Transaction) -> set[int]:
     return {root for (root,) in tx.rows(sa.select(trees.c.root_id))}
 
 
+def mismatched_roots(tx: Transaction) -> set[int]:
+    """Trees that lack a version, and versions that lack a tree."""
+    return true_roots(tx) ^ versioned_roots(tx)
+
+
 def all_roots(tx: Transaction) -> list[int]:
     """Every root id that the providers or the derived tables mention."""
     stocked = {root for (root,) in tx.rows(sa.select(stocks.c.root_id).distinct())}

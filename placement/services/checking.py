@@ -101,7 +101,7 @@ def _without_inventory(tx: Transaction) -> Found:
 
 
 def _drifted(tx: Transaction) -> Found:
-    drifted = derived.true_roots(tx) ^ derived.versioned_roots(tx)
+    drifted = derived.mismatched_roots(tx)
     for root_ids in batches(derived.all_roots(tx)):
         drifted |= {root for rows in derived.drift(tx, root_ids) for _, root, _ in rows}
     names = {root.id: f"the tree of {root.uuid}" for root in providers.by_id(tx, drifted)}

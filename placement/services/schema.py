@@ -16,7 +16,7 @@ def sync(database: Database) -> list[checking.Finding]:
 
     database.write(migrate.upgrade)
     database.write(add_standard_names)
-    rebuild_derived(database)
+    _rebuild(database, database.read(derived.all_roots))
     for kind in checking.SPELLINGS:
         checking.repair(database, kind)
     return checking.check(database, checking.shared_damage())
@@ -26,10 +26,12 @@ def get_ready(database: Database) -> None:
     """What a worker that does not sync does first."""
     database.read(revisions.require_current)
     database.write(add_standard_names)
+    # An interrupted sync leaves trees without derived data, which no query would find.
+    _rebuild(database, sorted(database.read(derived.mismatched_roots)))
 
 
-def rebuild_derived(database: Database) -> None:
-    for root_ids in batches(database.read(derived.all_roots), checking.PER_TRANSACTION):
+def _rebuild(database: Database, roots: list[int]) -> None:
+    for root_ids in batches(roots, checking.PER_TRANSACTION):
         database.write(derived.rebuild, root_ids)
 
 

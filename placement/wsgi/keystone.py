@@ -29,7 +29,8 @@ class _Middleware(auth_token.AuthProtocol):  # type: ignore[misc]
         except (webob.exc.HTTPServiceUnavailable, ClientException) as error:
             LOG.error("Keystone cannot check tokens: %s", error)
             refusal = Unavailable("Keystone is unavailable, so the token cannot be checked.")
-        return faults.render(request, refusal, request.environ.get(REQUEST_ID, ""), with_code=True)
+        response = faults.render(request, refusal, request.environ.get(REQUEST_ID, ""), with_code=True)
+        return self.process_response(response)  # which adds WWW-Authenticate
 
 
 def guard(application: WSGIApplication, conf: cfg.ConfigOpts) -> WSGIApplication:

@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from placement.cli import manage, status
 from placement.db import revisions, tables
+from placement.db.transaction import Transaction
 from placement.model.errors import Invalid
 from placement.services import schema
 from tests import harness, races
@@ -61,6 +62,14 @@ def test_a_sync_interrupted_at_any_stage_can_be_run_again(api, database):
     assert attempt > 20
     assert layout(database) == layout(api.database)
     database.read(revisions.require_current)
+
+
+def test_a_starting_worker_derives_the_trees_that_a_sync_did_not_reach(api):
+    host = api.provider(VCPU=1)
+    for table in tables.trees, tables.stocks:
+        api.database.write(Transaction.run, table.delete())
+    schema.get_ready(api.database)
+    assert api.candidates("resources=VCPU:1") == [{host: {"VCPU": 1}}]
 
 
 def test_syncs_at_once_agree(empty_url, database):

@@ -24,6 +24,7 @@ def options(auth_url):
     return f"""
 [DEFAULT]
 debug = true
+default_log_levels = keystonemiddleware=DEBUG,keystoneauth=DEBUG
 [api]
 auth_strategy = keystone
 [keystone_authtoken]

@@ -45,7 +45,8 @@ def everything(api):
             f"{RP}/{provider}/{part}" for part in ("inventories", "traits", "aggregates", "usages", "allocations")
         ]
         paths += [f"/allocations/{consumer}" for consumer in api.get(paths[-1])["allocations"]]
-    return {path: unordered(api.get(path)) for path in paths}
+    # From 1.38 on, the peer's /usages fails on PostgreSQL, whoever made the database.
+    return {path: unordered(api.get(path, version="1.37" if path.startswith("/usages") else "1.39")) for path in paths}
 
 
 @pytest.mark.parametrize("creator", ["peer", "engine"])
