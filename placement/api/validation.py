@@ -1,6 +1,7 @@
 """Checks bodies and query strings against their schemas, once, at the edge."""
 
 import functools
+import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
@@ -10,12 +11,14 @@ import webob
 from placement.api.parameters import Parameters
 from placement.config import Limits
 from placement.model import schema
-from placement.model.errors import Invalid, TooLarge, UnsupportedMediaType
+from placement.model.errors import Invalid, TooLarge, UnsupportedMediaType, did_you_mean
 from placement.model.json_text import parse_json
 from placement.model.names import canonical_uuid
 
 Value = TypeVar("Value")
 _SchemaAt = Callable[[int], schema.Schema | None]
+_STEM = re.compile(r"\^(\w+)\(")
+_LONGEST_GUESSED = 100
 
 
 @functools.cache
@@ -29,9 +32,20 @@ def check(instance: Any, validator: jsonschema.protocols.Validator, context: str
     if error is None:
         return
     rule, place = ("".join(f"[{step!r}]" for step in path) for path in (list(error.schema_path)[:-1], error.path))
-    raise Invalid(
-        f"{context}: {error.message}. Failed validating {error.validator!r} in schema{rule}, on instance{place}."
-    )
+    failed = f"Failed validating {error.validator!r} in schema{rule}, on instance{place}."
+    raise Invalid(f"{context}: {error.message}. {failed}{_likely_key(error)}")
+
+
+def _likely_key(error: jsonschema.ValidationError) -> str:
+    """A hint for the first unknown key. A pattern stands for the word that it starts with."""
+    if error.validator != "additionalProperties":
+        return ""
+    given: Any = error.instance
+    rules: Any = error.schema
+    named, patterns = rules.get("properties", {}), rules.get("patternProperties", {})
+    unknown = next(key for key in given if key not in named and not any(re.search(one, key) for one in patterns))
+    stems = [found[1] for found in map(_STEM.match, patterns) if found]
+    return did_you_mean(unknown[:_LONGEST_GUESSED], [*named, *stems])
 
 
 def check_parameters(parameters: Parameters, schema_at: _SchemaAt, version: int) -> None:

@@ -172,3 +172,16 @@ def test_the_default_limits_through_a_real_server(server):
         headers = {"X-Auth-Token": "admin", "Content-Type": "application/json"}
         connection.request("POST", ALL, iter([b'{"name"', b': "in chunks"}']), headers)
         assert connection.getresponse().status == 201
+
+
+@pytest.mark.parametrize(
+    ("path", "meant"),
+    [
+        ("/allocation_candidates?resource=VCPU:1", "resources"),
+        ("/allocation_candidates/explain?resources=VCPU:1&requird=A", "required"),
+        ("/allocation_candidates/capacity?resources_A=VCPU:1&group-policy=none", "group_policy"),
+        ("/provider_trees?lable=zone=a", "label"),
+    ],
+)
+def test_a_mistyped_parameter_gets_a_hint(api, path, meant):
+    assert api.call("GET", path, expect=400).json["errors"][0]["detail"].endswith(f"Did you mean {meant}?")
