@@ -20,7 +20,7 @@ _GROUP_KEYS = {
     "in_tree": Since.CANDIDATES_IN_TREE,
 }
 _OTHER_KEYS: dict[str, tuple[Since, schema.Schema]] = {
-    "limit": (Since.CANDIDATES_LIMIT, {"type": "string", "pattern": "^[1-9][0-9]*$", "maxLength": 100}),
+    "limit": (Since.CANDIDATES_LIMIT, schema.LIMIT),
     "group_policy": (Since.NUMBERED_GROUPS, {"type": "string", "enum": ["none", "isolate"]}),
     "root_required": (Since.ROOT_REQUIRED, schema.TEXT),
     "same_subtree": (Since.SAME_SUBTREE, schema.TEXT),

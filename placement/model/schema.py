@@ -14,6 +14,7 @@ TEXT: Schema = {"type": "string"}
 INTEGER: Schema = {"type": "integer"}
 BOOLEAN: Schema = {"type": "boolean"}
 UUID: Schema = {"type": "string", "format": "uuid"}
+LIMIT: Schema = {"type": "string", "pattern": "^[1-9][0-9]*$", "maxLength": 100}
 EXTERNAL_ID: Schema = {"type": "string", "minLength": 1, "maxLength": names.MAX_NAME_LENGTH}
 NAME: Schema = {"type": "string", "pattern": names.NAME_PATTERN, "maxLength": names.MAX_NAME_LENGTH}
 CUSTOM_NAME: Schema = {**NAME, "pattern": names.CUSTOM_NAME_PATTERN}

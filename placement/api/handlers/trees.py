@@ -59,7 +59,7 @@ _PAGE = schema.record(
 _FILTERS = {
     "name": schema.PROVIDER_NAME,
     "label": schema.TEXT,
-    "limit": {"type": "string", "pattern": "^[1-9][0-9]*$", "maxLength": 100},
+    "limit": schema.LIMIT,
     "marker": schema.UUID,
     "detail": schema.TEXT,
 }
