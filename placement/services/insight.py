@@ -1,7 +1,6 @@
 """Why a query finds nothing, and how many more of it fit."""
 
-import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from placement.db import labels, providers
 from placement.db.transaction import Transaction
@@ -10,8 +9,8 @@ from placement.engine import explain as explaining
 from placement.engine.budget import Budget
 from placement.model.errors import did_you_mean
 from placement.model.query import Query
-from placement.model.tree import Tree
 from placement.services import anchors
+from placement.services.labels import HostLabel
 
 UNLABELLED = ""
 _MAX_GUESSES = 5
@@ -25,19 +24,10 @@ def explain(tx: Transaction, query: Query, budget: int) -> explaining.Explanatio
 
 def capacity(tx: Transaction, query: Query, budget: int, label_key: str | None) -> counting.Capacity:
     anchors.check_names(tx, query)
-    value_of = None if label_key is None else _root_values(tx, label_key)
+    label = HostLabel(tx, label_key)
+    value_of = None if label_key is None else lambda tree: label.of(tree) or UNLABELLED
     found = counting.capacity(query, anchors.every_tree(tx), anchors.load_pools(tx), Budget(budget), value_of)
     return found._replace(by={value: count for value, count in found.by.items() if value or count.at_most})
-
-
-def _root_values(tx: Transaction, key: str) -> Callable[[Tree], str]:
-    values = {uuid: label.value for uuid, label in labels.by_aggregate(tx).items() if label.key == key}
-
-    @functools.cache
-    def value_among(aggregates: frozenset[str]) -> str:
-        return min((values[uuid] for uuid in aggregates if uuid in values), default=UNLABELLED)
-
-    return lambda tree: value_among(tree.root.aggregates)
 
 
 def notes(tx: Transaction, query: Query) -> list[str]:

@@ -7,7 +7,8 @@ from placement.db import labels, locks
 from placement.db.catalog import AGGREGATES
 from placement.db.labels import Label
 from placement.db.transaction import Transaction
-from placement.model.errors import Conflict, DuplicateName, NotFound
+from placement.model.errors import Conflict, DuplicateName, NotFound, did_you_mean
+from placement.model.tree import Tree
 
 
 class LabelConflict(Conflict):
@@ -18,6 +19,26 @@ class Aggregate(NamedTuple):
     uuid: str
     label: Label | None
     members: int
+
+
+class HostLabel:
+    """The values of one key, which a host has by its root. With no key, no host has a value."""
+
+    def __init__(self, tx: Transaction, key: str | None) -> None:
+        named = labels.by_aggregate(tx) if key else {}
+        self._key, self._keys = key or "", {label.key for label in named.values()}
+        self._by_aggregate = {uuid: label.value for uuid, label in named.items() if label.key == key}
+        self.values = frozenset(self._by_aggregate.values())
+
+    def of(self, tree: Tree) -> str | None:
+        for aggregate in tree.root.aggregates:
+            if aggregate in self._by_aggregate:
+                return self._by_aggregate[aggregate]
+        return None
+
+    def unknown(self) -> str:
+        """What to say when there are no values."""
+        return f"No aggregate has a label with the key {self._key}.{did_you_mean(self._key, self._keys)}"
 
 
 def list_aggregates(tx: Transaction) -> list[Aggregate]:

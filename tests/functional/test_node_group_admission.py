@@ -97,3 +97,7 @@ def test_a_request_whose_class_was_renamed_says_so_and_can_still_shrink(api):
     assert "CUSTOM_OLD" in error["detail"]
     scale(api, group, 1)
     assert used(api) == {"CUSTOM_NEW": 1}
+
+
+def test_a_mistyped_label_key_gets_a_hint(api, fleet):
+    assert "Did you mean zone?" in create(api, 1, expect=400, spread={"label": "zones"})["detail"]

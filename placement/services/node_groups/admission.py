@@ -10,7 +10,8 @@ from placement.model.errors import DuplicateName, Invalid, StaleGeneration, did_
 from placement.model.node_groups import NodeGroup, NotAdmitted, Spread, Violation
 from placement.model.query import Query
 from placement.services import vocabulary
-from placement.services.node_groups.members import Context, Domains
+from placement.services.labels import HostLabel
+from placement.services.node_groups.members import Context
 from placement.services.node_groups.supply import Supply
 
 _DEFAULTS = {"cluster": "", "description": "", "replication_factor": 1, "strategy": "spread"}
@@ -34,7 +35,7 @@ def admit(tx: Transaction, context: Context, draft: Draft) -> tuple[NodeGroup, S
     violations = list(draft.violations)
     if "node_count" in fields:
         violations += _uneven(fields["node_count"], factor)
-    labelled = Domains(tx, spread.label)
+    labelled = HostLabel(tx, spread.label)
     violations += _unknown_values(spread, labelled)
     query = _query(tx, context, fields["request"], violations) if "request" in fields else None
     supply = Supply(tx, query, labelled, context.budget) if query else None
@@ -110,11 +111,11 @@ def _uneven(count: int, factor: int) -> Iterator[Violation]:
         yield Violation("node_count", "multiple_of_replication_factor", detail)
 
 
-def _unknown_values(spread: Spread, labelled: Domains) -> Iterator[Violation]:
+def _unknown_values(spread: Spread, labelled: HostLabel) -> Iterator[Violation]:
     if not spread.label:
         return
     if not labelled.values:
-        yield Violation("spread.label", "exists", f"No aggregate has a label with the key {spread.label}.")
+        yield Violation("spread.label", "exists", labelled.unknown())
     if unknown := [value for value in spread.values or () if value not in labelled.values]:
         named = _listed([f"{spread.label}={value}" for value in unknown])
         hint = did_you_mean(unknown[0], labelled.values)

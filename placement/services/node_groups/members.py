@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from placement.db import consumers, labels, loader, narrowing, node_groups, providers
+from placement.db import consumers, loader, narrowing, node_groups, providers
 from placement.db.node_groups import MemberRow
 from placement.db.transaction import Transaction
 from placement.engine.budget import Budget
@@ -18,6 +18,7 @@ from placement.model.node_groups import GroupState, Mappings, Member, NodeGroup
 from placement.model.query import Query
 from placement.model.records import Allocation, Allocations, Owner, Usage
 from placement.model.tree import Tree, pools_in
+from placement.services.labels import HostLabel
 
 
 class Context(NamedTuple):
@@ -33,21 +34,6 @@ class Page(NamedTuple):
     total_groups: int
     total_node_count: int
     total_usage: Usage
-
-
-class Domains:
-    """The values of one label, which a host has by its root."""
-
-    def __init__(self, tx: Transaction, key: str | None) -> None:
-        named = labels.by_aggregate(tx) if key else {}
-        self._by_aggregate = {uuid: label.value for uuid, label in named.items() if label.key == key}
-        self.values = frozenset(self._by_aggregate.values())
-
-    def of(self, tree: Tree) -> str | None:
-        for aggregate in tree.root.aggregates:
-            if aggregate in self._by_aggregate:
-                return self._by_aggregate[aggregate]
-        return None
 
 
 def find(tx: Transaction, uuid: str) -> NodeGroup:
@@ -107,7 +93,7 @@ class Whereabouts:
         self._roots = {record.id: record for record in providers.by_id(tx, roots)}
         self._trees = {tree.root_id: tree for tree in loader.load(tx, narrowing.versions_of(tx, roots))}
         self._pools = {pool.provider.id for pool in pools_in(list(self._trees.values()))}
-        self._domains = functools.cache(lambda key: Domains(tx, key))
+        self._domains = functools.cache(lambda key: HostLabel(tx, key))
         self._parse, self._budget = functools.cache(context.parse), context.budget
 
     def members(self, group: NodeGroup, rows: Iterable[MemberRow]) -> list[Member]:

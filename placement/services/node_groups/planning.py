@@ -12,6 +12,7 @@ from placement.engine import spreading
 from placement.engine.hosts import Booking, Rules
 from placement.model.node_groups import Domain, GroupState, Member, NodeGroup
 from placement.model.records import Allocation
+from placement.services.labels import HostLabel
 from placement.services.node_groups import admission, members, shortfall
 from placement.services.node_groups.admission import Draft
 from placement.services.node_groups.members import Context
@@ -56,7 +57,7 @@ def plan_scale(tx: Transaction, context: Context, group_uuid: str, draft: Draft)
     if len(survivors) == count:
         return change
     query = admission.stored_query(tx, context, group)
-    return _grown(tx, change, Supply(tx, query, members.Domains(tx, group.spread.label), context.budget))
+    return _grown(tx, change, Supply(tx, query, HostLabel(tx, group.spread.label), context.budget))
 
 
 def _domains(group: NodeGroup) -> Sequence[Domain]:

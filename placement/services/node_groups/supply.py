@@ -13,11 +13,11 @@ from placement.model.node_groups import Domain
 from placement.model.query import Query
 from placement.model.tree import Tree
 from placement.services import anchors
-from placement.services.node_groups.members import Domains
+from placement.services.labels import HostLabel
 
 
 class Supply:
-    def __init__(self, tx: Transaction, query: Query, domains: Domains, budget: int) -> None:
+    def __init__(self, tx: Transaction, query: Query, domains: HostLabel, budget: int) -> None:
         self._tx, self._domains, self.budget = tx, domains, budget
         self.pools = anchors.load_pools(tx)
         self.search = Search(query, self.pools, Budget(budget))
