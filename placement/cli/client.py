@@ -3,7 +3,7 @@
 import argparse
 import ipaddress
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -57,6 +57,13 @@ class Client:
 
     def get(self, path: str, params: Any = None) -> Any:
         return self.request("GET", path, params=params)
+
+    def pages(self, path: str, filters: Mapping[str, Any]) -> Iterator[Any]:
+        page = self.get(path, filters)
+        yield page
+        while page["next_marker"]:
+            page = self.get(path, {**filters, "marker": page["next_marker"]})
+            yield page
 
     def post(self, path: str, body: Any, params: Any = None) -> Any:
         return self.request("POST", path, body, params)

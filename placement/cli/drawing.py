@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from placement.cli import terminal
-from placement.model.labels import format_label
+from placement.model.labels import format_labels
 
 Document = Mapping[str, Any]
 
@@ -105,7 +105,7 @@ def summary(light_tree: Document) -> None:
 
 
 def _title(named: Document) -> str:
-    labels = ", ".join(format_label(key, value) for key, value in named["labels"].items())
+    labels = format_labels(named["labels"])
     return f"{named['name']}  ({labels})" if labels else str(named["name"])
 
 

@@ -1,13 +1,14 @@
 """`placement group`: creates, lists, shows, scales and deletes node groups."""
 
 import argparse
-import json
 from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from placement.cli import terminal
 from placement.cli.client import Client, add_connection_options, connect
+from placement.cli.files import add_report_format_option
+from placement.cli.questions import query_in
 from placement.model.errors import Invalid, NotFound
 from placement.model.names import canonical_uuid
 
@@ -34,7 +35,7 @@ def register(subparsers: Any) -> None:
         one.add_argument("--cluster", help="the group's cluster")
         one.add_argument("--project", dest="project_id", metavar="ID", help="the project that owns the group")
         if run is not _delete:
-            one.add_argument("--format", choices=("text", "json"), default="text", help="(default: %(default)s)")
+            add_report_format_option(one)
         if run in (_create, _scale):
             one.add_argument("--dry-run", action="store_true", help="show the plan and claim nothing")
         if run in (_show, _scale, _delete):
@@ -54,7 +55,7 @@ def register(subparsers: Any) -> None:
 def _add_create_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("name", metavar="NAME")
-    add("request", metavar="QUERY", help="what one member needs, as a candidates query string")
+    add("request", metavar="QUERY", help="what one member needs, as a candidates query string, or a URL that holds one")
     add("--count", dest="node_count", type=int, required=True, metavar="N", help="the number of members")
     add("--spread", metavar="LABEL[=VALUE,...]", help="the label whose values are the failure domains")
     add("--max-per-host", type=int, metavar="N", help="the most members on one host")
@@ -66,12 +67,15 @@ def _add_create_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _create(args: argparse.Namespace) -> int:
-    body = _given(args, "name", "request", "node_count", "cluster", "description", "project_id", "user_id")
+    body = _given(args, "name", "node_count", "cluster", "description", "project_id", "user_id")
     body |= _given(args, "replication_factor", "allow_shrink", "strategy")
+    body["request"] = query_in(args.request)
     body["spread"] = _given(args, "max_per_host")
     if args.spread is not None:
         label, equals, values = args.spread.partition("=")
-        body["spread"] |= {"label": label} | ({"values": values.split(",")} if equals else {})
+        body["spread"]["label"] = label.strip()
+        if equals:
+            body["spread"]["values"] = [value.strip() for value in values.split(",")]
     return _post(connect(args), _PATH, body, args)
 
 
@@ -98,7 +102,7 @@ def _delete(args: argparse.Namespace) -> int:
 def _list(args: argparse.Namespace) -> int:
     listing = _listing(connect(args), _given(args, "cluster", "project_id"))
     if args.format == "json":
-        _print_json(listing)
+        terminal.write_json(listing)
         return 0
     rows = [
         (one["name"], one["cluster"], one["project_id"], _size(one), _by_domain(one), one["uuid"])
@@ -125,13 +129,10 @@ def _post(client: Client, path: str, body: Mapping[str, Any], args: argparse.Nam
 
 
 def _listing(client: Client, filters: Mapping[str, str]) -> dict[str, Any]:
-    page = client.get(_PATH, filters)
-    groups = page["node_groups"]
-    while page["next_marker"]:
-        page = client.get(_PATH, {**filters, "marker": page["next_marker"]})
-        groups += page["node_groups"]
+    pages = list(client.pages(_PATH, filters))
+    groups = [group for page in pages for group in page["node_groups"]]
     groups.sort(key=lambda group: (group["project_id"], group["cluster"], group["name"]))
-    return {"node_groups": groups, "totals": page["totals"]}
+    return {"node_groups": groups, "totals": pages[-1]["totals"]}
 
 
 def _find(client: Client, args: argparse.Namespace) -> Group:
@@ -146,13 +147,9 @@ def _find(client: Client, args: argparse.Namespace) -> Group:
     return found[0]
 
 
-def _print_json(document: Mapping[str, Any]) -> None:
-    terminal.write(json.dumps(document, indent=2) + "\n")
-
-
 def _print_group(group: Group, form: str) -> None:
     if form == "json":
-        _print_json(group)
+        terminal.write_json(group)
         return
     facts = {name: group[name] for name in ("name", "cluster", "description", "uuid", "generation", "project_id")}
     facts |= {

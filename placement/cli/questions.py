@@ -46,12 +46,16 @@ def register(subparsers: Any) -> None:
     )
 
 
-def parameters_in(text: str, **overrides: str | None) -> Parameters:
+def query_in(text: str) -> str:
     """Only the query is taken from a URL: the token must not follow whatever was pasted to another host."""
     _, mark, tail = text.partition("?")
     query = _END_OF_URL.split(tail, maxsplit=1)[0] if mark else text
+    return "&".join("=".join(part.strip() for part in pair.split("=", 1)) for pair in query.split("&"))
+
+
+def parameters_in(text: str, **overrides: str | None) -> Parameters:
     given = {name: value for name, value in overrides.items() if value is not None}
-    pairs = [(name.strip(), value.strip()) for name, value in parse_qsl(query.strip(), keep_blank_values=True)]
+    pairs = [(name.strip(), value.strip()) for name, value in parse_qsl(query_in(text), keep_blank_values=True)]
     pairs = [pair for pair in pairs if pair[0] not in given] + list(given.items())
     return [(check_text(name), check_text(value)) for name, value in pairs]
 
@@ -78,6 +82,8 @@ def _capacity(args: argparse.Namespace) -> int:
         terminal.say()
         rows = [(value or "(none)", count["fits"], count["at_most"]) for value, count in answer["by"].items()]
         terminal.table((dict(parameters)["by"].upper(), "FITS", "AT MOST"), rows)
+    if list(answer["by"]) == [""]:
+        terminal.note(f"No host has a label with the key {dict(parameters)['by']}.", "yellow")
     if not answer["fits"]:
         terminal.note("placement explain, with the same query, says why.")
     return 0

@@ -63,11 +63,7 @@ def _draw(tree: Document, in_full: bool) -> None:
 
 
 def _listed(client: Client, filters: Document) -> Iterator[Document]:
-    page = client.get(_PATH, filters)
-    yield from page["provider_trees"]
-    while page["next_marker"]:
-        page = client.get(_PATH, {**filters, "marker": page["next_marker"]})
-        yield from page["provider_trees"]
+    return (tree for page in client.pages(_PATH, filters) for tree in page["provider_trees"])
 
 
 def _find(client: Client, name: str, filters: Document) -> Document:

@@ -93,3 +93,14 @@ def test_a_name_stays_text(placement, monkeypatch, terminal):
         assert "[red]gpu\\" in output
         assert "\x1b[2J" not in output and "\u202e" not in output
         assert terminal or "\x1b" not in output
+
+
+def test_capacity_says_when_no_host_has_the_key(placement):
+    assert "No host has a label with the key zon." in placement("capacity", "resources=VCPU:2", "--by", "zon")
+    assert "No host has" not in placement("capacity", "resources=VCPU:2", "--by", "zone")
+
+
+def test_labels_print_as_the_filter_takes_them(server, placement):
+    server.call("POST", "/fleet", {"providers": [{"name": "host", "labels": {"zone": "a", "rack": "1"}}]}, expect=200)
+    assert placement("tree", "--label", "rack=1,zone=a").startswith("host  (rack=1,zone=a)")
+    assert "(rack=1,zone=a)" in placement("tree", "host", "--summary")

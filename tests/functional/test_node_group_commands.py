@@ -44,3 +44,10 @@ def test_names_stay_text_and_must_be_unambiguous(server, group):
     shown = group("show", name, "--cluster", "7") + group("list") + group("list", "--format", "json")
     assert "\x1b" not in shown
     assert "[red]a&b/\\x1b[0m" in shown
+
+
+@pytest.mark.parametrize("pasted", [f"http://elsewhere/allocation_candidates?{SMALL}", f"?{SMALL}", f" {SMALL}\n"])
+def test_create_takes_what_is_pasted(server, group, pasted):
+    zones(server, a=[8], b=[8])
+    made = json.loads(group("create", "data", pasted, "--count", "2", "--spread", "zone=a, b", "--format", "json"))
+    assert (made["request"], made["domains"]) == (SMALL, ["a", "b"])
