@@ -7,7 +7,6 @@ from placement.model.errors import Invalid
 
 MAX_KEY_LENGTH = 63
 MAX_VALUE_LENGTH = 120
-MAX_LABEL_LENGTH = MAX_KEY_LENGTH + len("=") + MAX_VALUE_LENGTH
 
 KEY_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_./-]*$"
 VALUE_PATTERN = r"^(?!\s)[^,=\u0000-\u001f\u007f-\u009f\ud800-\udfff]+(?<!\s)$"
@@ -39,15 +38,6 @@ def parse_label(text: str) -> tuple[str, str]:
     if not equals:
         raise Invalid(f"{text[:80]!r} is not a label: write key=value, such as zone=a.")
     return check_key(key), check_value(value)
-
-
-def parse_labels(text: str) -> dict[str, str]:
-    """The inverse of `format_labels`."""
-    labels: dict[str, str] = {}
-    for key, value in map(parse_label, text.split(",") if text else ()):
-        if labels.setdefault(key, value) != value:
-            raise Invalid(f"The label {key} has two values, {labels[key]!r} and {value!r}.")
-    return labels
 
 
 def format_label(key: str, value: str) -> str:

@@ -1,13 +1,13 @@
 import pytest
 
 from placement.model.errors import Invalid
-from placement.model.labels import format_labels, parse_label, parse_labels
+from placement.model.labels import format_labels, parse_label
 
 
 def test_labels_print_sorted_and_parse_back():
     labels = {"zone": "Москва 1", "example.org/rack": "01"}
     assert format_labels(labels) == "example.org/rack=01,zone=Москва 1"
-    assert parse_labels(format_labels(labels)) == labels
+    assert dict(map(parse_label, format_labels(labels).split(","))) == labels
 
 
 def test_the_longest_label():
@@ -20,4 +20,4 @@ def test_the_longest_label():
 )
 def test_refused(text):
     with pytest.raises(Invalid):
-        parse_labels(text)
+        parse_label(text)
