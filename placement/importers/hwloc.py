@@ -1,5 +1,6 @@
 """Reads the XML that hwloc's `lstopo` writes, in formats 1, 2 and 3."""
 
+import codecs
 import re
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, ParseError
@@ -37,8 +38,10 @@ def read_hwloc(data: bytes, name: str) -> Machine:
 
 
 def _root_object(data: bytes) -> Element:
+    # PowerShell's redirection saves UTF-16, and leaves the declaration saying UTF-8.
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        topology: Element = fromstring(data)
+        topology: Element = fromstring(data.decode("utf-16") if is_utf16 else data)
     except DefusedXmlException:
         raise Invalid("The XML declares entities, which are never expanded.") from None
     except (ParseError, LookupError, ValueError) as error:

@@ -85,3 +85,9 @@ def test_a_machine_with_no_cells_is_cell_0():
 def test_refusals(old, new, message):
     with pytest.raises(Invalid, match=message):
         imported(MACHINE.replace(old, new))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_a_file_saved_on_windows_reads_the_same(encoding):
+    saved = ("\ufeff" + MACHINE.replace("\n", "\r\n")).encode(encoding)
+    assert read_hwloc(saved, "h") == read_hwloc(MACHINE.encode(), "h")
