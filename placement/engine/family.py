@@ -41,8 +41,8 @@ class Family:
             for kind in plan.kinds
         ]
         """By kind, who could fill it given enough room."""
-        self.only_pools = all(at >= len(anchor.providers) for ats in self.eligible for at in ats)
-        """Whether the anchors give nothing themselves, and so all lead to the same candidates."""
+        self.own = (1 << len(anchor.providers)) - 1
+        """The anchor's own providers, as a mask."""
 
         wanted = {
             (at, name)

@@ -37,7 +37,6 @@ class Ledger:
         self._needs: dict[tuple[Family, Assignment], dict[int, int]] = {}
 
     def site(self, anchor: Tree, family: Family | None = None) -> Site:
-        """Keep the site: some anchors get a new family, and so new searches, each time that one is asked for."""
         family = family or self.search.family(anchor)
         reach = anchor.providers + tuple([pool.provider for pool in family.pools])
         keys = [(reach[at].uuid, name) for at, name in family.stocks]

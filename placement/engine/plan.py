@@ -43,6 +43,11 @@ class Plan:
         self.slots = [(suffix, kind.resources) for kind in self.kinds for suffix in kind.suffixes]
         self.clauses = next((kind.group.traits.clauses for kind in self.kinds if kind.unsuffixed), ())
         """Trait clauses that the unsuffixed group's providers meet together."""
+        self.listed: list[list[int]] = [[] for _ in query.same_subtree]
+        """By `same_subtree` list, the kinds that stand in it."""
+        for number, kind in enumerate(self.kinds):
+            for at in kind.subtrees:
+                self.listed[at].append(number)
 
         asked: defaultdict[str, list[int]] = defaultdict(list)
         for kind in self.kinds:

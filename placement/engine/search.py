@@ -34,6 +34,8 @@ class Search:
         for index, pool in enumerate(pools):
             for aggregate in pool.provider.aggregates:
                 self._pools_by_aggregate[aggregate].append(index)
+        self._stand_ins: dict[Hashable, Tree] = {}
+        self._by_anchor: dict[Tree, Family] = {}
         self._by_layout: dict[Layout, Family] = {}
         self._by_likeness: dict[Hashable, Family] = {}
         self._by_levels: dict[tuple[Family, Levels], Solutions] = {}
@@ -43,20 +45,22 @@ class Search:
 
     def candidates(self, anchors: Iterable[Tree], depth_first: bool = False) -> Iterator[Candidate]:
         """Anchors take turns, and permutations come last. Reads no more anchors than the candidates taken need."""
+        if len(self._pool_roots) > 1:
+            anchors = (self._stand_in(one) if one.root_id in self._pool_roots else one for one in anchors)
+        begun: dict[Tree, Iterator[Assignment]] = {}
         if depth_first:
             for anchor, family, solutions in _without_repeats(self.viable(anchors)):
-                for assignment in self._unseen(anchor, family, itertools.chain(solutions.distinct, solutions.permuted)):
+                everything = self._unseen(anchor, family, itertools.chain(solutions.distinct, solutions.permuted))
+                for assignment in begun.setdefault(anchor, everything):
                     yield anchor, family, assignment
             return
         viable = []
-        begun: dict[Tree, Iterator[Assignment]] = {}
         for entry in _without_repeats(self.viable(anchors)):
             viable.append(entry)
             anchor, family, solutions = entry
             first = solutions.first
             if first and family.sharing.issuperset(first):
-                begun[anchor] = self._unseen(anchor, family, solutions.distinct)
-                first = next(begun[anchor], None)
+                first = next(begun.setdefault(anchor, self._unseen(anchor, family, solutions.distinct)), None)
             if first:
                 yield anchor, family, first
         yield from _in_turns(
@@ -66,11 +70,11 @@ class Search:
                 if solutions.distinct.get(1)
             ]
         )
+        permutable = dict.fromkeys(entry for entry in viable if entry[2].permuted.get(0))
         yield from _in_turns(
             [
                 (anchor, family, self._unseen(anchor, family, solutions.permuted))
-                for anchor, family, solutions in viable
-                if solutions.permuted.get(0)
+                for anchor, family, solutions in permutable
             ]
         )
 
@@ -85,8 +89,11 @@ class Search:
     def family(self, anchor: Tree) -> Family:
         if anchor.root_id in self._pool_roots or not self._named_providers.isdisjoint(anchor.uuids):
             # What the query says of this very tree does not hold for others with its layout.
-            reached = (self._pools[index] for index in self._reached(anchor.layout))
-            return Family(self.plan, anchor, [pool for pool in reached if pool.tree.root_id != anchor.root_id])
+            if anchor not in self._by_anchor:
+                reached = (self._pools[index] for index in self._reached(anchor.layout))
+                others = [pool for pool in reached if pool.tree.root_id != anchor.root_id]
+                self._by_anchor[anchor] = Family(self.plan, anchor, others)
+            return self._by_anchor[anchor]
         return self._by_layout.get(anchor.layout) or self._family_of_new_layout(anchor)
 
     def solutions(self, family: Family, rooms: Sequence[int]) -> Solutions:
@@ -95,12 +102,20 @@ class Search:
         if (solutions := self._by_levels.get(key)) is None:
             problem = family.problem(key[1])
             if problem not in self._by_problem:
-                self._by_problem[problem] = Solutions(self.plan, self.solver(problem))
+                self._by_problem[problem] = Solutions(self.plan, problem, self.solver(problem))
             solutions = self._by_levels[key] = self._by_problem[problem]
         return solutions
 
     def solver(self, problem: Problem, preference: Sequence[int] = ()) -> Solver:
         return Solver(self.plan, problem, self.budget, self._dead, preference)
+
+    def _stand_in(self, anchor: Tree) -> Tree:
+        """Lone pools with the same reach lead to the same candidates, so the first of them takes all their turns."""
+        root = anchor.root
+        if len(anchor.providers) > 1 or not root.aggregates or root.uuid in self._named_providers:
+            return anchor
+        likeness = self.plan.query.root_traits.met_by(root.traits), self._aggregates & root.aggregates
+        return self._stand_ins.setdefault((likeness, self._reached(anchor.layout)), anchor)
 
     def _family_of_new_layout(self, anchor: Tree) -> Family:
         layout = anchor.layout
@@ -132,9 +147,10 @@ class Search:
 
 
 def _without_repeats(viable: Iterable[_Viable]) -> Iterator[_Viable]:
+    """Anchors of a family that can give nothing themselves all lead to the same candidates."""
     spent: set[Family] = set()
     for entry in viable:
-        if not (family := entry[1]).only_pools:
+        if (family := entry[1]).own & entry[2].providers:
             yield entry
         elif family not in spent:
             spent.add(family)

@@ -1,11 +1,13 @@
 """The solutions of one problem, found on demand and remembered for every anchor that poses it."""
 
+import functools
 import itertools
+import operator
 from collections.abc import Iterable, Iterator
 
 from placement.engine.budget import GaveUp
 from placement.engine.plan import Plan
-from placement.engine.problem import Assignment
+from placement.engine.problem import Assignment, Problem
 
 
 class Lazy:
@@ -38,7 +40,9 @@ class Lazy:
 
 
 class Solutions:
-    def __init__(self, plan: Plan, solver: Iterable[Assignment]) -> None:
+    def __init__(self, plan: Plan, problem: Problem, solver: Iterable[Assignment]) -> None:
+        self.providers = functools.reduce(operator.or_, problem.domains, 0)
+        """All that may have a part in a solution, as a mask."""
         self.distinct = Lazy(solver)
         self.permuted = Lazy(other for assignment in self.distinct for other in _permutations(plan, assignment))
         """The same solutions with interchangeable slots swapped."""

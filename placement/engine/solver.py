@@ -128,11 +128,11 @@ class Solver:
         if ancestry:
             if plan.query.one_provider_per_tree:
                 domains = [domain & (~ancestry.whole_tree[provider] | bit) for domain in domains]
-            above = ancestry.above[provider]
-            subtrees = tuple(
-                (common & above, (chosen | bit) & common & above) if at in kind.subtrees else (common, chosen)
-                for at, (common, chosen) in enumerate(subtrees)
-            )
+            above, lists = ancestry.above[provider], list(subtrees)
+            for at in kind.subtrees:
+                common, chosen = lists[at]
+                lists[at] = common & above, (chosen | bit) & common & above
+            subtrees = tuple(lists)
         return self._pruned(_State(depth, tuple(domains), rooms, clauses, subtrees))
 
     def _pruned(self, state: _State) -> _State | None:
@@ -157,8 +157,10 @@ class Solver:
     def _within_subtrees(self, state: _State, ancestry: Ancestry) -> _State | None:
         """Confines each list's open slots to the subtrees of the providers that could still be its top."""
         domains = list(state.domains)
-        for at, (common, chosen) in enumerate(state.subtrees):
-            listed = [kind for kind, _ in self._open(state.depth) if at in self._plan.kinds[kind].subtrees]
+        for kinds, (common, chosen) in zip(self._plan.listed, state.subtrees, strict=True):
+            listed = [kind for kind in kinds if domains[kind]]
+            if chosen and not listed:
+                continue
             tops = chosen
             for kind in listed:
                 tops |= domains[kind] & common
@@ -228,4 +230,5 @@ class Solver:
         # Waste in proportion to the useful work is free, so that a large but easy search never runs out.
         if self._dead_ends > 3 * _FLOW_COST + len(self._kind_at) * self._solutions:
             providers = max(map(int.bit_count, state.domains))
-            self._budget.spend(count * (len(self._open(state.depth)) + 2) * (providers + 4))
+            looks = max(len(self._open(state.depth)), len(state.subtrees))
+            self._budget.spend(count * (looks + 2) * (providers + 4))

@@ -99,3 +99,11 @@ def test_pruning_loses_no_tight_packing(seed):
     found = Counter(anchor for anchor, _, _ in Search(devices(amounts, rare=rare), [], Budget()).candidates(trees))
     for tree, rooms in zip(trees, fleet, strict=True):
         assert found[tree] == sum(all(at < 2 for at in places[6 - rare :]) for places in packs(amounts, rooms))
+
+
+def test_a_list_for_every_pair_of_groups_puts_them_all_on_one_device():
+    groups = devices([1] * 32).groups
+    pairs = tuple(frozenset([one.suffix, other.suffix]) for one, other in itertools.combinations(groups, 2))
+    search = Search(Query(groups, same_subtree=pairs), [], Budget())
+    assert [len(set(assignment)) for _, _, assignment in search.candidates(hosts(32, count=1))] == [1] * 16
+    assert not search.budget.exhausted

@@ -1,15 +1,18 @@
 import itertools
+import random
 from collections import Counter
 from dataclasses import replace
 
 from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from placement.engine.budget import Budget
 from placement.engine.search import Search
+from placement.model.names import SHARING_TRAIT
 from placement.model.query import Query, RequestGroup
 from placement.model.tree import Tree, pools_in
 from tests import oracle
-from tests.strategies import provider, scenarios
+from tests.strategies import AGGREGATES, provider, random_fleet, random_query, scenarios
 
 
 def search(trees, query, depth_first=False):
@@ -91,3 +94,41 @@ def test_anchors_are_read_only_as_far_as_needed():
     searching = Search(Query((RequestGroup("", (("VCPU", 1),)),)), [], Budget())
     assert len(list(itertools.islice(searching.candidates(endless), 5))) == 5
     assert next(endless).root_id == 6
+
+
+def lone_pools(count):
+    return [
+        Tree([provider(number, None, [SHARING_TRAIT], AGGREGATES[:1], DISK_GB=9)]) for number in range(1, count + 1)
+    ]
+
+
+@settings(max_examples=400)
+@given(st.integers(0, 2**32), st.booleans(), st.booleans())
+def test_fleets_of_many_pools_match_the_oracle(seed, depth_first, old_version):
+    draw = random.Random(seed)
+    trees = random_fleet(draw)[:1]
+    for number in range(100, 104):
+        model = draw.choice(random_fleet(draw)).root
+        aggregates = draw.choice([AGGREGATES[:1], AGGREGATES[:1], AGGREGATES[:2], []])
+        trees.append(Tree([provider(number, None, model.traits | {SHARING_TRAIT}, aggregates, **model.stocks)]))
+    assert_matches_oracle(trees, replace(random_query(draw, trees), one_provider_per_tree=old_version), depth_first)
+
+
+def test_pools_with_one_reach_are_searched_once_and_each_takes_its_turn():
+    trees = [*lone_pools(50), Tree([provider(99, DISK_GB=9)])]
+    searching = Search(Query((RequestGroup("", (("DISK_GB", 1),)),)), pools_in(trees), Budget())
+    found = list(searching.candidates(trees))
+    assert [(anchor.uuids + family.pool_uuids)[at] for anchor, family, (at,) in found] == [
+        one.uuids[0] for one in trees
+    ]
+    assert len({family for _, family, _ in found}) == 2
+
+
+def test_full_hosts_do_not_each_go_through_all_that_their_pools_offer(monkeypatch):
+    hosts = [Tree([provider(number, None, [], AGGREGATES[:1], DISK_GB=1)]) for number in range(100, 200)]
+    query = Query((RequestGroup("_A", (("DISK_GB", 2),)), RequestGroup("_B", (("DISK_GB", 3),))))
+    searching, walked = Search(query, pools_in(lone_pools(5)), Budget()), set()
+    unseen = searching._unseen
+    monkeypatch.setattr(searching, "_unseen", lambda anchor, *rest: walked.add(anchor) or unseen(anchor, *rest))
+    assert len(list(searching.candidates(hosts))) == 25
+    assert walked == {hosts[0]}
