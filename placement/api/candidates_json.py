@@ -17,6 +17,7 @@ from placement.services.candidates import Answer
 
 _PIECES_PER_CHUNK = 256
 _KEPT_TEMPLATES = 4096
+_MAX_HELD_SLOTS = 2_000_000
 _Picker = Callable[[Sequence[str]], Sequence[str]]
 
 
@@ -28,7 +29,21 @@ class _Template(NamedTuple):
     """The positions of the providers that give resources."""
 
 
+def is_huge(answer: Answer) -> bool:
+    """Whether the text would take hundreds of megabytes, and so is better sent as it is made."""
+    return len(answer.candidates) * len(answer.plan.slots) > _MAX_HELD_SLOTS
+
+
 def encode(answer: Answer, version: int) -> list[bytes]:
+    chunks = list(stream(answer, version))
+    # Each chunk is a write to the socket.
+    if len(answer.candidates) < _PIECES_PER_CHUNK:
+        return [b"".join(chunks)]
+    chunks[-2:] = [b"".join(chunks[-2:])]
+    return chunks
+
+
+def stream(answer: Answer, version: int) -> Iterator[bytes]:
     template_of = functools.lru_cache(_KEPT_TEMPLATES)(functools.partial(_template, answer.plan, version))
     giving: dict[int, Tree] = {}
 
@@ -48,7 +63,7 @@ def encode(answer: Answer, version: int) -> list[bytes]:
                 giving[anchor.root_id] = anchor
             yield text % uuids(anchor.uuids + family.pool_uuids)
 
-    chunks = _chunks('{"allocation_requests":[', requests())
+    yield from _chunks('{"allocation_requests":[', requests())
     if version >= Since.NESTED_CANDIDATES:
         summaries = [tree.summary or _keep_summary(tree) for tree in giving.values()]
     else:
@@ -58,19 +73,18 @@ def encode(answer: Answer, version: int) -> list[bytes]:
             for uuid in template_of(assignment).uuids(anchor.uuids + family.pool_uuids)
         }
         summaries = _older_summaries(giving.values(), used, answer.plan.query.class_names, version)
-    chunks += _chunks('],"provider_summaries":{', iter(summaries))
-    chunks[-1] += b"}}"
-    # Each chunk is a write to the socket.
-    return [b"".join(chunks)] if len(answer.candidates) < _PIECES_PER_CHUNK else chunks
+    yield from _chunks('],"provider_summaries":{', iter(summaries))
+    yield b"}}"
 
 
-def _chunks(opening: str, pieces: Iterator[str]) -> list[bytes]:
+def _chunks(opening: str, pieces: Iterator[str]) -> Iterator[bytes]:
     """Several writes of moderate size cost less than copying megabytes into one."""
-    chunks: list[bytes] = []
+    lead = opening
     while part := list(itertools.islice(pieces, _PIECES_PER_CHUNK)):
-        part[0] = ("," if chunks else opening) + part[0]
-        chunks.append(",".join(part).encode())
-    return chunks or [opening.encode()]
+        part[0], lead = lead + part[0], ","
+        yield ",".join(part).encode()
+    if lead == opening:
+        yield opening.encode()
 
 
 def _template(plan: Plan, version: int, assignment: Assignment) -> _Template:

@@ -1,6 +1,7 @@
 """The form of a candidates query and of its answer, version by version. The oracle tests cover the meaning."""
 
 import pytest
+import webob
 
 PATH = "/allocation_candidates"
 UUID = "aaaaaaaa-0000-4000-8000-000000000001"
@@ -112,3 +113,16 @@ def test_only_the_servers_own_cut_is_flagged(make_api):
         reply = api.call("GET", f"{PATH}?{VCPU}{limits}", expect=200)
         assert len(reply.json["allocation_requests"]) == len(reply.json["provider_summaries"]) == count
         assert reply.headers.get("Placement-Truncated") == flag
+
+
+def test_a_huge_answer_is_sent_as_it_is_made(api, monkeypatch):
+    host = api.provider()
+    for _ in range(6):
+        api.provider(parent=host, VCPU=1)
+    path = f"{PATH}?group_policy=none&" + "&".join(f"resources{number}=VCPU:1" for number in range(1, 5))
+    held = api.call("GET", path, expect=200)
+    monkeypatch.setattr("placement.api.candidates_json._MAX_HELD_SLOTS", 100)
+    headers = {"X-Auth-Token": "admin", "OpenStack-API-Version": "placement 1.39"}
+    streamed = webob.Request.blank(path, headers=headers).get_response(api.application)
+    assert streamed.content_length is None
+    assert len(held.json["allocation_requests"]) == 360 and streamed.body == held.body
