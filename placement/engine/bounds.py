@@ -37,7 +37,13 @@ def counting_refutes(needs: Sequence[Need], rooms: Sequence[int]) -> bool:
 
 
 def _holds(domain: int, rooms: Sequence[int], amount: int, pieces: int) -> bool:
-    return domain.bit_count() >= pieces or sum(rooms[at] // amount for at in members(domain)) >= pieces
+    """Each provider in the domain has room for one piece at least."""
+    missing = pieces - domain.bit_count()
+    while missing > 0 and domain:
+        at = domain.bit_length() - 1
+        missing -= rooms[at] // amount - 1
+        domain ^= 1 << at
+    return missing <= 0
 
 
 def flow_refutes(needs: Sequence[Need], rooms: Sequence[int]) -> bool:
