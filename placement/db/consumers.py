@@ -50,6 +50,9 @@ _UPDATE = consumers.update().where(consumers.c.uuid == sa.bindparam("consumer"))
 _DELETE = consumers.delete().where(consumers.c.uuid.in_(KEYS))
 _DELETE_EMPTY = _DELETE.where(~sa.exists().where(allocations.c.consumer_id == consumers.c.uuid))
 _RELEASE = allocations.delete().where(allocations.c.consumer_id.in_(KEYS))
+_ANY_KNOWN = Prepared(
+    sa.select(sa.exists().where(consumers.c.uuid.in_(KEYS)), sa.exists().where(allocations.c.consumer_id.in_(KEYS)))
+)
 _OWNER_COLUMNS = {"project_id": catalog.PROJECTS, "user_id": catalog.USERS, "consumer_type_id": catalog.CONSUMER_TYPES}
 _OWNER_IDS = Prepared(
     sa.select(*(registry.id_of(column).scalar_subquery() for column, registry in _OWNER_COLUMNS.items()))
@@ -60,6 +63,11 @@ _INSERT_ALLOCATION = allocations.insert().inline()
 
 def by_uuid(tx: Transaction, uuids: Iterable[str]) -> dict[str, Consumer]:
     return {row[0]: Consumer._make(row) for row in tx.rows_in(_CONSUMERS, uuids)}
+
+
+def any_known(tx: Transaction, uuids: Iterable[str]) -> bool:
+    """Whether any of them has a row or an allocation."""
+    return any(any(found) for found in tx.rows_in(_ANY_KNOWN, uuids))
 
 
 def allocations_of(tx: Transaction, consumer_uuids: Iterable[str]) -> list[Allocation]:

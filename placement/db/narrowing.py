@@ -96,4 +96,6 @@ def _choose(tx: Transaction, conditions: Sequence[Condition], after: int) -> _Ch
     kept, passing = sorted(share, key=share.__getitem__), 1.0
     while kept and passing * share[kept[-1]] >= _LEFT_TO_SEARCH:
         passing *= share[kept.pop()]
-    return _Choice(kept, bool(kept) and share[kept[0]] < _RARE, passing)
+    # PostgreSQL's planner finds a better way than probing even when the members are many.
+    rare = bool(kept) and (share[kept[0]] < _RARE or tx.dialect == "postgresql")
+    return _Choice(kept, rare, passing)

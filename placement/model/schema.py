@@ -1,5 +1,6 @@
 """Builds and applies JSON Schemas, for every document that the project reads."""
 
+import functools
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -45,13 +46,14 @@ def nullable(schema: Schema) -> Schema:
     return {**schema, "type": [schema["type"], "null"]}
 
 
-def _matches(pattern: str, text: str) -> bool:
+@functools.cache
+def _compiled(pattern: str) -> re.Pattern[str]:
     # Python's `$` also matches before a final newline; JSON Schema's does not.
-    return re.search(re.sub(r"\$$", r"\\Z", pattern), text) is not None
+    return re.compile(re.sub(r"\$$", r"\\Z", pattern))
 
 
 def _pattern(validator: Any, pattern: str, instance: Any, schema: Schema) -> Iterator[jsonschema.ValidationError]:
-    if isinstance(instance, str) and not _matches(pattern, instance):
+    if isinstance(instance, str) and not _compiled(pattern).search(instance):
         yield jsonschema.ValidationError(f"{instance!r} does not match {pattern!r}")
 
 

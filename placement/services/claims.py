@@ -25,8 +25,13 @@ class Locked(NamedTuple):
 
 def claim(tx: Transaction, claims: Sequence[Claim]) -> None:
     """Replaces the allocations of several consumers, all or none."""
+    uuids, named = [one.consumer_uuid for one in claims], providers_named(claims)
+    # New consumers are in no tree yet. That is checked under the lock; a later first claim collides on the UUID.
     all_new = all(one.checks_generation and one.generation is None for one in claims)
-    apply(tx, claims, lock(tx, [one.consumer_uuid for one in claims], providers_named(claims), likely_new=all_new))
+    locked = lock(tx, () if all_new else uuids, named)
+    if all_new and consumers.any_known(tx, uuids):
+        locked = lock(tx, uuids, named)
+    apply(tx, claims, locked)
 
 
 def release(tx: Transaction, consumer_uuids: Collection[str]) -> set[str]:
@@ -47,17 +52,13 @@ def providers_named(claims: Iterable[Claim]) -> set[str]:
     return {uuid for claim in claims for uuid in claim.allocations}
 
 
-def lock(
-    tx: Transaction, consumer_uuids: Collection[str], provider_uuids: Collection[str], likely_new: bool = False
-) -> Locked:
+def lock(tx: Transaction, consumer_uuids: Collection[str], provider_uuids: Collection[str]) -> Locked:
     """Locks these providers' trees and those where the consumers are now, which is what guards a consumer."""
-    occupied = [] if likely_new else [allocation.root_id for allocation in consumers.allocations_of(tx, consumer_uuids)]
+    occupied = [allocation.root_id for allocation in consumers.allocations_of(tx, consumer_uuids)]
     records = providers.lock(tx, provider_uuids, structure=False, other_roots=occupied)
     known = consumers.by_uuid(tx, consumer_uuids)
     held = consumers.allocations_of(tx, consumer_uuids)
     if any(allocation.root_id not in tx.locked_roots for allocation in held):
-        if likely_new:
-            return lock(tx, consumer_uuids, provider_uuids)
         raise Retry
     # A consumer without allocations does not exist, though OpenStack Placement leaves such rows behind.
     holders = {allocation.consumer_uuid for allocation in held}
