@@ -75,16 +75,17 @@ class Family:
             stock: steps[level - 1] if level else 0
             for stock, steps, level in zip(self.stocks, self.steps, levels, strict=True)
         }
-        domains = tuple(
-            sum(1 << at for at in ats if all(amount <= room[at, name] for name, amount in kind.resources))
-            for kind, ats in zip(self.plan.kinds, self.eligible, strict=True)
-        )
+        domains = []
+        for kind, ats in zip(self.plan.kinds, self.eligible, strict=True):
+            for name, amount in kind.resources:
+                ats = [at for at in ats if amount <= room[at, name]]
+            domains.append(sum([1 << at for at in ats]))
         contended = self.plan.contended
         rooms = tuple(
             tuple([room.get((at, name), int(name == ISOLATION)) for name in contended])
             for at in range(self.size if contended else 0)
         )
-        return Problem(domains, rooms, self._clauses, self._ancestry)
+        return Problem(tuple(domains), rooms, self._clauses, self._ancestry)
 
 
 def _may_fill(kind: Kind, anchor: Tree, tree: Tree, provider: Provider) -> bool:

@@ -117,6 +117,8 @@ class Solver:
         domains = list(state.domains)
         # Interchangeable slots never go back to a provider already tried, which is what leaves out permutations.
         domains[filled] = untried if self._kind_at[depth : depth + 1] == [filled] else 0
+        if not (clauses or ancestry) and (depth == len(self._kind_at) or not any(demand)):
+            return _State(depth, tuple(domains), rooms, clauses, subtrees)  # no open slot is affected
         if any(demand):
             left = tuple(map(int.__sub__, rooms[provider], demand))
             rooms = (*rooms[:provider], left, *rooms[provider + 1 :])
@@ -148,8 +150,12 @@ class Solver:
         for clause in state.clauses:
             if not any(domains[kind] & clause for kind, _ in still_open if kinds[kind].unsuffixed):
                 return None
-        if len(self._kind_at) - state.depth > 1 and (
-            self._refuted(state, bounds.counting_refutes) or (self._dead and self._signature(state) in self._dead)
+        # Equal amounts that pass the bounds at the start seldom meet a dead end, and are spared them until they do.
+        may_fail = self._packs_mixed_amounts or self._dead_ends or not state.depth
+        if (
+            may_fail
+            and len(self._kind_at) - state.depth > 1
+            and (self._refuted(state, bounds.counting_refutes) or (self._dead and self._signature(state) in self._dead))
         ):
             return None
         return state
