@@ -36,12 +36,17 @@ class Call:
 
     def json(self, value: Any, status: int = 200, modified: Iterable[datetime | None] | None = ()) -> webob.Response:
         """`modified` holds when each thing shown last changed: empty for now, None for no cache headers."""
-        return self.encoded([orjson.dumps(value)], status, modified)
+        text = orjson.dumps(value)
+        return self.encoded([text], len(text), status, modified)
 
     def encoded(
-        self, chunks: list[bytes], status: int = 200, modified: Iterable[datetime | None] | None = ()
+        self,
+        chunks: Iterable[bytes],
+        length: int | None,
+        status: int = 200,
+        modified: Iterable[datetime | None] | None = (),
     ) -> webob.Response:
-        headers = [("Content-Type", "application/json"), ("Content-Length", str(sum(map(len, chunks))))]
+        headers = [("Content-Type", "application/json")] + ([] if length is None else [("Content-Length", str(length))])
         return webob.Response(status=status, headerlist=headers + self._cache_headers(modified), app_iter=chunks)
 
     def empty(self, status: int = 204, modified: Iterable[datetime | None] | None = None) -> webob.Response:

@@ -15,6 +15,7 @@ from placement.model.names import is_custom
 from placement.model.tree import Provider, Tree
 from placement.services.candidates import Answer
 
+_REQUESTS, _SUMMARIES, _END = '{"allocation_requests":[', '],"provider_summaries":{', b"}}"
 _PIECES_PER_CHUNK = 256
 _KEPT_TEMPLATES = 4096
 _MAX_HELD_SLOTS = 2_000_000
@@ -29,21 +30,28 @@ class _Template(NamedTuple):
     """The positions of the providers that give resources."""
 
 
-def is_huge(answer: Answer) -> bool:
-    """Whether the text would take hundreds of megabytes, and so is better sent as it is made."""
-    return len(answer.candidates) * len(answer.plan.slots) > _MAX_HELD_SLOTS
-
-
-def encode(answer: Answer, version: int) -> list[bytes]:
-    chunks = list(stream(answer, version))
+def encode(answer: Answer, version: int) -> tuple[Iterable[bytes], int | None]:
+    """The text in chunks, and its length unless it is so huge that it is sent as it is made."""
+    requests, summaries = _pieces(answer, version)
+    if len(answer.candidates) * len(answer.plan.slots) > _MAX_HELD_SLOTS:
+        return _document(_chunks(_REQUESTS, requests), summaries), None
+    held = list(_chunks(_REQUESTS, requests))
+    # Summaries are most of the bytes, and are copied only as they are sent. They are ASCII.
+    kept = list(summaries)
+    length = sum(map(len, held)) + len(_SUMMARIES) + sum(map(len, kept)) + max(len(kept) - 1, 0) + len(_END)
+    chunks = _document(held, iter(kept))
     # Each chunk is a write to the socket.
-    if len(answer.candidates) < _PIECES_PER_CHUNK:
-        return [b"".join(chunks)]
-    chunks[-2:] = [b"".join(chunks[-2:])]
-    return chunks
+    return [b"".join(chunks)] if len(answer.candidates) < _PIECES_PER_CHUNK else chunks, length
 
 
-def stream(answer: Answer, version: int) -> Iterator[bytes]:
+def _document(requests: Iterable[bytes], summaries: Iterator[str]) -> Iterator[bytes]:
+    yield from requests
+    yield from _chunks(_SUMMARIES, summaries)
+    yield _END
+
+
+def _pieces(answer: Answer, version: int) -> tuple[Iterator[str], Iterator[str]]:
+    """The allocation requests, and the summaries, which are known once the requests have been read."""
     template_of = functools.lru_cache(_KEPT_TEMPLATES)(functools.partial(_template, answer.plan, version))
     giving: dict[int, Tree] = {}
 
@@ -63,18 +71,18 @@ def stream(answer: Answer, version: int) -> Iterator[bytes]:
                 giving[anchor.root_id] = anchor
             yield text % uuids(anchor.uuids + family.pool_uuids)
 
-    yield from _chunks('{"allocation_requests":[', requests())
-    if version >= Since.NESTED_CANDIDATES:
-        summaries = [tree.summary or _keep_summary(tree) for tree in giving.values()]
-    else:
+    def summaries() -> Iterator[str]:
+        if version >= Since.NESTED_CANDIDATES:
+            yield from [tree.summary or _keep_summary(tree) for tree in giving.values()]
+            return
         used = {
             uuid
             for anchor, family, assignment in answer.candidates
             for uuid in template_of(assignment).uuids(anchor.uuids + family.pool_uuids)
         }
-        summaries = _older_summaries(giving.values(), used, answer.plan.query.class_names, version)
-    yield from _chunks('],"provider_summaries":{', iter(summaries))
-    yield b"}}"
+        yield from _older_summaries(giving.values(), used, answer.plan.query.class_names, version)
+
+    return requests(), summaries()
 
 
 def _chunks(opening: str, pieces: Iterator[str]) -> Iterator[bytes]:

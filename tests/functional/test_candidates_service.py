@@ -131,3 +131,13 @@ def test_requests_survive_a_pooler_that_swaps_postgresql_sessions(api):
     api.database.write(lambda tx: tx.connection.exec_driver_sql("DEALLOCATE ALL"))
     api.claim({host: {"VCPU": 1}})
     assert api.get(f"/resource_providers/{host}/usages")["usages"] == {"VCPU": 1}
+
+
+@pytest.mark.parametrize("hosts", [0, 1, 256, 600])
+@pytest.mark.parametrize("version", ["1.10", "1.39"])
+def test_content_length_is_that_of_the_chunks_sent(api, hosts, version):
+    providers = [{"name": f"höst{number}", "inventories": {"VCPU": 1}} for number in range(hosts)]
+    api.call("POST", "/fleet", {"providers": [{"name": "empty"}, *providers]}, expect=200)
+    reply = api.call("GET", "/allocation_candidates?resources=VCPU:1", version=version, expect=200)
+    assert int(reply.headers["Content-Length"]) == len(reply.body)
+    assert len(reply.json["allocation_requests"]) == len(reply.json["provider_summaries"]) == hosts

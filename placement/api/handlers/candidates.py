@@ -21,11 +21,7 @@ def list_candidates(call: Call) -> webob.Response:
     """List the ways in which a request fits."""
     query = parse_query(call.parameters, call.version, call.settings.limits)
     answer = call.database.read(candidates.find, query, call.settings.search)
-    if candidates_json.is_huge(answer):
-        response = call.encoded([])
-        response.app_iter = candidates_json.stream(answer, call.version)  # which drops Content-Length
-    else:
-        response = call.encoded(candidates_json.encode(answer, call.version))
+    response = call.encoded(*candidates_json.encode(answer, call.version))
     if answer.truncated_by:
         response.headers[TRUNCATED_HEADER] = answer.truncated_by
     call.request.environ[SHORTFALL] = answer.truncated_by or (None if answer.candidates else EMPTY)
