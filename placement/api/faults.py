@@ -16,7 +16,8 @@ _OFFERS = ["application/json", "text/html", "text/plain"]
 def render(request: webob.Request, error: PlacementError, request_id: str, with_code: bool) -> webob.Response:
     title = HTTPStatus(error.status).phrase
     # Clients show only the last line, and users' text must not forge one.
-    detail = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in _shortened(error.detail))
+    cause = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in _shortened(error.detail))
+    detail = error.frame.format(cause)
     media_type = next((offer for offer, _ in request.accept.acceptable_offers(_OFFERS)), "text/plain")
     if media_type == "application/json":
         entry = {"status": error.status, "title": title, "detail": detail, "request_id": request_id, **error.extra}

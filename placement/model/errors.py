@@ -10,6 +10,8 @@ class PlacementError(Exception):
 
     status = 500
     code = "placement.undefined_code"
+    frame = "{}"
+    """Fixed text that the API puts around `detail`. Nothing else can give it a second line."""
 
     def __init__(self, detail: str, code: str | None = None, extra: Mapping[str, Any] | None = None) -> None:
         super().__init__(detail)
@@ -66,6 +68,12 @@ class DuplicateName(Conflict):
 
 class InventoryInUse(Conflict):
     code = "placement.inventory.inuse"
+
+
+class InventoryRemovalRefused(InventoryInUse):
+    """On Placement's own routes, where Nova's tests assert the whole text. The cause stays on the last line."""
+
+    frame = "There was a conflict when trying to complete your request.\n\n update conflict: {}  "
 
 
 class NoRoom(Conflict):

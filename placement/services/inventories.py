@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from placement.db import derived, inventories
 from placement.db.inventories import StoredInventory
 from placement.db.transaction import Transaction
-from placement.model.errors import Conflict, Invalid, InventoryInUse, NotFound
+from placement.model.errors import Conflict, Invalid, InventoryRemovalRefused, NotFound
 from placement.model.inventory import Inventory
 from placement.model.records import ProviderRecord
 from placement.services import providers, vocabulary
@@ -68,7 +68,9 @@ def keep_only(tx: Transaction, provider: ProviderRecord, names: Collection[str])
     """Removes a locked provider's other inventories, unless they are in use."""
     gone = [stored for name, stored in held_by(tx, provider).items() if name not in names]
     if in_use := [stored.resource_class for stored in gone if stored.used]:
-        raise InventoryInUse(f"Inventory for '{', '.join(in_use)}' on resource provider '{provider.uuid}' in use.")
+        raise InventoryRemovalRefused(
+            f"Inventory for '{', '.join(in_use)}' on resource provider '{provider.uuid}' in use."
+        )
     inventories.delete(tx, gone)
 
 

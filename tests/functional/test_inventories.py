@@ -77,6 +77,17 @@ def test_an_inventory_in_use_can_shrink_but_not_go(api, host, path):
     assert api.get(f"/resource_providers/{host}/usages") == {"usages": {"VCPU": 6}, GENERATION: 3}
 
 
+def test_removing_an_inventory_in_use_has_the_text_that_nova_asserts(api, host, path):
+    api.claim({host: {"VCPU": 6}})
+    nothing = {"inventories": {}, GENERATION: 2}
+    reshaping = {"inventories": {host: nothing}, "allocations": {}}
+    for request in ("PUT", path, nothing), ("POST", "/reshaper", reshaping):
+        assert api.call(*request, expect=409).error["detail"] == (
+            "There was a conflict when trying to complete your request.\n\n "
+            f"update conflict: Inventory for 'VCPU' on resource provider '{host}' in use.  "
+        )
+
+
 @pytest.mark.parametrize(("version", "status"), [("1.25", 400), ("1.26", 200)])
 def test_everything_can_be_reserved_from_1_26(api, path, version, status):
     api.call("PUT", f"{path}/VCPU", {"total": 4, "reserved": 4, GENERATION: 1}, version, expect=status)
