@@ -1,6 +1,6 @@
 """Times placement-engine beside OpenStack Placement: same data, same database server, gunicorn, over loopback HTTP.
 
-Parts: the workloads by name (flat, flat-zone, ...), service, answers, loading, hard, growth.
+Parts: the workloads by name (flat, flat-zone, ...), service, serving, answers, loading, hard, growth.
 Run nothing else meanwhile.
 """
 
@@ -14,11 +14,13 @@ import extensions
 import rig
 import scaling
 import service
+import serving
 from stage import Stage
 from workloads import WORKLOADS
 
 PARTS = {
     "service": service.measure,
+    "serving": serving.measure,
     "answers": extensions.measure_answers,
     "loading": extensions.measure_loading,
     "hard": scaling.measure_hard_queries,

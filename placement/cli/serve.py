@@ -16,12 +16,17 @@ examples:
 With no configuration file it keeps an SQLite file in the current folder, believes what clients say about
 themselves (noauth2), and listens on loopback only.
 """
+_SOURCES = [("--config-file", "FILE", "a placement.conf"), ("--config-dir", "FOLDER", "a folder of *.conf files")]
 
 
 def register(subparsers: Any) -> None:
     parser = subparsers.add_parser("serve", help="run the service", description="Run the service.", epilog=_EXAMPLES)
     parser.add_argument("--demo", action="store_true", help="serve a sample fleet, ignoring any configuration")
-    parser.add_argument("--config-file", action="append", default=[], metavar="FILE", help="a placement.conf")
+    for flag, metavar, text in _SOURCES:
+        # One list, since a later source overrides an earlier one of either kind.
+        parser.add_argument(
+            flag, dest="sources", action="append", type=f"{flag}={{}}".format, metavar=metavar, help=text
+        )
     parser.add_argument("--database", metavar="URL", help="the database, instead of the configured one")
     parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
     parser.add_argument("--port", type=int, default=8778, help="the port to listen on (default: %(default)s)")
@@ -37,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
         share_between_workers()
     from placement.cli import server
 
-    conf = server.configure(args.config_file, args.database, args.demo)
+    conf = server.configure(args.sources or [], args.database, args.demo)
     family, address = _resolve(args.host, args.port)
     exposed = not ipaddress.ip_address(address[0]).is_loopback
     if exposed and conf.api.auth_strategy == "noauth2" and not args.allow_remote_noauth:

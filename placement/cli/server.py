@@ -10,7 +10,7 @@ from oslo_config import cfg
 
 from placement import config
 from placement.cli import demo as sample
-from placement.cli import terminal
+from placement.cli import terminal, worker
 from placement.db.database import Database
 from placement.model.errors import Invalid
 from placement.wsgi import wiring
@@ -19,8 +19,8 @@ _REQUEST_SECONDS = 300
 
 
 class _Gunicorn(gunicorn.app.base.BaseApplication):  # type: ignore[misc]
-    def __init__(self, application: WSGIApplication, options: dict[str, object]) -> None:
-        self._application, self._options = application, options
+    def __init__(self, application: WSGIApplication, limits: config.Limits, options: dict[str, object]) -> None:
+        self._application, self.limits, self._options = application, limits, options
         super().__init__()
 
     def load_config(self) -> None:
@@ -32,14 +32,15 @@ class _Gunicorn(gunicorn.app.base.BaseApplication):  # type: ignore[misc]
         return self._application
 
 
-def configure(files: Sequence[str], database_url: str | None, demo: bool) -> cfg.ConfigOpts:
+def configure(sources: Sequence[str], database_url: str | None, demo: bool) -> cfg.ConfigOpts:
+    """`sources` are oslo.config's own arguments."""
     conf = config.new_config()
-    if demo and files:
-        raise Invalid("--demo writes sample data, so it takes no --config-file.")
+    if demo and sources:
+        raise Invalid("--demo writes sample data, so it takes no --config-file or --config-dir.")
     if demo:
         conf([], project="placement", default_config_files=[], default_config_dirs=[], use_env=False)
     else:
-        config.load([f"--config-file={path}" for path in files], conf)
+        config.load(sources, conf)
     if not conf.config_file and not conf.config_dirs:
         conf.set_default("auth_strategy", "noauth2", "api")
         conf.set_default("connection", f"sqlite:///placement{'-demo' if demo else ''}.db", "placement_database")
@@ -62,13 +63,10 @@ def serve(conf: cfg.ConfigOpts, listener: socket.socket, workers: int, demo: boo
     options = {
         "bind": f"fd://{listener.detach()}",
         "workers": workers,
-        # With threads, a browser's idle connection does not hold up everyone else.
-        "threads": 4,
+        "worker_class": worker.Worker,
         "timeout": _REQUEST_SECONDS,
         "graceful_timeout": _REQUEST_SECONDS,
-        # gunicorn allows 8,190 bytes or any length; max_query_bytes is the limit that counts.
-        "limit_request_line": 0,
         "control_socket_disable": True,
         "loglevel": "warning",
     }
-    _Gunicorn(application, options).run()
+    _Gunicorn(application, config.settings(conf).limits, options).run()
