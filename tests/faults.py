@@ -17,14 +17,17 @@ _MOST_CLAIMS_PER_CLIENT = 2000
 
 
 class Proxy:
-    """Stands between a server and its database on loopback. `mode` is pass, refuse or hang."""
+    """Stands between a server and its database on loopback. `mode` is pass, refuse or hang.
+
+    It starts to hang when the bytes `hang_at` pass, and then does not even tell one end that the other has closed.
+    """
 
     def __init__(self, url):
         target = sa.make_url(url)
         self._target = target.host, target.port or {"mysql": 3306, "postgresql": 5432}[target.get_backend_name()]
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._sockets = []
-        self.mode = "pass"
+        self.mode, self.hang_at = "pass", None
         self.url = target.set(host="127.0.0.1", port=self._listener.getsockname()[1]).render_as_string(False)
         threading.Thread(target=self._accept, daemon=True).start()
 
@@ -51,9 +54,12 @@ class Proxy:
     def _copy(self, source, sink):
         with contextlib.suppress(OSError):
             while data := source.recv(65536):
+                if self.hang_at and self.hang_at in data:
+                    self.mode = "hang"
                 if self.mode == "pass":
                     sink.sendall(data)
-        _close(sink)
+        if not self.hang_at:
+            _close(sink)
 
 
 def _close(end):

@@ -1,13 +1,14 @@
 """placement-manage: looks after the database."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from oslo_config import cfg
 
 from placement import config
 from placement.cli import admin, terminal
-from placement.db import revisions
+from placement.db import backup, revisions
 from placement.db.database import Database
 from placement.services import checking, schema
 
@@ -34,10 +35,14 @@ def _stamp(database: Database, conf: cfg.ConfigOpts) -> int:
     return 0
 
 
+def _backup(database: Database, conf: cfg.ConfigOpts) -> int:
+    backup.copy(database.writer.url, conf.command.target)
+    return 0
+
+
 def _check(database: Database, conf: cfg.ConfigOpts) -> int:
     database.read(revisions.require_current)
-    unrecorded = checking.unrecorded_consumers(config.settings(conf).default_owner)
-    kinds = [*checking.shared_damage(unrecorded), checking.DRIFT]
+    kinds = [*checking.shared_damage(config.settings(conf).default_owner), checking.DRIFT]
     if conf.command.repair:
         for kind in kinds:
             if count := checking.repair(database, kind):
@@ -94,6 +99,8 @@ def _add_commands(subparsers: Any) -> None:
     check = add("check", _check, f"Report damage and drifted derived data. Exits with {_DAMAGED} if any is left.")
     check.add_argument("--repair", action="store_true", help="first mend what is safe to mend")
     check.add_argument("--all", dest="every_case", action="store_true", help="list every case")
+    copy = add("backup", _backup, "Copy an SQLite database consistently, while it is in use.")
+    copy.add_argument("target", metavar="FILE", type=Path, help="the copy, which must not exist yet")
     migrate = add("online_data_migrations", _migrate_data, "Fill in missing roots and consumers.")
     migrate.add_argument("--max-count", metavar="N", help="stop after N, and exit with 1 if any was done")
 

@@ -8,7 +8,7 @@ from typing import Any
 from oslo_config import cfg
 
 from placement.cli import admin, terminal
-from placement.db import revisions
+from placement.db import health, revisions
 from placement.db.database import Database
 from placement.model.errors import Invalid
 from placement.services import checking
@@ -42,6 +42,8 @@ def _results(database: Database) -> Iterator[tuple[str, Result, str | None]]:
     for name, kinds, result in _CHECKS:
         findings = checking.check(database, kinds)
         yield name, result if findings else Result.SUCCESS, " ".join(map(str, findings)) or None
+    wrong = " ".join(database.read(health.misconfigurations))
+    yield "Database Settings", Result.FAILURE if wrong else Result.SUCCESS, wrong or None
 
 
 def _check(database: Database, conf: cfg.ConfigOpts) -> int:

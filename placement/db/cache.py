@@ -29,13 +29,14 @@ class TreeCache:
                 self._room += len(self._trees.popitem(last=False)[1].providers)
 
 
-class Numbering(NamedTuple):
-    ids: dict[str, int]
-    names: dict[int, str]
+class Names(NamedTuple):
+    """The names that ids last had. Only the loader relies on them, since a tree's version shows when one is wrong."""
+
+    classes: dict[int, str]
+    traits: dict[int, str]
 
 
 class Memory:
     def __init__(self, max_providers: int) -> None:
         self.trees = TreeCache(max_providers)
-        self.standard_ids: dict[str, Numbering] = {}
-        """By table, the ids of standard classes and traits, which are never renamed or deleted."""
+        self.names = Names({}, {})

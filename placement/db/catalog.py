@@ -7,10 +7,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from placement.db import tables
-from placement.db.cache import Numbering
 from placement.db.prepared import Prepared
 from placement.db.transaction import KEYS, Transaction
-from placement.model.names import STANDARD_CLASSES, STANDARD_TRAITS, is_custom
+from placement.model.names import STANDARD_CLASSES, STANDARD_TRAITS
 
 FIRST_CUSTOM_CLASS_ID = 10_000
 
@@ -42,7 +41,7 @@ class Registry:
 
 
 class Vocabulary:
-    """Classes or traits. Standard names are remembered; custom ones can change, and are read each time."""
+    """Classes or traits. Their ids are read each time, since a restore can change even the standard ones."""
 
     def __init__(self, table: sa.Table, user: sa.Column[Any], standard: Collection[str]) -> None:
         self._table, self._user, self._standard = table, user, standard
@@ -53,16 +52,11 @@ class Vocabulary:
 
     def ids(self, tx: Transaction, names: Iterable[str]) -> dict[str, int]:
         """Leaves out names that do not exist."""
-        standard, wanted = self._remembered(tx).ids, set(names)
-        found = {name: standard[name] for name in wanted if name in standard}
-        stored = tx.rows_in(self._by_name, wanted.difference(found))
-        return found | {name: number for name, number in stored if name in wanted}
+        wanted = set(names)
+        return {name: number for name, number in tx.rows_in(self._by_name, wanted) if name in wanted}
 
     def names(self, tx: Transaction, ids: Iterable[int]) -> dict[int, str]:
-        wanted = set(ids)
-        standard = self._remembered(tx).names
-        found = {number: standard[number] for number in wanted if number in standard}
-        return found | {number: name for name, number in tx.rows_in(self._by_id, wanted.difference(found))}
+        return {number: name for name, number in tx.rows_in(self._by_id, set(ids))}
 
     def listing(self, tx: Transaction, used: bool | None = None) -> dict[str, datetime | None]:
         """Every name, or those that are or are not in use, with when each last changed."""
@@ -90,13 +84,6 @@ class Vocabulary:
 
     def delete(self, tx: Transaction, number: int) -> None:
         tx.run(self._table.delete().where(self._table.c.id == number))
-
-    def _remembered(self, tx: Transaction) -> Numbering:
-        remembered = tx.memory.standard_ids
-        if (known := remembered.get(self._table.name)) is None:
-            ids = {name: number for name, number in tx.rows(self._pairs) if not is_custom(name)}
-            known = remembered[self._table.name] = Numbering(ids, {number: name for name, number in ids.items()})
-        return known
 
 
 class _Classes(Vocabulary):

@@ -29,6 +29,18 @@ _STRANDED = sa.or_(
     _lacks(providers, allocations.c.resource_provider_id), _lacks(resource_classes, allocations.c.resource_class_id)
 )
 _PROVIDERS_PARTS = inventories, tables.provider_traits, tables.provider_aggregates
+_LOST_OWNER_PARTS = {
+    "project_id": _lacks(tables.projects, consumers.c.project_id),
+    "user_id": _lacks(tables.users, consumers.c.user_id),
+    "consumer_type_id": sa.and_(
+        consumers.c.consumer_type_id.is_not(None), _lacks(tables.consumer_types, consumers.c.consumer_type_id)
+    ),
+}
+_NAMELESS_PARTS = {
+    inventories: _lacks(resource_classes, inventories.c.resource_class_id),
+    tables.provider_traits: _lacks(tables.traits, tables.provider_traits.c.trait_id),
+    tables.provider_aggregates: _lacks(tables.aggregates, tables.provider_aggregates.c.aggregate_id),
+}
 
 
 def lineages(tx: Transaction) -> dict[int, Lineage]:
@@ -69,6 +81,28 @@ def unrecorded_consumers(tx: Transaction) -> list[str]:
     """Those that have allocations but no row."""
     statement = sa.select(allocations.c.consumer_id).where(~sa.exists().where(_SAME_CONSUMER), ~_STRANDED)
     return sorted(row[0] for row in tx.rows(statement.distinct()))
+
+
+def ownerless_consumers(tx: Transaction) -> list[str]:
+    """Those whose project, user or type has no row."""
+    return sorted(row[0] for row in tx.rows(sa.select(consumers.c.uuid).where(sa.or_(*_LOST_OWNER_PARTS.values()))))
+
+
+def replace_lost_owners(tx: Transaction, consumer_uuids: Collection[str], **ids: int | None) -> None:
+    """`ids` are by column. The parts of an owner that still exist are kept."""
+    for column, lost in _LOST_OWNER_PARTS.items():
+        tx.run_in(consumers.update().where(consumers.c.uuid.in_(KEYS), lost), consumer_uuids, **{column: ids[column]})
+
+
+def providers_with_nameless_parts(tx: Transaction) -> list[str]:
+    """Those with an inventory, trait or membership whose class, trait or aggregate has no row."""
+    owners = [sa.select(table.c.resource_provider_id).where(lost) for table, lost in _NAMELESS_PARTS.items()]
+    return sorted(row[0] for row in tx.rows(sa.select(providers.c.uuid).where(providers.c.id.in_(sa.union(*owners)))))
+
+
+def delete_nameless_parts(tx: Transaction, provider_ids: Collection[int]) -> None:
+    for table, lost in _NAMELESS_PARTS.items():
+        tx.run_in(table.delete().where(table.c.resource_provider_id.in_(KEYS), lost), provider_ids)
 
 
 def stranded_consumers(tx: Transaction) -> list[str]:

@@ -10,8 +10,9 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
 
+from placement.db import mysql, sealing
 from placement.db.cache import Memory
-from placement.db.connections import DatabaseSettings, create_engine
+from placement.db.connections import DatabaseSettings, open_backend
 from placement.db.failures import Failure, classify
 from placement.db.transaction import Retry, Transaction
 from placement.model.errors import Conflict, Invalid, PlacementError, Unavailable
@@ -24,6 +25,10 @@ _MAX_DUPLICATES = 20
 """A duplicate key means that another writer got there first, which the next attempt sees. This many cannot."""
 _SILENCE_SECONDS = 2
 """Once a database has been silent, requests are refused for this long instead of queueing up behind it."""
+_LASTING = {
+    Failure.DISK_FULL: "The database's disk is full, so nothing was written.",
+    Failure.STATEMENT_BINLOG: mysql.STATEMENT_BINLOG,
+}
 
 
 class Database:
@@ -35,9 +40,8 @@ class Database:
         self.retries = 0
         self._answer_seconds = settings.answer_seconds
         self._retry_seconds = settings.retry_seconds
-        self.writer = create_engine(settings, "READ COMMITTED")
-        self._is_sqlite = self.writer.dialect.name == "sqlite"
-        self._reader = self.writer if self._is_sqlite else create_engine(settings, "REPEATABLE READ")
+        self._backends = {writes: open_backend(settings, writes) for writes in (False, True)}
+        self.writer = self._backends[True].engine
 
     def read(
         self,
@@ -66,8 +70,8 @@ class Database:
 
     def close(self) -> None:
         """Closes idle connections. New ones are opened as needed."""
-        self._reader.dispose()
-        self.writer.dispose()
+        for backend in self._backends.values():
+            backend.engine.dispose()
 
     def _until_done(self, work: Callable[[Transaction], Result], writes: bool) -> Result:
         if self._prepare:
@@ -101,11 +105,13 @@ class Database:
         raise Unavailable(f"The database stayed too contended for {self._retry_seconds:g} seconds.")
 
     def _attempt(self, work: Callable[[Transaction], Result], writes: bool) -> Result:
-        with (self.writer if writes else self._reader).connect() as connection:
-            if self._is_sqlite:
-                connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
-            result = work(Transaction(connection, self.memory, writes))
+        backend = self._backends[writes]
+        with backend.engine.connect() as connection:
+            backend.begin(connection)
+            tx = Transaction(connection, backend, self.memory)
+            result = work(tx)
             if writes:
+                sealing.seal(tx)
                 _commit(connection)
             return result
 
@@ -117,14 +123,14 @@ class Database:
             return Unavailable("The database lacks this release's tables: run placement-manage db sync.")
         if failure is Failure.DUPLICATE and times > _MAX_DUPLICATES:
             return Conflict("The database holds a value that it treats as equal to one in the request.")
+        if failure in _LASTING:
+            return _logged(_LASTING[failure], error)
         if failure is Failure.DOWN:
-            self.memory.standard_ids.clear()  # what comes back may be another database
             self.close()  # idle connections may lead to a server that has been demoted
             if silent := 0 < self._answer_seconds <= seconds:
                 self._silent_until = time.monotonic() + _SILENCE_SECONDS
             if times > 1 or not error.connection_invalidated or silent:
-                LOG.error("The database is unavailable: %s", " ".join(str(error.orig).split()))
-                return Unavailable("The database is unavailable.")
+                return _logged("The database is unavailable.", error)
         return None
 
 
@@ -134,5 +140,13 @@ def _commit(connection: sa.Connection) -> None:
     except sa.exc.DBAPIError as error:
         if classify(error) is Failure.DOWN:
             # It may have been committed, so it must not be run again.
-            raise Unavailable("The database was lost while committing: read to see whether the write held.") from None
+            raise _logged(
+                "The database was lost while committing: read to see whether the write held.", error
+            ) from None
         raise
+
+
+def _logged(detail: str, error: sa.exc.DBAPIError) -> Unavailable:
+    """The driver's words may name hosts and files, so they go to the log and not to the client."""
+    LOG.error("%s The driver said: %s", detail, " ".join(str(error.orig).split()))
+    return Unavailable(detail)

@@ -1,16 +1,14 @@
 """Keeps the derived tables equal to the rows that they follow. The trees concerned must be locked."""
 
-import functools
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import mysql, postgresql, sqlite
 
-from placement.db import inventories, locks
+from placement.db import digests, inventories, loader, locks, narrowing
 from placement.db.inventories import StoredInventory
 from placement.db.tables import providers, stocks, trees
-from placement.db.transaction import KEYS, Transaction
+from placement.db.transaction import KEYS, Transaction, upsert
 from placement.model.inventory import Stock
 
 _KEY_COLUMNS = ("class_id", "root_id", "provider_id")
@@ -39,20 +37,9 @@ def _rows_for(stored: Iterable[StoredInventory]) -> dict[Key, tuple[int, ...]]:
     }
 
 
-@functools.cache
-def _upsert(dialect: str) -> sa.Insert:
-    """Drivers send many inserts as one statement, and updates one by one."""
-    if dialect == "mysql":
-        into = mysql.insert(stocks)
-        return into.on_duplicate_key_update({name: into.inserted[name] for name in _VALUE_COLUMNS})
-    insert = postgresql.insert(stocks) if dialect == "postgresql" else sqlite.insert(stocks)
-    values = {name: insert.excluded[name] for name in _VALUE_COLUMNS}
-    return insert.on_conflict_do_update(index_elements=_KEY_COLUMNS, set_=values)
-
-
 def _put(tx: Transaction, rows: dict[Key, tuple[int, ...]]) -> None:
-    columns = _KEY_COLUMNS + _VALUE_COLUMNS
-    tx.run_each(_upsert(tx.dialect), [dict(zip(columns, key + rows[key], strict=True)) for key in sorted(rows)])
+    columns, statement = _KEY_COLUMNS + _VALUE_COLUMNS, upsert(tx.dialect, stocks, _KEY_COLUMNS, _VALUE_COLUMNS)
+    tx.run_each(statement, [dict(zip(columns, key + rows[key], strict=True)) for key in sorted(rows)])
 
 
 def drift(tx: Transaction, root_ids: Collection[int]) -> Drift:
@@ -70,9 +57,16 @@ def refresh(tx: Transaction, root_ids: Collection[int]) -> None:
     missing, wrong, surplus = drift(tx, root_ids)
     tx.run_each(_DELETE, [dict(zip(_KEY_PARAMETERS, key, strict=True)) for key in surplus])
     _put(tx, missing | wrong)
+    tx.rewritten_roots.update(root for rows in (missing, wrong, surplus) for _, root, _ in rows)
 
 
-def record_usage(tx: Transaction, changed: Iterable[StoredInventory]) -> None:
+def record_usage(tx: Transaction, changes: Iterable[tuple[StoredInventory, int]]) -> None:
+    """Each is an inventory as it was, and the amount that has been added to its usage."""
+    changed = []
+    for before, added in changes:
+        changed.append(after := before._replace(used=before.used + added))
+        old, new = (digests.of_stock(one.provider_id, one.resource_class, one.stock) for one in (before, after))
+        tx.version_shifts[before.root_id] += new - old
     _put(tx, _rows_for(changed))
 
 
@@ -85,8 +79,15 @@ def versioned_roots(tx: Transaction) -> set[int]:
 
 
 def mismatched_roots(tx: Transaction) -> set[int]:
-    """Trees that lack a version, and versions that lack a tree."""
-    return true_roots(tx) ^ versioned_roots(tx)
+    """Trees that lack a version or have one from an older release, and versions that lack a tree."""
+    unsealed = {root for (root,) in tx.rows(sa.select(trees.c.root_id).where(trees.c.version >= digests.UNSEALED))}
+    return unsealed | (true_roots(tx) ^ versioned_roots(tx))
+
+
+def misversioned(tx: Transaction, root_ids: Collection[int]) -> set[int]:
+    """Trees that were changed behind our back, so that workers may remember them as they were."""
+    stored = dict(narrowing.versions_of(tx, root_ids))
+    return {tree.root_id for tree in loader.read(tx, root_ids) if tree.version != stored[tree.root_id]}
 
 
 def all_roots(tx: Transaction) -> list[int]:

@@ -11,6 +11,8 @@ class Failure(enum.Enum):
     BAD_TEXT = enum.auto()
     NO_SCHEMA = enum.auto()
     DOWN = enum.auto()
+    DISK_FULL = enum.auto()
+    STATEMENT_BINLOG = enum.auto()
 
 
 _BY_CODE: dict[object, Failure] = {
@@ -25,6 +27,9 @@ _BY_CODE: dict[object, Failure] = {
     **dict.fromkeys(["40001", "40P01", "55P03"], Failure.CONTENTION),
     **dict.fromkeys(["22021", "22P05"], Failure.BAD_TEXT),
     **dict.fromkeys(["42703", "42P01"], Failure.NO_SCHEMA),
+    **dict.fromkeys([1021, 1114, "53100"], Failure.DISK_FULL),
+    1665: Failure.STATEMENT_BINLOG,
+    "25P03": Failure.DOWN,  # ended for being idle
     "25006": Failure.DOWN,  # a read-only standby
 }
 
@@ -39,6 +44,8 @@ def classify(error: sa.exc.DBAPIError) -> Failure | None:
     if sqlite_name := getattr(cause, "sqlite_errorname", ""):
         if sqlite_name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
             return Failure.CONTENTION
+        if sqlite_name == "SQLITE_FULL":
+            return Failure.DISK_FULL
         if str(cause).startswith(("no such table", "no such column")):
             return Failure.NO_SCHEMA
     if isinstance(error, sa.exc.IntegrityError):

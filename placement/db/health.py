@@ -20,6 +20,10 @@ def touch_every_table(tx: Transaction) -> None:
         tx.rows(table.select().where(sa.false()))
 
 
+def misconfigurations(tx: Transaction) -> list[str]:
+    return list(tx.backend.misconfigurations(tx.connection))
+
+
 def totals_by_class(tx: Transaction) -> dict[int, tuple[float, float]]:
     """Capacity and usage, in the order of class ids."""
     return {class_id: (float(capacity), float(used)) for class_id, capacity, used in tx.rows(_TOTALS)}

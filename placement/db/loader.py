@@ -7,12 +7,14 @@ unpacked once and their values shared.
 import functools
 import operator
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import sqlalchemy as sa
 
-from placement.db.catalog import CLASSES, TRAITS
+from placement.db import digests
+from placement.db.cache import Names
+from placement.db.catalog import CLASSES, TRAITS, Vocabulary
 from placement.db.prepared import Prepared
 from placement.db.tables import aggregates, provider_aggregates, provider_traits, providers, stocks, trees
 from placement.db.transaction import KEYS, Row, Transaction
@@ -32,7 +34,6 @@ _STOCKED = (
     sa.select(
         providers.c.id,
         trees.c.root_id,
-        sa.case((providers.c.id == trees.c.root_id, trees.c.structure_version)),
         _packed(
             [stocks.c.class_id, *(stocks.c[field] for field in Stock._fields)],
             stocks.c.root_id == trees.c.root_id,
@@ -54,7 +55,7 @@ _WHOLE = _STOCKED.add_columns(
     ),
 )
 _RESTOCK, _READ = Prepared(_STOCKED), Prepared(_WHOLE)
-_ID, _ROOT, _STRUCTURE, _STOCKS, _PARENT, _UUID, _NAME, _TRAITS, _AGGREGATES = range(9)
+_ID, _ROOT, _STOCKS, _PARENT, _UUID, _NAME, _TRAITS, _AGGREGATES = range(8)
 
 
 def load(tx: Transaction, versions: Sequence[Sequence[int]]) -> list[Tree]:
@@ -66,31 +67,44 @@ def load(tx: Transaction, versions: Sequence[Sequence[int]]) -> list[Tree]:
     cache.hits += len(found) - len(missing)
     cache.misses += len(missing)
     if missing:
-        outdated = [tree for tree in map(cached, missing) if tree]
-        fresh = {tree.root_id: tree for tree in _restock(tx, outdated, missing)}
-        fresh |= {tree.root_id: tree for tree in _read(tx, missing.keys() - fresh.keys(), missing)}
-        # A writer's versions are not yet true of what it will commit, and it reads no snapshot.
-        if not tx.writes:
-            cache.keep(fresh.values())
+        restocked = _restock(tx, [tree for tree in map(cached, missing) if tree])
+        fresh = {tree.root_id: tree for tree in restocked if tree.version == missing[tree.root_id]}
+        if rest := missing.keys() - fresh.keys():
+            rows = tx.rows_in(_READ, sorted(rest))
+            built = list(_build(tx, rows, tx.memory.names))
+            if any(tree.version != missing[tree.root_id] for tree in built):
+                names = Names({}, {})  # a class may have been renamed, or another database restored
+                built, tx.memory.names = list(_build(tx, rows, names)), names
+            fresh |= {tree.root_id: tree for tree in built}
+        # Each is kept under the digest of what was read, so one that was not whole matches no version later.
+        cache.keep(fresh.values())
         found = [tree or fresh.get(pair[0]) for pair, tree in zip(versions, found, strict=True)]
     return list(filter(None, found))
 
 
-def _restock(tx: Transaction, outdated: Sequence[Tree], versions: Mapping[int, int]) -> Iterator[Tree]:
-    """New versions of those trees in which nothing but stocks has changed."""
+def read(tx: Transaction, root_ids: Iterable[int]) -> list[Tree]:
+    """The trees as the tables have them, whatever their versions say."""
+    return list(_build(tx, tx.rows_in(_READ, root_ids), Names({}, {})))
+
+
+def _restock(tx: Transaction, outdated: Sequence[Tree]) -> Iterator[Tree]:
+    """The trees as they are if nothing but their stocks has changed."""
     rows = {row[_ID]: row for row in tx.rows_in(_RESTOCK, [tree.root_id for tree in outdated])}
-    held = _unpack_stocks(tx, rows.values())
+    held = _unpack_stocks(tx, rows.values(), tx.memory.names.classes)
     for tree in outdated:
-        if tree.root_id in rows and rows[tree.root_id][_STRUCTURE] == tree.structure_version:
-            members = [Provider(*one[:-1], held[rows[one.id][_STOCKS]]) for one in tree.providers if one.id in rows]
-            if len(members) == len(tree.providers):
-                yield Tree(members, versions[tree.root_id], tree.structure_version)
+        members = [Provider(*one[:-1], held[rows[one.id][_STOCKS]]) for one in tree.providers if one.id in rows]
+        if len(members) == len(tree.providers):
+            yield _versioned(members, tree.structure_version)
 
 
-def _read(tx: Transaction, root_ids: Iterable[int], versions: Mapping[int, int]) -> Iterator[Tree]:
+def _versioned(members: Sequence[Provider], structure_version: int) -> Tree:
+    return Tree(members, digests.version(structure_version, members), structure_version)
+
+
+def _build(tx: Transaction, rows: Iterable[Row], names: Names) -> Iterator[Tree]:
     """Walks down from each root, so providers in a cycle or filed under a wrong root are left out."""
-    rows = sorted(tx.rows_in(_READ, sorted(root_ids)), key=operator.itemgetter(_ID))
-    held, traits = _unpack_stocks(tx, rows), _unpack_traits(tx, rows)
+    rows = sorted(rows, key=operator.itemgetter(_ID))
+    held, traits = _unpack_stocks(tx, rows, names.classes), _unpack_traits(tx, rows, names.traits)
     memberships = {text: shared(frozenset(_items(text))) for text in {row[_AGGREGATES] for row in rows}}
     children: defaultdict[tuple[int, int | None], list[Row]] = defaultdict(list)
     for row in rows:
@@ -98,31 +112,35 @@ def _read(tx: Transaction, root_ids: Iterable[int], versions: Mapping[int, int])
     for root in (row for row in rows if row[_ID] == row[_ROOT] and row[_PARENT] is None):
         members: list[Provider] = []
         waiting: list[tuple[int | None, Row]] = [(None, root)]
-        for parent, (number, root_id, _, stock_text, _, uuid, name, trait_text, aggregate_text) in waiting:
+        for parent, (number, root_id, stock_text, _, uuid, name, trait_text, aggregate_text) in waiting:
             if (root_id, number) in children:
                 waiting += [(len(members), child) for child in children[root_id, number]]
             members.append(
                 Provider(number, uuid, name, parent, traits[trait_text], memberships[aggregate_text], held[stock_text])
             )
-        yield Tree(members, versions[root[_ID]], root[_STRUCTURE])
+        yield _versioned(members, digests.structure_version(members))
 
 
-def _unpack_stocks(tx: Transaction, rows: Iterable[Row]) -> dict[str | None, dict[str, Stock]]:
+def _unpack_stocks(tx: Transaction, rows: Iterable[Row], names: dict[int, str]) -> dict[str | None, dict[str, Stock]]:
     unpacked = {
         text: sorted([list(map(int, item.split(":"))) for item in _items(text)])
         for text in {row[_STOCKS] for row in rows}
     }
-    names = CLASSES.names(tx, {numbers[0] for listed in unpacked.values() for numbers in listed})
+    _learn(tx, CLASSES, names, {numbers[0] for listed in unpacked.values() for numbers in listed})
     return {
         text: {names[numbers[0]]: Stock._make(numbers[1:]) for numbers in listed if numbers[0] in names}
         for text, listed in unpacked.items()
     }
 
 
-def _unpack_traits(tx: Transaction, rows: Iterable[Row]) -> dict[str | None, frozenset[str]]:
+def _unpack_traits(tx: Transaction, rows: Iterable[Row], names: dict[int, str]) -> dict[str | None, frozenset[str]]:
     unpacked = {text: list(map(int, _items(text))) for text in {row[_TRAITS] for row in rows}}
-    names = TRAITS.names(tx, set[int]().union(*unpacked.values()))
+    _learn(tx, TRAITS, names, set[int]().union(*unpacked.values()))
     return {text: shared(frozenset(filter(None, map(names.get, ids)))) for text, ids in unpacked.items()}
+
+
+def _learn(tx: Transaction, vocabulary: Vocabulary, names: dict[int, str], ids: set[int]) -> None:
+    names |= vocabulary.names(tx, ids.difference(names))
 
 
 def _items(text: str | None) -> list[str]:

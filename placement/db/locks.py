@@ -8,8 +8,9 @@ from collections.abc import Iterable
 
 import sqlalchemy as sa
 
+from placement.db.digests import UNSEALED
 from placement.db.prepared import Prepared
-from placement.db.tables import locks, root_of_provider, trees
+from placement.db.tables import locks, providers, trees
 from placement.db.transaction import KEYS, Transaction
 
 _LOCK_NAME = locks.update().where(locks.c.name == sa.bindparam("lock"))
@@ -18,19 +19,22 @@ _LOCK_TREE = Prepared(trees.update().where(trees.c.root_id == sa.bindparam("root
 _QUEUE_FOR_TREES = (
     sa.select(trees.c.root_id).where(trees.c.root_id.in_(KEYS)).order_by(trees.c.root_id).with_for_update()
 )
-_TREES_AT_VERSION = sa.select(trees.c.root_id).where(trees.c.root_id.in_(KEYS), trees.c.version == sa.bindparam("at"))
-_ROOTS_IN_USE = sa.select(root_of_provider).where(root_of_provider.in_(KEYS)).distinct()
+_HELD = sa.select(trees.c.root_id).where(trees.c.root_id.in_(KEYS), trees.c.lock_token == sa.bindparam("token"))
+_ROOTS_IN_USE = sa.union(
+    sa.select(providers.c.root_provider_id).where(providers.c.root_provider_id.in_(KEYS)),
+    sa.select(providers.c.id).where(providers.c.id.in_(KEYS), providers.c.root_provider_id.is_(None)),
+)
 _DROP_TREES = trees.delete().where(trees.c.root_id.in_(KEYS))
 
 
-def new_version() -> int:
-    """Random rather than counted, so that it does not repeat after a rebuild, a restore or a reused id."""
+def _token() -> int:
+    """Galera sends other nodes only the rows that really change."""
     return secrets.randbits(63)
 
 
 def lock_name(tx: Transaction, name: str) -> None:
-    if not tx.run(_LOCK_NAME, lock=name, version=new_version()):
-        tx.run(locks.insert(), name=name, version=new_version())
+    if not tx.run(_LOCK_NAME, lock=name, version=_token()):
+        tx.run(locks.insert(), name=name, version=_token())
 
 
 def lock_catalog(tx: Transaction) -> None:
@@ -39,23 +43,24 @@ def lock_catalog(tx: Transaction) -> None:
 
 
 def lock_trees(tx: Transaction, root_ids: Iterable[int], *, structure: bool) -> None:
-    """Locks trees and outdates every cached copy; `structure` says that more than their stocks will change.
+    """Locks trees; `structure` says that more than their stocks will change.
 
     A tree that has gone meanwhile is left out of `tx.locked_roots`, so callers read again and compare.
     """
     roots = sorted(set(root_ids))
-    version = new_version()
-    values = {"version": version, "structure_version": version} if structure else {"version": version}
+    token = _token()
+    if structure:
+        tx.rewritten_roots.update(roots)
     if len(roots) == 1:
-        matched = tx.run(_LOCK_TREE, root=roots[0], **values)
+        matched = tx.run(_LOCK_TREE, root=roots[0], lock_token=token)
     else:
         if tx.dialect == "postgresql":  # its UPDATE takes rows in any order
             tx.rows_in(_QUEUE_FOR_TREES, roots)
-        matched = tx.run_in(_LOCK_TREES, roots, **values)
+        matched = tx.run_in(_LOCK_TREES, roots, lock_token=token)
     if matched == len(roots):
         tx.locked_roots.update(roots)
         return
-    held = {root for (root,) in tx.rows_in(_TREES_AT_VERSION, roots, at=version)}
+    held = {root for (root,) in tx.rows_in(_HELD, roots, token=token)}
     tx.locked_roots |= held
     # Providers without a version row were written by OpenStack Placement.
     add_trees(tx, [root for (root,) in tx.rows_in(_ROOTS_IN_USE, set(roots) - held)])
@@ -63,9 +68,11 @@ def lock_trees(tx: Transaction, root_ids: Iterable[int], *, structure: bool) -> 
 
 def add_trees(tx: Transaction, root_ids: Iterable[int]) -> None:
     """Gives new roots their version rows, which are locked by being new."""
-    version = new_version()
     roots = sorted(set(root_ids) - tx.locked_roots)
-    tx.run_each(trees.insert(), [{"root_id": root, "version": version, "structure_version": version} for root in roots])
+    tx.run_each(
+        trees.insert(), [{"root_id": root, "version": UNSEALED, "structure_version": UNSEALED} for root in roots]
+    )
+    tx.rewritten_roots.update(roots)
     tx.locked_roots.update(roots)
 
 

@@ -23,6 +23,12 @@ _VERSIONS = revisions.version_table(revisions.VERSION_TABLE)
 
 
 def upgrade(tx: Transaction) -> None:
+    # Before any statement: on MySQL one that has read a table would keep the thread that it waits for from changing it.
+    with _ALEMBIC:
+        _upgrade(tx)
+
+
+def _upgrade(tx: Transaction) -> None:
     if tx.dialect == "postgresql":
         tx.rows(sa.select(sa.func.pg_advisory_xact_lock(_ADVISORY_LOCK)))
     revisions.require_upgradable(tx)
@@ -31,8 +37,7 @@ def upgrade(tx: Transaction) -> None:
     config = Config(attributes={"connection": tx.connection, "version_table": _VERSIONS.name})
     config.set_main_option("script_location", str(resources.files("placement_migrations")).replace("%", "%%"))
     try:
-        with _ALEMBIC:
-            command.upgrade(config, "head")
+        command.upgrade(config, "head")
     except CommandError:
         if revisions.all_recorded(tx) != before[-1:]:
             raise Retry from None

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from placement.db.catalog import TRAITS
 from placement.db.conditions import Condition, HasRoom, HasTrait, InAggregate
 from placement.db.prepared import Prepared
-from placement.db.tables import provider_traits, providers, stocks, trees
+from placement.db.tables import provider_traits, providers, stocks, traits, trees
 from placement.db.transaction import KEYS, Row, Transaction
 from placement.model.names import SHARING_TRAIT
 
@@ -28,7 +27,7 @@ _WITH_PROVIDER = Prepared(
 )
 _WITH_POOLS = Prepared(
     _VERSIONS.where(
-        provider_traits.c.trait_id == sa.bindparam("sharing"),
+        provider_traits.c.trait_id == sa.select(traits.c.id).where(traits.c.name == SHARING_TRAIT).scalar_subquery(),
         providers.c.id == provider_traits.c.resource_provider_id,
         trees.c.root_id == providers.c.root_provider_id,
     )
@@ -48,7 +47,7 @@ def version_of_tree_with(tx: Transaction, provider_uuid: str) -> Sequence[Row]:
 
 
 def versions_with_pools(tx: Transaction) -> list[Row]:
-    return sorted(set(tx.rows(_WITH_POOLS, sharing=TRAITS.ids(tx, [SHARING_TRAIT]).get(SHARING_TRAIT))))
+    return sorted(set(tx.rows(_WITH_POOLS)))
 
 
 def pages(tx: Transaction, conditions: Sequence[Condition], wanted: int | None = None) -> Iterator[Sequence[Row]]:

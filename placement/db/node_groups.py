@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import orjson
 import sqlalchemy as sa
 
-from placement.db.tables import allocations, node_group_members, node_groups, resource_classes, trees
+from placement.db.tables import allocations, node_group_members, node_groups, resource_classes
 from placement.db.transaction import KEYS, Transaction
 from placement.model.node_groups import Mappings, Member, NodeGroup, Spread
 from placement.model.records import Allocations, Owner, Usage
@@ -33,7 +33,6 @@ _AMOUNTS = (
     .where(_HELD, resource_classes.c.id == allocations.c.resource_class_id)
     .group_by(resource_classes.c.name)
 )
-_STRUCTURES = sa.select(trees.c.root_id, trees.c.structure_version).where(trees.c.root_id.in_(KEYS))
 
 
 class Heading(NamedTuple):
@@ -117,10 +116,6 @@ def usage_of(tx: Transaction, consumer_uuids: Collection[str]) -> Usage:
     for name, used in tx.rows_in(_AMOUNTS, consumer_uuids):
         amounts[name] += int(used)
     return Usage(dict(sorted(amounts.items())), sum(count for (count,) in tx.rows_in(_HOLDERS, consumer_uuids)))
-
-
-def structure_versions(tx: Transaction, root_ids: Iterable[int]) -> dict[int, int]:
-    return dict(tx.rows_in(_STRUCTURES, root_ids))
 
 
 def _json(value: object) -> str:

@@ -2,7 +2,6 @@
 
 import hashlib
 import itertools
-import logging
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,19 +11,11 @@ import sqlalchemy as sa
 
 from placement.db.tables import now
 
-LOG = logging.getLogger(__name__)
-
 MAX_KEYS = 4
 """With more keys than this the work outweighs the overhead, and the plan may depend on their number."""
 
-_PREPARED = "placement.prepared"
-_NOT_THIS_SESSIONS = ("26000", "42P05")
-"""PostgreSQL has no such prepared statement, or has it already: a pooler is swapping sessions under us."""
-_pooled_engines: set[sa.Engine] = set()
-
-
-class SessionSwapped(Exception):
-    """The transaction has failed, and will not when it is run again."""
+PREPARED = "placement.prepared"
+"""In the `info` of a connection that has a PostgreSQL session to itself: the statements prepared there."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,27 +71,19 @@ class Prepared:
         if dialect.name != "postgresql":
             return _Text(expanded.statement, names, constants, converters, None, None)
         numbers = itertools.count(1)
-        numbered = re.sub("%s", lambda _: f"${next(numbers)}", expanded.statement)
+        numbered = re.sub("%s", lambda _: f"${next(numbers)}", expanded.statement).replace("%%", "%")
         name = f"placement_{hashlib.sha256(numbered.encode()).hexdigest()[:24]}"
         execute = f"EXECUTE {name}({', '.join(['%s'] * len(names))})"
         return _Text(expanded.statement, names, constants, converters, f"PREPARE {name} AS {numbered}", execute)
 
 
 def _run(connection: sa.Connection, text: _Text, parameters: tuple[Any, ...]) -> sa.CursorResult[Any]:
-    if not (text.prepare and text.execute) or connection.engine in _pooled_engines:
+    if not (text.prepare and text.execute) or (prepared := connection.info.get(PREPARED)) is None:
         return connection.exec_driver_sql(text.sql, parameters)
-    prepared = connection.info.setdefault(_PREPARED, set())
-    try:
-        if text.execute not in prepared:
-            connection.exec_driver_sql(text.prepare)
-            prepared.add(text.execute)
-        return connection.exec_driver_sql(text.execute, parameters)
-    except sa.exc.DBAPIError as error:
-        if getattr(error.orig, "pgcode", None) not in _NOT_THIS_SESSIONS:
-            raise
-        LOG.info("The database's sessions are pooled, so statements will not be prepared.")
-        _pooled_engines.add(connection.engine)
-        raise SessionSwapped from None
+    if text.execute not in prepared:
+        connection.exec_driver_sql(text.prepare, execution_options={"no_parameters": True})
+        prepared.add(text.execute)
+    return connection.exec_driver_sql(text.execute, parameters)
 
 
 def _converted(row: Sequence[Any], converters: Sequence[tuple[int, Callable[[Any], Any]]]) -> tuple[Any, ...]:

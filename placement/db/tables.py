@@ -70,8 +70,9 @@ trees = sa.Table(
     sa.Column("root_id", sa.Integer, primary_key=True, autoincrement=False),
     sa.Column("version", sa.BigInteger),
     sa.Column("structure_version", sa.BigInteger),
+    sa.Column("lock_token", sa.BigInteger),
 )
-"""Derived. Every write to a tree changes `version`; one that changes more than stocks, `structure_version` too."""
+"""Derived. `version` is a digest of the whole tree, and `structure_version` of all but its stocks."""
 
 stocks = sa.Table(
     "engine_stocks",

@@ -1,13 +1,17 @@
 """One open transaction, and the few ways in which statements run in it."""
 
+import functools
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import mysql, postgresql, sqlite
 
+from placement.db.backend import Backend
 from placement.db.cache import Memory
-from placement.db.prepared import MAX_KEYS, Prepared, SessionSwapped
+from placement.db.prepared import MAX_KEYS, Prepared
 
 Item = TypeVar("Item")
 Row = tuple[Any, ...]
@@ -28,31 +32,32 @@ class Transaction:
     """A reading transaction sees one snapshot. A writing one sees the latest commits, so it locks before it reads."""
 
     connection: sa.Connection
+    backend: Backend
     memory: Memory
-    writes: bool
     locked_roots: set[int] = field(default_factory=set)
+    rewritten_roots: set[int] = field(default_factory=set)
+    """The trees whose versions must be worked out anew before the commit."""
+    version_shifts: Counter[int] = field(default_factory=Counter)
+    """By root id, what changes of usage add to a tree's version."""
 
     @property
     def dialect(self) -> str:
         return self.connection.dialect.name
 
+    def expect_pause(self, seconds: float) -> None:
+        """For a write that computes for long between two statements, which the database would take for an orphan."""
+        if seconds > self.backend.timeouts.idle:
+            self.backend.allow_pause(self.connection, int(seconds))
+
     def rows(self, statement: Statement, **values: Any) -> Sequence[Row]:
-        if isinstance(statement, Prepared):
-            if len(values.get("keys", ())) <= MAX_KEYS:
-                return self._prepared(statement, values)[0]
-            statement = statement.statement
-        return list(map(tuple, self.connection.execute(statement, values).all()))
+        return self._execute(statement, values)[0]
 
     def rows_in(self, statement: Statement, keys: Iterable[Any], **values: Any) -> list[Row]:
         return [row for some in batches(list(keys)) for row in self.rows(statement, keys=some, **values)]
 
     def run(self, statement: Statement, **values: Any) -> int:
         """Returns how many rows matched."""
-        if isinstance(statement, Prepared):
-            if len(values.get("keys", ())) <= MAX_KEYS:
-                return self._prepared(statement, values)[1]
-            statement = statement.statement
-        return self.connection.execute(statement, values).rowcount
+        return self._execute(statement, values)[1]
 
     def run_in(self, statement: Statement, keys: Iterable[Any], **values: Any) -> int:
         return sum(self.run(statement, keys=some, **values) for some in batches(list(keys)))
@@ -60,14 +65,27 @@ class Transaction:
     def run_each(self, statement: Statement, rows: Sequence[Mapping[str, Any]]) -> None:
         if len(rows) == 1:
             self.run(statement, **rows[0])
-        elif rows:
-            self.connection.execute(statement.statement if isinstance(statement, Prepared) else statement, rows)
+            return
+        for some in batches(rows):
+            self.connection.execute(statement.statement if isinstance(statement, Prepared) else statement, some)
 
-    def _prepared(self, statement: Prepared, values: Mapping[str, Any]) -> tuple[list[Row], int]:
-        try:
-            return statement.execute(self.connection, values)
-        except SessionSwapped:
-            raise Retry from None
+    def _execute(self, statement: Statement, values: Mapping[str, Any]) -> tuple[list[Row], int]:
+        if isinstance(statement, Prepared):
+            if len(values.get("keys", ())) <= MAX_KEYS:
+                return statement.execute(self.connection, values)
+            statement = statement.statement
+        result = self.connection.execute(statement, values)
+        return (list(map(tuple, result.all())), 0) if result.returns_rows else ([], result.rowcount)
+
+
+@functools.cache
+def upsert(dialect: str, table: sa.Table, key: tuple[str, ...], changed: tuple[str, ...]) -> sa.Insert:
+    """Drivers send many inserts as one statement, and updates one by one."""
+    if dialect == "mysql":
+        into = mysql.insert(table)
+        return into.on_duplicate_key_update({name: into.inserted[name] for name in changed})
+    insert = postgresql.insert(table) if dialect == "postgresql" else sqlite.insert(table)
+    return insert.on_conflict_do_update(index_elements=key, set_={name: insert.excluded[name] for name in changed})
 
 
 def batches(items: Sequence[Item], size: int = _KEYS_PER_STATEMENT) -> Iterator[Sequence[Item]]:

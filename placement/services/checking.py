@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from placement.db import consumers, damage, derived, inventories, locks, providers, spellings
+from placement.db import catalog, consumers, damage, derived, inventories, locks, providers, spellings
 from placement.db.database import Database
 from placement.db.transaction import Retry, Transaction, batches
 from placement.model.records import Claim, Owner
@@ -95,6 +95,18 @@ def _record_consumers(owner: Owner, tx: Transaction, uuids: Sequence[str]) -> No
     consumers.save(tx, [Claim(uuid, {}, owner) for uuid in unrecorded], {})
 
 
+def _replace_lost_owners(owner: Owner, tx: Transaction, uuids: Sequence[str]) -> None:
+    claims.lock(tx, uuids, ())
+    project, user = catalog.PROJECTS.ensure_one(tx, owner.project_id), catalog.USERS.ensure_one(tx, owner.user_id)
+    damage.replace_lost_owners(tx, uuids, project_id=project, user_id=user, consumer_type_id=None)
+
+
+def _drop_nameless_parts(tx: Transaction, uuids: Sequence[str]) -> None:
+    records = providers.lock(tx, uuids, structure=True).values()
+    damage.delete_nameless_parts(tx, [record.id for record in records])
+    derived.refresh(tx, {record.root_id for record in records})
+
+
 def _without_inventory(tx: Transaction) -> Found:
     rows = damage.allocations_without_inventory(tx)
     return dict.fromkeys(f"consumer {consumer} holds {name} on provider {on}" for consumer, name, on in rows)
@@ -104,6 +116,7 @@ def _drifted(tx: Transaction) -> Found:
     drifted = derived.mismatched_roots(tx)
     for root_ids in batches(derived.all_roots(tx)):
         drifted |= {root for rows in derived.drift(tx, root_ids) for _, root, _ in rows}
+        drifted |= derived.misversioned(tx, root_ids)
     names = {root.id: f"the tree of {root.uuid}" for root in providers.by_id(tx, drifted)}
     return {names.get(root, f"the deleted tree with id {root}"): root for root in sorted(drifted)}
 
@@ -145,12 +158,12 @@ DRIFT = Kind("Trees whose derived data has drifted", _drifted, derived.rebuild)
 OVER_FULL = Kind("Over-full inventories", _over_full, advice="This is not damage: they take no more until drained.")
 
 
-def unrecorded_consumers(owner: Owner) -> Kind:
-    return UNRECORDED_CONSUMERS._replace(mend=functools.partial(_record_consumers, owner))
+def unrecorded_consumers(owner: Owner | None) -> Kind:
+    return UNRECORDED_CONSUMERS._replace(mend=owner and functools.partial(_record_consumers, owner))
 
 
-def shared_damage(unrecorded: Kind = UNRECORDED_CONSUMERS) -> list[Kind]:
-    """What can be wrong with the shared tables, in the order in which to mend it."""
+def shared_damage(owner: Owner | None = None) -> list[Kind]:
+    """What can be wrong with the shared tables, in the order in which to mend it. `owner` gets what has none."""
     return [
         *SPELLINGS,
         NULL_ROOTS,
@@ -161,8 +174,18 @@ def shared_damage(unrecorded: Kind = UNRECORDED_CONSUMERS) -> list[Kind]:
             lambda tx: {f"provider id {number}": number for number in damage.deleted_providers_with_parts(tx)},
             damage.delete_parts,
         ),
+        Kind(
+            "Inventories, traits or memberships whose class, trait or aggregate is gone",
+            lambda tx: {f"provider {uuid}": uuid for uuid in damage.providers_with_nameless_parts(tx)},
+            _drop_nameless_parts,
+        ),
         Kind("Allocations without a provider or class", _consumers(damage.stranded_consumers), damage.delete_stranded),
+        Kind(
+            "Consumers whose project, user or type is gone",
+            _consumers(damage.ownerless_consumers),
+            owner and functools.partial(_replace_lost_owners, owner),
+        ),
         Kind("Consumers without allocations", _consumers(damage.empty_consumers), _drop_empty_consumers),
-        unrecorded,
+        unrecorded_consumers(owner),
         Kind("Allocations without inventory", _without_inventory, advice="Add the inventory, or move the allocations."),
     ]

@@ -107,7 +107,7 @@ def _rebook(tx: Transaction, claims: Sequence[Claim], locked: Locked) -> None:
     }
     for consumer, provider, name, _ in wanted:
         if (provider.id, name) not in stored:
-            vocabulary.class_ids(tx, [name], f"Unable to allocate inventory for consumer {consumer}: ")
+            vocabulary.class_ids(tx, [name], f"Unable to allocate inventory for consumer {consumer}")
     for _, provider, name, amount in wanted:
         _check_fits(provider, name, amount, stored, change)
 
@@ -115,23 +115,28 @@ def _rebook(tx: Transaction, claims: Sequence[Claim], locked: Locked) -> None:
     consumers.allocate(
         tx, ((consumer, on.id, stored[on.id, name].class_id, amount) for consumer, on, name, amount in wanted)
     )
-    derived.record_usage(tx, (one._replace(used=one.used + change[key]) for key, one in stored.items() if change[key]))
+    derived.record_usage(tx, ((one, change[key]) for key, one in stored.items() if change[key]))
 
 
 def _check_fits(
     provider: ProviderRecord, name: str, amount: int, stored: Mapping[_Key, StoredInventory], change: Mapping[_Key, int]
 ) -> None:
-    key, where = (provider.id, name), f"'{name}' on resource provider '{provider.uuid}'"
+    key, where = (provider.id, name), f"provider {provider.uuid}"
     if key not in stored:
-        raise NoRoom(f"Unable to allocate inventory: Inventory for {where} invalid: the provider has none.")
+        raise NoRoom(
+            f"The {where} has no {name}. (Unable to allocate inventory: Inventory for '{name}' on it is missing)"
+        )
     stock = stored[key].stock
     obstacle = stock._replace(used=stock.used + change[key] - amount).obstacle(amount)
-    refusal = f"Unable to allocate inventory: Unable to create allocation for {where}. The requested amount would"
     if obstacle == "capacity":
         # Usage that does not grow is let be, so that an over-full provider can be drained.
         if change[key] > 0:
-            raise NoRoom(f"{refusal} exceed the capacity. {stock.free} free, {change[key]} more asked.")
+            raise NoRoom(
+                f"No room for {name} on the {where}: {stock.free} free, {change[key]} more asked. "
+                "(Unable to allocate inventory: The requested amount would exceed the capacity)"
+            )
     elif obstacle:
         raise NoRoom(
-            f"{refusal} violate inventory constraints. {obstacle} is {getattr(stock, obstacle)}, {amount} asked."
+            f"For {name} on the {where}, {obstacle} is {getattr(stock, obstacle)}, {amount} asked. "
+            "(Unable to allocate inventory)"
         )

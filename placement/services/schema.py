@@ -1,10 +1,14 @@
 """Brings a database to where this release can serve from it."""
 
-from placement.db import derived, revisions
+import logging
+
+from placement.db import derived, health, revisions
 from placement.db.catalog import CLASSES, TRAITS
 from placement.db.database import Database
 from placement.db.transaction import Transaction, batches
 from placement.services import checking
+
+LOG = logging.getLogger(__name__)
 
 
 def sync(database: Database) -> list[checking.Finding]:
@@ -14,6 +18,7 @@ def sync(database: Database) -> list[checking.Finding]:
     """
     from placement.db import migrate  # Alembic is large, and a serving process seldom needs it
 
+    _log_misconfigurations(database)
     database.write(migrate.upgrade)
     database.write(add_standard_names)
     _rebuild(database, database.read(derived.all_roots))
@@ -24,10 +29,16 @@ def sync(database: Database) -> list[checking.Finding]:
 
 def get_ready(database: Database) -> None:
     """What a worker that does not sync does first."""
+    _log_misconfigurations(database)
     database.read(revisions.require_current)
     database.write(add_standard_names)
     # An interrupted sync leaves trees without derived data, which no query would find.
     _rebuild(database, sorted(database.read(derived.mismatched_roots)))
+
+
+def _log_misconfigurations(database: Database) -> None:
+    for sentence in database.read(health.misconfigurations):
+        LOG.error("%s", sentence)
 
 
 def _rebuild(database: Database, roots: list[int]) -> None:

@@ -45,9 +45,15 @@ MENDABLE = {
     "UPDATE engine_stocks SET used = 9, room = 0": "drifted",
     "DELETE FROM engine_stocks": "drifted",
     "DELETE FROM engine_trees": "drifted",
-    "INSERT INTO engine_trees VALUES (999999, 1, 1)": "deleted tree",
+    "INSERT INTO engine_trees (root_id, version, structure_version) VALUES (999999, 1, 1)": "deleted tree",
     "UPDATE resource_providers SET root_provider_id = NULL": "without a root",
     "UPDATE resource_providers SET root_provider_id = id": "wrong root",
+    "UPDATE resource_providers SET name = 'other' WHERE name = 'child'": "drifted",
+    "UPDATE engine_trees SET version = 7": "drifted",
+    "DELETE FROM projects": "project, user or type is gone",
+    "DELETE FROM users": "project, user or type is gone",
+    "INSERT INTO resource_provider_aggregates (resource_provider_id, aggregate_id) "
+    "SELECT id, 999999 FROM resource_providers": "class, trait or aggregate is gone",
     "DELETE FROM consumers": "without a consumer",
     "DELETE FROM allocations": "without allocations",
     "UPDATE allocations SET resource_provider_id = 999999": "without a provider or class",
@@ -63,6 +69,16 @@ def test_damage_is_reported_and_repaired(api, run, sql, tree, statement):
     assert "repaired" in run("db check --repair")
     assert run("db check") == "No damage found.\n"
     assert api.candidates("resources=VCPU:4,DISK_GB:7") == [{tree[0]: {"VCPU": 4}, tree[1]: {"DISK_GB": 7}}]
+
+
+def test_a_consumer_whose_project_is_gone_keeps_its_user_and_can_be_written_again(api, run, sql, tree):
+    _, child, consumer = tree
+    sql("DELETE FROM projects")
+    assert consumer in run("db check", expect=3)
+    run("db check --repair")
+    shown = api.get(f"/allocations/{consumer}")
+    assert (shown["project_id"], shown["user_id"]) == ("00000000-0000-0000-0000-000000000000", "user")
+    api.claim({child: {"DISK_GB": 4}}, consumer, consumer_generation=shown["consumer_generation"])
 
 
 CYCLE = "UPDATE resource_providers SET parent_provider_id = (SELECT * FROM (SELECT max(id) FROM resource_providers) t)"
@@ -116,12 +132,8 @@ def test_online_data_migrations_and_upgrade_check_exit_as_tools_expect(api, run,
     sql("DELETE FROM consumers")
     assert "Result: Warning" in run("upgrade check", 1, status.main)
     sql("UPDATE resource_providers SET root_provider_id = NULL")
-    assert [check["result"] for check in json.loads(run("upgrade check --json", 2, status.main))["checks"]] == [
-        0,
-        2,
-        1,
-        0,
-    ]
+    checks = json.loads(run("upgrade check --json", 2, status.main))["checks"]
+    assert [check["result"] for check in checks] == [0, 2, 1, 0, 0]
     for bad in "0", "-1", "many":
         run(f"db online_data_migrations --max-count={bad}", 127)
     for expected in 1, 1, 1, 0:

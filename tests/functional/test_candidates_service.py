@@ -124,15 +124,6 @@ def test_giving_up_never_looks_like_no_room(make_api):
     assert [list(one["allocations"]) for one in reply.json["allocation_requests"]] == [[roomy]]
 
 
-def test_requests_survive_a_pooler_that_swaps_postgresql_sessions(api):
-    if api.database.writer.dialect.name != "postgresql":
-        pytest.skip("only PostgreSQL has prepared statements")
-    host = api.provider(VCPU=1)
-    api.database.write(lambda tx: tx.connection.exec_driver_sql("DEALLOCATE ALL"))
-    api.claim({host: {"VCPU": 1}})
-    assert api.get(f"/resource_providers/{host}/usages")["usages"] == {"VCPU": 1}
-
-
 @pytest.mark.parametrize("hosts", [0, 1, 256, 600])
 @pytest.mark.parametrize("version", ["1.10", "1.39"])
 def test_content_length_is_that_of_the_chunks_sent(api, hosts, version):

@@ -2,9 +2,11 @@ import contextlib
 import json
 import socket
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import sqlalchemy as sa
 
 from placement.db import locks, providers
 from placement.services import schema
@@ -106,6 +108,39 @@ def test_a_long_wait_for_a_lock_is_not_taken_for_a_lost_database(make_api):
 
     with ThreadPoolExecutor(1) as pool:
         assert api.database.write(hold_the_tree, pool).result().status == 204
+
+
+def test_the_locks_of_a_server_that_fell_silent_before_its_commit_are_freed(api, proxy):
+    host = api.provider(VCPU=1)
+    lost = harness.local_api(proxy.url, placement_database={"answer_timeout": 1, "orphan_timeout": 2})
+    lost.claim({host: {"VCPU": 2}}, expect=409)  # which opens its connection
+    proxy.hang_at = b"COMMIT"
+    assert_unavailable(lost.call(*races.claim([host])), "while committing")
+    api.call(*races.claim([host]), expect=204)
+
+
+def test_a_write_that_says_so_may_pause_for_longer(make_api):
+    api = make_api(placement_database={"orphan_timeout": 1})
+    attempts = []
+
+    def pause(tx):
+        attempts.append(tx)
+        tx.expect_pause(10)
+        locks.lock_catalog(tx)
+        time.sleep(2)
+
+    api.database.write(pause)
+    assert len(attempts) == 1
+
+
+@pytest.mark.skipif(bool(harness.ADMIN_URL), reason="only SQLite's size can be capped from here")
+def test_a_full_disk_is_named_and_logged(api, caplog):
+    api.database.close()
+    sa.event.listen(api.database.writer, "connect", lambda connection, _: connection.execute("PRAGMA max_page_count=1"))
+    document = {"providers": [{"name": "h[1:20000]", "inventories": {"VCPU": 1}}]}
+    assert_unavailable(api.call("POST", "/fleet", document), "disk is full")
+    assert "database or disk is full" in caplog.text
+    assert api.get(RP)["resource_providers"] == []
 
 
 def test_a_worker_that_starts_without_its_database_syncs_when_it_comes(empty_url, tmp_path):

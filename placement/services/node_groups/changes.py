@@ -8,7 +8,7 @@ import logging
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from placement.db import locks, node_groups
+from placement.db import loader, locks, narrowing, node_groups
 from placement.db.database import Database
 from placement.db.transaction import Transaction
 from placement.model.errors import NoRoom, Unavailable
@@ -99,7 +99,8 @@ def _write(tx: Transaction, change: Change) -> GroupState:
     locked = claims.lock(tx, [row.consumer_uuid for row in change.rows], claims.providers_named(new))
     if _amounts(locked.held) != _amounts(change.held):
         raise _Outdated("A member was moved or released.")
-    if node_groups.structure_versions(tx, change.structures) != change.structures:
+    chosen = loader.load(tx, narrowing.versions_of(tx, change.structures))
+    if {tree.root_id: tree.structure_version for tree in chosen} != change.structures:
         raise _Outdated("A chosen tree was changed.")
 
     staying = {member.position for member in change.survivors}
