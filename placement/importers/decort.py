@@ -4,16 +4,17 @@ import functools
 import operator
 import re
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 from placement.importers.cpu_flags import traits_of_flags
-from placement.importers.machine import GIB, MAX_INDEX, MIB, Cell, Device, Machine, Pages
+from placement.importers.gpus import Verdicts, mark_gpus
+from placement.importers.machine import GIB, MAX_INDEX, MIB, Cell, Device, Machine, Pages, doubtful_memory
 from placement.importers.terraform import Block, data_sources
 from placement.model.errors import Invalid
 from placement.model.names import canonical_uuid
 
 _PAGE_SIZES = {"two_m": 2 * MIB, "one_g": GIB}
-_GPU_VENDORS = ("10de", "1002")
 _CPU_RANGE = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9}))?")
 _PCI_ADDRESS = re.compile(r"(?:pci@)?(?:([0-9a-f]{4,8}):)?([0-9a-f]{2}:[0-9a-f]{2}\.[0-7])")
 _PCI_ID = re.compile(r"(?:0x)?([0-9a-f]{1,4})")
@@ -27,6 +28,7 @@ class Conventions(NamedTuple):
     hugepage_unit: int | None = None
     """In bytes; None when hugepages are counted."""
     enabled_statuses: Collection[str] = ("ENABLED",)
+    gpus: Verdicts = MappingProxyType({})
 
     def megabytes(self, amount: float) -> int:
         return int(amount * self.memory_unit) // MIB
@@ -46,11 +48,16 @@ def read_decort(data: bytes, conventions: Conventions) -> list[Machine]:
             raise node.error("name", "the node's name")
         identity = node.count("node_id"), node.text("name")
         known = nodes.get(identity, node)
-        stated = {key: value for key, value in known.values.items() if value not in (None, "", [])}
+        stated = {key: value for key, value in known.values.items() if _is_set(value)}
         nodes[identity] = Block(known.address, {**node.values, **stated})
     if not nodes:
         raise Invalid("There is no node in a decort_cb_node or decort_cb_node_list data source.")
     return sorted((_machine(node, conventions) for node in nodes.values()), key=lambda machine: machine.name)
+
+
+def _is_set(value: Any) -> bool:
+    """Terraform writes an unset number as 0."""
+    return bool(value) or value is False
 
 
 def _nodes(data: bytes) -> Iterator[Block]:
@@ -63,23 +70,34 @@ def _nodes(data: bytes) -> Iterator[Block]:
 
 def _machine(node: Block, conventions: Conventions) -> Machine:
     cells = _cells(node, conventions)
+    cpus = functools.reduce(operator.or_, (cell.cpus for cell in cells))
+    uuid, zone = canonical_uuid(node.text("node_uuid")), node.text("zone_id")
+    warnings = list(doubtful_memory(cpus, cells).values())
+    if node.text("node_uuid") and not uuid:
+        warnings.append("Its node_uuid is not a UUID, so the server will choose one.")
     flags = [flag for cpu in node.blocks("cpu_info") for item in cpu.items("flags") for flag in str(item).split()]
     out_of_service = set() if conventions.is_enabled(node.text("status")) else {"COMPUTE_STATUS_DISABLED"}
     return Machine(
         node.text("name"),
-        functools.reduce(operator.or_, (cell.cpus for cell in cells)),
+        cpus,
         cells,
-        _devices(node),
-        uuid=canonical_uuid(node.text("node_uuid")),
-        labels={"zone": node.text("zone_id")} if node.text("zone_id") else {},
+        _devices(node, conventions),
+        uuid=uuid,
+        labels={} if zone in ("", "0") else {"zone": zone},
         traits=traits_of_flags(flags) | out_of_service,
-        # Terraform writes an unset number as 0.
         cpu_ratio=node.number("cpu_allocation_ratio") or 1.0,
         memory_ratio=node.number("mem_allocation_ratio") or 1.0,
-        reserved_cpus=_cpus(node, "reserved_cpus"),
+        reserved_cpus=_unusable_cpus(node, cpus),
         isolated_cpus=_cpus(node, "isolated_cpus"),
         reserved_memory_mb=conventions.megabytes(node.block("consumption").block("reserved").number("ram")),
+        warnings=warnings,
     )
+
+
+def _unusable_cpus(node: Block, cpus: int) -> int:
+    """An empty `usable_cpus` is unset, and rules nothing out."""
+    usable = _cpus(node, "usable_cpus") or cpus
+    return cpus & ~usable | _cpus(node, "reserved_cpus") | _cpus(node.block("dpdk"), "pmd_cpu")
 
 
 def _cells(node: Block, conventions: Conventions) -> list[Cell]:
@@ -87,7 +105,7 @@ def _cells(node: Block, conventions: Conventions) -> list[Cell]:
     cells = [_cell(block, conventions) for block in node.block("numa_topology").blocks("nodes")]
     if not cells:
         memory = node.number("memory") or node.block("consumption").block("total").number("ram")
-        return [Cell(0, 0, conventions.megabytes(memory))]
+        return [Cell(0, _cpus(node, "usable_cpus"), conventions.megabytes(memory))]
     cells.sort(key=lambda cell: (not cell.cpus, cell.cpus & -cell.cpus))
     return [cell._replace(number=number) for number, cell in enumerate(cells)]
 
@@ -111,8 +129,9 @@ def _cpus(block: Block, key: str) -> int:
     return mask
 
 
-def _devices(node: Block) -> list[Device]:
-    devices = {device.address: device for device in map(_pci_device, node.blocks("pci_devices"))}
+def _devices(node: Block, conventions: Conventions) -> list[Device]:
+    listed = mark_gpus([_pci_device(block) for block in node.blocks("pci_devices")], conventions.gpus)
+    devices = {device.address: device for device in listed}
     nics = node.blocks("nic_info") if node.text("sriov_enabled").lower() != "false" else []
     for nic in nics:
         if count := nic.count("num_vfs"):
@@ -126,11 +145,7 @@ def _devices(node: Block) -> list[Device]:
 
 def _pci_device(block: Block) -> Device:
     address, vendor = _address(block, "hw_path"), _pci_id(block, "vendor_id")
-    # There is no PCI class to go by. A card's other functions are its sound and USB controllers.
-    is_gpu = vendor in _GPU_VENDORS and address.endswith(".0")
-    return Device(
-        address, _cell_number(block), vendor, _pci_id(block, "product_id"), block.text("product_name"), is_gpu
-    )
+    return Device(address, _cell_number(block), vendor, _pci_id(block, "product_id"), block.text("product_name"))
 
 
 def _virtual_function_addresses(nic: Block) -> Iterator[str]:

@@ -2,13 +2,16 @@
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from types import MappingProxyType
+from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import fromstring
 
-from placement.importers.machine import MAX_INDEX, MIB, Cell, Device, Machine, Pages
+from placement.importers.gpus import Verdicts, mark_gpus
+from placement.importers.machine import DISPLAY_CLASS, MAX_INDEX, MIB, Cell, Device, Machine, Pages, doubtful_memory
 from placement.model.errors import Invalid
 
 _FORMATS = ("1", "2", "3")
@@ -18,26 +21,50 @@ _WORD = re.compile(r"(0x)?[0-9a-f]{1,8}|")
 _WORD_BITS = 32
 _PCI_TYPE = re.compile(r"([0-9a-f]{4})\s+\[([0-9a-f]{4}):([0-9a-f]{4})\]")
 
-_DISPLAY_CLASS = "03"
-_KEPT_CLASSES = ("02", _DISPLAY_CLASS, "12", "0b40", "0c06", "0108")
+_KEPT_CLASSES = ("02", DISPLAY_CLASS, "12", "0b40", "0c06", "0108")
 """Network, display, accelerator, co-processor, InfiniBand and NVMe."""
 _MANAGEMENT_CONSOLES = {("0300", "1a03"), ("0300", "102b")}
+_GPU_RUNTIME = re.compile("(cuda|nvml|rsmi|ze)[0-9]")
+"""The names of OS devices. Their type does not tell: every console's `card0` is a "GPU" too."""
+
+_GPU_MEMORY = "GPUMemory"
+_HOST_MEMORY = ("DRAM", "HBM", "MCDRAM", "NVM", "CXL-DRAM", "CXL-NVM")
 
 
-def read_hwloc(data: bytes, name: str) -> Machine:
-    root = _root_object(data)
+class Corrections(NamedTuple):
+    """What the operator knows and the file does not."""
+
+    gpus: Verdicts = MappingProxyType({})
+    skipped_cells: Collection[int] = ()
+    hugepages: Sequence[tuple[int, Pages]] = ()
+    """Each with the number of its cell."""
+
+
+_UNCORRECTED = Corrections()
+
+
+def read_hwloc(data: bytes, name: str, corrections: Corrections = _UNCORRECTED) -> Machine:
+    topology, root = _topology(data)
     _required(root, "cpuset")
     cpus = _mask(root, "cpuset") & _mask(root, "allowed_cpuset") & _mask(root, "online_cpuset")
     if cpus < 0:
         raise Invalid("The machine's cpuset has no end.")
     nodes = [node for node in root.iter("object") if node.get("type") == "NUMANode"]
     cells = _cells(nodes, _mask(root, "allowed_nodeset"), cpus) if nodes else [_cell(0, root, cpus)]
+    cells = _corrected(cells, corrections)
     kept = sum(1 << cell.number for cell in cells)
-    devices = (_device(element, nodeset & kept) for element, nodeset in _pci_objects(root))
-    return Machine(name, cpus, cells, [device for device in devices if device])
+    functions = (_device(element, nodeset & kept) for element, nodeset in _pci_objects(root))
+    devices = [device for device in mark_gpus(list(functions), corrections.gpus) if _is_kept(device)]
+    warnings = [
+        *(f"{doubt} To leave them out: --skip-cell {cell}" for cell, doubt in doubtful_memory(cpus, cells).items()),
+        *_display_warnings(devices, corrections.gpus),
+        *(() if corrections.hugepages else _hugepage_warnings(topology)),
+    ]
+    return Machine(name, cpus, cells, devices, warnings=warnings)
 
 
-def _root_object(data: bytes) -> Element:
+def _topology(data: bytes) -> tuple[Element, Element]:
+    """The document's element, and the machine's."""
     # PowerShell's redirection saves UTF-16, and leaves the declaration saying UTF-8.
     is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
@@ -52,24 +79,64 @@ def _root_object(data: bytes) -> Element:
     version = topology.get("version", "1")
     if version.partition(".")[0] not in _FORMATS:
         raise Invalid(f"hwloc format {version[:20]!r} is not supported; formats {', '.join(_FORMATS)} are.")
-    return root
+    return topology, root
 
 
 def _cells(nodes: list[Element], allowed: int, cpus: int) -> list[Cell]:
-    cells: dict[int, Cell] = {}
+    by_number: dict[int, Element] = {}
     for node in nodes:
         number = _number(node, "os_index")
-        if number in cells or number > MAX_INDEX:
+        if number in by_number or number > MAX_INDEX:
             raise Invalid(f"NUMANode {number}: os_index must be unique and at most {MAX_INDEX}.")
-        cells[number] = _cell(number, node, cpus)
-    return [cell for cell in cells.values() if allowed >> cell.number & 1]
+        by_number[number] = node
+    return [
+        _cell(number, node, cpus)
+        for number, node in by_number.items()
+        if allowed >> number & 1 and _subtype(node) != _GPU_MEMORY
+    ]
 
 
 def _cell(number: int, node: Element, cpus: int) -> Cell:
     pages = sorted(Pages(_number(page, "size"), _number(page, "count")) for page in node.findall("page_type"))
     memory = _number(node, "local_memory") if "local_memory" in node.attrib else 0
+    local = _mask(node, "cpuset") & cpus
+    has_only_disallowed_cpus = not local and any(_mask(node, key) > 0 for key in ("cpuset", "complete_cpuset"))
     # The smallest size is the base page, whatever it is.
-    return Cell(number, _mask(node, "cpuset") & cpus, memory // MIB, pages[1:])
+    return Cell(number, local, memory // MIB, pages[1:], has_only_disallowed_cpus or _subtype(node) in _HOST_MEMORY)
+
+
+def _subtype(node: Element) -> str:
+    """Format 1 has it among the facts."""
+    return node.get("subtype") or _facts(node.findall("info")).get("Type", "")
+
+
+def _corrected(cells: list[Cell], corrections: Corrections) -> list[Cell]:
+    by_number = {cell.number: cell for cell in cells}
+    named = {*corrections.skipped_cells, *(number for number, pages in corrections.hugepages if pages.total)}
+    if unknown := named - by_number.keys():
+        raise Invalid(f"There is no cell {min(unknown)}. The cells are: {', '.join(map(str, sorted(by_number)))}.")
+    for number, stated in corrections.hugepages:
+        if cell := by_number.get(number):
+            others = [pages for pages in cell.hugepages if pages.size != stated.size]
+            by_number[number] = cell._replace(hugepages=[*others, stated])
+    return [cell for number, cell in by_number.items() if number not in corrections.skipped_cells]
+
+
+def _hugepage_warnings(topology: Element) -> Iterator[str]:
+    """hwloc 3 lists the sizes of pages, but no longer counts them."""
+    sizes = _facts(topology.iter("info")).get("PageSizes")
+    may_have_some = topology.get("version", "").startswith("3") if sizes is None else "," in sizes
+    if may_have_some and topology.find(".//page_type") is None:
+        yield (
+            "hwloc 3 does not count hugepages, so any that exist are offered as ordinary memory. "
+            "State them with --hugepages CELL:SIZE=COUNT, or that there are none with --hugepages 0:2M=0"
+        )
+
+
+def _display_warnings(devices: Sequence[Device], verdicts: Verdicts) -> Iterator[str]:
+    doubted = {device.ids for device in devices if device.pci_class.startswith(DISPLAY_CLASS)}
+    for ids in sorted(doubted.difference(verdicts, (device.ids for device in devices if device.is_gpu))):
+        yield f"Nothing shows that the display device {ids} computes, so it is no PGPU. If it does: --gpu {ids}"
 
 
 def _pci_objects(root: Element) -> Iterator[tuple[Element, int]]:
@@ -84,22 +151,32 @@ def _pci_objects(root: Element) -> Iterator[tuple[Element, int]]:
         waiting += [(child, nodeset) for child in element.findall("object")]
 
 
-def _device(element: Element, cells: int) -> Device | None:
+def _device(element: Element, cells: int) -> Device:
     found = _PCI_TYPE.match(_required(element, "pci_type").lower())
     if not found:
         raise _unreadable(element, "pci_type")
     pci_class, vendor, product = found.groups()
-    if not pci_class.startswith(_KEPT_CLASSES) or (pci_class, vendor) in _MANAGEMENT_CONSOLES:
-        return None
-    facts = {info.get("name"): info.get("value", "") for info in element.iter("info")}
+    software = element.findall("object")
+    facts = _facts(info for owner in (element, *software) for info in owner.findall("info"))
     return Device(
-        _required(element, "pci_busid"),
+        _required(element, "pci_busid").lower(),
         cells.bit_length() - 1 if cells.bit_count() == 1 else None,
         vendor,
         product,
         model=facts.get("GPUModel") or facts.get("PCIDevice", ""),
-        is_gpu=pci_class.startswith(_DISPLAY_CLASS),
+        pci_class=pci_class,
+        has_gpu_runtime=facts.get("OpenCLDeviceType") == "GPU"
+        or any(_GPU_RUNTIME.match(one.get("name", "")) for one in software),
     )
+
+
+def _is_kept(device: Device) -> bool:
+    is_console = (device.pci_class, device.vendor) in _MANAGEMENT_CONSOLES
+    return device.is_gpu or (device.pci_class.startswith(_KEPT_CLASSES) and not is_console)
+
+
+def _facts(infos: Iterable[Element]) -> Mapping[str, str]:
+    return {info.get("name", ""): info.get("value", "") for info in infos}
 
 
 def _mask(element: Element, attribute: str) -> int:

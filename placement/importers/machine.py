@@ -12,6 +12,8 @@ KIB = 2**10
 MIB = 2**20
 GIB = 2**30
 
+DISPLAY_CLASS = "03"
+
 
 class Pages(NamedTuple):
     size: int
@@ -26,6 +28,8 @@ class Cell(NamedTuple):
     memory_mb: int
     """Hugepages included."""
     hugepages: Sequence[Pages] = ()
+    is_host_memory: bool = False
+    """True when the source says so, which matters only if the cell has no CPUs."""
 
     @property
     def hugepage_mb(self) -> int:
@@ -39,8 +43,20 @@ class Device(NamedTuple):
     vendor: str = ""
     product: str = ""
     model: str = ""
+    pci_class: str = ""
+    """Four hexadecimal digits, or empty when the source does not say."""
+    has_gpu_runtime: bool = False
+    """Whether a compute runtime, such as CUDA, lists it as a GPU."""
     is_gpu: bool = False
     virtual_functions: int = 0
+
+    @property
+    def ids(self) -> str:
+        return f"{self.vendor}:{self.product}"
+
+    @property
+    def bus(self) -> str:
+        return self.address.rpartition(":")[0]
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,3 +74,25 @@ class Machine:
     reserved_cpus: int = 0
     isolated_cpus: int = 0
     reserved_memory_mb: int = 0
+    warnings: Sequence[str] = ()
+    """What the source leaves in doubt, and the operator should check."""
+
+
+def divide_cpus(cpus: int, cells: Sequence[Cell]) -> tuple[dict[int, int], int]:
+    """Each CPU goes to the narrowest cell that has it, then to the lowest. Also gives those that no cell has."""
+    shares = {}
+    for cell in sorted(cells, key=lambda cell: (cell.cpus.bit_count(), cell.number)):
+        shares[cell.number] = cell.cpus & cpus
+        cpus &= ~cell.cpus
+    return shares, cpus
+
+
+def doubtful_memory(cpus: int, cells: Sequence[Cell]) -> dict[int, str]:
+    """A warning for each cell, by number, whose memory may be a device's."""
+    shares, _ = divide_cpus(cpus, cells)
+    return {
+        cell.number: f"Cell {cell.number} has no CPUs of its own, so its {cell.memory_mb:,} MiB may be a GPU's. "
+        "They are counted as MEMORY_MB."
+        for cell in cells
+        if cpus and cell.memory_mb and not shares[cell.number] and not cell.is_host_memory
+    }

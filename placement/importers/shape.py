@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from placement.importers.machine import GIB, KIB, MIB, Cell, Device, Machine
+from placement.importers.machine import GIB, KIB, MIB, Cell, Device, Machine, divide_cpus
 from placement.model.errors import Invalid
 from placement.model.inventory import Inventory
 from placement.model.names import MAX_NAME_LENGTH
@@ -25,7 +25,7 @@ def providers_of(machine: Machine) -> list[ImportedProvider]:
     """The host, its cells, then its devices."""
     cells = sorted(machine.cells, key=lambda cell: cell.number)
     cell_names = {cell.number: f"{machine.name}_NUMA{cell.number}" for cell in cells}
-    cpus, loose_cpus = _divide_cpus(machine)
+    cpus, loose_cpus = divide_cpus(machine.cpus, cells)
     reserved_mb = _divide_reserved_memory(machine)
     on_host = _cpu_inventories(machine, loose_cpus)
     providers = [
@@ -39,15 +39,6 @@ def providers_of(machine: Machine) -> list[ImportedProvider]:
         name = f"{machine.name}_{device.address.upper()}"
         providers.append(ImportedProvider(name, parent, _model_traits(device), _device_inventories(device)))
     return providers
-
-
-def _divide_cpus(machine: Machine) -> tuple[dict[int, int], int]:
-    """Each CPU goes to the narrowest cell that has it, then to the lowest. Also gives those that no cell has."""
-    left, shares = machine.cpus, {}
-    for cell in sorted(machine.cells, key=lambda cell: (cell.cpus.bit_count(), cell.number)):
-        shares[cell.number] = cell.cpus & left
-        left &= ~cell.cpus
-    return shares, left
 
 
 def _divide_reserved_memory(machine: Machine) -> dict[int, int]:

@@ -58,6 +58,25 @@ def test_imports_are_fleet_files(argv, host, text_format, capsysbinary):
     assert (first.name, cell.name, cell.parent) == (host, f"{host}_NUMA0", host)
 
 
+def test_corrections_to_an_import(capsysbinary):
+    argv = ["import", "hwloc", f"{SAMPLES}/machine.xml", "--name", "h"]
+    assert main(argv) == 0
+    assert capsysbinary.readouterr().err.startswith(b"placement: warning: h: Cell 2 has no CPUs of its own")
+    assert main([*argv, "--skip-cell", "2", "--hugepages", "1:2048kB=3", "--not-gpu", "10DE:2335"]) == 0
+    out, err = capsysbinary.readouterr()
+    held = {spec.name: spec.inventories for spec in read_fleet([("out.yaml", out)]).providers}
+    assert (held["h_NUMA1"]["CUSTOM_HUGEPAGES_2M"].total, held["h_NUMA1"]["MEMORY_MB"].reserved) == (3, 6)
+    assert ("h_NUMA2" in held, list(held["h_0000:3B:00.0"]), err) == (False, ["CUSTOM_PCI_10DE_2335"], b"")
+    assert main([*argv, "--gpu", "10de:2335", "--not-gpu", "10de:2335"]) == 1
+
+
+@pytest.mark.parametrize("option", ["--hugepages=2M=4", "--hugepages=0:2=4", "--hugepages=0:0M=4", "--gpu=nvidia"])
+def test_a_malformed_correction_shows_its_form(option, capsys):
+    with pytest.raises(SystemExit):
+        main(["import", "hwloc", "-", "--name", "h", option])
+    assert ", such as " in capsys.readouterr().err
+
+
 def test_two_nodes_may_not_share_a_name(tmp_path, capsys):
     (tmp_path / "s.json").write_text((SAMPLES / "decort.json").read_text().replace("node2", "node1"))
     assert main(["import", "decort", str(tmp_path / "s.json")]) == 1
@@ -74,7 +93,7 @@ def test_a_closed_pipe():
     reading, writing = os.pipe()
     os.close(reading)
     program = "from placement.cli.main import main; raise SystemExit(main())"
-    argv = [sys.executable, "-c", program, "import", "hwloc", SAMPLES / "machine.xml", "--name", "h"]
+    argv = [sys.executable, "-c", program, "import", "hwloc", SAMPLES / "machine.xml", "--name=h", "--skip-cell=2"]
     with open(writing, "wb") as closed:
         done = subprocess.run(argv, stdout=closed, stderr=subprocess.PIPE, text=True)
     assert (done.returncode, len(done.stderr.splitlines())) == (141, 1)

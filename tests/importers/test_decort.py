@@ -80,3 +80,69 @@ def test_a_plan_holds_its_data_sources_in_the_prior_state():
 def test_refusals(old, new, message):
     with pytest.raises(Invalid, match=message):
         imported(STATE.replace(old, new))
+
+
+def node(*sources, **conventions):
+    """A node of 8 CPUs, with the fields of each data source."""
+    usual = {"name": "n", "numa_topology": [{"nodes": [{"cpu_list": ["0-7"], "memory": [{"total": 8192}]}]}]}
+    resources = [{"mode": "data", "type": "decort_cb_node", "values": usual | fields} for fields in sources]
+    state = {"format_version": "1.0", "values": {"root_module": {"resources": resources}}}
+    [found] = read_decort(json.dumps(state).encode(), Conventions(**conventions))
+    return found
+
+
+@pytest.mark.parametrize(
+    ("fields", "held"),
+    [
+        ({"usable_cpus": ["4-7"], "reserved_cpus": ["0"], "dpdk": [{"pmd_cpu": [2, 3]}]}, {"VCPU": Inventory(8, 4)}),
+        ({"usable_cpus": [], "reserved_cpus": ["0", "2"], "dpdk": [{"pmd_cpu": [2, 3]}]}, {"VCPU": Inventory(8, 3)}),
+        ({"usable_cpus": ["2-99"], "dpdk": [{"pmd_cpu": [2]}]}, {"VCPU": Inventory(8, 3)}),
+        ({"isolated_cpus": ["4-7"], "dpdk": [{"pmd_cpu": [4]}]}, {"VCPU": Inventory(4), "PCPU": Inventory(4, 1)}),
+        ({"usable_cpus": ["4-7"], "numa_topology": []}, {"VCPU": Inventory(4)}),
+    ],
+)
+def test_cpus_that_guests_cannot_use_are_reserved(fields, held):
+    inventories = providers_of(node(fields))[1].inventories
+    assert {name: one for name, one in inventories.items() if name != "MEMORY_MB"} == held
+
+
+def test_zero_is_unset():
+    assert node({"zone_id": 0}).labels == {}
+    both = node({"zone_id": 0, "cpu_allocation_ratio": 0}, {"zone_id": 2, "cpu_allocation_ratio": 4})
+    assert (both.labels, both.cpu_ratio) == ({"zone": "2"}, 4.0)
+
+
+@pytest.mark.parametrize(
+    ("ids", "name", "is_gpu"),
+    [
+        ("1002:515e", "ES1000", False),
+        ("1002:4391", "", False),
+        ("1002:1478", "", False),
+        ("10de:22a3", "", False),
+        ("10de:1af1", "", False),
+        ("10de:10f8", "", False),
+        ("10de:3fff", "A later NVSwitch", False),
+        ("10de:20b5", "GA100 [A100 PCIe 80GB]", True),
+        ("1002:74a0", "", True),
+        ("8086:0bd5", "", True),
+    ],
+)
+def test_a_gpu_is_known_by_its_model(ids, name, is_gpu):
+    vendor, product = ids.split(":")
+    fields = {"pci_devices": [{"hw_path": "01:00.0", "vendor_id": vendor, "product_id": product, "product_name": name}]}
+    assert node(fields).devices[0].is_gpu == is_gpu
+    assert node(fields, gpus={ids: not is_gpu}).devices[0].is_gpu != is_gpu
+
+
+def test_the_virtual_functions_of_a_gpu_are_no_gpus():
+    slots = ["41:00.0", "41:00.4", "41:01.0"]
+    found = node({"pci_devices": [{"hw_path": slot, "vendor_id": "10de", "product_id": "20b5"} for slot in slots]})
+    assert [device.is_gpu for device in found.devices] == [True, False, False]
+
+
+def test_warnings():
+    cells = [{"cpu_list": [0], "memory": [{"total": 1024}]}, {"memory": [{"total": 2048}]}]
+    memory, uuid = node({"numa_topology": [{"nodes": cells}], "node_uuid": "none"}).warnings
+    assert memory.startswith("Cell 1 has no CPUs")
+    assert "node_uuid is not a UUID" in uuid
+    assert node({}).warnings == []
