@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from placement.cli import terminal
-from placement.cli.changes import change_lines, summary
+from placement.cli.changes import change_lines, summary, warning_lines
 from placement.cli.client import Yaml, add_connection_options, connect
 from placement.cli.files import read_file
 
@@ -41,5 +41,7 @@ def run(args: argparse.Namespace) -> int:
         answer = connect(args).post("/fleet", body, {"dry_run": "true"} if args.check else None)
     for line, style in change_lines(answer["changes"], with_fields=args.diff):
         terminal.say(line, style)
+    for line in warning_lines(answer.get("warnings", ()), show_all=args.diff):
+        terminal.note(f"placement: warning: {line}", "yellow")
     terminal.say(summary(answer["changes"], is_preview=args.check), "bold")
     return WOULD_CHANGE if args.check and answer["changed"] else 0

@@ -32,6 +32,13 @@ def change_lines(changes: Sequence[Change], with_fields: bool) -> Iterator[tuple
         yield f"and {len(changes) - len(shown):,} more; --diff shows all", "dim"
 
 
+def warning_lines(warnings: Sequence[Mapping[str, Any]], show_all: bool) -> Iterator[str]:
+    shown = warnings if show_all else warnings[:_LISTED_WITHOUT_DIFF]
+    yield from (warning["detail"] for warning in shown)
+    if len(shown) < len(warnings):
+        yield f"and {len(warnings) - len(shown):,} more; --diff shows all"
+
+
 def _differences(field: str, before: Any, after: Any) -> Iterator[str]:
     if field in ("labels", "inventories"):
         before, after = before or {}, after or {}

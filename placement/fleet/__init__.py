@@ -1,6 +1,6 @@
 """Fleet documents: reading, checking, expanding and writing them."""
 
-from placement.fleet.patterns import escape_name
+from placement.fleet.patterns import escape_name, looks_like_pattern
 from placement.fleet.reading import Fleet, check_fleet, read_body, read_fleet
 from placement.fleet.schema import DOCUMENT as DOCUMENT_SCHEMA
 from placement.fleet.spec import DEFAULT_LIMITS, Limits, Place, ProviderSpec
@@ -19,6 +19,7 @@ __all__ = [
     "document_of",
     "escape_name",
     "fields_form",
+    "looks_like_pattern",
     "read_body",
     "read_fleet",
     "write_document",

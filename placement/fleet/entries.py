@@ -12,6 +12,8 @@ from placement.fleet.yaml_text import place_of
 from placement.model.errors import PastLimit
 from placement.model.labels import parse_label
 
+PRESENT_UNDER_ABSENT = "A provider cannot be present under one that is absent."
+
 _DOCUMENT_KEYS = Rule(schema.keys_of(schema.DOCUMENT))
 _PROVIDER_KEYS = Rule(schema.keys_of(schema.PROVIDER))
 _NAME_PATTERN = Rule(schema.NAME_PATTERN)
@@ -67,8 +69,7 @@ class EntryReader:
         if not isinstance(items, list):
             _LIST.check(items, place)
         if items and depth > self._limits.max_depth:
-            cause = f"A tree may be at most {self._limits.max_depth} levels deep."
-            raise place._replace(path=place.path.partition(".")[0]).error(cause, PastLimit)
+            raise place._replace(path=place.path.partition(".")[0]).error(self._limits.too_deep, PastLimit)
         entries = []
         for index, item in enumerate(items):
             seen = (id(item), depth, inherited)
@@ -81,8 +82,9 @@ class EntryReader:
         if not isinstance(item, dict) or tuple(item) not in self._valid_keys:
             _PROVIDER_KEYS.check(item, place)
             self._valid_keys.add(tuple(item))
-        pattern = _pattern(item["name"], place_of(item, "name", place), depth)
-        spec = self._spec(item, pattern.text, self._state(item, place, inherited), place)
+        parent = _parent(item["parent"], place_of(item, "parent", place), depth) if "parent" in item else None
+        pattern = _pattern(item["name"], place_of(item, "name", place), has_parent=depth > 1 or parent is not None)
+        spec = self._spec(item, pattern.text, parent, self._state(item, place, inherited), place)
         children = self._entries(item, "children", place, depth + 1, spec.state) if "children" in item else []
         values = sum(len(field) for field in (spec.labels, spec.aggregates, spec.traits, spec.inventories) if field)
         providers = pattern.size * (1 + sum(child.providers for child in children))
@@ -91,13 +93,14 @@ class EntryReader:
     def _state(self, item: Any, place: Place, inherited: State) -> State:
         state = self._fields.once(_read_state, item, "state", place) if "state" in item else inherited
         if (inherited, state) == ("absent", "present"):
-            raise place_of(item, "state", place).error("A provider cannot be present under one that is absent.")
+            raise place_of(item, "state", place).error(PRESENT_UNDER_ABSENT)
         return state
 
-    def _spec(self, item: Any, name: str, state: State, place: Place) -> ProviderSpec:
+    def _spec(self, item: Any, name: str, parent: str | None, state: State, place: Place) -> ProviderSpec:
         fields = self._fields
         spec = ProviderSpec(
             name,
+            parent,
             uuid=read_uuid(item["uuid"], place_of(item, "uuid", place)) if "uuid" in item else None,
             labels=fields.once(fields.labels, item, "labels", place) if "labels" in item else None,
             aggregates=fields.once(fields.aggregates, item, "aggregates", place) if "aggregates" in item else None,
@@ -105,7 +108,7 @@ class EntryReader:
             inventories=fields.once(fields.inventories, item, "inventories", place) if "inventories" in item else None,
             place=place,
         )
-        return spec if state == "present" else ProviderSpec(name, state=state, place=place)
+        return spec if state == "present" else ProviderSpec(name, parent, state, place=place)
 
 
 def _read_state(value: Any, place: Place) -> State:
@@ -114,12 +117,21 @@ def _read_state(value: Any, place: Place) -> State:
     return state
 
 
-def _pattern(value: Any, place: Place, depth: int) -> NamePattern:
+def _parent(value: Any, place: Place, depth: int) -> str:
+    if depth > 1:
+        raise place.error("A provider under children has its parent already.")
+    pattern = _pattern(value, place, has_parent=False)
+    if pattern.ranges:
+        raise place.error("A parent is one provider, so its name cannot have a range.")
+    return next(pattern.names(None))
+
+
+def _pattern(value: Any, place: Place, has_parent: bool) -> NamePattern:
     text = as_text(value)
     # Names are all different, so the slow validator is only asked to explain a refusal.
     if not (isinstance(text, str) and 0 < len(text) <= schema.MAX_PATTERN_LENGTH):
         _NAME_PATTERN.check(text, place)
     pattern = at(place, parse_pattern, text)
-    if pattern.uses_parent and depth == 1:
-        raise place.error(f"{PARENT} can be used only under children.")
+    if pattern.uses_parent and not has_parent:
+        raise place.error(f"{PARENT} can be used only under children, or in the name of an entry with a parent.")
     return pattern

@@ -1,8 +1,8 @@
 """Expands entries into one provider each."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from placement.fleet.entries import Entry
+from placement.fleet.entries import PRESENT_UNDER_ABSENT, Entry
 from placement.fleet.patterns import PARENT
 from placement.fleet.spec import Limits, ProviderSpec
 from placement.model.errors import PastLimit
@@ -13,7 +13,9 @@ def expand(entries: Sequence[Entry], limits: Limits) -> list[ProviderSpec]:
     """In the document's order, so parents come first. Names and UUIDs are unique."""
     _check_size(entries, limits)
     specs: dict[str, ProviderSpec] = {}
-    _add(entries, None, specs)
+    for entry in entries:
+        _check_parent(entry.spec, specs)
+        _add([entry], entry.spec.parent, specs)
     _check_uuids(list(specs.values()))
     return list(specs.values())
 
@@ -29,6 +31,15 @@ def _check_size(entries: Sequence[Entry], limits: Limits) -> None:
         if values > limits.max_values:
             cause = f"The fleet expands to more than {limits.max_values:,} labels, aggregates, traits and inventories."
             raise entry.spec.place.error(cause, PastLimit)
+
+
+def _check_parent(spec: ProviderSpec, earlier: Mapping[str, ProviderSpec]) -> None:
+    if spec.parent is None:
+        return
+    if spec.parent not in earlier:
+        raise spec.place.error(f"The parent {spec.parent[:80]!r} must be listed earlier. Its name alone is enough.")
+    if (earlier[spec.parent].state, spec.state) == ("absent", "present"):
+        raise spec.place.error(PRESENT_UNDER_ABSENT)
 
 
 def _add(entries: Sequence[Entry], parent: str | None, specs: dict[str, ProviderSpec]) -> None:

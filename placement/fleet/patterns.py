@@ -12,6 +12,7 @@ from placement.model.names import check_text
 PARENT = "{parent}"
 
 _SPECIAL = re.compile(r"[\\\[{]")
+_MEANT_TO_EXPAND = re.compile(r"\[ *[0-9]+ *(:|-|\.\.) *[0-9]+ *\]|\{(parent|name|[0-9]+\.\.[0-9]+)\}")
 _TOKEN = re.compile(
     r"\\(?P<escaped>[\\\[\]{}])"
     r"|\[ *(?P<first>[0-9]{1,18}) *: *(?P<last>[0-9]{1,18}) *\]"
@@ -25,6 +26,11 @@ _TOKEN = re.compile(
 def escape_name(name: str) -> str:
     """The pattern that stands for exactly this name."""
     return _SPECIAL.sub(r"\\\g<0>", name)
+
+
+def looks_like_pattern(text: str) -> bool:
+    """Whether `text` has what a name would expand, or what is likely meant to: `[1:4]`, `[1-4]`, `{parent}`."""
+    return bool(_MEANT_TO_EXPAND.search(text))
 
 
 class NamePattern(NamedTuple):

@@ -57,8 +57,7 @@ def _parse(source: str, data: bytes, text_format: str, limits: Limits) -> list[A
         try:
             return [parse_json(data, limits.max_nesting)]
         except PastLimit:
-            cause = f"The JSON is nested too deeply for trees of at most {limits.max_depth} levels."
-            raise Place(source).error(cause, PastLimit) from None
+            raise Place(source).error(limits.too_deep, PastLimit) from None
         except Invalid as error:
             raise Place(source).error(error.detail) from None
     if documents := parse_yaml(data, source, limits):

@@ -27,6 +27,7 @@ _LABEL_VALUE = {"type": "string", "pattern": labels.VALUE_PATTERN, "maxLength": 
 PROVIDER: Schema = schema.record(
     {"name": NAME_PATTERN},
     {
+        "parent": {**NAME_PATTERN, "description": "Only directly under providers: one that is listed earlier."},
         "state": STATE,
         "uuid": schema.UUID,
         "labels": {

@@ -17,12 +17,22 @@ class Limits(NamedTuple):
     max_values: int = 20_000_000
     """Labels, aggregates, traits and inventories of all providers together, after ranges are expanded."""
     max_depth: int = 100
-    """Levels of providers in one tree."""
+    """Levels of providers nested under one entry, which recursive readers and writers of JSON can follow.
+
+    A deeper tree goes on in another entry, which names its `parent`.
+    """
 
     @property
     def max_nesting(self) -> int:
         """Levels of YAML or JSON: two for a provider, and room for the fields of one that is too deep."""
         return 2 * self.max_depth + 8
+
+    @property
+    def too_deep(self) -> str:
+        return (
+            f"The document is nested too deeply: an entry holds at most {self.max_depth} levels of providers. "
+            "Continue a deeper tree in another entry, with parent."
+        )
 
 
 DEFAULT_LIMITS = Limits()
@@ -48,7 +58,7 @@ class ProviderSpec(NamedTuple):
 
     name: str
     parent: str | None = None
-    """None at the top of a document: a new provider becomes a root, and one that exists stays where it is."""
+    """None when the document gives none: a new provider becomes a root, and one that exists stays where it is."""
     state: State = "present"
     """An absent provider has no uuid, labels, aggregates, traits or inventories."""
     uuid: str | None = None

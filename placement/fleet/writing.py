@@ -2,12 +2,13 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from placement.fleet.entries import Entry
 from placement.fleet.patterns import escape_name
-from placement.fleet.spec import ProviderSpec
+from placement.fleet.spec import DEFAULT_LIMITS, ProviderSpec
 from placement.fleet.yaml_text import dump_yaml
 from placement.model.errors import Invalid
 from placement.model.inventory import Inventory
@@ -41,8 +42,9 @@ def fields_form(spec: ProviderSpec) -> dict[str, Any]:
     return form
 
 
-def _provider_form(pattern: str, spec: ProviderSpec) -> dict[str, Any]:
-    return {"name": pattern, **(fields_form(spec) if spec.state == "present" else {"state": spec.state})}
+def _provider_form(pattern: str, spec: ProviderSpec, is_nested: bool = False) -> dict[str, Any]:
+    parent = {} if is_nested or spec.parent is None else {"parent": escape_name(spec.parent)}
+    return {"name": pattern, **parent, **(fields_form(spec) if spec.state == "present" else {"state": spec.state})}
 
 
 def entry_form(entry: Entry) -> dict[str, Any]:
@@ -57,17 +59,24 @@ def document_form(providers: list[dict[str, Any]], label_uuids: Mapping[str, str
 
 
 def document_of(specs: Iterable[ProviderSpec], label_uuids: Mapping[str, str] | None = None) -> Document:
-    """Nests providers and escapes their names. Every parent must be among them; siblings keep their order."""
-    forms: dict[str, tuple[str | None, dict[str, Any]]] = {}
+    """Nests providers and escapes their names. Every parent must be among them; siblings keep their order.
+
+    What lies deeper than one entry holds follows the roots, in entries that name their parent.
+    """
+    names, children = set(), defaultdict(list)
     for spec in specs:
-        if spec.name in forms:
+        if spec.name in names:
             raise Invalid(f"Two providers are named {spec.name!r}.")
-        forms[spec.name] = spec.parent, _provider_form(escape_name(spec.name), spec)
-    roots: list[dict[str, Any]] = []
-    for parent, form in forms.values():
-        siblings = roots if parent is None else forms[parent][1].setdefault("children", [])
-        siblings.append(form)
-    return document_form(roots, label_uuids)
+        names.add(spec.name)
+        children[spec.parent].append(spec)
+    top: list[dict[str, Any]] = []
+    waiting = [(root, top, 1) for root in children[None]]
+    for spec, siblings, depth in waiting:
+        siblings.append(form := _provider_form(escape_name(spec.name), spec, is_nested=depth > 1))
+        for child in children.get(spec.name, ()):
+            has_room = depth < DEFAULT_LIMITS.max_depth
+            waiting.append((child, form.setdefault("children", []), depth + 1) if has_room else (child, top, 1))
+    return document_form(top, label_uuids)
 
 
 def compact_yaml(document: Document) -> str:

@@ -116,8 +116,7 @@ class _Builder:
 
     def _reach(self, event: Any, depth: int) -> None:
         if depth > self._limits.max_nesting:
-            cause = f"The YAML is nested too deeply for trees of at most {self._limits.max_depth} levels."
-            raise self._place(event).error(cause, PastLimit)
+            raise self._place(event).error(self._limits.too_deep, PastLimit)
         self._deepest = max(self._deepest, depth)
 
     def _alias(self, event: Any, depth: int) -> Any:

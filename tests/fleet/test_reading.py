@@ -177,3 +177,25 @@ def test_depth(source):
 def test_limits(text, limits, message):
     with pytest.raises(PastLimit, match=message):
         read(text, **limits)
+
+
+def test_an_entry_may_name_its_parent():
+    fleet = read(r"providers: [{name: 'a\[[1:2]'}, {name: '{parent}_[0:1]', parent: 'a\[2', children: []}]")
+    assert [spec[:2] for spec in fleet.providers] == [("a[1", None), ("a[2", None), ("a[2_0", "a[2"), ("a[2_1", "a[2")]
+    assert said(check_fleet(fleet.document())) == said(fleet)
+
+
+@pytest.mark.parametrize(
+    ("providers", "message"),
+    [
+        ("{name: b, parent: a}, {name: a}", "The parent 'a' must be listed earlier"),
+        ("{name: a, parent: a}", "The parent 'a' must be listed earlier"),
+        ("{name: a, state: absent}, {name: b, parent: a}", "under one that is absent"),
+        ("{name: 'a[1:2]'}, {name: b, parent: 'a[1:2]'}", "cannot have a range"),
+        ("{name: a, children: [{name: b, parent: a}]}", "has its parent already"),
+        ("{name: a, parent: }", "Expected text, found nothing"),
+    ],
+)
+def test_bad_parents(providers, message):
+    with pytest.raises(Invalid, match=message):
+        read(f"providers: [{providers}]")

@@ -23,6 +23,13 @@ _CHANGE = schema.record(
         "fields": schema.record({}, dict.fromkeys(_FIELDS, schema.record({"before": {}, "after": {}}))),
     }
 )
+_WARNING = schema.record(
+    {"code": schema.TEXT, "provider": schema.TEXT, "detail": schema.TEXT},
+    {"resource_class": schema.TEXT, "capacity": schema.INTEGER, "used": schema.INTEGER, "label": schema.TEXT},
+)
+_OUTCOME = schema.record(
+    {"changed": schema.BOOLEAN, "changes": schema.array(_CHANGE)}, {"warnings": schema.array(_WARNING, minItems=1)}
+)
 
 
 @routes.add(
@@ -32,7 +39,7 @@ _CHANGE = schema.record(
     query=always(schema.record({}, {"dry_run": schema.TEXT})),
     body=always(DOCUMENT_SCHEMA),
     reads_body=(JSON, _YAML),
-    answers={200: schema.record({"changed": schema.BOOLEAN, "changes": schema.array(_CHANGE)})},
+    answers={200: _OUTCOME},
 )
 def apply_fleet(call: Call) -> webob.Response:
     """Make providers what a fleet document says, in one transaction."""
@@ -41,14 +48,21 @@ def apply_fleet(call: Call) -> webob.Response:
     if media_type not in _FORMATS:
         raise UnsupportedMediaType(f"The media type {media_type or None} is not supported, use {JSON} or {_YAML}")
     document = read_body(validation.read_body(call.request, limits), _FORMATS[media_type])
-    changes = fleet.apply(call.database, document, limits.max_tree_depth, dry_run)
-    return call.json({"changed": bool(changes), "changes": list(map(_view, changes))}, modified=None)
+    changes, cautions = fleet.apply(call.database, document, limits.max_tree_depth, dry_run)
+    answer: dict[str, Any] = {"changed": bool(changes), "changes": list(map(_view, changes))}
+    if cautions:
+        answer["warnings"] = list(map(_warning, cautions))
+    return call.json(answer, modified=None)
 
 
 @routes.add("GET", "/fleet", "fleet:export", query=always(schema.record({})), answers={200: DOCUMENT_SCHEMA})
 def export_fleet(call: Call) -> webob.Response:
     """Export every provider as a fleet document."""
     return call.json(call.database.read(fleet.export))
+
+
+def _warning(caution: fleet.Caution) -> dict[str, Any]:
+    return {"code": caution.code, "provider": caution.provider, "detail": caution.detail, **caution.facts}
 
 
 def _view(change: fleet.Change) -> dict[str, Any]:

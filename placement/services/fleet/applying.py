@@ -5,6 +5,7 @@ import itertools
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import NamedTuple
 
 from placement.db import bulk, derived, inventories, labels, locks, providers
 from placement.db.catalog import AGGREGATES, CLASSES, TRAITS
@@ -18,6 +19,7 @@ from placement.model.names import is_custom
 from placement.model.records import ProviderRecord
 from placement.services import vocabulary
 from placement.services.fleet import stored
+from placement.services.fleet.cautions import Caution, cautions_of
 from placement.services.fleet.planning import Change, Plan, plan
 from placement.services.fleet.stored import NOTHING, spelt
 
@@ -26,13 +28,18 @@ _Relinked = Mapping[tuple[frozenset[str], frozenset[str]], Collection[int]]
 """Provider ids, by the names that they have and the names that they should have."""
 
 
-def apply(database: Database, fleet: Fleet, max_depth: int, dry_run: bool = False) -> Sequence[Change]:
+class Outcome(NamedTuple):
+    changes: Sequence[Change]
+    cautions: Sequence[Caution]
+
+
+def apply(database: Database, fleet: Fleet, max_depth: int, dry_run: bool = False) -> Outcome:
     """A snapshot is enough to find that nothing changes, so that takes no lock and outdates no cached tree."""
-    changes = database.read(lambda tx: plan(tx, fleet, stored.find(tx, fleet.providers), max_depth).changes)
-    return database.write(apply_in, fleet, max_depth) if changes and not dry_run else changes
+    preview = database.read(lambda tx: _outcome(plan(tx, fleet, stored.find(tx, fleet.providers), max_depth)))
+    return database.write(apply_in, fleet, max_depth) if preview.changes and not dry_run else preview
 
 
-def apply_in(tx: Transaction, fleet: Fleet, max_depth: int) -> Sequence[Change]:
+def apply_in(tx: Transaction, fleet: Fleet, max_depth: int) -> Outcome:
     locks.lock_catalog(tx)
     locks.lock_trees(tx, {record.root_id for record in stored.find(tx, fleet.providers)}, structure=False)
     records = stored.find(tx, fleet.providers)
@@ -46,7 +53,11 @@ def apply_in(tx: Transaction, fleet: Fleet, max_depth: int) -> Sequence[Change]:
             raise Retry from None
         raise
     _carry_out(tx, planned)
-    return planned.changes
+    return _outcome(planned)
+
+
+def _outcome(planned: Plan) -> Outcome:
+    return Outcome(planned.changes, cautions_of(planned))
 
 
 def _carry_out(tx: Transaction, planned: Plan) -> None:

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from placement.db import labels, providers
 from placement.db.transaction import Transaction
-from placement.fleet import DEFAULT_LIMITS, Document, document_of
-from placement.model.errors import PastLimit
+from placement.fleet import Document, document_of
 from placement.model.labels import format_label
 from placement.model.records import ProviderRecord
 from placement.services.fleet import stored
@@ -41,12 +40,8 @@ def _parents(records: Sequence[ProviderRecord]) -> Iterator[tuple[str, str | Non
         while top.parent_id in waiting and top.parent_id not in passed:
             top = waiting[top.parent_id]
             passed.add(top.id)
-        tree: list[tuple[ProviderRecord, str | None, int]] = [(waiting.pop(top.id), None, 1)]
-        for member, parent, depth in tree:
-            if depth > DEFAULT_LIMITS.max_depth:
-                raise PastLimit(
-                    f"The tree of {stored.name_of(top)!r} is deeper than the {depth - 1} levels that a document holds."
-                )
+        tree: list[tuple[ProviderRecord, str | None]] = [(waiting.pop(top.id), None)]
+        for member, parent in tree:
             name = stored.name_of(member)
             yield name, parent
-            tree += [(waiting.pop(child.id), name, depth + 1) for child in children[member.id] if child.id in waiting]
+            tree += [(waiting.pop(child.id), name) for child in children[member.id] if child.id in waiting]

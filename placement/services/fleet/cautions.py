@@ -1,0 +1,54 @@
+"""What a plan does that is allowed, but is likely a slip."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from placement.fleet import looks_like_pattern
+from placement.model.labels import format_label
+from placement.services.fleet.planning import Plan
+
+
+class Caution(NamedTuple):
+    code: str
+    provider: str
+    detail: str
+    facts: Mapping[str, str | int]
+    """The figures and names in `detail`, for programs."""
+
+
+def cautions_of(planned: Plan) -> list[Caution]:
+    """Only of what changes, so that a document that is already applied, such as an export, has none."""
+    return [*_literal_labels(planned), *_capacities_below_usage(planned)]
+
+
+def _literal_labels(planned: Plan) -> Iterator[Caution]:
+    """Once for each label, with the first provider that gains it."""
+    gained: dict[tuple[str, str], str] = {}
+    for _, before, after in planned.changes:
+        for key, value in (after.labels or {}).items():
+            if (before.labels or {}).get(key) != value:
+                gained.setdefault((key, value), after.name)
+    for (key, value), name in gained.items():
+        if looks_like_pattern(value):
+            label = format_label(key, value)
+            detail = f"The label {label} of {name!r} is taken as written: ranges and {{parent}} expand only in names."
+            yield Caution("placement.label.literal", name, detail, {"label": label})
+
+
+def _capacities_below_usage(planned: Plan) -> Iterator[Caution]:
+    for action, _, after in planned.changes:
+        if action != "update" or not after.inventories:
+            continue
+        for resource_class, held in sorted(planned.stored[after.name].inventories.items()):
+            wanted = after.inventories.get(resource_class)
+            if wanted and wanted.capacity != held.inventory.capacity and wanted.capacity < held.used:
+                detail = (
+                    f"{after.name!r} is left with a capacity of {wanted.capacity:,} {resource_class}, "
+                    f"but {held.used:,} are in use. The allocations stay, and no more fit."
+                )
+                facts: dict[str, str | int] = {
+                    "resource_class": resource_class,
+                    "capacity": wanted.capacity,
+                    "used": held.used,
+                }
+                yield Caution("placement.inventory.below_usage", after.name, detail, facts)
