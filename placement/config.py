@@ -1,13 +1,14 @@
 """placement.conf: OpenStack Placement's option names, and a few more."""
 
-import logging
+import functools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from oslo_config import cfg
 from oslo_log import log as oslo_log
+from oslo_middleware import cors, http_proxy_to_wsgi
 from oslo_policy import opts as policy_opts
 
 from placement import __version__
@@ -16,7 +17,6 @@ from placement.model.errors import Invalid
 from placement.model.records import Owner
 from placement.services.candidates import SearchSettings
 
-LOG = logging.getLogger(__name__)
 _NOBODY = "00000000-0000-0000-0000-000000000000"
 
 
@@ -35,6 +35,28 @@ _LIMIT_HELP = {
     "max_query_bytes": "Longest query string.",
     "max_query_groups": "Most suffixed request groups in a query.",
     "max_tree_depth": "Most levels in a provider tree.",
+}
+
+VARIABLES: list[cfg.Opt] = [
+    cfg.StrOpt(
+        "pybasedir",
+        default=str(Path(__file__).parents[1]),
+        sample_default="<the folder that holds the placement package>",
+        help="Stands for $pybasedir in other options.",
+    ),
+    cfg.StrOpt("state_path", default="$pybasedir", help="Stands for $state_path in other options."),
+    cfg.StrOpt("tempdir", help="Stands for $tempdir in other options."),
+]
+"""Options of [DEFAULT] that act only through the values that name them."""
+
+_inert = functools.partial(cfg.StrOpt, help="Has no effect. It is accepted because OpenStack Placement has it.")
+INERT_OPTIONS: dict[str, list[cfg.Opt]] = {
+    "placement": [_inert("allocation_conflict_retry_count")],
+    "placement_database": [
+        _inert("slave_connection", secret=True),
+        *map(_inert, ["mysql_sql_mode", "max_retries", "retry_interval", "connection_debug", "connection_trace"]),
+    ],
+    "workarounds": [_inert("optimize_for_wide_provider_trees")],
 }
 
 _OPTIONS: dict[str, list[cfg.Opt]] = {
@@ -117,15 +139,23 @@ _OPTIONS: dict[str, list[cfg.Opt]] = {
 
 
 def list_opts() -> list[tuple[str, list[cfg.Opt]]]:
-    return list(_OPTIONS.items())
+    groups = _OPTIONS | INERT_OPTIONS
+    return [("DEFAULT", VARIABLES), *((name, _OPTIONS.get(name, []) + INERT_OPTIONS.get(name, [])) for name in groups)]
+
+
+def register_opts(conf: cfg.ConfigOpts) -> None:
+    """Registers what the application reads. Logging is left out: oslo.log keeps one configuration per process."""
+    for group, options in list_opts():
+        conf.register_opts(options, None if group == "DEFAULT" else group)
+    conf.register_opts(cors.CORS_OPTS, "cors")
+    conf.register_opts(http_proxy_to_wsgi.OPTS, "oslo_middleware")
+    policy_opts.set_defaults(conf)
 
 
 def new_config() -> cfg.ConfigOpts:
     conf = cfg.ConfigOpts()
-    for group, options in _OPTIONS.items():
-        conf.register_opts(options, group)
+    register_opts(conf)
     oslo_log.register_options(conf)
-    policy_opts.set_defaults(conf)
     return conf
 
 
@@ -201,24 +231,3 @@ def settings(conf: cfg.ConfigOpts) -> Settings:
         default_owner=Owner(group.incomplete_consumer_project_id, group.incomplete_consumer_user_id),
         console=conf.api.enable_console,
     )
-
-
-def log_ignored_options(conf: cfg.ConfigOpts) -> None:
-    """Call it when every library has registered its options. Values are never logged."""
-    if ignored := sorted(set(_ignored_options(conf))):
-        LOG.warning("These options have no effect in placement-engine: %s", ", ".join(ignored))
-
-
-def _ignored_options(conf: cfg.ConfigOpts) -> Iterator[str]:
-    in_directories = (path for directory in conf.config_dirs for path in Path(directory).glob("*.conf"))
-    for path in [*conf.config_file, *in_directories]:
-        sections: dict[str, dict[str, list[str]]] = {}
-        cfg.ConfigParser(os.path.expanduser(path), sections).parse()
-        for section, names in sections.items():
-            if section == "keystone_authtoken" and conf.api.auth_strategy == "keystone":
-                continue  # its plugins read options that they never register here
-            group = getattr(conf, section.lower(), None)
-            known = set(group) if isinstance(group, cfg.ConfigOpts.GroupAttr) else set()
-            if section == "DEFAULT":
-                known = {*conf, "auth_strategy"}
-            yield from (f"[{section}] {name}" for name in names if name.replace("-", "_") not in known)

@@ -9,6 +9,7 @@ from placement.api import openapi
 from placement.api.routes import ROUTES
 
 ROOT = Path(__file__).parent.parent
+# Fewer than config-generator.conf has: the sample must not depend on which extras are installed.
 _NAMESPACES = (
     "placement.conf",
     "oslo.log",
@@ -37,8 +38,8 @@ def _output_of(tool: str, *arguments: str) -> str:
 
 FILES = {
     "api-ref/openapi.json": openapi_json,
-    "etc/placement.conf.sample": config_sample,
-    "etc/policy.yaml.sample": policy_sample,
+    "etc/placement/placement.conf.sample": config_sample,
+    "etc/placement/policy.yaml.sample": policy_sample,
 }
 
 if __name__ == "__main__":

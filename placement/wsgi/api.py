@@ -1,6 +1,5 @@
 """The WSGI entry point: `placement.wsgi.api:application`."""
 
-from placement import config
-from placement.wsgi.wiring import start
+from placement.wsgi import init_application
 
-application = start(config.load())
+application = init_application()

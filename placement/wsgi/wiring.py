@@ -9,7 +9,7 @@ from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from oslo_config import cfg
-from oslo_middleware import cors, http_proxy_to_wsgi
+from oslo_middleware import http_proxy_to_wsgi
 
 from placement import config
 from placement.api import auth
@@ -21,6 +21,9 @@ from placement.api.routes import ROUTES, policy_rules
 from placement.db.database import Database
 from placement.model.errors import Invalid, Unavailable
 from placement.services import schema
+from placement.wsgi import cors
+from placement.wsgi.bearer import bearer_for_metrics
+from placement.wsgi.ignored_options import log_ignored_options
 
 LOG = logging.getLogger(__name__)
 
@@ -30,7 +33,7 @@ def start(conf: cfg.ConfigOpts) -> WSGIApplication:
     config.set_up_logging(conf)
     database = Database(config.database_settings(conf), _preparation(conf))
     application = build(conf, database)
-    config.log_ignored_options(conf)
+    log_ignored_options(conf)
     try:
         database.get_ready()
     except (Invalid, Unavailable) as error:
@@ -62,13 +65,9 @@ def _preparation(conf: cfg.ConfigOpts) -> Callable[[], None]:
 def build(conf: cfg.ConfigOpts, database: Database) -> WSGIApplication:
     core = Application(ROUTES, database, config.settings(conf), Policy(conf, policy_rules()), _authenticator(conf))
     application: Any = _behind_keystone(core, conf) if conf.api.auth_strategy == "keystone" else core
-    conf.register_opts(cors.CORS_OPTS, "cors")
+    application = bearer_for_metrics(application)
     if conf.cors.allowed_origin:
-        headers = ["X-Auth-Token", "X-OpenStack-Request-ID", "OpenStack-API-Version", "Content-Type"]
-        conf.set_default("allow_headers", headers, "cors")
-        conf.set_default("expose_headers", [*headers[1:3], "Placement-Truncated", "Location", "Retry-After"], "cors")
-        application = cors.CORS(application, conf)
-    conf.register_opts(http_proxy_to_wsgi.OPTS, "oslo_middleware")
+        application = cors.admit_origins(application, conf)
     if conf.oslo_middleware.enable_proxy_headers_parsing:
         application = http_proxy_to_wsgi.HTTPProxyToWSGI(application, conf)
     return observed(application, [log_request, Recorder(database), discard_refused_body])

@@ -27,15 +27,16 @@ def test_the_openapi_document_is_current():
 
 @pytest.mark.parametrize(("group", "options"), config.list_opts(), ids=dict(config.list_opts()))
 def test_the_sample_configuration_has_our_options(group, options):
-    section = committed("etc/placement.conf.sample").partition(f"\n[{group}]\n")[2].partition("\n[")[0]
+    section = committed("etc/placement/placement.conf.sample").partition(f"\n[{group}]\n")[2].partition("\n[")[0]
+    section = section.partition("# From placement.conf\n")[2].partition("# From ")[0]
     shown = {name: value.strip().lower() for name, value in re.findall(r"^#(\w+) =(.*)", section, re.MULTILINE)}
-    defaults = {one.name: "<none>" if one.default is None else str(one.default).lower() for one in options}
-    assert shown == defaults, STALE
+    defaults = {one.name: one.sample_default or one.default for one in options}
+    assert shown == {name: "<none>" if value is None else str(value).lower() for name, value in defaults.items()}, STALE
     assert [one.name for one in options if words(one.help) not in words(section)] == [], STALE
 
 
 def test_the_sample_policy_has_our_rules():
-    sample, rules = committed("etc/policy.yaml.sample"), policy_rules()
+    sample, rules = committed("etc/placement/policy.yaml.sample"), policy_rules()
     shown = dict(re.findall(r'^#"(.+)": "(.*)"$', sample, re.MULTILINE))
     assert shown == {rule.name: rule.check_str for rule in rules}, STALE
     assert [rule.name for rule in rules if words(rule.description) not in words(sample)] == [], STALE
