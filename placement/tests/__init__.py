@@ -1,0 +1,1 @@
+"""Fixtures for other projects' tests. They need the `fixtures` extra. Our own tests are not installed."""

@@ -1,0 +1,1 @@
+"""Holds the fixtures where Nova and osc-placement import them from."""
