@@ -7,7 +7,7 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 
 import webob
 
-from placement.api import faults, validation, versions
+from placement.api import dry_run, faults, validation, versions
 from placement.api.auth import Authenticator
 from placement.api.call import Call
 from placement.api.observation import FAILURE, REQUEST_ID, ROUTE
@@ -22,7 +22,7 @@ from placement.model.names import canonical_uuid, check_text
 from placement.services import providers
 
 LOG = logging.getLogger(__name__)
-_NOT_FOUND = "The resource could not be found."
+_NOT_FOUND = "(The resource could not be found.)"
 
 
 class Application:
@@ -51,13 +51,14 @@ class Application:
             headers += [(versions.HEADER, f"{versions.SERVICE} 1.{call.version}"), ("Vary", versions.HEADER)]
             _check_framing(environ)
             if not by_method:
-                raise errors.NotFound(_NOT_FOUND)
+                raise errors.NotFound(f"There is no route at this path. {_NOT_FOUND}")
             if route is None:
                 headers.append(("Allow", ", ".join(by_method)))
-                raise _method_not_allowed(request)
+                raise _method_not_allowed(request, f"This path takes {', '.join(by_method)}.")
             if call.version < route.since:
                 path_exists = route.since > min(other.since for other in by_method.values())
-                raise _method_not_allowed(request) if path_exists else errors.NotFound(_NOT_FOUND)
+                cause = f"This route needs the header OpenStack-API-Version: placement 1.{route.since}, or later."
+                raise _method_not_allowed(request, cause) if path_exists else errors.NotFound(f"{cause} {_NOT_FOUND}")
             response = _handle(call, route, arguments)
         except Exception as error:
             if not isinstance(error, errors.PlacementError):
@@ -74,8 +75,8 @@ def _is_public(routes: Iterable[Route]) -> bool:
     return {route.rule for route in routes} == {None}
 
 
-def _method_not_allowed(request: webob.Request) -> errors.MethodNotAllowed:
-    return errors.MethodNotAllowed(f"The method {request.method} is not allowed for this resource.")
+def _method_not_allowed(request: webob.Request, cause: str) -> errors.MethodNotAllowed:
+    return errors.MethodNotAllowed(f"{cause} (The method {request.method} is not allowed for this resource.)")
 
 
 def _check_framing(environ: WSGIEnvironment) -> None:
@@ -83,7 +84,7 @@ def _check_framing(environ: WSGIEnvironment) -> None:
     if not length.isdecimal():
         raise errors.Invalid("content-length header must be an integer")
     if length.strip("0") and not environ.get("CONTENT_TYPE"):
-        raise errors.Invalid("content-type header required when content-length > 0")
+        raise errors.Invalid("The request has a body but does not say its type. (content-type header required)")
 
 
 def _handle(call: Call, route: Route, arguments: dict[str, str]) -> webob.Response:
@@ -97,6 +98,8 @@ def _handle(call: Call, route: Route, arguments: dict[str, str]) -> webob.Respon
         call.parameters = Parameters.parse(_text(query_string))
     if route.rule:
         call.authorize(route.rule, route.target(call) if route.target else None)
+    if query_string:
+        dry_run.refuse_if_unsupported(route, call.version, query_string)
     if route.query:
         validation.check_parameters(call.parameters, route.query, call.version)
     for name, value in arguments.items():

@@ -9,7 +9,7 @@ from placement.api.query_syntax import parse_group, parse_traits
 from placement.api.versions import LATEST, Since
 from placement.config import Limits
 from placement.model import schema
-from placement.model.errors import BadQueryValue, Invalid, PastLimit
+from placement.model.errors import BadQueryValue, Invalid, PastLimit, did_you_mean
 from placement.model.query import UNSUFFIXED, Query, RequestGroup, Requirement
 
 _GROUP_KEY = re.compile("(resources|required|member_of|in_tree)(.*)")
@@ -58,13 +58,13 @@ def parse_query(parameters: Parameters, version: int, limits: Limits) -> Query:
         _check_subtrees(groups, frozenset[str]().union(*same_subtree))
     else:
         _check_all_have_resources(groups)
-    if conflicts := [f"required{one.suffix}: ({names})" for one in groups if (names := _contradiction(one.traits))]:
-        raise Invalid(
-            f"Conflicting required and forbidden traits found in the following traits keys: {', '.join(conflicts)}"
-        )
+    for group in groups:
+        if names := _contradiction(group.traits):
+            raise Invalid(f"required{group.suffix} both asks for and forbids {names}.")
     if len(suffixed) > 1 and "group_policy" not in parameters:
         raise Invalid(
-            'The "group_policy" parameter is required when specifying more than one "resources{N}" parameter.'
+            "Add group_policy=none, or group_policy=isolate to keep the groups on different providers. "
+            '(The "group_policy" parameter is required when specifying more than one "resources{N}" parameter.)'
         )
     return Query(
         groups,
@@ -81,7 +81,7 @@ def _root_traits(parameters: Parameters, version: int) -> Requirement:
     if value is None:
         return Requirement()
     if value.startswith("in:"):
-        raise BadQueryValue(f"Invalid query string parameters: root_required does not take 'in:'. Got: {value}")
+        raise BadQueryValue(f"root_required does not take an in: list, such as {value!r}.")
     traits = parse_traits([value], version)
     if names := _contradiction(traits):
         raise BadQueryValue(f"Conflicting required and forbidden traits found in root_required: {names}")
@@ -105,24 +105,42 @@ def _check_subtrees(groups: Sequence[RequestGroup], listed: frozenset[str]) -> N
             "There must be at least one resources or resources[$S] parameter.", "placement.query.missing_value"
         )
     if unknown := sorted(listed.difference(group.suffix for group in groups)):
-        raise BadQueryValue(f"Real suffixes should be specified in `same_subtree`: {unknown} not found.")
-    if adrift := [group.suffix for group in groups if not group.resources and group.suffix not in listed]:
         raise BadQueryValue(
-            f"Resourceless suffixed group request should be specified in `same_subtree` query param: {adrift} are not."
+            f"No group has the suffix {unknown[0]!r}.{did_you_mean(unknown[0], (one.suffix for one in groups))} "
+            f"(Real suffixes should be specified in `same_subtree`: {', '.join(unknown)})"
         )
+    for group in groups:
+        if not group.resources and group.suffix not in listed:
+            taker = next(one.suffix for one in groups if one.resources)
+            raise BadQueryValue(_unlisted(group.suffix) if group.suffix else _without_resources(group, taker))
+
+
+def _unlisted(suffix: str) -> str:
+    return (
+        f"The group {suffix} takes nothing: add resources{suffix}=, or list {suffix} in same_subtree=. "
+        "(Resourceless suffixed group request should be specified in `same_subtree` query param)"
+    )
+
+
+def _without_resources(unsuffixed: RequestGroup, suffix: str) -> str:
+    """Says what to write instead, with the group `suffix` as the example."""
+    key = "member_of" if unsuffixed.aggregates else "required" if unsuffixed.traits else "in_tree"
+    advice = f"{key}= holds only for resources=, which this query lacks. For a group's provider, write {key}{suffix}=."
+    if unsuffixed.aggregates.clauses:
+        return f"{advice} For its host, write member_of_HOST= with same_subtree=_HOST,{suffix} and a group_policy."
+    return f"{advice} For its host, write root_required=." if key == "required" else advice
 
 
 def _check_all_have_resources(groups: Sequence[RequestGroup]) -> None:
     bare = sorted((group for group in groups if not group.resources), key=lambda group: group.suffix)
-    for key, kind, orphans in (
-        ("required", "traits", [group for group in bare if group.traits]),
-        ("member_of", "member_of", [group for group in bare if group.aggregates]),
-    ):
-        if orphans:
-            raise Invalid(
-                f"All {kind} parameters must be associated with resources. "
-                f"Found the following orphaned {kind} keys: {', '.join(key + group.suffix for group in orphans)}"
-            )
+    cause = "Each group needs a resources parameter with its suffix."
+    if keys := ", ".join(f"required{group.suffix}" for group in bare if group.traits):
+        raise Invalid(f"{cause} (Found the following orphaned traits keys: {keys})")
+    if keys := ", ".join(f"member_of{group.suffix}" for group in bare if group.aggregates):
+        raise Invalid(
+            f"{cause} (All member_of parameters must be associated with resources. "
+            f"Found the following orphaned member_of keys: {keys})"
+        )
     if bare:
         raise Invalid("All request groups must specify resources.")
     if not groups:

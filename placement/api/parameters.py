@@ -14,7 +14,7 @@ class Parameters(dict[str, list[str]]):
         try:
             parameters = cls(parse_qs(query_string, keep_blank_values=True, errors="strict"))
         except UnicodeDecodeError as error:
-            raise Invalid(f"Invalid query string parameters: they are not UTF-8: {error}") from None
+            raise Invalid(f"The query string is not UTF-8: {error}") from None
         for name, values in parameters.items():
             check_text(name + "".join(values))
         return parameters

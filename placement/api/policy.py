@@ -88,4 +88,4 @@ class Policy(policy.Enforcer):
         if identity is None:
             raise Unauthorized("The request needs a valid token in X-Auth-Token.")
         if not self.allows(rule, identity, target):
-            raise Forbidden(f"Policy does not allow {_PREFIX}{rule} to be performed.")
+            raise Forbidden(f"The policy rule {_PREFIX}{rule} does not admit this token.")

@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 
 from placement.api.parameters import Parameters
+from placement.api.schema_faults import BAD_QUERY
 from placement.api.versions import Since
 from placement.model.errors import Invalid
 from placement.model.inventory import MAX_AMOUNT
 from placement.model.names import canonical_uuid
 from placement.model.query import RequestGroup, Requirement
 
-_BAD = "Invalid query string parameters: "
 _WHOLE_NUMBER = re.compile(r"\s*[+-]?[0-9]{1,100}\s*")
 
 
@@ -30,8 +30,8 @@ def _resources(value: str) -> tuple[tuple[str, int], ...]:
     for entry in value.split(","):
         if entry.count(":") != 1:
             raise Invalid(
-                "Badly formed resources parameter. Expected resources query string parameter in form: "
-                f"?resources=VCPU:2,MEMORY_MB:1024. Got: {entry if value else 'empty string'}."
+                "Write each resource as CLASS:AMOUNT. (Badly formed resources parameter. Expected resources query "
+                f"string parameter in form: VCPU:2,MEMORY_MB:1024. Got: {entry if value else 'empty string'}.)"
             )
         name, amount = entry.split(":")
         if not _WHOLE_NUMBER.fullmatch(amount):
@@ -39,10 +39,10 @@ def _resources(value: str) -> tuple[tuple[str, int], ...]:
         if int(amount.strip()) < 1:
             raise Invalid(f"Requested resource {name} requires amount >= 1. Got: {amount}.")
         if name in amounts:
-            raise Invalid(f"Requested resource {name} is named twice in {value}.", "placement.query.bad_value")
+            raise Invalid(f"The class {name} is named twice in {value}.", "placement.query.bad_value")
         amounts[name] = int(amount.strip())
         if amounts[name] > MAX_AMOUNT * 2**20:
-            raise Invalid(f"Requested resource {name} has an amount far beyond any inventory. Got: {amount}.")
+            raise Invalid(f"{name}:{amount} is far beyond what any inventory holds.")
     return tuple(amounts.items())
 
 
@@ -54,14 +54,21 @@ def parse_traits(values: Sequence[str], version: int) -> Requirement:
     for value in values if version >= Since.ANY_TRAITS else values[-1:]:
         any_of = value.startswith("in:")
         names = [name.strip() for name in value.removeprefix("in:").split(",")]
-        form = "The format 'in:HW_CPU_X86_VMX,CUSTOM_MAGIC'"
         if any_of and version < Since.ANY_TRAITS:
-            raise Invalid(f"{_BAD}{form} only supported since microversion 1.39. Got: {value}")
+            raise Invalid(
+                f"{value!r} needs a later microversion. "
+                "(The format 'in:HW_CPU_X86_VMX,CUSTOM_MAGIC' only supported since microversion 1.39.)"
+            )
         if any_of and any(name.startswith("!") for name in names):
-            raise Invalid(f"{_BAD}{form} does not support forbidden traits. Got: {value}")
+            raise Invalid(f"An in: list cannot forbid a trait, as {value!r} does. Give the ! traits separately.")
         if any(name in ("", "!") or (name.startswith("!") and not may_forbid) for name in names):
             example = f"HW_CPU_X86_VMX,{'!' if may_forbid else ''}CUSTOM_MAGIC"
-            raise Invalid(f"{_BAD}Expected 'required' parameter value of the form: {example}. Got: {value}")
+            cause = (
+                "A trait's name is empty" if {"", "!"} & set(names) else "Forbidding a trait needs microversion 1.22"
+            )
+            raise Invalid(
+                f"{cause}. ({BAD_QUERY}: Expected 'required' parameter value of the form: {example}. Got: {value})"
+            )
         forbidden.update(name[1:] for name in names if name.startswith("!"))
         clauses += [frozenset(names)] if any_of else [frozenset([name]) for name in names if name[0] != "!"]
     return _requirement(clauses, forbidden)
@@ -69,22 +76,30 @@ def parse_traits(values: Sequence[str], version: int) -> Requirement:
 
 def _aggregates(values: Sequence[str], suffix: str, version: int) -> Requirement:
     if len(values) > 1 and version < Since.REPEATED_MEMBER_OF:
-        raise Invalid(f"Multiple member_of{suffix} parameters are not supported")
+        raise Invalid(
+            f"Repeating member_of needs microversion 1.24. (Multiple member_of{suffix} parameters are not supported)"
+        )
     clauses: list[frozenset[str]] = []
     forbidden: set[str] = set()
     for value in values:
         negated, listed = value.startswith("!"), value.removeprefix("!")
         if negated and version < Since.FORBIDDEN_AGGREGATES:
-            raise Invalid("Forbidden member_of parameters are not supported in the specified microversion")
+            raise Invalid(
+                "Forbidding an aggregate needs microversion 1.32. "
+                "(Forbidden member_of parameters are not supported in the specified microversion)"
+            )
         if "," in listed and not listed.startswith("in:"):
             raise Invalid(
-                "Multiple values for 'member_of' must be prefixed with the 'in:' or '!in:' keyword "
-                f"using the valid microversion. Got: {value}"
+                f"Write member_of{suffix}={'!' * negated}in:{listed}. (Multiple values for 'member_of' must be "
+                "prefixed with the 'in:' or '!in:' keyword using the valid microversion.)"
             )
         uuids = set()
         for text in listed.removeprefix("in:").split(","):
             if (uuid := canonical_uuid(text)) is None:
-                raise Invalid(f"{_BAD}Expected 'member_of' parameter to contain valid UUID(s). Got: {text}")
+                raise Invalid(
+                    f"{text!r} is not an aggregate's UUID; GET /aggregates lists them. "
+                    f"({BAD_QUERY}: Expected 'member_of' parameter to contain valid UUID(s).)"
+                )
             uuids.add(uuid)
         if negated:
             forbidden |= uuids
@@ -100,5 +115,7 @@ def _requirement(clauses: list[frozenset[str]], forbidden: set[str]) -> Requirem
 
 def _in_tree(value: str | None, suffix: str) -> str | None:
     if value is not None and canonical_uuid(value.strip()) is None:
-        raise Invalid(f"{_BAD}Expected 'in_tree{suffix}' parameter to be a format of uuid. Got: {value}")
+        raise Invalid(
+            f"{value!r} is not a provider's UUID. (Expected 'in_tree{suffix}' parameter to be a format of uuid)"
+        )
     return value and canonical_uuid(value.strip())

@@ -1,24 +1,23 @@
 """Checks bodies and query strings against their schemas, once, at the edge."""
 
 import functools
-import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 import jsonschema
 import webob
 
+from placement.api import schema_faults
 from placement.api.parameters import Parameters
+from placement.api.versions import LATEST
 from placement.config import Limits
 from placement.model import schema
-from placement.model.errors import Invalid, TooLarge, UnsupportedMediaType, did_you_mean
+from placement.model.errors import Invalid, TooLarge, UnsupportedMediaType
 from placement.model.json_text import parse_json
 from placement.model.names import canonical_uuid
 
 Value = TypeVar("Value")
 _SchemaAt = Callable[[int], schema.Schema | None]
-_STEM = re.compile(r"\^(\w+)\(")
-_LONGEST_GUESSED = 100
 
 
 @functools.cache
@@ -27,36 +26,26 @@ def _validator(schema_at: _SchemaAt, version: int) -> jsonschema.protocols.Valid
     return None if rules is None else schema.validator(rules)
 
 
-def check(instance: Any, validator: jsonschema.protocols.Validator, context: str) -> None:
-    error = next(iter(validator.iter_errors(instance)), None)
-    if error is None:
-        return
-    rule, place = ("".join(f"[{step!r}]" for step in path) for path in (list(error.schema_path)[:-1], error.path))
-    failed = f"Failed validating {error.validator!r} in schema{rule}, on instance{place}."
-    raise Invalid(f"{context}: {error.message}. {failed}{_likely_key(error)}")
-
-
-def _likely_key(error: jsonschema.ValidationError) -> str:
-    """A hint for the first unknown key. A pattern stands for the word that it starts with."""
-    if error.validator != "additionalProperties":
-        return ""
-    given: Any = error.instance
-    rules: Any = error.schema
-    named, patterns = rules.get("properties", {}), rules.get("patternProperties", {})
-    unknown = next(key for key in given if key not in named and not any(re.search(one, key) for one in patterns))
-    stems = [found[1] for found in map(_STEM.match, patterns) if found]
-    return did_you_mean(unknown[:_LONGEST_GUESSED], [*named, *stems])
+def check(
+    instance: Any, validator: jsonschema.protocols.Validator, in_words: Callable[[jsonschema.ValidationError], str]
+) -> None:
+    for error in validator.iter_errors(instance):
+        raise Invalid(in_words(error))
 
 
 def check_parameters(parameters: Parameters, schema_at: _SchemaAt, version: int) -> None:
     """Each value of a repeated parameter is checked."""
+
+    def first_version_with(name: str) -> int | None:
+        return next((at for at in range(version + 1, LATEST + 1) if schema.has_key(schema_at(at) or {}, name)), None)
+
     if validator := _validator(schema_at, version):
-        first = {name: values[0] for name, values in parameters.items()}
-        check(first, validator, "Invalid query string parameters")
+        in_words = functools.partial(schema_faults.in_query, first_version_with=first_version_with)
+        check({name: values[0] for name, values in parameters.items()}, validator, in_words)
         each = validator.evolve(schema={**schema_at(version), "required": []})  # type: ignore[dict-item]
         for name, values in parameters.items():
             for value in set(values[1:]):
-                check({name: value}, each, "Invalid query string parameters")
+                check({name: value}, each, in_words)
 
 
 def json_body(request: webob.Request, limits: Limits, schema_at: _SchemaAt, version: int) -> Any:
@@ -64,15 +53,17 @@ def json_body(request: webob.Request, limits: Limits, schema_at: _SchemaAt, vers
     if (validator := _validator(schema_at, version)) is None:
         return None
     document = json_document(request, limits)
-    check(document, validator, "JSON does not validate")
+    check(document, validator, schema_faults.in_body)
     return document
 
 
 def json_document(request: webob.Request, limits: Limits) -> Any:
-    if request.content_type.strip().lower() != "application/json":
+    if not request.content_type:
         raise UnsupportedMediaType(
-            f"The media type {request.content_type or None} is not supported, use application/json"
+            "The request needs a JSON body. (The media type None is not supported, use application/json)"
         )
+    if request.content_type.strip().lower() != "application/json":
+        raise UnsupportedMediaType(f"Send the body as application/json, not {request.content_type}.")
     return parse_json(read_body(request, limits), limits.max_json_depth)
 
 

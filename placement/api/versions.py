@@ -65,6 +65,6 @@ def negotiate(header: str) -> int:
     try:
         return int(microversion_parse.extract_version({HEADER: header}, SERVICE, ALL).minor)
     except ValueError as error:
-        raise NotAcceptable(f"Invalid microversion: {error}", extra=RANGE) from None
+        raise NotAcceptable(f"This server speaks microversions {ALL[0]} to {ALL[-1]}. ({error})", extra=RANGE) from None
     except TypeError as error:
-        raise Invalid(f"Invalid microversion: {error}") from None
+        raise Invalid(f"Write the microversion as '{SERVICE} {ALL[-1]}' or '{SERVICE} latest'. ({error})") from None

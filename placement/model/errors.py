@@ -102,5 +102,17 @@ class Unavailable(PlacementError):
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence to append to an error about `word`, or nothing when no known word is close."""
-    close = difflib.get_close_matches(word, list(known), n=1, cutoff=0.75)
-    return f" Did you mean {close[0]}?" if close else ""
+    typed, by_essence = _essence(word), {_essence(one): one for one in reversed(list(known))}
+
+    def likeness(other: str) -> float:
+        """Letters in order and letters in any order, so that two swapped letters beat one that is wrong."""
+        matcher = difflib.SequenceMatcher(None, other, typed)
+        return matcher.ratio() + matcher.quick_ratio()
+
+    close = difflib.get_close_matches(typed, list(by_essence), n=10, cutoff=0.75)
+    return f" Did you mean {by_essence[max(close, key=likeness)]}?" if close else ""
+
+
+def _essence(word: str) -> str:
+    """With their prefix, all short custom names would look alike."""
+    return word.lower().removeprefix("custom_")

@@ -21,6 +21,23 @@ NAME: Schema = {"type": "string", "pattern": names.NAME_PATTERN, "maxLength": na
 CUSTOM_NAME: Schema = {**NAME, "pattern": names.CUSTOM_NAME_PATTERN}
 PROVIDER_NAME: Schema = {"type": "string", "minLength": 1, "maxLength": names.MAX_PROVIDER_NAME_LENGTH}
 
+_MEANINGS = {
+    LIMIT["pattern"]: "a whole number of 1 or more",
+    names.NAME_PATTERN: "capital letters, digits and _",
+    names.CUSTOM_NAME_PATTERN: "CUSTOM_ followed by capital letters, digits and _",
+    names.UUID_PATTERN: "a UUID",
+}
+
+
+def meaning_of(pattern: str) -> str:
+    return _MEANINGS.get(pattern, f"of the form {pattern}")
+
+
+def has_key(schema: Schema, key: str) -> bool:
+    """Whether an object's schema provides for this key, by name or by pattern."""
+    patterns = schema.get("patternProperties", ())
+    return key in schema.get("properties", ()) or any(re.search(pattern, key) for pattern in patterns)
+
 
 def record(required: Mapping[str, Schema], optional: Mapping[str, Schema] | None = None) -> Schema:
     """An object with these properties and no others."""

@@ -23,7 +23,7 @@ class Ids(NamedTuple):
 
 def check_names(tx: Transaction, query: Query) -> Ids:
     """Refuses a query that names a class or trait that does not exist."""
-    classes = vocabulary.class_ids(tx, query.class_names, "Invalid resource class in resources parameter: ")
+    classes = vocabulary.class_ids(tx, query.class_names, "Invalid resource class in resources parameter")
     return Ids(classes, vocabulary.trait_ids(tx, query.trait_names))
 
 

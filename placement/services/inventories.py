@@ -21,7 +21,7 @@ def show(tx: Transaction, uuid: str) -> Holdings:
 
 def replace_all(tx: Transaction, uuid: str, generation: int | None, wanted: Mapping[str, Inventory]) -> Holdings:
     provider = _lock(tx, uuid, generation, wanted)
-    put(tx, provider, wanted, f"Unknown resource class in inventory for resource provider {uuid}: ")
+    put(tx, provider, wanted, "Unknown resource class in inventory")
     keep_only(tx, provider, wanted)
     return _finish(tx, provider)
 
@@ -29,8 +29,8 @@ def replace_all(tx: Transaction, uuid: str, generation: int | None, wanted: Mapp
 def add(tx: Transaction, uuid: str, name: str, inventory: Inventory) -> Holdings:
     provider = _lock(tx, uuid, None, [name])
     if name in held_by(tx, provider):
-        raise Conflict(f"Update conflict: resource provider {uuid} already has an inventory of class {name}.")
-    put(tx, provider, {name: inventory}, f"Unable to create inventory for resource provider {uuid}: ")
+        raise Conflict(f"The provider {uuid} already has an inventory of {name}; PUT changes it. (Update conflict)")
+    put(tx, provider, {name: inventory})
     return _finish(tx, provider)
 
 
@@ -38,7 +38,7 @@ def update(tx: Transaction, uuid: str, generation: int, name: str, inventory: In
     provider = _lock(tx, uuid, generation, [name])
     vocabulary.class_ids(tx, [name], error=NotFound)
     if name not in held_by(tx, provider):
-        raise Invalid(f"No inventory record with resource class {name} for resource provider {uuid}.")
+        raise Invalid(f"The provider {uuid} has no {name}; POST adds it. (No inventory record with resource class)")
     put(tx, provider, {name: inventory})
     return _finish(tx, provider)
 

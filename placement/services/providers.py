@@ -39,14 +39,16 @@ def advance(tx: Transaction, provider: ProviderRecord) -> ProviderRecord:
 
 
 def create(tx: Transaction, uuid: str, name: str, parent_uuid: str | None, max_depth: int) -> ProviderRecord:
-    refusal = f'Unable to create resource provider "{name}", {uuid}: '
     parent = None
     if parent_uuid == uuid:
-        raise Invalid(f"{refusal}parent provider UUID cannot be same as UUID.")
+        raise Invalid(
+            "A provider cannot be its own parent. "
+            f'(Unable to create resource provider "{name}", {uuid}: parent provider UUID cannot be same as UUID)'
+        )
     if parent_uuid:
         parent = providers.lock(tx, [parent_uuid], structure=True).get(parent_uuid)
         if parent is None:
-            raise Invalid(f"{refusal}parent provider UUID does not exist.")
+            raise _no_such_parent(parent_uuid)
         check_depth(_depth(tx, parent) + 1, max_depth)
     _check_name_is_free(tx, name)
     if providers.by_uuid(tx, [uuid]):
@@ -61,11 +63,13 @@ def update(
     involved = providers.lock(tx, [uuid, parent_uuid] if isinstance(parent_uuid, str) else [uuid], structure=True)
     provider = _found(involved, uuid)
     if parent_uuid is not Parent.UNCHANGED and parent_uuid != provider.parent_uuid:
-        refusal = f"Unable to save resource provider {uuid}: "
         if parent_uuid and parent_uuid not in involved:
-            raise Invalid(f"{refusal}parent provider UUID does not exist.")
+            raise _no_such_parent(parent_uuid)
         if provider.parent_uuid and not may_move:
-            raise Invalid(f"{refusal}{'re' if parent_uuid else 'un'}-parenting a provider is not currently allowed.")
+            raise Invalid(
+                "Moving a provider that has a parent needs microversion 1.37. "
+                f"({'re' if parent_uuid else 'un'}-parenting a provider is not currently allowed.)"
+            )
         move(tx, provider, involved[parent_uuid] if parent_uuid else None, max_depth)
     if name != provider.name:
         _check_name_is_free(tx, name, provider)
@@ -82,7 +86,8 @@ def move(tx: Transaction, provider: ProviderRecord, parent: ProviderRecord | Non
         subtree.update(level)
     if parent and parent.id in subtree:
         raise Invalid(
-            f"Unable to save resource provider {provider.uuid}: creating loop in the provider tree is not allowed."
+            f"The provider {provider.uuid} cannot go under itself or a descendant. "
+            "(creating loop in the provider tree is not allowed.)"
         )
     if parent:
         check_depth(_depth(tx, parent) + height, max_depth)
@@ -126,6 +131,10 @@ def _depth(tx: Transaction, provider: ProviderRecord) -> int:
 def _check_name_is_free(tx: Transaction, name: str, owner: ProviderRecord | None = None) -> None:
     if any(owner is None or other.id != owner.id for other in providers.named(tx, [name])):
         raise DuplicateName(f"Conflicting resource provider name: {name} already exists.")
+
+
+def _no_such_parent(uuid: str) -> Invalid:
+    return Invalid(f"There is no provider {uuid} to be the parent. (parent provider UUID does not exist)")
 
 
 def _found(records: dict[str, ProviderRecord], uuid: str, purpose: str = "") -> ProviderRecord:

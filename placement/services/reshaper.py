@@ -23,13 +23,14 @@ def reshape(tx: Transaction, shapes: Mapping[str, Shape], moves: Sequence[Claim]
     for uuid, shape in shapes.items():
         if uuid not in locked.providers:
             raise Invalid(
-                f"Resource provider {uuid} in inventories not found.", "placement.resource_provider.not_found"
+                f"The provider {uuid}, named under inventories, does not exist.",
+                "placement.resource_provider.not_found",
             )
         providers.check_generation(locked.providers[uuid], shape.generation)
     reshaped = [(locked.providers[uuid], shape.inventories) for uuid, shape in shapes.items()]
     for provider, wanted in reshaped:
         if wanted:
-            inventories.put(tx, provider, wanted, "malformed reshaper data: ")
+            inventories.put(tx, provider, wanted)
             providers.advance(tx, provider)
     claims.apply(tx, moves, locked)
     for provider, wanted in reshaped:

@@ -7,17 +7,18 @@ from placement.db import inventories, locks
 from placement.db.catalog import CLASSES, TRAITS, Vocabulary
 from placement.db.transaction import Retry, Transaction
 from placement.model.errors import Conflict, Invalid, NotFound, PlacementError, did_you_mean
-from placement.model.names import STANDARD_CLASSES, STANDARD_TRAITS, is_custom
+from placement.model.names import is_custom
 
 
 def class_ids(
     tx: Transaction, names: Iterable[str], context: str = "", error: type[PlacementError] = Invalid
 ) -> dict[str, int]:
-    """Refuses an unknown class, with `context` in front of the cause."""
+    """Refuses an unknown class. `context` is a phrase that programs match, and follows the cause in brackets."""
     wanted = set(names)
     found = CLASSES.ids(tx, wanted)
     if unknown := min(wanted.difference(found), default=None):
-        raise error(f"{context}No such resource class {unknown}.{did_you_mean(unknown, STANDARD_CLASSES)}")
+        cause = f"No such resource class {unknown}.{did_you_mean(unknown, CLASSES.listing(tx))}"
+        raise error(f"{cause} ({context})" if context else cause)
     return found
 
 
@@ -25,7 +26,7 @@ def trait_ids(tx: Transaction, names: Iterable[str], error: type[PlacementError]
     wanted = set(names)
     found = TRAITS.ids(tx, wanted)
     if unknown := sorted(wanted.difference(found)):
-        raise error(f"No such trait(s): {', '.join(unknown)}.{did_you_mean(unknown[0], STANDARD_TRAITS)}")
+        raise error(f"No such trait(s): {', '.join(unknown)}.{did_you_mean(unknown[0], TRAITS.listing(tx))}")
     return found
 
 
@@ -67,7 +68,9 @@ def rename_class(tx: Transaction, name: str, new_name: str) -> None:
 def delete_class(tx: Transaction, name: str) -> None:
     class_id = _custom_class_id(tx, name, "delete")
     if CLASSES.in_use(tx, class_id):
-        raise Conflict(f"Error in delete resource class: Cannot delete {name}. Class is in use in inventory.")
+        raise Conflict(
+            f"A provider has an inventory of {name}. (Error in delete resource class: Class is in use in inventory)"
+        )
     CLASSES.delete(tx, class_id)
 
 

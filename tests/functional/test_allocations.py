@@ -82,7 +82,7 @@ def test_what_each_version_shows_of_a_consumer(api, host):
         ({"VCPU": 1, "DISK_GB": 5}, 409, "min_unit"),
         ({"DISK_GB": 55}, 409, "max_unit"),
         ({"DISK_GB": 12}, 409, "step_size"),
-        ({"PGPU": 1}, 409, "has none"),
+        ({"PGPU": 1}, 409, "has no PGPU"),
         ({"CUSTOM_NO": 1}, 400, "No such resource class"),
         ({"VCPU": 0}, 400, "minimum"),
         ({}, 400, "minProperties"),

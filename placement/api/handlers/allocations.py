@@ -72,7 +72,7 @@ def show_allocations(call: Call, consumer_uuid: str) -> webob.Response:
 def set_allocations(call: Call, consumer_uuid: str) -> webob.Response:
     """Replace all that a consumer holds."""
     if canonical_uuid(consumer_uuid) is None:
-        raise Invalid(f"Malformed consumer_uuid: {consumer_uuid}")
+        raise Invalid(f"A consumer is named by a UUID, not {consumer_uuid!r}. (Malformed consumer_uuid)")
     call.database.write(claims.claim, parse_claims(call, {consumer_uuid: call.body}))
     return call.empty()
 

@@ -104,10 +104,10 @@ def _parse(call: Call, uuid: str, name: str, fields: Mapping[str, Any], verb: st
     inventory = Inventory(**{field: fields[field] for field in Inventory._fields if field in fields})
     may_be_empty = call.version >= Since.FULLY_RESERVED
     if inventory.reserved > inventory.total or not (inventory.capacity or may_be_empty):
-        raise Invalid(
-            f"Unable to {verb} inventory for resource provider {uuid}: Invalid inventory for '{name}'. "
-            f"The reserved value is greater than {'' if may_be_empty else 'or equal to '}total."
-        )
+        cause = f"reserved is greater than {'' if may_be_empty else 'or equal to '}total"
+        if inventory.reserved < inventory.total:
+            cause = "allocation_ratio leaves no capacity, which needs microversion 1.26"
+        raise Invalid(f"For {name}, {cause}. (Unable to {verb} inventory for resource provider {uuid})")
     return inventory._replace(allocation_ratio=float(inventory.allocation_ratio))
 
 

@@ -1,10 +1,11 @@
 """Resource classes and traits."""
 
 from typing import Any
+from urllib.parse import quote
 
 import webob
 
-from placement.api import answers, validation
+from placement.api import answers, schema_faults, validation
 from placement.api.call import Call
 from placement.api.routing import Routes, always
 from placement.api.versions import Since
@@ -58,7 +59,7 @@ def put_class(call: Call, name: str) -> webob.Response:
     if call.version < Since.IDEMPOTENT_CLASS_PUT:
         call.database.write(vocabulary.rename_class, name, call.body["name"])
         return call.json(_class(call, call.body["name"]))
-    validation.check(name, _CUSTOM_NAME, "The resource class is invalid")
+    validation.check(name, _CUSTOM_NAME, lambda error: schema_faults.in_path(error, "A new class's name"))
     created = call.database.write(vocabulary.ensure_class, name)
     return call.located(call.empty(201 if created else 204), _CLASS.format(name=name))
 
@@ -77,8 +78,8 @@ def list_traits(call: Call) -> webob.Response:
     operator, colon, operand = ("startswith:" if wanted is None else wanted).partition(":")
     if not colon or operator not in ("in", "startswith"):
         raise Invalid(
-            "Badly formatted name parameter. Expected name query string parameter in form: "
-            f'?name=[in|startswith]:[name1,name2|prefix]. Got: "{wanted}"'
+            "Write name=in:A,B or name=startswith:PREFIX. (Badly formatted name parameter. Expected name query string "
+            f'parameter in form: ?name=[in|startswith]:[name1,name2|prefix]. Got: "{wanted}")'
         )
     found = call.database.read(vocabulary.list_traits, call.parameters.flag("associated"))
     listed = set(operand.split(","))
@@ -112,7 +113,7 @@ def delete_trait(call: Call, name: str) -> webob.Response:
 
 
 def _class(call: Call, name: str) -> dict[str, Any]:
-    return {"name": name, "links": [{"rel": "self", "href": call.link(_CLASS.format(name=name))}]}
+    return {"name": name, "links": [{"rel": "self", "href": call.link(_CLASS.format(name=quote(name, "")))}]}
 
 
 routes = [*_classes, *_traits]
