@@ -1,11 +1,13 @@
-"""Encodes an answer by joining text: a template for each distinct assignment, and a summary kept on each tree."""
+"""Encodes an answer by joining text: a template for each distinct assignment, and a summary kept on each tree.
+
+An adopted database may hold any text as a name or a UUID, so all stored text is escaped, to ASCII.
+"""
 
 import functools
 import itertools
+import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
-
-import orjson
 
 from placement.api.versions import LATEST, Since
 from placement.engine.family import Family, picker
@@ -16,6 +18,7 @@ from placement.model.tree import Provider, Tree
 from placement.services.candidates import Answer
 
 _REQUESTS, _SUMMARIES, _END = '{"allocation_requests":[', '],"provider_summaries":{', b"}}"
+_PLAIN = b"0123456789abcdef-"
 _PIECES_PER_CHUNK = 256
 _KEPT_TEMPLATES = 4096
 _MAX_HELD_SLOTS = 2_000_000
@@ -28,6 +31,10 @@ class _Template(NamedTuple):
     uuids: _Picker
     givers: tuple[int, ...]
     """The positions of the providers that give resources."""
+
+
+class _OddSummary(str):
+    """The summary of a tree whose UUIDs may need escaping. A plain `str` vouches that they do not."""
 
 
 def encode(answer: Answer, version: int) -> tuple[Iterable[bytes], int | None]:
@@ -53,23 +60,24 @@ def _document(requests: Iterable[bytes], summaries: Iterator[str]) -> Iterator[b
 def _pieces(answer: Answer, version: int) -> tuple[Iterator[str], Iterator[str]]:
     """The allocation requests, and the summaries, which are known once the requests have been read."""
     template_of = functools.lru_cache(_KEPT_TEMPLATES)(functools.partial(_template, answer.plan, version))
+    escaped_pools = functools.cache(_escaped_all)
     giving: dict[int, Tree] = {}
 
     @functools.lru_cache(_KEPT_TEMPLATES)
-    def prepare(family: Family, assignment: Assignment) -> tuple[str, _Picker, bool]:
+    def prepare(family: Family, assignment: Assignment) -> tuple[str, _Picker, tuple[str, ...], bool]:
         """Notes the pools that give resources, and says whether the anchor does."""
         text, uuids, givers = template_of(assignment)
         own = family.size - len(family.pools)
         for tree in (family.pools[at - own].tree for at in givers if at >= own):
             giving[tree.root_id] = tree
-        return text, uuids, givers[0] < own
+        return text, uuids, escaped_pools(family.pool_uuids), givers[0] < own
 
     def requests() -> Iterator[str]:
         for anchor, family, assignment in answer.candidates:
-            text, uuids, anchor_gives = prepare(family, assignment)
+            text, uuids, pools, anchor_gives = prepare(family, assignment)
             if anchor_gives:
                 giving[anchor.root_id] = anchor
-            yield text % uuids(anchor.uuids + family.pool_uuids)
+            yield text % uuids((anchor.uuids if type(anchor.summary) is str else _escaped_all(anchor.uuids)) + pools)
 
     def summaries() -> Iterator[str]:
         if version >= Since.NESTED_CANDIDATES:
@@ -96,9 +104,12 @@ def _chunks(opening: str, pieces: Iterator[str]) -> Iterator[bytes]:
 
 
 def _template(plan: Plan, version: int, assignment: Assignment) -> _Template:
-    """Class names and suffixes are plain ASCII without quotes or percent signs, so they need no escaping."""
+    """Suffixes need no escaping: the query's schema allows only letters, digits, `_` and `-`."""
     amounts, mappings = plan.allocations(assignment), plan.mappings(assignment)
-    resources = [",".join(f'"{name}":{amount}' for name, amount in taken.items()) for taken in amounts.values()]
+    resources = [
+        ",".join(f"{_quoted(name)}:{amount}" for name, amount in taken.items()).replace("%", "%%")
+        for taken in amounts.values()
+    ]
     if version >= Since.ALLOCATIONS_BY_PROVIDER:
         text = "{" + ",".join(f'"%s":{{"resources":{{{taken}}}}}' for taken in resources) + "}"
     else:
@@ -113,14 +124,16 @@ def _template(plan: Plan, version: int, assignment: Assignment) -> _Template:
 
 
 def _keep_summary(tree: Tree) -> str:
-    parents = [f'"{uuid}"' for uuid in tree.uuids]
+    uuids = _escaped_all(tree.uuids)
+    parents = [f'"{uuid}"' for uuid in uuids]
     lineage = f',"root_provider_uuid":{parents[0]},"parent_provider_uuid":'
-    tree.summary = ",".join(
+    text = ",".join(
         [
-            _summary(one, one.stocks, LATEST, lineage + ("null" if one.parent is None else parents[one.parent]))
-            for one in tree.providers
+            _summary(one, uuid, one.stocks, LATEST, lineage + ("null" if one.parent is None else parents[one.parent]))
+            for one, uuid in zip(tree.providers, uuids, strict=True)
         ]
     )
+    tree.summary = text if uuids is tree.uuids else _OddSummary(text)
     return tree.summary
 
 
@@ -128,23 +141,39 @@ def _older_summaries(trees: Iterable[Tree], used: set[str], asked: frozenset[str
     """Before trees were shown, only the providers used were; earlier still, only the classes asked for."""
     return [
         _summary(
-            one, [name for name in one.stocks if version >= Since.SUMMARY_OF_ALL_CLASSES or name in asked], version
+            one,
+            uuid,
+            [name for name in one.stocks if version >= Since.SUMMARY_OF_ALL_CLASSES or name in asked],
+            version,
         )
         for tree in trees
-        for one in tree.providers
+        for one, uuid in zip(tree.providers, _escaped_all(tree.uuids), strict=True)
         if one.uuid in used
     ]
 
 
-def _summary(provider: Provider, classes: Iterable[str], version: int, lineage: str = "") -> str:
+def _summary(provider: Provider, escaped_uuid: str, classes: Iterable[str], version: int, lineage: str = "") -> str:
     stocks = provider.stocks
     resources = ",".join(
-        [f'"{name}":{{"capacity":{stocks[name].capacity},"used":{stocks[name].used}}}' for name in classes]
+        [f'{_quoted(name)}:{{"capacity":{stocks[name].capacity},"used":{stocks[name].used}}}' for name in classes]
     )
     traits = _traits(provider.traits) if version >= Since.CANDIDATES_REQUIRED else ""
-    return f'"{provider.uuid}":{{"resources":{{{resources}}}{traits}{lineage}}}'
+    return f'"{escaped_uuid}":{{"resources":{{{resources}}}{traits}{lineage}}}'
 
 
 @functools.lru_cache(4096)
 def _traits(traits: frozenset[str]) -> str:
-    return ',"traits":' + orjson.dumps(sorted(traits, key=lambda name: (is_custom(name), name))).decode()
+    listed = ",".join(map(_quoted, sorted(traits, key=lambda name: (is_custom(name), name))))
+    return f',"traits":[{listed}]'
+
+
+@functools.lru_cache(4096)
+def _quoted(name: str) -> str:
+    return json.dumps(name)
+
+
+def _escaped_all(uuids: tuple[str, ...]) -> tuple[str, ...]:
+    """Without quotes. The same tuple if all are spelt as we spell them."""
+    if not "".join(uuids).encode().translate(None, _PLAIN):
+        return uuids
+    return tuple(json.dumps(uuid)[1:-1] for uuid in uuids)

@@ -1,7 +1,9 @@
 """Resource providers."""
 
+import re
 from collections.abc import Callable
 from typing import Any
+from urllib.parse import quote
 from uuid import uuid4
 
 import webob
@@ -20,6 +22,7 @@ from placement.services import candidates, providers
 routes = Routes()
 PROVIDER = "/resource_providers/{uuid}"
 
+_PLAIN = re.compile("[0-9a-f-]+")
 _FILTERS = {
     "name": (Since.START, schema.TEXT),
     "uuid": (Since.START, schema.UUID),
@@ -115,7 +118,9 @@ def _viewer(call: Call) -> Callable[[ProviderRecord], dict[str, Any]]:
     relations = {"self": ""} | {name: f"/{name}" for name, since in _LINKS.items() if call.version >= since}
 
     def view(provider: ProviderRecord) -> dict[str, Any]:
-        links = [{"rel": name, "href": collection + provider.uuid + path} for name, path in relations.items()]
+        # An adopted UUID may be any text, and quoting every one would slow a long listing.
+        own = collection + (provider.uuid if _PLAIN.fullmatch(provider.uuid) else quote(provider.uuid, ""))
+        links = [{"rel": name, "href": own + path} for name, path in relations.items()]
         shown = {"uuid": provider.uuid, "name": provider.name, "generation": provider.generation, "links": links}
         if call.version >= Since.PROVIDER_TREES:
             shown |= {"parent_provider_uuid": provider.parent_uuid, "root_provider_uuid": provider.root_uuid}
