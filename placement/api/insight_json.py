@@ -3,13 +3,18 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
+from placement.api.query_text import query_string
 from placement.engine.capacity import Capacity, Count
 from placement.engine.constraints import Constraint
 from placement.engine.explain import Explanation, Verdict
+from placement.engine.suggestions import Outcome
 from placement.model import schema
 from placement.model.inventory import MAX_CAPACITY
 
 _TEXTS = schema.array(schema.TEXT)
+_SUGGESTION = schema.record(
+    {"query": schema.TEXT, "verdict": {"type": "string", "enum": list(get_args(Outcome))}, "why": schema.TEXT}
+)
 EXPLANATION = schema.record(
     {
         "verdict": {"type": "string", "enum": list(get_args(Verdict))},
@@ -20,6 +25,7 @@ EXPLANATION = schema.record(
         ),
         "conflict": _TEXTS,
         "nearest": schema.array(schema.record({"uuid": schema.UUID, "name": schema.TEXT, "reasons": _TEXTS})),
+        "suggestions": schema.array(_SUGGESTION),
         "notes": _TEXTS,
         "truncated": schema.BOOLEAN,
     }
@@ -30,6 +36,7 @@ CAPACITY = schema.record(
         **_COUNT,
         "limiting_resource": schema.nullable(schema.NAME),
         "by": {"type": "object", "additionalProperties": schema.record(_COUNT)},
+        "notes": _TEXTS,
         "truncated": schema.BOOLEAN,
     }
 )
@@ -60,16 +67,18 @@ def explanation_view(explanation: Explanation, parameters: Mapping[str, Sequence
             {"uuid": tree.root.uuid, "name": tree.root.name, "reasons": list(reasons)}
             for tree, reasons in explanation.nearest
         ],
+        "suggestions": [one._asdict() | {"query": query_string(one.query)} for one in explanation.suggestions],
         "notes": list(explanation.notes),
         "truncated": explanation.truncated,
     }
 
 
-def capacity_view(capacity: Capacity) -> dict[str, Any]:
+def capacity_view(capacity: Capacity, notes: Sequence[str]) -> dict[str, Any]:
     return {
         **_count_view(capacity.total),
         "limiting_resource": capacity.limiting_resource,
         "by": {value: _count_view(count) for value, count in capacity.by.items()},
+        "notes": list(notes),
         "truncated": capacity.truncated,
     }
 

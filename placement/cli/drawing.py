@@ -19,6 +19,7 @@ _VERDICTS = {
     "impossible": ("it would not fit even if every allocation were released", "red"),
     "unknown": ("the search gave up before it could tell", "yellow"),
 }
+_SUGGESTED = {"fits": "this query fits:", "full": "this query would fit if allocations were released:"}
 
 
 class _Strokes(NamedTuple):
@@ -42,6 +43,10 @@ def bar(part: int, whole: int) -> str:
     return strokes.filled * cells + strokes.empty * (_BAR_WIDTH - cells)
 
 
+def amounts(by_class: Document) -> str:
+    return ",".join(f"{name}:{amount}" for name, amount in by_class.items())
+
+
 def explanation(answer: Document) -> None:
     meaning, style = _VERDICTS[answer["verdict"]]
     terminal.say(f"{answer['verdict']}: {meaning.format_map(answer)}", f"bold {style}")
@@ -60,6 +65,10 @@ def explanation(answer: Document) -> None:
         terminal.say(f"  {near['name']}")
         for reason in near["reasons"]:
             terminal.say(f"    {reason}")
+    for suggestion in answer.get("suggestions", ()):  # an older server has none
+        _heading(_SUGGESTED[suggestion["verdict"]])
+        terminal.say(f"  {suggestion['query']}", "green")
+        terminal.say(f"  {suggestion['why']}")
 
 
 def _heading(text: str) -> None:

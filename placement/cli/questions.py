@@ -82,8 +82,8 @@ def _capacity(args: argparse.Namespace) -> int:
         terminal.say()
         rows = [(value or "(none)", count["fits"], count["at_most"]) for value, count in answer["by"].items()]
         terminal.table((dict(parameters)["by"].upper(), "FITS", "AT MOST"), rows)
-    if list(answer["by"]) == [""]:
-        terminal.note(f"No host has a label with the key {dict(parameters)['by']}.", "yellow")
+    for note in answer.get("notes", ()):  # an older server has none
+        terminal.note(note, "yellow")
     if not answer["fits"]:
         terminal.note("placement explain, with the same query, says why.")
     return 0
@@ -130,7 +130,7 @@ def _rows(request: Document, names: Mapping[str, str]) -> list[tuple[str, str, s
     return [
         (
             names.get(uuid, uuid),
-            ",".join(f"{name}:{amount}" for name, amount in given.get(uuid, {}).items()) or "-",
+            drawing.amounts(given.get(uuid, {})) or "-",
             ",".join(suffixes) or "-",
         )
         for uuid, suffixes in groups.items()

@@ -1,7 +1,7 @@
 """`placement tree`: draws provider trees with their usage."""
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from placement.cli import drawing, terminal
@@ -17,15 +17,22 @@ _DESCRIPTION = "Draw the tree that a provider stands in, with the pools that it 
 _EXAMPLES = """\
 examples:
   placement tree gpu-a01
-  placement tree --label zone=a --summary
+  placement tree gpu-a01 --consumers
+  placement tree --root-label zone=a --summary
 """
 
 
 def register(subparsers: Any) -> None:
     parser = subparsers.add_parser("tree", help="draw provider trees", description=_DESCRIPTION, epilog=_EXAMPLES)
     parser.add_argument("name", metavar="NAME", nargs="?", help="the name or UUID of any provider of the tree")
-    parser.add_argument("--label", action="append", default=[], metavar="KEY=VALUE", help="only trees with this label")
-    parser.add_argument("--summary", action="store_true", help="sum each class over the tree")
+    for flag, which in (
+        ("--root-label", "hosts with this label"),
+        ("--label", "trees where any provider has this label"),
+    ):
+        parser.add_argument(flag, action="append", default=[], metavar="KEY=VALUE", help=f"only {which}")
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--summary", action="store_true", help="sum each class over the tree")
+    form.add_argument("--consumers", action="store_true", help="list who holds what on the tree's providers")
     add_report_format_option(parser)
     add_connection_options(parser)
     parser.set_defaults(run=run)
@@ -33,9 +40,15 @@ def register(subparsers: Any) -> None:
 
 def run(args: argparse.Namespace) -> int:
     client = connect(args)
-    filters = {"label": list(map(check_text, args.label)), "detail": "false" if args.summary else "true"}
+    filters = {
+        "label": list(map(check_text, args.label)),
+        "root_label": list(map(check_text, args.root_label)),
+        "detail": "false" if args.summary else "true",
+    }
     named = args.name is not None
-    trees = [_find(client, check_text(args.name), filters)] if named else _listed(client, filters)
+    trees: Iterable[Document] = [_find(client, check_text(args.name), filters)] if named else _listed(client, filters)
+    if args.consumers:
+        trees = ({**tree, "consumers": _consumers(client, tree)} for tree in trees)
     if args.format == "json":
         found = list(trees)
         terminal.write_json(found[0] if named else {"provider_trees": found})
@@ -60,6 +73,24 @@ def _draw(tree: Document, in_full: bool) -> None:
     for pool in pools if in_full else ():
         terminal.say()
         drawing.tree([pool])
+    if "consumers" in tree:
+        terminal.say()
+        terminal.table(("CONSUMER", "PROVIDER", "RESOURCES"), _holdings(tree))
+
+
+def _consumers(client: Client, tree: Document) -> dict[str, dict[str, Document]]:
+    """By consumer and provider, the amounts held. A provider lists only its own, so each that is used is asked."""
+    found: dict[str, dict[str, Document]] = {}
+    for uuid in (one["uuid"] for one in tree["providers"] if any(one["usages"].values())):
+        for consumer, held in client.get(f"/resource_providers/{uuid}/allocations")["allocations"].items():
+            found.setdefault(consumer, {})[uuid] = held["resources"]
+    return dict(sorted(found.items()))
+
+
+def _holdings(tree: Document) -> Iterator[tuple[str, str, str]]:
+    names = {one["uuid"]: one["name"] for one in tree["providers"]}
+    for consumer, held in tree["consumers"].items():
+        yield from ((consumer, names[uuid], drawing.amounts(amounts)) for uuid, amounts in held.items())
 
 
 def _listed(client: Client, filters: Document) -> Iterator[Document]:
@@ -72,6 +103,7 @@ def _find(client: Client, name: str, filters: Document) -> Document:
     if not found and (uuid := canonical_uuid(name)):
         found = next(_listed(client, {**filters, "name": client.get(f"/resource_providers/{uuid}")["name"]}), None)
     if not found:
-        where = f" in a tree with {', '.join(filters['label'])}" if filters["label"] else ""
+        labels = filters["root_label"] + filters["label"]
+        where = f" in a tree with {', '.join(labels)}" if labels else ""
         raise NotFound(f"No provider is named {name!r}{where}.")
     return found

@@ -8,7 +8,10 @@ from placement.engine.budget import Budget
 from placement.engine.constraints import Constraint
 from placement.engine.effort import Effort
 from placement.engine.empty import emptied, emptied_pools
+from placement.engine.fleet_facts import FleetFacts
 from placement.engine.nearest import Near, nearest
+from placement.engine.reasons import Stated
+from placement.engine.suggestions import Suggestion, suggest
 from placement.engine.survey import Survey
 from placement.model.query import Query
 from placement.model.tree import Pool, Tree
@@ -31,18 +34,29 @@ class Explanation(NamedTuple):
     nearest: Sequence[Near]
     truncated: bool
     notes: Sequence[str] = ()
+    suggestions: Sequence[Suggestion] = ()
 
 
-def explain(query: Query, trees: Iterable[Tree], pools: Sequence[Pool], budget: Budget) -> Explanation:
-    """Over these anchors, which may be any few of the fleet. `pools` must be all that could serve them."""
+def explain(
+    query: Query,
+    trees: Iterable[Tree],
+    pools: Sequence[Pool],
+    budget: Budget,
+    stated: Stated = lambda _: {},
+    max_groups: int | None = None,
+) -> Explanation:
+    """Over these anchors, which may be any few of the fleet. `pools` must be all that could serve them.
+
+    With `stated` it says what is reserved, and with `max_groups` it suggests queries of up to so many groups.
+    """
     trees = list(trees)
     effort = Effort(budget, trees)
     now = Survey(query, trees, pools, effort)
     verdict: Verdict = "fits"
     suspects: Sequence[Constraint] = now.constraints
     roomy: set[Tree] = set()
+    twins = {} if now.fits else _emptied_twins(now)
     if not now.fits:
-        twins = _emptied_twins(now)
         empty = Survey(query, twins, emptied_pools(pools), effort)
         roomy = {tree for cohort in empty.cohorts if cohort.viable for twin in cohort.trees for tree in twins[twin]}
         verdict = "impossible" if empty.fits is False else "full" if empty.fits and now.fits is False else "unknown"
@@ -55,9 +69,13 @@ def explain(query: Query, trees: Iterable[Tree], pools: Sequence[Pool], budget: 
     suspects = _conflict(now, suspects, alone) if refuted else ()
     conflict = now.minimal(suspects, now.cohorts, literal=True)
     remaining = now.count_remaining()
-    near = () if now.fits else nearest(now, roomy, suspects)
+    near = () if now.fits else nearest(now, roomy, suspects, stated)
     steps = list(map(Step, now.constraints, map(max, alone, remaining), remaining))
-    return Explanation(verdict, len(trees), remaining[-1], steps, conflict, near, budget.exhausted)
+    found = Explanation(verdict, len(trees), remaining[-1], steps, conflict, near, budget.exhausted)
+    if max_groups is None or verdict not in ("full", "impossible"):
+        return found
+    fleet = FleetFacts(twins, {one.names[0] for one in conflict if one.key == "resources"}, max_groups)
+    return found._replace(suggestions=suggest(query, fleet, twins, pools, budget, must_fit=verdict == "full"))
 
 
 def _conflict(survey: Survey, suspects: Sequence[Constraint], alone: Sequence[int]) -> list[Constraint]:

@@ -21,21 +21,23 @@ class Near(NamedTuple):
     reasons: Sequence[str]
 
 
-def nearest(survey: Survey, roomy: Set[Tree], conflict: Sequence[Constraint]) -> list[Near]:
+def nearest(survey: Survey, roomy: Set[Tree], conflict: Sequence[Constraint], stated: reasons.Stated) -> list[Near]:
     """`roomy` are the trees that would fit if they were empty. `conflict` holds for all trees, if one is known."""
-    tiers: defaultdict[tuple[bool, bool, int], list[tuple[Cohort, Tree]]] = defaultdict(list)
+    classes = {one.names[0] for one in survey.constraints if one.key == "resources"}
+    tiers: defaultdict[tuple[bool, int, bool, int], list[tuple[Cohort, Tree]]] = defaultdict(list)
     for cohort in survey.cohorts:
         if cohort.viable is False:
             elsewhere = any(one.key == "in_tree" for one in cohort.unmet)
+            lacking = len(classes.difference(*(one.stocks for one in _reach(cohort, cohort.trees[0]))))
             for tree in cohort.trees:
-                tiers[elsewhere, tree not in roomy, len(cohort.unmet)].append((cohort, tree))
+                tiers[elsewhere, lacking, tree not in roomy, len(cohort.unmet)].append((cohort, tree))
     found: list[tuple[Cohort, Tree]] = []
     for tier in sorted(tiers):
-        # Beside a tree that `in_tree` names, the others are of no interest.
-        if len(found) == SHOWN or (tier[0] and not min(tiers)[0]):
+        # Beside a tree that `in_tree` names, or that has more of the classes, the others are of no interest.
+        if len(found) == SHOWN or tier[:2] > min(tiers)[:2]:
             break
         found += _closest(survey, tiers[tier], SHOWN - len(found))
-    return [Near(tree, _reasons(survey, cohort, tree, conflict)) for cohort, tree in found]
+    return [Near(tree, _reasons(survey, cohort, tree, conflict, stated)) for cohort, tree in found]
 
 
 def _closest(survey: Survey, entries: Sequence[tuple[Cohort, Tree]], count: int) -> list[tuple[Cohort, Tree]]:
@@ -66,23 +68,37 @@ def _rooms(providers: Sequence[Provider], names: Iterable[str]) -> Mapping[str, 
     return {name: [one.stocks[name].room for one in providers if name in one.stocks] or [0] for name in names}
 
 
-def _reasons(survey: Survey, cohort: Cohort, tree: Tree, conflict: Sequence[Constraint]) -> list[str]:
+def _reasons(
+    survey: Survey, cohort: Cohort, tree: Tree, conflict: Sequence[Constraint], stated: reasons.Stated
+) -> list[str]:
     found: dict[str, None] = {}
     with contextlib.suppress(GaveUp):
-        for reason in _every_reason(survey, cohort, tree, conflict):
+        for reason in _every_reason(survey, cohort, tree, conflict, stated):
             found[reason] = None
             if len(found) == _MAX_REASONS:
                 break
     return list(found) or ["the work budget ran out before its reason was found"]
 
 
-def _every_reason(survey: Survey, cohort: Cohort, tree: Tree, conflict: Sequence[Constraint]) -> Iterator[str]:
-    reach = [*tree.providers, *(pool.provider for pool in cohort.family.pools)]
+def _every_reason(
+    survey: Survey, cohort: Cohort, tree: Tree, conflict: Sequence[Constraint], stated: reasons.Stated
+) -> Iterator[str]:
+    reach = _reach(cohort, tree)
+    short = reasons.short_in_all(survey.constraints, reach)
+    yield from short.values()
     for constraint in cohort.unmet:
-        yield from reasons.alone(constraint, reach)
-    if not conflict or not cohort.unmet.keys().isdisjoint(conflict):
-        # Is there more to it than what fails alone?
-        conflict = [one for one in survey.constraints if one not in cohort.unmet]
-        if not conflict or (cohort.unmet and survey.part(conflict).met_by(cohort) is not False):
+        yield from (reasons.unit_rules if constraint in short else reasons.alone)(constraint, reach)
+    told = {*short, *cohort.unmet}
+    yield from reasons.reserved([one for one in survey.constraints if one in told], reach, stated)
+    if not conflict or not told.isdisjoint(conflict):
+        # Is there more to it than what has been told?
+        conflict = [one for one in survey.constraints if one not in told]
+        if not conflict or (told and survey.part(conflict).met_by(cohort) is not False):
             return
-    yield from reasons.together(survey, survey.minimal(conflict, [cohort], literal=False), tree, reach)
+    conflict = survey.minimal(conflict, [cohort], literal=False)
+    yield from reasons.together(survey, conflict, tree, reach)
+    yield from reasons.reserved(conflict, reach, stated)
+
+
+def _reach(cohort: Cohort, tree: Tree) -> list[Provider]:
+    return [*tree.providers, *(pool.provider for pool in cohort.family.pools)]

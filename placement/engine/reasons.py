@@ -3,18 +3,65 @@
 import functools
 import operator
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from placement.engine.ceiling import able, highest_subtrees
 from placement.engine.constraints import Constraint
 from placement.engine.plan import Plan
 from placement.engine.problem import Problem, members
 from placement.engine.survey import Survey
+from placement.model.inventory import Inventory
 from placement.model.query import UNSUFFIXED
 from placement.model.tree import Provider, Tree
 
 _MAX_LISTED = 6
 _MAX_SUBTREES = 2
+_MAX_RESERVED = 2
+
+Stated = Callable[[Sequence[Provider]], Mapping[tuple[int, str], Inventory]]
+"""Gives these providers' inventories by provider id and class, since a tree keeps only their capacities."""
+
+
+def short_in_all(constraints: Sequence[Constraint], reach: Sequence[Provider]) -> dict[Constraint, str]:
+    """The amounts of each class that several groups ask more of than is free, each with the sentence for its class."""
+    found: dict[Constraint, str] = {}
+    for name, asked in _by_class(constraints).items():
+        holders = [one for one in reach if name in one.stocks]
+        total, free = sum(one.amount for one in asked), sum(one.stocks[name].free for one in holders)
+        if len(asked) > 1 and total > free:
+            where = f" on {holders[0].name}" if len(holders) == 1 else ""
+            text = f"{name}: {total:,} asked, {free:,} free{where}" if holders else _no_inventory(name, total)
+            found |= dict.fromkeys(asked, text)
+    return found
+
+
+def reserved(constraints: Sequence[Constraint], reach: Sequence[Provider], stated: Stated) -> Iterator[str]:
+    """The inventories that are too small for what is asked only because of what they reserve."""
+    by_class = _by_class(constraints)
+    inventories = stated(reach) if by_class else {}
+    for name, asked in by_class.items():
+        amounts = {sum(one.amount for one in asked), *(one.amount for one in asked)}
+        found = [
+            f"{held.reserved:,} of {held.total:,} {name} on {provider.name} is reserved"
+            for provider in reach
+            if (held := inventories.get((provider.id, name))) and _reserves_too_much(held, amounts)
+        ]
+        yield from found[:_MAX_RESERVED]
+        if len(found) > _MAX_RESERVED:
+            yield f"{name} is reserved on {len(found) - _MAX_RESERVED:,} more"
+
+
+def _reserves_too_much(inventory: Inventory, amounts: Iterable[int]) -> bool:
+    whole = inventory._replace(reserved=0).capacity
+    return inventory.reserved >= inventory.total or any(inventory.capacity < amount <= whole for amount in amounts)
+
+
+def _by_class(constraints: Sequence[Constraint]) -> dict[str, list[Constraint]]:
+    found = defaultdict(list)
+    for one in constraints:
+        if one.key == "resources":
+            found[one.names[0]].append(one)
+    return found
 
 
 def alone(constraint: Constraint, reach: Sequence[Provider]) -> Iterator[str]:
@@ -49,6 +96,7 @@ def together(survey: Survey, conflict: Sequence[Constraint], tree: Tree, reach: 
         if found := list(_obstacles(asked[-1], [reach[at] for at in members(suitable)])):
             yield from (f"where {_listed(others)} is met, {reason}" for reason in found)
             return
+    conflict = _with_alike_groups(conflict, survey.constraints)
     yield f"it cannot meet these together: {_listed(conflict)}"
     plan, problem = survey.posed(conflict, tree)
     if plan.query.isolate:
@@ -57,6 +105,30 @@ def together(survey: Survey, conflict: Sequence[Constraint], tree: Tree, reach: 
         yield f"{groups:,} isolated groups need a provider each; {providers:,} could serve any of them"
     in_subtrees = list(_subtree_shortages(plan, problem, reach))
     yield from in_subtrees or (text for text, _ in _totals(plan, problem, reach, range(len(plan.kinds)), -1))
+
+
+def _with_alike_groups(conflict: Sequence[Constraint], constraints: Sequence[Constraint]) -> list[Constraint]:
+    """A minimal conflict has just one group too many. Its numbers should be those of all the groups like them."""
+    lists = [one.names for one in conflict if one.key == "same_subtree"]
+
+    def demands(some: Sequence[Constraint]) -> dict[str, dict[Constraint, Constraint]]:
+        """By suffix, the group's constraints, under keys that leave out the suffix and the amount."""
+        found: defaultdict[str, dict[Constraint, Constraint]] = defaultdict(dict)
+        for one in some:
+            if one.of_group and one.suffix != UNSUFFIXED:
+                found[one.suffix][one._replace(suffix="", amount=0)] = one
+        return found
+
+    def standing(suffix: str) -> tuple[bool, ...]:
+        return tuple(suffix in listed for listed in lists)
+
+    blamed, kept = demands(conflict), set(conflict)
+    kinds = {(frozenset(keys), standing(suffix)) for suffix, keys in blamed.items()}
+    for suffix, own in demands(constraints).items():
+        for keys, place in kinds if suffix not in blamed else ():
+            if place == standing(suffix) and keys <= own.keys():
+                kept.update(own[key] for key in keys)
+    return [one for one in constraints if one in kept]
 
 
 def _subtree_shortages(plan: Plan, problem: Problem, reach: Sequence[Provider]) -> Iterator[str]:
@@ -91,17 +163,26 @@ def _totals(
 def _obstacles(constraint: Constraint, providers: Sequence[Provider]) -> Iterator[str]:
     """Why none of these providers can give the amount; nothing if one can."""
     name, amount = constraint.names[0], constraint.amount
+    free = max((one.stocks[name].free for one in providers if name in one.stocks), default=None)
+    if free is None:
+        yield _no_inventory(name, amount)
+    elif free < amount:
+        yield f"largest free {name} is {free:,}; {amount:,} asked"
+    yield from unit_rules(constraint, providers)
+
+
+def unit_rules(constraint: Constraint, providers: Sequence[Provider]) -> Iterator[str]:
+    """The rules by which these providers refuse the amount, whatever is free; nothing if one can give it."""
+    name, amount = constraint.names[0], constraint.amount
     holders = sorted((one for one in providers if name in one.stocks), key=lambda one: -one.stocks[name].free)
     by_obstacle = {one.stocks[name].obstacle(amount): one for one in reversed(holders)}
-    if not holders:
-        yield f"no provider has an inventory of {name}; {amount:,} asked"
-    if not holders or None in by_obstacle:
-        return
-    if (free := holders[0].stocks[name].free) < amount:
-        yield f"largest free {name} is {free:,}; {amount:,} asked"
-    for rule, provider in by_obstacle.items():
+    for rule, provider in by_obstacle.items() if None not in by_obstacle else ():
         if rule and rule != "capacity":
             yield f"{rule} of {name} on {provider.name} is {getattr(provider.stocks[name], rule):,}; {amount:,} asked"
+
+
+def _no_inventory(name: str, amount: int) -> str:
+    return f"no provider has an inventory of {name}; {amount:,} asked"
 
 
 def _supply(name: str, givers: Sequence[Provider], total: int) -> str:

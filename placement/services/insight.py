@@ -1,14 +1,17 @@
 """Why a query finds nothing, and how many more of it fit."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Iterator, Sequence
 
-from placement.db import labels, providers
+from placement.db import inventories, labels, providers
 from placement.db.transaction import Transaction
 from placement.engine import capacity as counting
 from placement.engine import explain as explaining
 from placement.engine.budget import Budget
 from placement.model.errors import did_you_mean
+from placement.model.inventory import Inventory
 from placement.model.query import Query
+from placement.model.tree import Provider, Tree
 from placement.services import anchors
 from placement.services.labels import HostLabel
 
@@ -16,18 +19,37 @@ UNLABELLED = ""
 _MAX_GUESSES = 5
 
 
-def explain(tx: Transaction, query: Query, budget: int) -> explaining.Explanation:
+def explain(tx: Transaction, query: Query, budget: int, max_groups: int) -> explaining.Explanation:
     anchors.check_names(tx, query)
-    found = explaining.explain(query, anchors.every_tree(tx), anchors.load_pools(tx), Budget(budget))
+    trees, pools, stated = anchors.every_tree(tx), anchors.load_pools(tx), functools.partial(inventories_of, tx)
+    found = explaining.explain(query, trees, pools, Budget(budget), stated, max_groups)
     return found._replace(notes=notes(tx, query) + ([] if found.trees else ["There are no resource providers."]))
 
 
-def capacity(tx: Transaction, query: Query, budget: int, label_key: str | None) -> counting.Capacity:
+def capacity(tx: Transaction, query: Query, budget: int, label_key: str | None) -> tuple[counting.Capacity, list[str]]:
+    """With sentences about what the counts by label leave out."""
     anchors.check_names(tx, query)
     label = HostLabel(tx, label_key)
     value_of = None if label_key is None else lambda tree: label.of(tree) or UNLABELLED
-    found = counting.capacity(query, anchors.every_tree(tx), anchors.load_pools(tx), Budget(budget), value_of)
-    return found._replace(by={value: count for value, count in found.by.items() if value or count.at_most})
+    trees = list(anchors.every_tree(tx))
+    found = counting.capacity(query, trees, anchors.load_pools(tx), Budget(budget), value_of)
+    by = {value: count for value, count in found.by.items() if value or count.at_most}
+    return found._replace(by=by), [] if label_key is None else list(_label_notes(label, label_key, trees))
+
+
+def inventories_of(tx: Transaction, holders: Sequence[Provider]) -> dict[tuple[int, str], Inventory]:
+    stored = inventories.of_providers(tx, [one.id for one in holders])
+    return {(one.provider_id, one.resource_class): one.inventory for one in stored}
+
+
+def _label_notes(label: HostLabel, key: str, trees: Sequence[Tree]) -> Iterator[str]:
+    if not any(map(label.of, trees)):
+        yield f"No host has a label with the key {key}." if label.values else label.unknown()
+    if passed_over := [tree for tree in trees if label.differs_below(tree)]:
+        yield (
+            f"A host's labels are its root's, so a child's {key} label is not counted. "
+            f"Hosts with such a child: {len(passed_over):,}, such as {passed_over[0].root.name}."
+        )
 
 
 def notes(tx: Transaction, query: Query) -> list[str]:

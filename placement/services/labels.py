@@ -36,6 +36,11 @@ class HostLabel:
                 return self._by_aggregate[aggregate]
         return None
 
+    def differs_below(self, tree: Tree) -> bool:
+        """Whether a descendant has a value that is not the host's."""
+        below = frozenset[str]().union(*tree.layout.aggregates) - tree.root.aggregates
+        return any(aggregate in self._by_aggregate for aggregate in below)
+
     def unknown(self) -> str:
         """What to say when there are no values."""
         return f"No aggregate has a label with the key {self._key}.{did_you_mean(self._key, self._keys)}"

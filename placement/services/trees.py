@@ -24,6 +24,8 @@ class Selection(NamedTuple):
     marker: str | None = None
     name: str | None = None
     labels: frozenset[Label] = frozenset()
+    """Each on some provider of the tree."""
+    root_labels: frozenset[Label] = frozenset()
 
 
 class Details(NamedTuple):
@@ -51,20 +53,23 @@ def show(tx: Transaction, uuid: str) -> Page:
 
 def list_trees(tx: Transaction, selection: Selection, detail: bool) -> Page:
     named = labels.by_aggregate(tx)
-    aggregates = [uuid for uuid, label in named.items() if label in selection.labels]
+    anywhere = [uuid for uuid, label in named.items() if label in selection.labels]
+    on_root = [uuid for uuid, label in named.items() if label in selection.root_labels]
     after = _position_of(tx, selection.marker)
     versions: Sequence[Sequence[int]]
-    if len(aggregates) < len(selection.labels):
+    if len(anywhere) < len(selection.labels) or len(on_root) < len(selection.root_labels):
         versions = []
     elif selection.name is None:
-        conditions = [InAggregate(frozenset([uuid])) for uuid in aggregates]
+        conditions = [InAggregate(frozenset([uuid])) for uuid in anywhere]
+        conditions += [InAggregate(frozenset([uuid]), root_only=True) for uuid in on_root]
         versions = narrowing.page(tx, conditions, after, selection.limit + 1)
     else:
         roots = {record.root_id for record in providers.named(tx, [selection.name]) if record.root_id > after}
         versions = [
             (tree.root_id, tree.version)
             for tree in loader.load(tx, narrowing.versions_of(tx, roots))
-            if frozenset[str]().union(*tree.layout.aggregates).issuperset(aggregates)
+            if frozenset[str]().union(*tree.layout.aggregates).issuperset(anywhere)
+            and tree.root.aggregates.issuperset(on_root)
         ]
     trees = loader.load(tx, versions[: selection.limit])
     return Page(trees, named, _details(tx, trees) if detail else None, len(versions) > selection.limit)

@@ -91,15 +91,13 @@ def host(sizes, number=0):
 def test_one_group_too_many_among_128_is_explained_within_the_budget():
     found = explained([host([8] * 15 + [7 - number % 7], number) for number in range(100)], devices([1] * 128))
     assert (found.verdict, len(found.conflict), found.truncated) == ("impossible", 128, False)
-    assert found.nearest[0].reasons[1] == (
-        "free VGPU is 127 on 16 suitable providers, at most 8 on one; 128 asked in 128 pieces"
-    )
+    assert found.nearest[0].reasons == ["VGPU: 128 asked, 127 free"]
 
 
 def test_isolation_is_explained_in_providers():
     found = explained([host([8, 8])], devices([1] * 4, isolate=True))
     assert [one.key for one in found.conflict] == ["resources"] * 3 + ["group_policy"]
-    assert "3 isolated groups need a provider each; 2 could serve any of them" in found.nearest[0].reasons
+    assert "4 isolated groups need a provider each; 2 could serve any of them" in found.nearest[0].reasons
 
 
 def test_a_verdict_is_not_guessed_when_the_budget_runs_out():

@@ -61,6 +61,71 @@ def test_a_sum_past_max_unit_is_named(api):
     assert reasons[1] == "free VCPU is 64 on host, and max_unit is 4; 6 asked in 2 pieces"
 
 
+def test_the_nearest_host_is_the_one_that_has_the_class_though_it_is_reserved(api):
+    for number in range(5):
+        api.provider(f"vm{number}", VCPU=8)
+    api.provider("metal", traits=["COMPUTE_STATUS_DISABLED"], CUSTOM_METAL={"total": 1, "reserved": 1})
+    reasons = ["largest free CUSTOM_METAL is 0; 1 asked", "1 of 1 CUSTOM_METAL on metal is reserved"]
+    assert [(one["name"], one["reasons"]) for one in explain(api, "resources=CUSTOM_METAL:1")["nearest"]] == [
+        ("metal", reasons)
+    ]
+    [near] = explain(api, "resources=CUSTOM_METAL:1&root_required=!COMPUTE_STATUS_DISABLED")["nearest"]
+    assert near["name"] == "metal"
+
+
+def test_a_reserve_is_named_only_where_it_is_the_cause(api):
+    zone = new_uuid()
+    api.provider("host", aggregates=[zone], VCPU={"total": 8, "reserved": 2})
+    api.provider("pool", traits=[oracle.SHARING], aggregates=[zone], DISK_GB={"total": 10, "reserved": 5})
+    for amounts, named in {
+        "VCPU:7,DISK_GB:1": "2 of 8 VCPU on host",
+        "VCPU:1,DISK_GB:6": "5 of 10 DISK_GB on pool",
+    }.items():
+        assert explain(api, f"resources={amounts}")["nearest"][0]["reasons"][1:] == [f"{named} is reserved"]
+    assert explain(api, "resources=VCPU:9")["nearest"][0]["reasons"] == ["largest free VCPU is 6; 9 asked"]
+
+
+def gpu_groups(count, more=""):
+    return "".join(f"resources{at}=PGPU:1&{more.format(at)}" for at in range(count)) + "group_policy=none"
+
+
+def test_a_shortage_counts_all_that_the_query_asks(api):
+    for free in 5, 0, 6:
+        host = api.provider(f"free{free}")
+        for gpu in [api.provider(parent=host, PGPU=1) for _ in range(8)][free:]:
+            api.claim({gpu: {"PGPU": 1}})
+    reasons = [near["reasons"] for near in explain(api, gpu_groups(8))["nearest"]]
+    assert reasons == [[f"PGPU: 8 asked, {free} free"] for free in (6, 5, 0)]
+
+
+def test_a_shortage_among_suitable_providers_counts_all_alike_groups(api):
+    host = api.provider("host")
+    for number in range(8):
+        api.provider(parent=host, traits=["CUSTOM_FAST"] * (number < 2), PGPU=1)
+    [near] = explain(api, gpu_groups(5, "required{}=CUSTOM_FAST&") + "&resources_ANY=PGPU:1")["nearest"]
+    assert near["reasons"][1] == "free PGPU is 2 on 2 suitable providers, at most 1 on one; 5 asked in 5 pieces"
+
+
+def test_a_hosts_labels_are_its_roots(api):
+    rack = new_uuid()
+    api.provider("cell", api.provider("below"), aggregates=[rack], VCPU=2)
+    api.provider("own cell", api.provider("above", aggregates=[rack]), aggregates=[rack], VCPU=3)
+    api.call("PUT", f"/aggregates/{rack}", {"label": "rack=1"}, expect=200)
+
+    def listed(query):
+        return [tree["name"] for tree in api.get(f"/provider_trees?{query}")["provider_trees"]]
+
+    answer = capacity(api, "resources=VCPU:1&by=rack")
+    assert {value: count["fits"] for value, count in answer["by"].items()} == {"": 2, "1": 3}
+    assert answer["notes"] == [
+        "A host's labels are its root's, so a child's rack label is not counted. "
+        "Hosts with such a child: 1, such as below."
+    ]
+    assert listed("root_label=rack=1") == listed("root_label=rack=1&name=own+cell") == ["above"]
+    assert listed("root_label=rack=1&name=cell") == listed("root_label=rack=2") == []
+    assert listed("label=rack=1") == ["below", "above"]
+
+
 def test_what_no_release_would_cure_is_the_conflict(api):
     api.claim({api.provider("host", VCPU=1): {"VCPU": 1}})
     answer = explain(api, "resources=VCPU:1&required=in:HW_NUMA_ROOT,HW_CPU_X86_AVX2")
@@ -105,7 +170,8 @@ def test_an_empty_fleet(api):
     answer = explain(api, "resources=VCPU:1")
     assert (answer["verdict"], answer["notes"]) == ("impossible", ["There are no resource providers."])
     nothing = {"fits": 0, "at_most": 0, "limiting_resource": None, "by": {}, "truncated": False}
-    assert capacity(api, "resources=VCPU:1&by=zone") == nothing
+    notes = ["No aggregate has a label with the key zone."]
+    assert capacity(api, "resources=VCPU:1&by=zone") == nothing | {"notes": notes}
 
 
 def test_the_capacity_by_zone_can_be_claimed(api):

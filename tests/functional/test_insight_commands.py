@@ -96,11 +96,19 @@ def test_a_name_stays_text(placement, monkeypatch, terminal):
 
 
 def test_capacity_says_when_no_host_has_the_key(placement):
-    assert "No host has a label with the key zon." in placement("capacity", "resources=VCPU:2", "--by", "zon")
-    assert "No host has" not in placement("capacity", "resources=VCPU:2", "--by", "zone")
+    assert "with the key zon. Did you mean zone?" in placement("capacity", "resources=VCPU:2", "--by", "zon")
+    assert "with the key" not in placement("capacity", "resources=VCPU:2", "--by", "zone")
 
 
 def test_labels_print_as_the_filter_takes_them(server, placement):
     server.call("POST", "/fleet", {"providers": [{"name": "host", "labels": {"zone": "a", "rack": "1"}}]}, expect=200)
     assert placement("tree", "--label", "rack=1,zone=a").startswith("host  (rack=1,zone=a)")
     assert "(rack=1,zone=a)" in placement("tree", "host", "--summary")
+
+
+def test_the_consumers_of_a_tree_are_found_on_its_children(server, placement):
+    [cell] = server.get("/resource_providers?name=cell")["resource_providers"]
+    [consumer] = server.get(f"/resource_providers/{cell['uuid']}/allocations")["allocations"]
+    assert placement("tree", "host", "--consumers").endswith(f"RESOURCES\n{consumer}\tcell\tVCPU:2\n")
+    listing = json.loads(placement("tree", "--root-label", "zone=a", "--consumers", "--format", "json"))
+    assert [tree["consumers"] for tree in listing["provider_trees"]] == [{consumer: {cell["uuid"]: {"VCPU": 2}}}, {}]

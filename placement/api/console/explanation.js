@@ -1,5 +1,6 @@
 // Why a query has the candidates that it has: the funnel, the conflict and the nearest hosts.
 
+import { addressOf } from "./address.js";
 import { el } from "./dom.js";
 import { count, number } from "./format.js";
 import { hostLink, warning } from "./widgets.js";
@@ -12,7 +13,7 @@ const VERDICTS = {
 };
 
 export function drawNoFit(explanation) {
-  const { verdict, conflict, nearest, notes } = explanation;
+  const { verdict, conflict, nearest, notes, suggestions } = explanation;
   const [title, meaning] = VERDICTS[verdict];
   const cause = el(
     "section.card.cause",
@@ -26,9 +27,25 @@ export function drawNoFit(explanation) {
         conflict.map((fragment) => el("li", el("code", fragment))),
       ),
     ],
+    suggestions.map(drawSuggestion),
     nearest.length > 0 && [el("h3", "Nearest hosts"), el("dl.nearest", nearest.map(drawNearest))],
   );
   return el("div.answer.even", cause, drawFunnel(explanation));
+}
+
+function drawSuggestion({ query, verdict, why }) {
+  return [
+    el("h3", verdict === "fits" ? "This query fits" : "This query would fit if allocations were released"),
+    el("p.muted", why),
+    el("a.suggestion", { href: addressOf("query", query) }, breakable(query)),
+  ];
+}
+
+function breakable(query) {
+  return el(
+    "code",
+    query.split(/(?<=[=,&])/).map((piece) => [piece, el("wbr")]),
+  );
 }
 
 function drawNearest({ uuid, name, reasons }) {
@@ -52,10 +69,7 @@ export function drawFunnel({ trees, viable_trees: viable, constraints, conflict,
       el(
         "th",
         { scope: "row" },
-        el(
-          "code",
-          constraint.split(/(?<=[=,])/).map((piece) => [piece, el("wbr")]),
-        ),
+        breakable(constraint),
         conflict.includes(constraint) && el("span.badge", "✕ conflict"),
         el(
           "span.bar",

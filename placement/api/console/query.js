@@ -97,7 +97,7 @@ async function capacityPanel(client, query, askedKey) {
   return el("section.card.capacity", el("header", el("h2", "Capacity"), keys.length > 0 && picker), result);
 }
 
-function drawCapacity({ fits, at_most: atMost, limiting_resource: limiting, by, truncated }, key) {
+function drawCapacity({ fits, at_most: atMost, limiting_resource: limiting, by, notes, truncated }, key) {
   const rows = Object.entries(by).sort(([one], [other]) => naturalOrder(one, other));
   const most = rows.reduce((largest, [, counts]) => Math.max(largest, counts.fits), 1);
   const row = ([value, counts]) =>
@@ -118,6 +118,7 @@ function drawCapacity({ fits, at_most: atMost, limiting_resource: limiting, by, 
       ),
     ),
     rows.length > 0 && widgets.inSteps(el("div.shares"), rows, 12, row),
+    notes.map((note) => widgets.warning(note)),
     truncated && widgets.warning("the work budget ran out, so more may fit."),
   ];
 }

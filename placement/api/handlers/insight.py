@@ -27,9 +27,12 @@ _QUERY = query_schema(LATEST)
 )
 def explain(call: Call) -> webob.Response:
     """Explain why a request fits where it does, or nowhere."""
-    query = parse_query(call.parameters, LATEST, call.settings.limits)
-    explanation = call.database.read(insight.explain, query, call.settings.search.budget)
-    return _answer(call, insight_json.explanation_view(explanation, call.parameters))
+    limits = call.settings.limits
+    query = parse_query(call.parameters, LATEST, limits)
+    explanation = call.database.read(insight.explain, query, call.settings.search.budget, limits.max_query_groups)
+    view = insight_json.explanation_view(explanation, call.parameters)
+    view["suggestions"] = [one for one in view["suggestions"] if len(one["query"]) <= limits.max_query_bytes]
+    return _answer(call, view)
 
 
 @routes.add(
@@ -44,8 +47,8 @@ def capacity(call: Call) -> webob.Response:
     query = parse_query(call.parameters, LATEST, call.settings.limits)
     by = call.parameters.one("by")
     key = None if by is None else check_key(by)
-    found = call.database.read(insight.capacity, query, call.settings.search.budget, key)
-    return _answer(call, insight_json.capacity_view(found))
+    found, notes = call.database.read(insight.capacity, query, call.settings.search.budget, key)
+    return _answer(call, insight_json.capacity_view(found, notes))
 
 
 def _answer(call: Call, view: dict[str, Any]) -> webob.Response:

@@ -59,6 +59,7 @@ _PAGE = schema.record(
 _FILTERS = {
     "name": schema.PROVIDER_NAME,
     "label": schema.TEXT,
+    "root_label": schema.TEXT,
     "limit": schema.LIMIT,
     "marker": schema.UUID,
     "detail": schema.TEXT,
@@ -72,12 +73,10 @@ def list_trees(call: Call) -> webob.Response:
     """List provider trees, a page at a time."""
     given = call.parameters
     detail = given.flag("detail") is not False
-    labels = frozenset(Label(*parse_label(text)) for value in given.get("label", ()) for text in value.split(","))
-    if len(labels) > MAX_LABEL_FILTERS:
-        raise PastLimit(f"The query has {len(labels)} labels; the limit is {MAX_LABEL_FILTERS}.")
+    labels, root_labels = _labels(given.get("label", [])), _labels(given.get("root_label", []))
     limit = min(int(given.one("limit") or MAX_PAGE), MAX_PAGE if detail else MAX_LIGHT_PAGE)
     marker = given.one("marker")
-    selection = trees.Selection(limit, marker and validation.uuid_of(marker), given.one("name"), labels)
+    selection = trees.Selection(limit, marker and validation.uuid_of(marker), given.one("name"), labels, root_labels)
     page = call.database.read(trees.list_trees, selection, detail)
     last = page.trees[-1].root.uuid if page.more and page.trees else None
     following = last and call.link(f"/provider_trees?{urlencode({**given, 'marker': [last]}, doseq=True)}")
@@ -92,6 +91,13 @@ def show_tree(call: Call, uuid: str) -> webob.Response:
     if views := _views(call.database.read(trees.show, uuid)):
         return call.json(views[0])
     raise NotFound(f"The tree of the provider {uuid} is not known yet. Run placement-manage db sync.")
+
+
+def _labels(values: list[str]) -> frozenset[Label]:
+    labels = frozenset(Label(*parse_label(text)) for value in values for text in value.split(","))
+    if len(labels) > MAX_LABEL_FILTERS:
+        raise PastLimit(f"The query has {len(labels)} labels; the limit is {MAX_LABEL_FILTERS}.")
+    return labels
 
 
 _LabelsOf = Callable[[frozenset[str]], dict[str, str]]

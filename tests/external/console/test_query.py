@@ -80,3 +80,10 @@ def test_a_bad_query_shows_the_servers_reason(demo, page, visit, query, cause):
     visit(demo, f"#/query?{query}")
     expect(page.get_by_role("alert")).to_contain_text(cause)
     expect(page.get_by_label("Query string")).to_have_value(query)
+
+
+def test_a_suggested_query_can_be_followed(demo, page, visit):
+    visit(demo, "#/query?resources=PGPU:2")
+    expect(page.get_by_role("heading", name="This query fits")).to_be_visible()
+    page.locator(".suggestion").click()
+    expect(page.locator(".verdict")).to_contain_text("Fits")
