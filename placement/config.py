@@ -129,6 +129,12 @@ _OPTIONS: dict[str, list[cfg.Opt]] = {
             help="Seconds for which the database may be silent before a 503; 0 to wait for ever.",
         ),
         cfg.IntOpt(
+            "orphan_timeout",
+            default=DatabaseSettings.orphan_seconds,
+            min=1,
+            help="Seconds for which a worker may be silent during a write before the database ends it.",
+        ),
+        cfg.IntOpt(
             "contention_timeout",
             default=int(DatabaseSettings.retry_seconds),
             min=1,
@@ -204,6 +210,7 @@ def database_settings(conf: cfg.ConfigOpts) -> DatabaseSettings:
         pool_timeout=group.pool_timeout,
         retry_seconds=group.contention_timeout,
         answer_seconds=group.answer_timeout,
+        orphan_seconds=group.orphan_timeout,
         cached_providers=conf.placement.tree_cache_providers,
     )
 

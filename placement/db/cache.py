@@ -1,32 +1,36 @@
 """What a process remembers between transactions. None of it can go stale unnoticed."""
 
 import threading
-from collections import OrderedDict
 from collections.abc import Iterable
 from typing import NamedTuple
+
+import cachetools
 
 from placement.model.tree import Tree
 
 
 class TreeCache:
-    """The last version seen of each tree, up to a number of providers. The longest unchanged leave first."""
+    """The last version seen of each tree, up to a number of providers.
+
+    Trees leave at random. By age, a question about a fleet that just exceeds the bound would find none.
+    """
 
     def __init__(self, max_providers: int) -> None:
-        self._trees: OrderedDict[int, Tree] = OrderedDict()
-        self._room = max_providers
+        self._trees: cachetools.RRCache[int, Tree] = cachetools.RRCache(max_providers, getsizeof=_size)
         self._lock = threading.Lock()
-        self.get = self._trees.get
         self.hits = self.misses = 0
+
+    def find(self, root_ids: Iterable[int]) -> list[Tree | None]:
+        with self._lock:
+            return list(map(self._trees.get, root_ids))
 
     def keep(self, trees: Iterable[Tree]) -> None:
         with self._lock:
-            for tree in trees:
-                if outdated := self._trees.pop(tree.root_id, None):
-                    self._room += len(outdated.providers)
-                self._trees[tree.root_id] = tree
-                self._room -= len(tree.providers)
-            while self._room < 0:
-                self._room += len(self._trees.popitem(last=False)[1].providers)
+            self._trees.update((tree.root_id, tree) for tree in trees if _size(tree) <= self._trees.maxsize)
+
+
+def _size(tree: Tree) -> int:
+    return len(tree.providers)
 
 
 class Names(NamedTuple):

@@ -61,13 +61,13 @@ _ID, _ROOT, _STOCKS, _PARENT, _UUID, _NAME, _TRAITS, _AGGREGATES = range(8)
 def load(tx: Transaction, versions: Sequence[Sequence[int]]) -> list[Tree]:
     """The trees for (root id, version) pairs that were read in this transaction, in their order."""
     cache = tx.memory.trees
-    cached = cache.get
-    found = [tree if (tree := cached(root)) and tree.version == version else None for root, version in versions]
+    known = cache.find([pair[0] for pair in versions])
+    found = [tree if tree and tree.version == pair[1] else None for tree, pair in zip(known, versions, strict=True)]
     missing = {pair[0]: pair[1] for pair, tree in zip(versions, found, strict=True) if tree is None}
     cache.hits += len(found) - len(missing)
     cache.misses += len(missing)
     if missing:
-        restocked = _restock(tx, [tree for tree in map(cached, missing) if tree])
+        restocked = _restock(tx, [tree for tree in known if tree and tree.root_id in missing])
         fresh = {tree.root_id: tree for tree in restocked if tree.version == missing[tree.root_id]}
         if rest := missing.keys() - fresh.keys():
             rows = tx.rows_in(_READ, sorted(rest))

@@ -3,28 +3,24 @@
 import itertools
 import random
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
 
 from placement.db import loader, narrowing
-from placement.db.conditions import Condition, conditions_for
+from placement.db.conditions import conditions_for
 from placement.db.transaction import Transaction
+from placement.model.names import STANDARD_CLASSES, STANDARD_TRAITS
 from placement.model.query import UNSUFFIXED, Query
 from placement.model.tree import Pool, Tree, pools_in
 from placement.services import vocabulary
 
 _LOAD_AHEAD = 128
 _MAX_LOAD = 2000
+_UNKNOWN_CLASS = "Invalid resource class in resources parameter"
 
 
-class Ids(NamedTuple):
-    classes: dict[str, int]
-    traits: dict[str, int]
-
-
-def check_names(tx: Transaction, query: Query) -> Ids:
-    """Refuses a query that names a class or trait that does not exist."""
-    classes = vocabulary.class_ids(tx, query.class_names, "Invalid resource class in resources parameter")
-    return Ids(classes, vocabulary.trait_ids(tx, query.trait_names))
+def check_names(tx: Transaction, query: Query) -> None:
+    """Refuses a query that names a class or trait that does not exist. The standard ones always do."""
+    vocabulary.class_ids(tx, query.class_names.difference(STANDARD_CLASSES), _UNKNOWN_CLASS)
+    vocabulary.trait_ids(tx, query.trait_names - STANDARD_TRAITS)
 
 
 def load_pools(tx: Transaction) -> list[Pool]:
@@ -44,8 +40,7 @@ def narrowed(
     tx: Transaction, query: Query, pools: Sequence[Pool], wanted: int | None = None, shuffle: bool = False
 ) -> Iterator[Tree]:
     """Every tree that may be an anchor of `query`, loaded as it is read. `wanted` hints at how many will be."""
-    conditions = conditions_for(query, pools, *check_names(tx, query))
-    pages = _pages(tx, query, pools, conditions, None if shuffle else wanted)
+    pages = _pages(tx, query, pools, None if shuffle else wanted)
     if shuffle:
         everything = list(itertools.chain.from_iterable(pages))
         random.shuffle(everything)
@@ -54,13 +49,16 @@ def narrowed(
 
 
 def _pages(
-    tx: Transaction, query: Query, pools: Sequence[Pool], conditions: Sequence[Condition], wanted: int | None
+    tx: Transaction, query: Query, pools: Sequence[Pool], wanted: int | None
 ) -> Iterable[Sequence[Sequence[int]]]:
     """`in_tree` names the anchor, unless a pool of that tree could serve the group from afar."""
     pool_trees = {uuid for pool in pools for uuid in pool.tree.uuids}
     for group in query.groups:
         if group.in_tree and (group.suffix == UNSUFFIXED or group.in_tree not in pool_trees):
+            check_names(tx, query)
             return [narrowing.version_of_tree_with(tx, group.in_tree)]
+    class_ids = vocabulary.class_ids(tx, query.class_names, _UNKNOWN_CLASS)
+    conditions = conditions_for(query, pools, class_ids, vocabulary.trait_ids(tx, query.trait_names))
     return narrowing.pages(tx, conditions, wanted)
 
 

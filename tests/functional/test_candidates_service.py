@@ -132,3 +132,13 @@ def test_content_length_is_that_of_the_chunks_sent(api, hosts, version):
     reply = api.call("GET", "/allocation_candidates?resources=VCPU:1", version=version, expect=200)
     assert int(reply.headers["Content-Length"]) == len(reply.body)
     assert len(reply.json["allocation_requests"]) == len(reply.json["provider_summaries"]) == hosts
+
+
+def test_a_cache_a_little_too_small_still_serves_most_trees(make_api):
+    api = make_api(placement={"tree_cache_providers": 300})
+    api.call("POST", "/fleet", {"providers": [{"name": "h[1:400]", "inventories": {"VCPU": 1}}]}, expect=200)
+    cache = api.database.memory.trees
+    for _ in range(3):
+        before = cache.misses
+        assert api.get("/allocation_candidates/explain?resources=VCPU:1")["viable_trees"] == 400
+    assert cache.misses - before < 240

@@ -23,6 +23,8 @@ from placement.services.fleet.cautions import Caution, cautions_of
 from placement.services.fleet.planning import Change, Plan, plan
 from placement.services.fleet.stored import NOTHING, spelt
 
+_PLANNED_PER_SECOND = 1000
+"""Providers, on a slow and busy machine."""
 _Records = Mapping[str, ProviderRecord]
 _Relinked = Mapping[tuple[frozenset[str], frozenset[str]], Collection[int]]
 """Provider ids, by the names that they have and the names that they should have."""
@@ -40,6 +42,7 @@ def apply(database: Database, fleet: Fleet, max_depth: int, dry_run: bool = Fals
 
 
 def apply_in(tx: Transaction, fleet: Fleet, max_depth: int) -> Outcome:
+    tx.expect_pause(len(fleet.providers) / _PLANNED_PER_SECOND)
     locks.lock_catalog(tx)
     locks.lock_trees(tx, {record.root_id for record in stored.find(tx, fleet.providers)}, structure=False)
     records = stored.find(tx, fleet.providers)
