@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -19,7 +20,7 @@ _MOST_CLAIMS_PER_CLIENT = 2000
 class Proxy:
     """Stands between a server and its database on loopback. `mode` is pass, refuse or hang.
 
-    It starts to hang when the bytes `hang_at` pass, and then does not even tell one end that the other has closed.
+    It starts to hang when the pattern `hang_at` passes, and then does not even tell one end that the other has closed.
     """
 
     def __init__(self, url):
@@ -54,7 +55,7 @@ class Proxy:
     def _copy(self, source, sink):
         with contextlib.suppress(OSError):
             while data := source.recv(65536):
-                if self.hang_at and self.hang_at in data:
+                if self.hang_at and re.search(self.hang_at, data):
                     self.mode = "hang"
                 if self.mode == "pass":
                     sink.sendall(data)

@@ -86,7 +86,7 @@ def mismatched_roots(tx: Transaction) -> set[int]:
 
 def misversioned(tx: Transaction, root_ids: Collection[int]) -> set[int]:
     """Trees that were changed behind our back, so that workers may remember them as they were."""
-    stored = dict(narrowing.versions_of(tx, root_ids))
+    stored: dict[int, int] = dict(narrowing.versions_of(tx, root_ids))
     return {tree.root_id for tree in loader.read(tx, root_ids) if tree.version != stored[tree.root_id]}
 
 
