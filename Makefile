@@ -23,4 +23,4 @@ $(VENV)/.installed: setup.cfg | $(VENV)/bin/python
 	touch $@
 
 $(VENV)/bin/tox: | $(VENV)/bin/python
-	$(VENV)/bin/python -m pip install --quiet tox
+	$(VENV)/bin/python -m pip install --quiet tox tox-uv

@@ -17,7 +17,9 @@ def install() -> Path:
     environment = cache / f"placement-peer-{VERSION}"
     if not (environment / ".ready").exists():
         venv.create(environment, with_pip=True, clear=True)
-        subprocess.run([environment / "bin/pip", "install", "--quiet", *_PACKAGES, *_FOR_ITS_SUITE], check=True)
+        subprocess.run([environment / "bin/pip", "install", "--quiet", "uv"], check=True)  # which is far quicker
+        uv_install = [environment / "bin/uv", "pip", "install", "--quiet", "--compile-bytecode"]
+        subprocess.run([*uv_install, "--python", environment, *_PACKAGES, *_FOR_ITS_SUITE], check=True)
         (environment / ".ready").touch()
     return environment
 
