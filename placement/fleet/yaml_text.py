@@ -50,6 +50,8 @@ def parse_yaml(data: bytes, source: str, limits: Limits) -> list[Any]:
     except yaml.reader.ReaderError as error:
         place = Place(source, data.count(b"\n", 0, error.position) + 1)
         raise place.error(f"Malformed YAML: {error.reason}. Save the file as UTF-8 text.") from None
+    except UnicodeDecodeError:
+        raise Place(source).error("Malformed YAML: the %-escapes of a tag are not UTF-8.") from None
 
 
 def _syntax_hint(data: bytes, line: int | None) -> str:

@@ -3,6 +3,7 @@
 import functools
 import operator
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -52,7 +53,9 @@ def read_decort(data: bytes, conventions: Conventions) -> list[Machine]:
         nodes[identity] = Block(known.address, {**node.values, **stated})
     if not nodes:
         raise Invalid("There is no node in a decort_cb_node or decort_cb_node_list data source.")
-    return sorted((_machine(node, conventions) for node in nodes.values()), key=lambda machine: machine.name)
+    uses = Counter(node_id for node_id, _ in nodes if node_id)
+    machines = (_machine(node, conventions, shares_id=uses[node_id] > 1) for (node_id, _), node in nodes.items())
+    return sorted(machines, key=lambda machine: machine.name)
 
 
 def _is_set(value: Any) -> bool:
@@ -68,11 +71,13 @@ def _nodes(data: bytes) -> Iterator[Block]:
             yield from source.blocks("items")
 
 
-def _machine(node: Block, conventions: Conventions) -> Machine:
+def _machine(node: Block, conventions: Conventions, shares_id: bool) -> Machine:
     cells = _cells(node, conventions)
     cpus = functools.reduce(operator.or_, (cell.cpus for cell in cells))
     uuid, zone = canonical_uuid(node.text("node_uuid")), node.text("zone_id")
     warnings = list(doubtful_memory(cpus, cells).values())
+    if shares_id:
+        warnings.append(f"The node_id {node.count('node_id')} has several names, and each is imported as a host.")
     if node.text("node_uuid") and not uuid:
         warnings.append("Its node_uuid is not a UUID, so the server will choose one.")
     flags = [flag for cpu in node.blocks("cpu_info") for item in cpu.items("flags") for flag in str(item).split()]

@@ -140,6 +140,7 @@ def test_errors_name_the_file_the_line_and_the_cause(line, message):
         ("f.yaml", b"providers:\n- name:\xc2\xa0a\n  traits: []", "line 3: .* no-break space"),
         ("f.yaml", b"providers:\n\t- name: a", "line 2: .* not tabs"),
         ("f.yaml", b"```yaml\nproviders: []\n```", "line 1: .* Markdown fence"),
+        ("f.yaml", b"providers: !%c0%80 []", "escapes of a tag are not UTF-8"),
         ("f.json", b'{"providers": [], "providers": []}', "f.json: .* appears twice"),
         ("f.json", b'{"providers": [\n}', "f.json: .* line 2"),
     ],

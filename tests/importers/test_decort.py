@@ -146,3 +146,11 @@ def test_warnings():
     assert memory.startswith("Cell 1 has no CPUs")
     assert "node_uuid is not a UUID" in uuid
     assert node({}).warnings == []
+
+
+def test_one_id_under_two_names_is_warned_of():
+    machines = read_decort(STATE.replace('"node1"', '"renamed"', 1).encode(), Conventions())
+    assert [machine.name for machine in machines if "several names" in "".join(machine.warnings)] == [
+        "node1",
+        "renamed",
+    ]
