@@ -1,7 +1,11 @@
 """Real databases and the real application, for every test that needs them.
 
 Tests run on SQLite, or on the server whose administrator URL is in PLACEMENT_TEST_DATABASE.
+Property tests are seeded, unless HYPOTHESIS_PROFILE is `fresh`.
 """
+
+import os
+import secrets
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -10,7 +14,27 @@ from placement.services import schema
 from tests import harness
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
-settings.load_profile("seeded")
+settings.register_profile(
+    "fresh", settings.get_profile("seeded"), derandomize=False, max_examples=1500, print_blob=True
+)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE") or "seeded")
+
+SEED_OFFSET = "PLACEMENT_TEST_SEED"
+"""Added to every `seed` parameter. It lives in the environment, so that pytest-xdist's workers agree on it."""
+if not settings().derandomize:
+    os.environ.setdefault(SEED_OFFSET, str(secrets.randbits(32)))
+
+
+def pytest_itemcollected(item):
+    """A test that seeds `random` from a parameter named `seed` follows the profile, and `-m hypothesis` selects it."""
+    if hasattr(item, "callspec") and "seed" in item.callspec.params:
+        item.callspec.params["seed"] += int(os.environ.get(SEED_OFFSET, 0))
+        item.add_marker("hypothesis")
+
+
+def pytest_terminal_summary(terminalreporter):
+    if SEED_OFFSET in os.environ:
+        terminalreporter.line(f"To repeat the tests that take a seed: {SEED_OFFSET}={os.environ[SEED_OFFSET]}")
 
 
 @pytest.fixture

@@ -121,17 +121,24 @@ def _read_decort(data: bytes, args: argparse.Namespace) -> list[Machine]:
     return read_decort(data, conventions)
 
 
-def run(args: argparse.Namespace) -> int:
-    from placement.fleet import ProviderSpec, check_fleet, document_of, write_document
+def fleet_document(machines: Sequence[Machine]) -> dict[str, Any]:
+    """Checked, so that what is printed can be applied."""
+    from placement.fleet import ProviderSpec, check_fleet, document_of
     from placement.importers.shape import providers_of
+
+    document = document_of(ProviderSpec(**found._asdict()) for machine in machines for found in providers_of(machine))
+    check_fleet(document)
+    return document
+
+
+def run(args: argparse.Namespace) -> int:
+    from placement.fleet import write_document
 
     source, data = read_file(args.file, MAX_FILE_BYTES)
     try:
         with terminal.progress(f"Importing {source}"):
             machines = args.read(data, args)
-            specs = (ProviderSpec(**found._asdict()) for machine in machines for found in providers_of(machine))
-            document = document_of(specs)
-            check_fleet(document)
+            document = fleet_document(machines)
     except Invalid as error:
         raise Invalid(f"{source}: {error.detail}") from None
     for machine in machines:
