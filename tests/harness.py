@@ -213,11 +213,11 @@ def running_server(url, folder, workers=1, extra=""):
 
 
 @contextlib.contextmanager
-def serving(arguments, folder):
+def serving(arguments, folder, program=(BIN / "placement",)):
     """`placement serve` with these arguments, on a free loopback port."""
     log = folder / f"server-{uuid.uuid4().hex[:8]}.log"
     with log.open("wb") as output:
-        command = [BIN / "placement", "serve", "--port", "0", *arguments]
+        command = [*program, "serve", "--port", "0", *arguments]
         environ = os.environ | {"TMPDIR": str(folder)}  # a killed server leaves its metrics folder
         process = subprocess.Popen(
             command, stdout=output, stderr=output, cwd=folder, env=environ, start_new_session=True

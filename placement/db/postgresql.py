@@ -29,8 +29,9 @@ class Postgresql(Backend):
             return url, options | {"connect_args": arguments, "executemany_mode": "values_plus_batch"}
         # Its ClientCursor sends the same text as psycopg2, and so gets the same plans.
         connection, cursor = _watched(watchdog, driver.Connection, driver.ClientCursor)
-        _, arguments = url.get_dialect()(dbapi=driver).create_connect_args(url)
-        return url, options | {"creator": lambda: connection.connect(**arguments, cursor_factory=cursor)}
+        dialect: Any = url.get_dialect()
+        _, address = dialect(dbapi=driver).create_connect_args(url)
+        return url, options | {"creator": lambda: connection.connect(**address, cursor_factory=cursor)}
 
     def _prepare(self, connection: Any, record: sa.pool.ConnectionPoolEntry) -> None:
         with connection.cursor() as cursor:

@@ -77,10 +77,55 @@ def test_what_follows_a_refused_request_is_not_run(server):
     server.call("GET", "/traits/CUSTOM_IN_A_BODY", expect=404)
 
 
-def test_broken_http_is_refused_in_the_api_format(server):
+@pytest.mark.parametrize(
+    ("request_text", "cause"),
+    [
+        (b"GET / HTTP/1.1\r\nno colon\r\n\r\n", "Invalid header"),
+        (b"GET a://" + b"1" * 200_000 + b" x y\r\n\r\n", "request line"),
+        (b"GET / HTTP/1.1\r\nX: " + b" " * 60_000 + b"\x01\r\n\r\n", "blanks"),
+        (b"GET / HTTP/1.1\r\nX:" + b"\r\n " * 20_000 + b"a\r\n\r\n", "blanks"),
+        (b"GET / HTTP/1.1\r\n" + b"X: a\r\n" * 20_000 + b"\r\n", "headers are longer"),
+        (b"GET http://[ HTTP/1.1\r\n\r\n", "target"),
+        (b"PUT / HTTP/1.1\r\nContent-Length: " + b"1" * 5000 + b"\r\n\r\n", "Content-Length"),
+        (b"PUT / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n" + b"1" * 200_000, "chunk"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_broken_http_is_refused_in_the_api_format(server, request_text, cause):
     with connect(server) as client:
-        client.sendall(b"GET / HTTP/1.1\r\nno colon\r\n\r\n")
-        assert refusal(client) == (400, "The request is not valid HTTP: Invalid header")
+        client.sendall(request_text)
+        status, detail = refusal(client)
+    assert (status, cause in detail) == (400, True)
+
+
+@pytest.mark.parametrize(("length", "status"), [(0, 400), (10**10, 413)])
+def test_a_client_is_not_asked_for_a_body_that_will_not_be_read(server, length, status):
+    with connect(server) as client:
+        client.sendall(f"PUT /traits/x HTTP/1.1\r\n{HEADERS}Expect: 100-continue\r\n".encode())
+        client.sendall(f"Content-Length: {length}\r\n\r\n".encode())
+        assert refusal(client)[0] == status
+
+
+def test_silent_connections_make_way_at_the_limit(tmp_path):
+    command = ["prlimit", "--nofile=200", harness.BIN / "placement"]
+    with harness.serving([], tmp_path, command) as small, contextlib.ExitStack() as stack:
+        for _ in range(150):
+            stack.enter_context(connect(small))
+        assert small.call("GET", "/").status == 200
+
+
+def test_sigterm_ends_a_worker_whose_clients_keep_asking_or_stall(tmp_path):
+    with harness.serving([], tmp_path) as busy, connect(busy) as stalled:
+        stalled.sendall(STALLS["header"])
+        connection = http.client.HTTPConnection("127.0.0.1", busy.port, timeout=30)
+        with contextlib.closing(connection), pytest.raises(ConnectionError):
+            for number in range(2000):
+                connection.request("GET", "/")
+                assert connection.getresponse().read()
+                if number == 3:
+                    busy.process.terminate()
+                time.sleep(0.01)
+        assert busy.process.wait(30) == 0
 
 
 def test_an_idle_connection_stays_open_after_any_answer(server):
@@ -96,7 +141,8 @@ def test_an_idle_connection_stays_open_after_any_answer(server):
             time.sleep(pause)
 
 
-def test_a_local_proxy_says_that_it_ended_tls(server):
-    headers = {"X-Forwarded-Proto": "https", "Host": "cloud.example.org"}
-    reply = server.call("PUT", "/traits/CUSTOM_LINKED", headers=headers, expect=201)
+@pytest.mark.parametrize("scheme", ["https", "https, http"])
+def test_a_local_proxy_says_that_it_ended_tls(server, scheme):
+    headers = {"X-Forwarded-Proto": scheme, "Host": "cloud.example.org"}
+    reply = server.call("PUT", "/traits/CUSTOM_LINKED", headers=headers)
     assert reply.headers["Location"] == "https://cloud.example.org/traits/CUSTOM_LINKED"

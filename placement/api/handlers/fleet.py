@@ -46,7 +46,7 @@ def apply_fleet(call: Call) -> webob.Response:
     dry_run, limits = bool(call.parameters.flag("dry_run")), call.settings.limits
     media_type = call.request.content_type.strip().lower()
     if media_type not in _FORMATS:
-        raise UnsupportedMediaType(f"The media type {media_type or None} is not supported, use {JSON} or {_YAML}")
+        raise UnsupportedMediaType(f"Send a fleet as {JSON} or {_YAML}, not {media_type or 'without a media type'}.")
     document = read_body(validation.read_body(call.request, limits), _FORMATS[media_type])
     changes, cautions = fleet.apply(call.database, document, limits.max_tree_depth, dry_run)
     answer: dict[str, Any] = {"changed": bool(changes), "changes": list(map(_view, changes))}

@@ -24,6 +24,7 @@ Planner = Callable[[Transaction], Change]
 
 _HOPEFUL_ROUNDS = 2
 _MAX_ROUNDS = 12
+_PLANNING_SECONDS = 60
 
 
 class _Outdated(Exception):
@@ -82,6 +83,7 @@ def _plan_and_write(tx: Transaction, earlier: Change, plan: Planner) -> GroupSta
     """Nothing that `earlier` could choose from can change between the plan and its write."""
     if not earlier.is_new:
         _lock(tx, earlier.group.uuid, earlier.group.generation)
+    tx.expect_pause(_PLANNING_SECONDS)
     locks.lock_trees(tx, [*earlier.considered, *(one.root_id for one in earlier.held)], structure=False)
     return _write_planned(tx, plan(tx))
 
