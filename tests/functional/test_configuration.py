@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from oslo_config import cfg
 
 from placement import config
 from placement.wsgi.ignored_options import log_ignored_options
@@ -13,6 +14,7 @@ from tests import faults, harness
 
 ETC = Path(__file__).parents[2] / "etc/placement"
 ORIGIN = "https://ui.example"
+FORMER_NAMES = [cfg.DeprecatedOpt("former_name"), cfg.DeprecatedOpt("former_name", "former_group")]
 # Every option that OpenStack Placement 16.0.0 declares, and some of its libraries'.
 PEERS_OPTIONS = """
 [DEFAULT]
@@ -125,16 +127,21 @@ def test_options_that_are_only_accepted_are_named(load, caplog):
     ("text", "group", "option", "value"),
     [
         ("[DEFAULT]\nauth_strategy = noauth2", "api", "auth_strategy", "noauth2"),
-        ("[DEFAULT]\nlogdir = /logs", None, "log_dir", "/logs"),
-        ("[DEFAULT]\nlogfile = a.log", None, "log_file", "a.log"),
-        ("[DEFAULT]\nlog_config = a.ini", None, "log_config_append", "a.ini"),
+        ("[library]\nformer_name = set", "library", "option", "set"),
+        ("[former_group]\nformer_name = set", "library", "option", "set"),
         ("[API]\nmax_tree_depth = 7", "api", "max_tree_depth", 7),
     ],
 )
 def test_another_name_that_works_is_not_called_ignored(load, caplog, text, group, option, value):
     conf = load(text)
-    assert (conf[group] if group else conf)[option] == value
+    conf.register_opt(cfg.StrOpt("option", deprecated_opts=FORMER_NAMES), "library")
+    assert conf[group][option] == value
     assert ignored(conf, caplog) == set()
+
+
+def test_a_librarys_former_name_is_called_ignored_once_the_library_drops_it(load, caplog):
+    conf = load("[DEFAULT]\nlogdir = /logs")
+    assert (conf.log_dir, ignored(conf, caplog)) in [("/logs", set()), (None, {"[DEFAULT] logdir"})]
 
 
 @pytest.mark.parametrize("name", ["[api] max-tree-depth", "[DEFAULT] max_tree_depth", "[DEFAULT] api"])
