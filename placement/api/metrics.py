@@ -3,7 +3,8 @@
 import functools
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.metrics_core import GaugeMetricFamily, Metric
@@ -23,6 +24,16 @@ _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 _CLAIM_RULES = ("allocations:update", "allocations:manage", "reshaper:reshape")
 
 
+class _SharedFolder(Collector):
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def collect(self) -> Iterable[Metric]:
+        # A worker's file is empty for a moment, and prometheus_client 0.24 fails on it.
+        files = [str(path) for path in self._folder.glob("*.db") if path.stat().st_size]
+        return list(MultiProcessCollector.merge(files))  # type: ignore[no-untyped-call]
+
+
 class _Instruments:
     def __init__(self) -> None:
         own = CollectorRegistry()
@@ -31,7 +42,7 @@ class _Instruments:
         if folder := os.environ.get(_SHARED_FOLDER):
             if not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
                 raise Invalid(f"{_SHARED_FOLDER} must name a folder that the service can write to, not {folder}.")
-            self.collector = MultiProcessCollector(None)  # type: ignore[no-untyped-call]
+            self.collector = _SharedFolder(Path(folder))
         counter = functools.partial(Counter, namespace="placement", registry=own)
         by_request = ["method", "route", "status"]
         self.requests = counter("requests", "Requests answered.", by_request)

@@ -97,13 +97,14 @@ class Maker(random.Random):
 
 
 @pytest.mark.parametrize("route", ROUTES, ids=lambda route: route.handler.__name__)
-def test_no_request_fails_and_a_refused_one_changes_nothing(api, route):
+@pytest.mark.parametrize("seed", [0])
+def test_no_request_fails_and_a_refused_one_changes_nothing(api, route, seed):
     api.provider("host", uuid=HOST, aggregates=[ZONE])
     api.provider("cell", HOST, uuid=CELL, VCPU=4, CUSTOM_A=2)
     api.call("PUT", f"/aggregates/{ZONE}", {"label": "zone=a"}, expect=200)
     api.call("PUT", "/traits/CUSTOM_A", expect=201)
     api.claim({CELL: {"VCPU": 1}}, CONSUMER)
-    maker, before = Maker(route.handler.__name__), stored_rows(api.database)
+    maker, before = Maker(f"{route.handler.__name__}{seed}"), stored_rows(api.database)
     for _ in range(REQUESTS_PER_ROUTE):
         request = maker.request(route)
         reply = api.call(*request)

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from placement.db import narrowing
+from placement.db.catalog import CLASSES, TRAITS
 from placement.db.conditions import conditions_for
 from placement.model.query import Query
 from placement.services import anchors
@@ -16,7 +17,9 @@ from tests import harness, oracle, strategies
 
 def narrowed_uuids(tx, query):
     """The roots that all conditions let through, with each condition in the lead once."""
-    conditions = conditions_for(query, anchors.load_pools(tx), *anchors.check_names(tx, query))
+    conditions = conditions_for(
+        query, anchors.load_pools(tx), CLASSES.ids(tx, query.class_names), TRAITS.ids(tx, query.trait_names)
+    )
     roots = {tree.root_id: tree.root.uuid for tree in anchors.every_tree(tx)}
     orders = [conditions[start:] + conditions[:start] for start in range(len(conditions))]
     return [

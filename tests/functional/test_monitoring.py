@@ -112,6 +112,13 @@ def test_separate_processes_share_the_folder_that_the_environment_names(database
         eventually(lambda: scrape(one).get(("requests_total", "GET", "/", "200")) == 2)
 
 
+def test_a_file_that_a_worker_has_only_just_made_does_not_fail_a_scrape(database_url, tmp_path, monkeypatch):
+    monkeypatch.setenv("PROMETHEUS_MULTIPROC_DIR", str(tmp_path))
+    (tmp_path / "counter_1.db").touch()
+    with harness.running_server(database_url, tmp_path) as server:
+        assert scrape(server)["database_up",] == 1
+
+
 def test_health_follows_the_schema_and_metrics_outlast_it(empty_url):
     api = harness.local_api(empty_url)
     assert "db sync" in api.call("GET", "/healthcheck", headers=ANONYMOUS, expect=503).error["detail"]
