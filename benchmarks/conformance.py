@@ -19,9 +19,9 @@ import rig
 import yaml
 from gabbi import handlers, suitemaker
 from placement.db.sqlalchemy import models
-from placement.tests.functional.fixtures import gabbits
 
 from placement import db_api, policies
+from placement.tests.functional.fixtures import gabbits
 
 CASES = Path(gabbits.__file__).parents[1] / "gabbits"
 UNSENDABLE = "bad content length not int"

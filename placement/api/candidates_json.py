@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from placement.api.versions import LATEST, Since
-from placement.engine.family import Family, picker
-from placement.engine.plan import Plan
-from placement.engine.problem import Assignment
+from placement.engine.search.compiled import Plan
+from placement.engine.search.host_class import Family, picker
+from placement.engine.search.problem import Assignment
 from placement.model.names import is_custom
 from placement.model.tree import Provider, Tree
 from placement.services.candidates import Answer

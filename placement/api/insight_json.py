@@ -5,9 +5,9 @@ from typing import Any, get_args
 
 from placement.api.query_text import query_string
 from placement.engine.capacity import Capacity, Count
-from placement.engine.constraints import Constraint
-from placement.engine.explain import Explanation, Verdict
-from placement.engine.suggestions import Outcome
+from placement.engine.explain.constraints import Constraint
+from placement.engine.explain.explanation import Explanation, Verdict
+from placement.engine.explain.suggesting.suggestions import Outcome
 from placement.model import schema
 from placement.model.inventory import MAX_CAPACITY
 

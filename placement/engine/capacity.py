@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from placement.engine.budget import Budget
-from placement.engine.ceiling import Ceiling
 from placement.engine.effort import Effort
-from placement.engine.family import Family, Levels
 from placement.engine.ledger import Ledger, Site, StockKey
 from placement.engine.packing import Packer
-from placement.engine.problem import Assignment
-from placement.engine.search import Search
+from placement.engine.search.host_class import Family, Levels
+from placement.engine.search.problem import Assignment
+from placement.engine.search.search import Search
 from placement.engine.sharing import Cluster, Host, clusters
+from placement.engine.upper_bound import Ceiling
 from placement.model.inventory import MAX_CAPACITY
 from placement.model.query import Query
 from placement.model.tree import Pool, Tree

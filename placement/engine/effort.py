@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from placement.engine.budget import Budget
-from placement.engine.family import Family
-from placement.engine.solutions import Solutions
+from placement.engine.search.host_class import Family
+from placement.engine.search.solutions import Solutions
 from placement.model.tree import Tree
 
 OVERHEAD = 10

@@ -7,9 +7,9 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from placement.engine.family import Family
 from placement.engine.ledger import Ledger, Site, StockKey
-from placement.engine.problem import Assignment
+from placement.engine.search.host_class import Family
+from placement.engine.search.problem import Assignment
 from placement.model.node_groups import Strategy
 from placement.model.tree import Tree
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from placement.engine.budget import GaveUp
-from placement.engine.family import Family
-from placement.engine.problem import Assignment
-from placement.engine.search import Search
-from placement.engine.solutions import Solutions
+from placement.engine.search.host_class import Family
+from placement.engine.search.problem import Assignment
+from placement.engine.search.search import Search
+from placement.engine.search.solutions import Solutions
 from placement.model.inventory import Stock
 from placement.model.tree import Provider, Tree
 

@@ -7,13 +7,13 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from placement.engine.budget import GaveUp
-from placement.engine.ceiling import Ceiling, Limit, demands_of, lowest
 from placement.engine.effort import Effort
-from placement.engine.family import Family
 from placement.engine.ledger import Ledger, Site
-from placement.engine.problem import Assignment
-from placement.engine.search import Search
-from placement.engine.solutions import Solutions
+from placement.engine.search.host_class import Family
+from placement.engine.search.problem import Assignment
+from placement.engine.search.search import Search
+from placement.engine.search.solutions import Solutions
+from placement.engine.upper_bound import Ceiling, Limit, demands_of, lowest
 
 _ALTERNATIVES = 16
 """How many of an anchor's solutions are looked at."""

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import networkx
 
-from placement.engine.ceiling import Demand, Limit, lowest
 from placement.engine.ledger import Site, StockKey
 from placement.engine.packing import Ways
+from placement.engine.upper_bound import Demand, Limit, lowest
 
 
 @dataclass(eq=False, slots=True)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from placement.engine.hosts import Anchor, Booking, HostQueue, Rules
 from placement.engine.ledger import Ledger, Site, StockKey
-from placement.engine.problem import Assignment
-from placement.engine.search import Search
+from placement.engine.search.problem import Assignment
+from placement.engine.search.search import Search
 from placement.model.node_groups import Domain, Member
 
 _MAX_CHAIN = 200

@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 from placement.db import providers
 from placement.db.transaction import Transaction
 from placement.engine.budget import DEFAULT_BUDGET, Budget
-from placement.engine.plan import Plan
-from placement.engine.search import Candidate, Search
+from placement.engine.search.compiled import Plan
+from placement.engine.search.search import Candidate, Search
 from placement.model.errors import TooComplex
 from placement.model.query import Query, RequestGroup
 from placement.model.records import ProviderRecord

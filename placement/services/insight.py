@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from placement.db import inventories, labels, providers
 from placement.db.transaction import Transaction
 from placement.engine import capacity as counting
-from placement.engine import explain as explaining
 from placement.engine.budget import Budget
+from placement.engine.explain import explanation as explaining
 from placement.model.errors import did_you_mean
 from placement.model.inventory import Inventory
 from placement.model.query import Query

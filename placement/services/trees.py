@@ -10,7 +10,7 @@ from placement.db.inventories import StoredInventory
 from placement.db.labels import Label
 from placement.db.transaction import Transaction
 from placement.engine.budget import Budget
-from placement.engine.search import Search
+from placement.engine.search.search import Search
 from placement.model.errors import BadQueryValue
 from placement.model.query import Query
 from placement.model.records import ProviderRecord

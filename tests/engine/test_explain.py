@@ -6,7 +6,7 @@ from collections import defaultdict
 from hypothesis import given, settings
 
 from placement.engine.budget import Budget
-from placement.engine.explain import explain
+from placement.engine.explain.explanation import explain
 from placement.model.inventory import Stock
 from placement.model.query import Query, RequestGroup, Requirement
 from placement.model.tree import Tree, pools_in

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from placement.engine.budget import Budget
-from placement.engine.search import Search
+from placement.engine.search.search import Search
 from placement.model.query import Query, RequestGroup, Requirement
 from placement.model.tree import Tree
 from tests.strategies import provider

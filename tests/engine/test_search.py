@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from placement.engine.budget import Budget
-from placement.engine.search import Search
+from placement.engine.search.search import Search
 from placement.model.names import SHARING_TRAIT
 from placement.model.query import Query, RequestGroup
 from placement.model.tree import Tree, pools_in

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from placement.engine import spreading
 from placement.engine.budget import Budget
 from placement.engine.hosts import Rules
-from placement.engine.search import Search
+from placement.engine.search.search import Search
 from placement.model.node_groups import Member
 from placement.model.query import Query, RequestGroup
 from placement.model.tree import Tree, pools_in

@@ -11,7 +11,7 @@ from placement.api.candidates_query import parse_query_string
 from placement.api.query_text import query_string
 from placement.config import Limits
 from placement.engine.budget import Budget
-from placement.engine.explain import explain
+from placement.engine.explain.explanation import explain
 from placement.model.query import Query, RequestGroup, Requirement
 from placement.model.tree import Tree, pools_in
 from tests import oracle, strategies

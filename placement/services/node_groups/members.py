@@ -9,9 +9,9 @@ from placement.db import consumers, loader, narrowing, node_groups, providers
 from placement.db.node_groups import MemberRow
 from placement.db.transaction import Transaction
 from placement.engine.budget import Budget
-from placement.engine.plan import Plan
-from placement.engine.problem import Assignment
-from placement.engine.search import Search
+from placement.engine.search.compiled import Plan
+from placement.engine.search.problem import Assignment
+from placement.engine.search.search import Search
 from placement.model.errors import Invalid, NotFound
 from placement.model.inventory import Inventory
 from placement.model.node_groups import GroupState, Mappings, Member, NodeGroup

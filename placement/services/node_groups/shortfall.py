@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from placement.db.transaction import Transaction
 from placement.engine.budget import Budget
-from placement.engine.explain import Explanation, explain
+from placement.engine.explain.explanation import Explanation, explain
 from placement.engine.spreading import Growth, Share
 from placement.model.errors import NoRoom
 from placement.model.labels import format_label

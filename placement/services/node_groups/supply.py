@@ -7,7 +7,7 @@ from placement.db.transaction import Transaction
 from placement.engine.budget import Budget
 from placement.engine.hosts import Anchor
 from placement.engine.ledger import Ledger
-from placement.engine.search import Search
+from placement.engine.search.search import Search
 from placement.model.errors import TooComplex
 from placement.model.node_groups import Domain
 from placement.model.query import Query

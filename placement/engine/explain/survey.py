@@ -7,13 +7,13 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from placement.engine.budget import GaveUp
-from placement.engine.constraints import Constraint, Parts
 from placement.engine.effort import OVERHEAD, Effort
-from placement.engine.family import Family, picker
-from placement.engine.plan import Plan
-from placement.engine.problem import Problem
-from placement.engine.search import Search
-from placement.engine.solutions import Solutions
+from placement.engine.explain.constraints import Constraint, Parts
+from placement.engine.search.compiled import Plan
+from placement.engine.search.host_class import Family, picker
+from placement.engine.search.problem import Problem
+from placement.engine.search.search import Search
+from placement.engine.search.solutions import Solutions
 from placement.model.query import Query
 from placement.model.tree import Pool, Tree
 

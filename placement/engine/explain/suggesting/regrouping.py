@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from placement.engine.fleet_facts import FleetFacts
+from placement.engine.explain.suggesting.fleet_facts import FleetFacts
 from placement.model.query import UNSUFFIXED, Query, RequestGroup, Requirement
 
 

@@ -3,8 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from placement.engine.fleet_facts import FleetFacts
-from placement.engine.regrouping import free_suffixes, shares_of, split, with_clauses, without_clauses
+from placement.engine.explain.suggesting.fleet_facts import FleetFacts
+from placement.engine.explain.suggesting.regrouping import (
+    free_suffixes,
+    shares_of,
+    split,
+    with_clauses,
+    without_clauses,
+)
 from placement.model.query import UNSUFFIXED, Query, RequestGroup, Requirement
 
 _SIZES_TRIED = 3

@@ -6,8 +6,8 @@ import operator
 from collections.abc import Iterable, Iterator
 
 from placement.engine.budget import GaveUp
-from placement.engine.plan import Plan
-from placement.engine.problem import Assignment, Problem
+from placement.engine.search.compiled import Plan
+from placement.engine.search.problem import Assignment, Problem
 
 
 class Lazy:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from operator import itemgetter
 from typing import TypeVar
 
-from placement.engine.plan import ISOLATION, Kind, Plan
-from placement.engine.problem import Ancestry, Problem, ancestry_of
+from placement.engine.search.compiled import ISOLATION, Kind, Plan
+from placement.engine.search.problem import Ancestry, Problem, ancestry_of
 from placement.model.tree import Pool, Provider, Tree
 
 Item = TypeVar("Item")

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from placement.engine.budget import Budget
-from placement.engine.family import Family, Levels
-from placement.engine.plan import Plan
-from placement.engine.problem import Assignment, Problem
-from placement.engine.solutions import Solutions
-from placement.engine.solver import Solver
+from placement.engine.search.compiled import Plan
+from placement.engine.search.host_class import Family, Levels
+from placement.engine.search.problem import Assignment, Problem
+from placement.engine.search.solutions import Solutions
+from placement.engine.search.solver import Solver
 from placement.model.query import Query
 from placement.model.tree import Layout, Pool, Tree
 

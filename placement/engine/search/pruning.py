@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import networkx
 
-from placement.engine.plan import sums_of
-from placement.engine.problem import members
+from placement.engine.search.compiled import sums_of
+from placement.engine.search.problem import members
 
 
 class Need(NamedTuple):

@@ -5,10 +5,10 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from placement.engine import bounds
 from placement.engine.budget import Budget
-from placement.engine.plan import Plan
-from placement.engine.problem import Ancestry, Assignment, Problem, members
+from placement.engine.search import pruning
+from placement.engine.search.compiled import Plan
+from placement.engine.search.problem import Ancestry, Assignment, Problem, members
 
 _FLOW_COST = 12
 """A flow computation, in dead ends."""
@@ -155,7 +155,9 @@ class Solver:
         if (
             may_fail
             and len(self._kind_at) - state.depth > 1
-            and (self._refuted(state, bounds.counting_refutes) or (self._dead and self._signature(state) in self._dead))
+            and (
+                self._refuted(state, pruning.counting_refutes) or (self._dead and self._signature(state) in self._dead)
+            )
         ):
             return None
         return state
@@ -180,11 +182,11 @@ class Solver:
                 domains[kind] &= allowed
         return state._replace(domains=tuple(domains))
 
-    def _refuted(self, state: _State, bound: Callable[[Sequence[bounds.Need], Sequence[int]], bool]) -> bool:
+    def _refuted(self, state: _State, bound: Callable[[Sequence[pruning.Need], Sequence[int]], bool]) -> bool:
         demands = self._plan.demands
         for index, rooms in enumerate(zip(*state.rooms, strict=True)):
             needs = [
-                bounds.Need(demands[kind][index], slots, state.domains[kind])
+                pruning.Need(demands[kind][index], slots, state.domains[kind])
                 for kind, slots in self._open(state.depth)
                 if demands[kind][index]
             ]
@@ -200,7 +202,7 @@ class Solver:
         if len({frame.state.domains[kind] for kind, _ in self._open(frame.state.depth)}) < 2:
             return False
         self._count_dead_ends(frame.state, _FLOW_COST)
-        return self._refuted(frame.state, bounds.flow_refutes)
+        return self._refuted(frame.state, pruning.flow_refutes)
 
     @staticmethod
     def _masks(state: _State) -> tuple[int, ...]:

@@ -5,11 +5,11 @@ import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from placement.engine.ceiling import able, highest_subtrees
-from placement.engine.constraints import Constraint
-from placement.engine.plan import Plan
-from placement.engine.problem import Problem, members
-from placement.engine.survey import Survey
+from placement.engine.explain.constraints import Constraint
+from placement.engine.explain.survey import Survey
+from placement.engine.search.compiled import Plan
+from placement.engine.search.problem import Problem, members
+from placement.engine.upper_bound import able, highest_subtrees
 from placement.model.inventory import Inventory
 from placement.model.query import UNSUFFIXED
 from placement.model.tree import Provider, Tree

@@ -5,14 +5,14 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from placement.engine.budget import Budget
-from placement.engine.constraints import Constraint
 from placement.engine.effort import Effort
 from placement.engine.empty import emptied, emptied_pools
-from placement.engine.fleet_facts import FleetFacts
-from placement.engine.nearest import Near, nearest
-from placement.engine.reasons import Stated
-from placement.engine.suggestions import Suggestion, suggest
-from placement.engine.survey import Survey
+from placement.engine.explain.constraints import Constraint
+from placement.engine.explain.nearest import Near, nearest
+from placement.engine.explain.reasons import Stated
+from placement.engine.explain.suggesting.fleet_facts import FleetFacts
+from placement.engine.explain.suggesting.suggestions import Suggestion, suggest
+from placement.engine.explain.survey import Survey
 from placement.model.query import Query
 from placement.model.tree import Pool, Tree
 

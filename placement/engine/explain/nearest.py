@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 
-from placement.engine import reasons
 from placement.engine.budget import GaveUp
-from placement.engine.constraints import Constraint
-from placement.engine.survey import Cohort, Survey
+from placement.engine.explain import reasons
+from placement.engine.explain.constraints import Constraint
+from placement.engine.explain.survey import Cohort, Survey
 from placement.model.tree import Provider, Tree
 
 SHOWN = 5

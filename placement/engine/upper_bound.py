@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from placement.engine.family import Family
-from placement.engine.plan import Plan
-from placement.engine.problem import Problem, members
+from placement.engine.search.compiled import Plan
+from placement.engine.search.host_class import Family
+from placement.engine.search.problem import Problem, members
 from placement.model.inventory import Stock
 
 

@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple
 
 from placement.engine.budget import Budget
 from placement.engine.empty import emptied_pools
-from placement.engine.fleet_facts import FleetFacts
-from placement.engine.rewrites import REWRITES, Rewrite
-from placement.engine.search import Search
+from placement.engine.explain.suggesting.fleet_facts import FleetFacts
+from placement.engine.explain.suggesting.rewrites import REWRITES, Rewrite
+from placement.engine.search.search import Search
 from placement.model.query import UNSUFFIXED, Query
 from placement.model.tree import Pool, Tree
 

@@ -1,0 +1,1 @@
+"""Why a query fits where it does, or nowhere."""

@@ -1,0 +1,1 @@
+"""The ways in which one claim fits one anchor."""
