@@ -12,7 +12,7 @@ from oslo_middleware import cors, http_proxy_to_wsgi
 from oslo_policy import opts as policy_opts
 
 from placement import __version__
-from placement.db.connections import DatabaseSettings
+from placement.db.core.connections import DatabaseSettings
 from placement.model.errors import Invalid
 from placement.model.records import Owner
 from placement.services.candidates import SearchSettings

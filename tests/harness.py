@@ -20,7 +20,7 @@ from oslo_middleware import cors, http_proxy_to_wsgi
 
 from placement import config
 from placement.db import tables
-from placement.db.connections import DatabaseSettings
+from placement.db.core.connections import DatabaseSettings
 from placement.db.database import Database
 from placement.wsgi import wiring
 from tests import contract

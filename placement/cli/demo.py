@@ -7,8 +7,9 @@ from importlib import resources
 
 from placement.cli import terminal
 from placement.cli.client import LOOPBACK_TOKEN, MICROVERSION
-from placement.db import locks, providers
-from placement.db.transaction import Transaction
+from placement.db.core import locks
+from placement.db.core.transaction import Transaction
+from placement.db.store import providers
 from placement.fleet import DEFAULT_LIMITS, ProviderSpec, read_fleet
 from placement.model.records import Claim, Owner
 from placement.services import claims

@@ -8,8 +8,9 @@ from oslo_config import cfg
 
 from placement import config
 from placement.cli import admin, terminal
-from placement.db import backup, revisions
 from placement.db.database import Database
+from placement.db.repair import backup
+from placement.db.schema import revisions
 from placement.services import checking, schema
 
 _MORE_MAY_REMAIN, _DAMAGED, _BAD_MAX_COUNT = 1, 3, 127

@@ -8,8 +8,9 @@ from typing import Any
 from oslo_config import cfg
 
 from placement.cli import admin, terminal
-from placement.db import health, revisions
 from placement.db.database import Database
+from placement.db.schema import revisions
+from placement.db.store import health
 from placement.model.errors import Invalid
 from placement.services import checking
 

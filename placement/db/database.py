@@ -10,11 +10,12 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
 
-from placement.db import mysql, sealing
-from placement.db.cache import Memory
-from placement.db.connections import DatabaseSettings, open_backend
-from placement.db.failures import Failure, classify
-from placement.db.transaction import Retry, Transaction
+from placement.db.core import mysql
+from placement.db.core.cache import Memory
+from placement.db.core.connections import DatabaseSettings, open_backend
+from placement.db.core.failures import Failure, classify
+from placement.db.core.transaction import Retry, Transaction
+from placement.db.index import sealing
 from placement.model.errors import Conflict, Invalid, PlacementError, Unavailable
 
 LOG = logging.getLogger(__name__)

@@ -30,6 +30,11 @@ def modified(table: sa.FromClause) -> sa.ColumnElement[datetime]:
     return sa.func.coalesce(table.c.updated_at, table.c.created_at)
 
 
+def lacks(table: sa.Table, reference: sa.Column[Any]) -> sa.ColumnElement[bool]:
+    """No row of `table` has the id that `reference` holds."""
+    return ~sa.exists().where(table.c.id == reference).correlate(reference.table)
+
+
 providers = _shared(
     "resource_providers",
     _id(),
@@ -73,6 +78,9 @@ trees = sa.Table(
     sa.Column("lock_token", sa.BigInteger),
 )
 """Derived. `version` is a digest of the whole tree, and `structure_version` of all but its stocks."""
+
+UNSEALED = 0
+"""Digests are negative, which tells them from this and from the random versions of schema 0004."""
 
 stocks = sa.Table(
     "engine_stocks",

@@ -4,9 +4,9 @@ import itertools
 import random
 from collections.abc import Iterable, Iterator, Sequence
 
-from placement.db import loader, narrowing
-from placement.db.conditions import conditions_for
-from placement.db.transaction import Transaction
+from placement.db.core.transaction import Transaction
+from placement.db.index import loader, narrowing
+from placement.db.index.conditions import conditions_for
 from placement.model.names import STANDARD_CLASSES, STANDARD_TRAITS
 from placement.model.query import UNSUFFIXED, Query
 from placement.model.tree import Pool, Tree, pools_in

@@ -5,8 +5,8 @@ import sys
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from placement.db import providers
-from placement.db.transaction import Transaction
+from placement.db.core.transaction import Transaction
+from placement.db.store import providers
 from placement.engine.budget import DEFAULT_BUDGET, Budget
 from placement.engine.search.compiled import Plan
 from placement.engine.search.search import Candidate, Search

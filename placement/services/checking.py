@@ -4,9 +4,12 @@ import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from placement.db import catalog, consumers, damage, derived, inventories, locks, providers, spellings
+from placement.db.core import locks
+from placement.db.core.transaction import Retry, Transaction, batches
 from placement.db.database import Database
-from placement.db.transaction import Retry, Transaction, batches
+from placement.db.index import derived
+from placement.db.repair import damage, spellings
+from placement.db.store import catalog, consumers, inventories, providers
 from placement.model.records import Claim, Owner
 from placement.services import claims
 
@@ -179,7 +182,9 @@ def shared_damage(owner: Owner | None = None) -> list[Kind]:
             lambda tx: {f"provider {uuid}": uuid for uuid in damage.providers_with_nameless_parts(tx)},
             _drop_nameless_parts,
         ),
-        Kind("Allocations without a provider or class", _consumers(damage.stranded_consumers), damage.delete_stranded),
+        Kind(
+            "Allocations without a provider or class", _consumers(damage.stranded_consumers), consumers.delete_stranded
+        ),
         Kind(
             "Consumers whose project, user or type is gone",
             _consumers(damage.ownerless_consumers),

@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from placement.db import consumers, derived, inventories, providers
-from placement.db.inventories import StoredInventory
-from placement.db.transaction import Retry, Transaction
+from placement.db.core.transaction import Retry, Transaction
+from placement.db.index import derived
+from placement.db.store import consumers, inventories, providers
+from placement.db.store.inventories import StoredInventory
 from placement.model.errors import Invalid, NoRoom, NotFound, StaleGeneration
 from placement.model.records import Allocation, Claim, Consumer, ProviderRecord
 from placement.services import vocabulary

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from placement.db import health
-from placement.db.catalog import CLASSES
-from placement.db.transaction import Transaction
+from placement.db.core.transaction import Transaction
+from placement.db.store import health
+from placement.db.store.catalog import CLASSES
 
 
 class ClassTotal(NamedTuple):

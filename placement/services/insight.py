@@ -3,8 +3,8 @@
 import functools
 from collections.abc import Iterator, Sequence
 
-from placement.db import inventories, labels, providers
-from placement.db.transaction import Transaction
+from placement.db.core.transaction import Transaction
+from placement.db.store import inventories, labels, providers
 from placement.engine import capacity as counting
 from placement.engine.budget import Budget
 from placement.engine.explain import explanation as explaining

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Mapping
 
-from placement.db import derived, inventories
-from placement.db.inventories import StoredInventory
-from placement.db.transaction import Transaction
+from placement.db.core.transaction import Transaction
+from placement.db.index import derived
+from placement.db.store import inventories
+from placement.db.store.inventories import StoredInventory
 from placement.model.errors import Conflict, Invalid, InventoryRemovalRefused, NotFound
 from placement.model.inventory import Inventory
 from placement.model.records import ProviderRecord

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from placement.db import labels, locks
-from placement.db.catalog import AGGREGATES
-from placement.db.labels import Label
-from placement.db.transaction import Transaction
+from placement.db.core import locks
+from placement.db.core.transaction import Transaction
+from placement.db.store import labels
+from placement.db.store.catalog import AGGREGATES
+from placement.db.store.labels import Label
 from placement.model.errors import Conflict, DuplicateName, NotFound, did_you_mean
 from placement.model.tree import Tree
 

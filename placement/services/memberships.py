@@ -2,10 +2,11 @@
 
 from collections.abc import Collection
 
-from placement.db import labels, locks
-from placement.db.catalog import AGGREGATES
-from placement.db.links import PROVIDER_AGGREGATES, PROVIDER_TRAITS
-from placement.db.transaction import Transaction
+from placement.db.core import locks
+from placement.db.core.transaction import Transaction
+from placement.db.store import labels
+from placement.db.store.catalog import AGGREGATES
+from placement.db.store.links import PROVIDER_AGGREGATES, PROVIDER_TRAITS
 from placement.model.records import ProviderRecord
 from placement.services import providers, vocabulary
 from placement.services.labels import check_one_value_per_key

@@ -2,8 +2,9 @@
 
 import enum
 
-from placement.db import consumers, derived, providers
-from placement.db.transaction import Transaction
+from placement.db.core.transaction import Transaction
+from placement.db.index import derived
+from placement.db.store import consumers, providers
 from placement.model.errors import Conflict, DuplicateName, Invalid, NotFound, PastLimit, StaleGeneration
 from placement.model.records import ProviderRecord
 

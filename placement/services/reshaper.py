@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from placement.db import derived
-from placement.db.transaction import Transaction
+from placement.db.core.transaction import Transaction
+from placement.db.index import derived
 from placement.model.errors import Invalid
 from placement.model.inventory import Inventory
 from placement.model.records import Claim

@@ -2,10 +2,12 @@
 
 import logging
 
-from placement.db import derived, health, revisions
-from placement.db.catalog import CLASSES, TRAITS
+from placement.db.core.transaction import Transaction, batches
 from placement.db.database import Database
-from placement.db.transaction import Transaction, batches
+from placement.db.index import derived
+from placement.db.schema import revisions
+from placement.db.store import health
+from placement.db.store.catalog import CLASSES, TRAITS
 from placement.services import checking
 
 LOG = logging.getLogger(__name__)
@@ -16,7 +18,7 @@ def sync(database: Database) -> list[checking.Finding]:
 
     Returns the damage that it saw and left alone.
     """
-    from placement.db import migrate  # Alembic is large, and a serving process seldom needs it
+    from placement.db.schema import migrate
 
     _log_misconfigurations(database)
     database.write(migrate.upgrade)

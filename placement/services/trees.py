@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from placement.db import inventories, labels, loader, narrowing, providers
-from placement.db.conditions import InAggregate
-from placement.db.inventories import StoredInventory
-from placement.db.labels import Label
-from placement.db.transaction import Transaction
+from placement.db.core.transaction import Transaction
+from placement.db.index import loader, narrowing
+from placement.db.index.conditions import InAggregate
+from placement.db.store import inventories, labels, providers
+from placement.db.store.inventories import StoredInventory
+from placement.db.store.labels import Label
 from placement.engine.budget import Budget
 from placement.engine.search.search import Search
 from placement.model.errors import BadQueryValue

@@ -1,7 +1,7 @@
 """Who holds what."""
 
-from placement.db import consumers
-from placement.db.transaction import Transaction
+from placement.db.core.transaction import Transaction
+from placement.db.store import consumers
 from placement.model.records import Allocation, Consumer, ProviderRecord, Usage
 from placement.services import providers
 

@@ -3,9 +3,10 @@
 from collections.abc import Collection, Iterable
 from datetime import datetime
 
-from placement.db import inventories, locks
-from placement.db.catalog import CLASSES, TRAITS, Vocabulary
-from placement.db.transaction import Retry, Transaction
+from placement.db.core import locks
+from placement.db.core.transaction import Retry, Transaction
+from placement.db.store import inventories
+from placement.db.store.catalog import CLASSES, TRAITS, Vocabulary
 from placement.model.errors import Conflict, Invalid, NotFound, PlacementError, did_you_mean
 from placement.model.names import is_custom
 

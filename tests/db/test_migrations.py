@@ -5,8 +5,9 @@ import pytest
 import sqlalchemy as sa
 
 from placement.cli import manage, status
-from placement.db import revisions, tables
-from placement.db.transaction import Transaction
+from placement.db import tables
+from placement.db.core.transaction import Transaction
+from placement.db.schema import revisions
 from placement.model.errors import Invalid
 from placement.services import schema
 from tests import harness, races

@@ -7,9 +7,9 @@ from dataclasses import replace
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from placement.db import narrowing
-from placement.db.catalog import CLASSES, TRAITS
-from placement.db.conditions import conditions_for
+from placement.db.index import narrowing
+from placement.db.index.conditions import conditions_for
+from placement.db.store.catalog import CLASSES, TRAITS
 from placement.model.query import Query
 from placement.services import anchors
 from tests import harness, oracle, strategies

@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import sqlalchemy as sa
 
-from placement.db import locks, providers
+from placement.db.core import locks
+from placement.db.store import providers
 from placement.services import schema
 from tests import faults, harness, races
 from tests.harness import eventually

@@ -3,7 +3,8 @@
 import pytest
 import sqlalchemy as sa
 
-from placement.db import derived, tables
+from placement.db import tables
+from placement.db.index import derived
 from tests.harness import new_uuid
 
 ONE, TWO = "11111111-1111-4111-8111-111111111111", "22222222-2222-4222-8222-222222222222"

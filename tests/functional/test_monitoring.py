@@ -9,7 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from placement.api import metrics, openapi
 from placement.api.routes import ROUTES
-from placement.db.transaction import Retry
+from placement.db.core.transaction import Retry
 from placement.services import schema
 from tests import harness
 from tests.harness import eventually

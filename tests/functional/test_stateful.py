@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from placement.db import derived
+from placement.db.index import derived
 from tests.harness import claim_body, stored_rows
 
 STEPS = 120

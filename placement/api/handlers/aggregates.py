@@ -6,7 +6,7 @@ import webob
 
 from placement.api.call import Call
 from placement.api.routing import Routes, always
-from placement.db.labels import Label
+from placement.db.store.labels import Label
 from placement.model import schema
 from placement.model.labels import format_label, parse_label
 from placement.services import labels

@@ -10,7 +10,7 @@ import webob
 from placement.api import validation
 from placement.api.call import Call
 from placement.api.routing import Routes, always
-from placement.db.labels import Label
+from placement.db.store.labels import Label
 from placement.model import schema
 from placement.model.errors import NotFound, PastLimit
 from placement.model.inventory import FIELD_SCHEMAS, MAX_CAPACITY

@@ -7,12 +7,14 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from placement.db import bulk, derived, inventories, labels, locks, providers
-from placement.db.catalog import AGGREGATES, CLASSES, TRAITS
+from placement.db.core import locks
+from placement.db.core.transaction import Retry, Transaction
 from placement.db.database import Database
-from placement.db.labels import Label
-from placement.db.links import PROVIDER_AGGREGATES, PROVIDER_TRAITS, Links
-from placement.db.transaction import Retry, Transaction
+from placement.db.index import derived
+from placement.db.store import bulk, inventories, labels, providers
+from placement.db.store.catalog import AGGREGATES, CLASSES, TRAITS
+from placement.db.store.labels import Label
+from placement.db.store.links import PROVIDER_AGGREGATES, PROVIDER_TRAITS, Links
 from placement.fleet import Fleet
 from placement.model.errors import DuplicateName
 from placement.model.names import is_custom

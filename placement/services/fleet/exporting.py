@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from placement.db import labels, providers
-from placement.db.transaction import Transaction
+from placement.db.core.transaction import Transaction
+from placement.db.store import labels, providers
 from placement.fleet import Document, document_of
 from placement.model.labels import format_label
 from placement.model.records import ProviderRecord

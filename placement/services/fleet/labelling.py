@@ -4,9 +4,9 @@ import uuid
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from placement.db import labels
-from placement.db.labels import Label
-from placement.db.transaction import Transaction
+from placement.db.core.transaction import Transaction
+from placement.db.store import labels
+from placement.db.store.labels import Label
 from placement.fleet import Fleet
 from placement.model.labels import format_label
 from placement.services.fleet.stored import NOTHING, spelt

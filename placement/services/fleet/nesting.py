@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from placement.db import providers
-from placement.db.transaction import Transaction
+from placement.db.core.transaction import Transaction
+from placement.db.store import providers
 from placement.fleet import ProviderSpec
 from placement.model.errors import Conflict, Invalid, PastLimit
 from placement.model.records import ProviderRecord

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
-from placement.db import consumers, providers
-from placement.db.adopted_values import confused_names, ratio_rounding
-from placement.db.transaction import Transaction
+from placement.db.core.transaction import Transaction
+from placement.db.store import consumers, providers
+from placement.db.store.adopted_values import confused_names, ratio_rounding
 from placement.fleet import Fleet, ProviderSpec
 from placement.model.errors import Conflict, DuplicateName, InventoryInUse
 from placement.model.records import ProviderRecord

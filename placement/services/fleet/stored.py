@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from placement.db import inventories, labels, providers
-from placement.db.inventories import StoredInventory
-from placement.db.labels import Label
-from placement.db.links import PROVIDER_AGGREGATES, PROVIDER_TRAITS
-from placement.db.transaction import Transaction
+from placement.db.core.transaction import Transaction
+from placement.db.store import inventories, labels, providers
+from placement.db.store.inventories import StoredInventory
+from placement.db.store.labels import Label
+from placement.db.store.links import PROVIDER_AGGREGATES, PROVIDER_TRAITS
 from placement.fleet import ProviderSpec
 from placement.model.names import canonical_uuid
 from placement.model.records import ProviderRecord

@@ -4,8 +4,8 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from placement.db import node_groups
-from placement.db.transaction import Transaction
+from placement.db.core.transaction import Transaction
+from placement.db.store import node_groups
 from placement.model.errors import DuplicateName, Invalid, StaleGeneration, did_you_mean
 from placement.model.node_groups import NodeGroup, NotAdmitted, Spread, Violation
 from placement.model.query import Query

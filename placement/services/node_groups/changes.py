@@ -8,9 +8,11 @@ import logging
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from placement.db import loader, locks, narrowing, node_groups
+from placement.db.core import locks
+from placement.db.core.transaction import Transaction
 from placement.db.database import Database
-from placement.db.transaction import Transaction
+from placement.db.index import loader, narrowing
+from placement.db.store import node_groups
 from placement.model.errors import NoRoom, Unavailable
 from placement.model.node_groups import CONSUMER_TYPE, GroupState, NodeGroup, NotAdmitted
 from placement.model.records import Allocation, Claim

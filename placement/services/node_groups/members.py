@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from placement.db import consumers, loader, narrowing, node_groups, providers
-from placement.db.node_groups import MemberRow
-from placement.db.transaction import Transaction
+from placement.db.core.transaction import Transaction
+from placement.db.index import loader, narrowing
+from placement.db.store import consumers, node_groups, providers
+from placement.db.store.node_groups import MemberRow
 from placement.engine.budget import Budget
 from placement.engine.search.compiled import Plan
 from placement.engine.search.problem import Assignment

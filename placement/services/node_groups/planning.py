@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from placement.db import node_groups
-from placement.db.node_groups import MemberRow
-from placement.db.transaction import Transaction
+from placement.db.core.transaction import Transaction
+from placement.db.store import node_groups
+from placement.db.store.node_groups import MemberRow
 from placement.engine import spreading
 from placement.engine.hosts import Booking, Rules
 from placement.model.node_groups import Domain, GroupState, Member, NodeGroup

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from placement.db.transaction import Transaction
+from placement.db.core.transaction import Transaction
 from placement.engine.budget import Budget
 from placement.engine.explain.explanation import Explanation, explain
 from placement.engine.spreading import Growth, Share

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from placement.db.transaction import Transaction
+from placement.db.core.transaction import Transaction
 from placement.engine.budget import Budget
 from placement.engine.hosts import Anchor
 from placement.engine.ledger import Ledger

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from placement.db import revisions
+from placement.db.schema import revisions
 from tests import faults, harness, races
 from tests.external.galera.cluster import running_cluster
 from tests.external.galera.conftest import on_each, served_cluster

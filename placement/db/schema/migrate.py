@@ -13,8 +13,8 @@ from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
 
-from placement.db import revisions
-from placement.db.transaction import KEYS, Retry, Transaction
+from placement.db.core.transaction import KEYS, Retry, Transaction
+from placement.db.schema import revisions
 
 _ADVISORY_LOCK = 0x706C6163
 _ALEMBIC = threading.Lock()

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 from sqlalchemy.dialects import mysql, postgresql, sqlite
 
-from placement.db.backend import Backend
-from placement.db.cache import Memory
-from placement.db.prepared import MAX_KEYS, Prepared
+from placement.db.core.backend import Backend
+from placement.db.core.cache import Memory
+from placement.db.core.prepared import MAX_KEYS, Prepared
 
 Item = TypeVar("Item")
 Row = tuple[Any, ...]

@@ -4,10 +4,11 @@ from collections.abc import Collection, Iterable, Sequence
 
 import sqlalchemy as sa
 
-from placement.db import locks, tables
-from placement.db.prepared import Prepared
+from placement.db import tables
+from placement.db.core import locks
+from placement.db.core.prepared import Prepared
+from placement.db.core.transaction import KEYS, Retry, Row, Transaction
 from placement.db.tables import providers, root_of_provider
-from placement.db.transaction import KEYS, Retry, Row, Transaction
 from placement.model.records import ProviderRecord
 
 _parent, _root = providers.alias("parent"), providers.alias("root")

@@ -5,8 +5,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from placement.db import mysql, postgresql, sqlite
-from placement.db.backend import Backend, Timeouts
+from placement.db.core import mysql, postgresql, sqlite
+from placement.db.core.backend import Backend, Timeouts
 from placement.model.errors import Invalid
 
 _BACKENDS: dict[str, type[Backend]] = {

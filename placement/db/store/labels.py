@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from placement.db.core.transaction import KEYS, Transaction
 from placement.db.tables import aggregates, labels, provider_aggregates, providers
-from placement.db.transaction import KEYS, Transaction
 
 
 class Label(NamedTuple):

@@ -7,8 +7,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from placement.db import tables
-from placement.db.prepared import Prepared
-from placement.db.transaction import KEYS, Transaction
+from placement.db.core.prepared import Prepared
+from placement.db.core.transaction import KEYS, Transaction
 from placement.model.names import STANDARD_CLASSES, STANDARD_TRAITS
 
 FIRST_CUSTOM_CLASS_ID = 10_000

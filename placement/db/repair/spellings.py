@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from placement.db import consumers, labels, locks, providers, tables
-from placement.db.links import PROVIDER_AGGREGATES
-from placement.db.transaction import KEYS, Transaction
+from placement.db import tables
+from placement.db.core import locks
+from placement.db.core.transaction import KEYS, Transaction
+from placement.db.store import consumers, labels, providers
+from placement.db.store.links import PROVIDER_AGGREGATES
 from placement.model.names import canonical_uuid
 
 PROVIDERS = (tables.providers.c.uuid,)

@@ -12,12 +12,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from placement.db import digests
-from placement.db.cache import Names
-from placement.db.catalog import CLASSES, TRAITS, Vocabulary
-from placement.db.prepared import Prepared
+from placement.db.core.cache import Names
+from placement.db.core.prepared import Prepared
+from placement.db.core.transaction import KEYS, Row, Transaction
+from placement.db.index import digests
+from placement.db.store.catalog import CLASSES, TRAITS, Vocabulary
 from placement.db.tables import aggregates, provider_aggregates, provider_traits, providers, stocks, trees
-from placement.db.transaction import KEYS, Row, Transaction
 from placement.model.inventory import Stock
 from placement.model.tree import Provider, Tree, shared
 

@@ -8,10 +8,9 @@ from collections.abc import Iterable
 
 import sqlalchemy as sa
 
-from placement.db.digests import UNSEALED
-from placement.db.prepared import Prepared
-from placement.db.tables import locks, providers, trees
-from placement.db.transaction import KEYS, Transaction
+from placement.db.core.prepared import Prepared
+from placement.db.core.transaction import KEYS, Transaction
+from placement.db.tables import UNSEALED, locks, providers, trees
 
 _LOCK_NAME = locks.update().where(locks.c.name == sa.bindparam("lock"))
 _LOCK_TREES = trees.update().where(trees.c.root_id.in_(KEYS))

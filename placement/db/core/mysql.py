@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from placement.db.backend import CONNECT_SECONDS, Backend
+from placement.db.core.backend import CONNECT_SECONDS, Backend
 from placement.db.tables import metadata
 
 STATEMENT_BINLOG = "The database has binlog_format = STATEMENT, under which it refuses our writes: set it to ROW."

@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from placement.db import tables
-from placement.db.transaction import KEYS, Transaction, batches
+from placement.db.core.transaction import KEYS, Transaction, batches
 
 
 class Links:

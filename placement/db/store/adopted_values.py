@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable
 import sqlalchemy as sa
 from sqlalchemy.dialects import mysql
 
+from placement.db.core.transaction import Transaction, batches
 from placement.db.tables import inventories, providers
-from placement.db.transaction import Transaction, batches
 
 _NO_NAMES = sa.select(providers.c.name).where(sa.false())
 _NAMES_PER_UNION = 100

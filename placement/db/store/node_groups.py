@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import orjson
 import sqlalchemy as sa
 
+from placement.db.core.transaction import KEYS, Transaction
 from placement.db.tables import allocations, node_group_members, node_groups, resource_classes
-from placement.db.transaction import KEYS, Transaction
 from placement.model.node_groups import Mappings, Member, NodeGroup, Spread
 from placement.model.records import Allocations, Owner, Usage
 

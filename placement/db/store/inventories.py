@@ -7,9 +7,9 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from placement.db import tables
-from placement.db.prepared import Prepared
+from placement.db.core.prepared import Prepared
+from placement.db.core.transaction import KEYS, Row, Transaction
 from placement.db.tables import allocations, inventories, providers, resource_classes, root_of_provider
-from placement.db.transaction import KEYS, Row, Transaction
 from placement.model.inventory import Inventory, Stock
 
 

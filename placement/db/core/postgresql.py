@@ -6,9 +6,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from placement.db.backend import CONNECT_SECONDS, Backend
-from placement.db.prepared import PREPARED
-from placement.db.watchdog import Watchdog
+from placement.db.core.backend import CONNECT_SECONDS, Backend
+from placement.db.core.prepared import PREPARED
+from placement.db.core.watchdog import Watchdog
 
 _IDLE_LIMIT = "idle_in_transaction_session_timeout"
 _NOTICE_A_LOST_SERVER = {"keepalives_idle": "5", "keepalives_interval": "2", "tcp_user_timeout": "10000"}

@@ -4,11 +4,11 @@ import secrets
 
 import sqlalchemy as sa
 
-from placement.db import loader
-from placement.db.digests import MODULUS, UNSEALED
-from placement.db.prepared import Prepared
-from placement.db.tables import trees
-from placement.db.transaction import Transaction, batches, upsert
+from placement.db.core.prepared import Prepared
+from placement.db.core.transaction import Transaction, batches, upsert
+from placement.db.index import loader
+from placement.db.index.digests import MODULUS
+from placement.db.tables import UNSEALED, trees
 
 _MODULUS = sa.literal_column(str(MODULUS), sa.BigInteger)
 _SHIFT = Prepared(

@@ -4,7 +4,7 @@ from importlib import resources
 
 import sqlalchemy as sa
 
-from placement.db.transaction import Transaction
+from placement.db.core.transaction import Transaction
 from placement.model.errors import Invalid
 
 VERSION_TABLE = "engine_alembic_version"

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from placement.db import digests, inventories, loader, locks, narrowing
-from placement.db.inventories import StoredInventory
-from placement.db.tables import providers, stocks, trees
-from placement.db.transaction import KEYS, Transaction, upsert
+from placement.db.core import locks
+from placement.db.core.transaction import KEYS, Transaction, upsert
+from placement.db.index import digests, loader, narrowing
+from placement.db.store import inventories
+from placement.db.store.inventories import StoredInventory
+from placement.db.tables import UNSEALED, providers, stocks, trees
 from placement.model.inventory import Stock
 
 _KEY_COLUMNS = ("class_id", "root_id", "provider_id")
@@ -80,7 +82,7 @@ def versioned_roots(tx: Transaction) -> set[int]:
 
 def mismatched_roots(tx: Transaction) -> set[int]:
     """Trees that lack a version or have one from an older release, and versions that lack a tree."""
-    unsealed = {root for (root,) in tx.rows(sa.select(trees.c.root_id).where(trees.c.version >= digests.UNSEALED))}
+    unsealed = {root for (root,) in tx.rows(sa.select(trees.c.root_id).where(trees.c.version >= UNSEALED))}
     return unsealed | (true_roots(tx) ^ versioned_roots(tx))
 
 

@@ -14,8 +14,6 @@ from placement.model.inventory import Stock
 from placement.model.tree import Provider
 
 MODULUS = 2**61
-UNSEALED = 0
-"""Digests are negative, which tells them from this and from the random versions of schema 0004."""
 
 
 def of_stock(provider_id: int, resource_class: str, stock: Stock) -> int:

@@ -5,7 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from placement.db.backend import Backend
+from placement.db.core.backend import Backend
 from placement.model.errors import Invalid
 
 _BUSY_SECONDS = 10

@@ -2,8 +2,8 @@
 
 import sqlalchemy as sa
 
+from placement.db.core.transaction import Transaction
 from placement.db.tables import metadata, stocks
-from placement.db.transaction import Transaction
 
 # SQLite's sum of integers overflows, and that of fractions does not.
 _ONE: sa.ColumnElement[float] = sa.literal_column("1.0", sa.Float)

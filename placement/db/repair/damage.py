@@ -1,13 +1,14 @@
 """Finds and mends rows that contradict each other. It touches only the shared tables."""
 
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from placement.db import tables
+from placement.db.core.transaction import KEYS, Row, Transaction
+from placement.db.store.consumers import STRANDED
 from placement.db.tables import allocations, consumers, inventories, providers, resource_classes
-from placement.db.transaction import KEYS, Row, Transaction
 
 
 class Lineage(NamedTuple):
@@ -19,27 +20,20 @@ class Lineage(NamedTuple):
     root_id: int | None
 
 
-def _lacks(table: sa.Table, reference: sa.Column[Any]) -> sa.ColumnElement[bool]:
-    return ~sa.exists().where(table.c.id == reference).correlate(reference.table)
-
-
 _LINEAGES = sa.select(providers.c.id, providers.c.uuid, providers.c.parent_provider_id, providers.c.root_provider_id)
 _SAME_CONSUMER = allocations.c.consumer_id == consumers.c.uuid
-_STRANDED = sa.or_(
-    _lacks(providers, allocations.c.resource_provider_id), _lacks(resource_classes, allocations.c.resource_class_id)
-)
 _PROVIDERS_PARTS = inventories, tables.provider_traits, tables.provider_aggregates
 _LOST_OWNER_PARTS = {
-    "project_id": _lacks(tables.projects, consumers.c.project_id),
-    "user_id": _lacks(tables.users, consumers.c.user_id),
+    "project_id": tables.lacks(tables.projects, consumers.c.project_id),
+    "user_id": tables.lacks(tables.users, consumers.c.user_id),
     "consumer_type_id": sa.and_(
-        consumers.c.consumer_type_id.is_not(None), _lacks(tables.consumer_types, consumers.c.consumer_type_id)
+        consumers.c.consumer_type_id.is_not(None), tables.lacks(tables.consumer_types, consumers.c.consumer_type_id)
     ),
 }
 _NAMELESS_PARTS = {
-    inventories: _lacks(resource_classes, inventories.c.resource_class_id),
-    tables.provider_traits: _lacks(tables.traits, tables.provider_traits.c.trait_id),
-    tables.provider_aggregates: _lacks(tables.aggregates, tables.provider_aggregates.c.aggregate_id),
+    inventories: tables.lacks(resource_classes, inventories.c.resource_class_id),
+    tables.provider_traits: tables.lacks(tables.traits, tables.provider_traits.c.trait_id),
+    tables.provider_aggregates: tables.lacks(tables.aggregates, tables.provider_aggregates.c.aggregate_id),
 }
 
 
@@ -79,7 +73,7 @@ def empty_consumers(tx: Transaction) -> list[str]:
 
 def unrecorded_consumers(tx: Transaction) -> list[str]:
     """Those that have allocations but no row."""
-    statement = sa.select(allocations.c.consumer_id).where(~sa.exists().where(_SAME_CONSUMER), ~_STRANDED)
+    statement = sa.select(allocations.c.consumer_id).where(~sa.exists().where(_SAME_CONSUMER), ~STRANDED)
     return sorted(row[0] for row in tx.rows(statement.distinct()))
 
 
@@ -107,11 +101,7 @@ def delete_nameless_parts(tx: Transaction, provider_ids: Collection[int]) -> Non
 
 def stranded_consumers(tx: Transaction) -> list[str]:
     """Those with an allocation whose provider or class is gone."""
-    return sorted(row[0] for row in tx.rows(sa.select(allocations.c.consumer_id).where(_STRANDED).distinct()))
-
-
-def delete_stranded(tx: Transaction, consumer_uuids: Collection[str]) -> None:
-    tx.run_in(allocations.delete().where(allocations.c.consumer_id.in_(KEYS), _STRANDED), consumer_uuids)
+    return sorted(row[0] for row in tx.rows(sa.select(allocations.c.consumer_id).where(STRANDED).distinct()))
 
 
 def allocations_without_inventory(tx: Transaction) -> list[Row]:
@@ -131,10 +121,12 @@ def allocations_without_inventory(tx: Transaction) -> list[Row]:
 def deleted_providers_with_parts(tx: Transaction) -> list[int]:
     """Ids that inventories, traits or memberships still name."""
     columns = [table.c.resource_provider_id for table in _PROVIDERS_PARTS]
-    return sorted({row[0] for column in columns for row in tx.rows(sa.select(column).where(_lacks(providers, column)))})
+    return sorted(
+        {row[0] for column in columns for row in tx.rows(sa.select(column).where(tables.lacks(providers, column)))}
+    )
 
 
 def delete_parts(tx: Transaction, provider_ids: Collection[int]) -> None:
     for table in _PROVIDERS_PARTS:
         column = table.c.resource_provider_id
-        tx.run_in(table.delete().where(column.in_(KEYS), _lacks(providers, column)), provider_ids)
+        tx.run_in(table.delete().where(column.in_(KEYS), tables.lacks(providers, column)), provider_ids)

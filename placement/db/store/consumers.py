@@ -6,10 +6,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from placement.db import catalog, damage, tables
-from placement.db.prepared import Prepared
+from placement.db import tables
+from placement.db.core.prepared import Prepared
+from placement.db.core.transaction import KEYS, Retry, Transaction
+from placement.db.store import catalog
 from placement.db.tables import allocations, consumer_types, consumers, projects, providers, resource_classes, users
-from placement.db.transaction import KEYS, Retry, Transaction
 from placement.model.records import Allocation, Claim, Consumer, Usage
 
 _WITH_OWNERS = (
@@ -57,6 +58,11 @@ _OWNER_COLUMNS = {"project_id": catalog.PROJECTS, "user_id": catalog.USERS, "con
 _OWNER_IDS = Prepared(
     sa.select(*(registry.id_of(column).scalar_subquery() for column, registry in _OWNER_COLUMNS.items()))
 )
+STRANDED = sa.or_(
+    tables.lacks(providers, allocations.c.resource_provider_id),
+    tables.lacks(resource_classes, allocations.c.resource_class_id),
+)
+"""An allocation whose provider or class is gone."""
 _INSERT_CONSUMER = Prepared(consumers.insert().inline())
 _INSERT_ALLOCATION = allocations.insert().inline()
 
@@ -113,9 +119,13 @@ def delete(tx: Transaction, uuids: Iterable[str]) -> None:
 def delete_empty(tx: Transaction, uuids: Sequence[str]) -> None:
     """For consumers seen without allocations, which no tree's lock protects."""
     if uuids:
-        damage.delete_stranded(tx, uuids)  # no reader sees those, yet they would keep the consumer for ever
+        delete_stranded(tx, uuids)  # no reader sees those, yet they would keep the consumer for ever
     if tx.run_in(_DELETE_EMPTY, uuids) < len(uuids):
         raise Retry
+
+
+def delete_stranded(tx: Transaction, consumer_uuids: Iterable[str]) -> None:
+    tx.run_in(_RELEASE.where(STRANDED), consumer_uuids)
 
 
 def release(tx: Transaction, consumer_uuids: Iterable[str]) -> None:

@@ -5,8 +5,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from placement.db.core.transaction import KEYS, Transaction
 from placement.db.tables import inventories, providers, stocks
-from placement.db.transaction import KEYS, Transaction
 from placement.model.inventory import Inventory
 
 WORTHWHILE = 16

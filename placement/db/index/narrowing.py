@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from placement.db.conditions import Condition, HasRoom, HasTrait, InAggregate
-from placement.db.prepared import Prepared
+from placement.db.core.prepared import Prepared
+from placement.db.core.transaction import KEYS, Row, Transaction
+from placement.db.index.conditions import Condition, HasRoom, HasTrait, InAggregate
 from placement.db.tables import provider_traits, providers, stocks, traits, trees
-from placement.db.transaction import KEYS, Row, Transaction
 from placement.model.names import SHARING_TRAIT
 
 _SAMPLE = 32

@@ -1,0 +1,1 @@
+"""Connections, transactions and locks, alike on every database."""

@@ -1,0 +1,1 @@
+"""What makes reading fast: the derived tables, narrowing, and loading trees."""

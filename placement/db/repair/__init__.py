@@ -1,0 +1,1 @@
+"""Finding and mending damage, and backing up."""

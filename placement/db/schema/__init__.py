@@ -1,0 +1,1 @@
+"""Which schema a database has, and the way to the current one."""

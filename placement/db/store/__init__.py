@@ -1,0 +1,1 @@
+"""The stored records: a file for each kind."""
