@@ -4,10 +4,11 @@ import functools
 import json
 from urllib.parse import unquote
 
-from placement.api import answers, versions
+from placement.api.http import answers
+from placement.api.http.routing import JSON, Router
 from placement.api.routes import ROUTES
-from placement.api.routing import JSON, Router
 from placement.model import schema
+from placement.query import versions
 
 _ROUTER = Router(ROUTES)
 _ERRORS = schema.validator(answers.ERRORS)

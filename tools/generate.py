@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from placement.api import openapi
+from placement.api.http import openapi
 from placement.api.routes import ROUTES
 
 ROOT = Path(__file__).parent.parent

@@ -2,27 +2,21 @@
 
 from oslo_policy import policy
 
-from placement.api import openapi
-from placement.api.handlers import (
-    aggregates,
+from placement.api.access.policy import rules_for
+from placement.api.compat import (
     allocations,
     candidates,
-    console,
-    fleet,
-    insight,
     inventories,
     memberships,
-    monitoring,
-    node_groups,
     providers,
     reshaper,
     root,
-    trees,
     usages,
     vocabulary,
 )
-from placement.api.policy import rules_for
-from placement.api.routing import Route
+from placement.api.extensions import aggregates, console, fleet, insight, monitoring, node_groups, trees
+from placement.api.http import openapi
+from placement.api.http.routing import Route
 
 ROUTES: list[Route] = [
     *root.routes,

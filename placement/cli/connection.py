@@ -10,7 +10,7 @@ import uuid
 import webob
 from waitress import channel, parser, task, utilities
 
-from placement.api import faults
+from placement.api.http import faults
 from placement.config import Limits
 from placement.model.errors import Invalid, PastLimit, PlacementError, TooLarge
 

@@ -10,8 +10,8 @@ from keystoneauth1.exceptions import ClientException
 from keystonemiddleware import auth_token
 from oslo_config import cfg
 
-from placement.api import faults
-from placement.api.observation import REQUEST_ID
+from placement.api.http import faults
+from placement.api.telemetry.observation import REQUEST_ID
 from placement.model.errors import PlacementError, Unauthorized, Unavailable
 
 LOG = logging.getLogger(__name__)

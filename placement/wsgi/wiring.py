@@ -12,12 +12,12 @@ from oslo_config import cfg
 from oslo_middleware import http_proxy_to_wsgi
 
 from placement import config
-from placement.api import auth
-from placement.api.application import Application
-from placement.api.metrics import Recorder
-from placement.api.observation import discard_refused_body, log_request, observed
-from placement.api.policy import Policy
+from placement.api.access import auth
+from placement.api.access.policy import Policy
+from placement.api.http.application import Application
 from placement.api.routes import ROUTES, policy_rules
+from placement.api.telemetry.metrics import Recorder
+from placement.api.telemetry.observation import discard_refused_body, log_request, observed
 from placement.db.database import Database
 from placement.model.errors import Invalid, Unavailable
 from placement.services import schema

@@ -121,7 +121,7 @@ def test_a_huge_answer_is_sent_as_it_is_made(api, monkeypatch):
         api.provider(parent=host, VCPU=1)
     path = f"{PATH}?group_policy=none&" + "&".join(f"resources{number}=VCPU:1" for number in range(1, 5))
     held = api.call("GET", path, expect=200)
-    monkeypatch.setattr("placement.api.candidates_json._MAX_HELD_SLOTS", 100)
+    monkeypatch.setattr("placement.api.compat.candidates_json._MAX_HELD_SLOTS", 100)
     headers = {"X-Auth-Token": "admin", "OpenStack-API-Version": "placement 1.39"}
     streamed = webob.Request.blank(path, headers=headers).get_response(api.application)
     assert streamed.content_length is None

@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from placement.api import metrics, openapi
+from placement.api.http import openapi
 from placement.api.routes import ROUTES
+from placement.api.telemetry import metrics
 from placement.db.core.transaction import Retry
 from placement.services import schema
 from tests import harness

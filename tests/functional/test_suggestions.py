@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from placement.api.candidates_query import parse_query_string
-from placement.api.query_text import query_string
 from placement.config import Limits
 from placement.engine.budget import Budget
 from placement.engine.explain.explanation import explain
 from placement.model.query import Query, RequestGroup, Requirement
 from placement.model.tree import Tree, pools_in
+from placement.query.parsing import parse_query_string
+from placement.query.writing import query_string
 from tests import oracle, strategies
 
 ZONE = "aaaaaaaa-0000-4000-8000-000000000000"
@@ -140,7 +140,7 @@ def test_every_suggestion_parses_asks_for_as_much_and_has_the_oracles_verdict():
         trees = strategies.random_fleet(draw)
         query = draw.choice([misread, strategies.random_query])(draw, trees)
         for one in explain(query, trees, pools_in(trees), Budget(), max_groups=4).suggestions:
-            parsed = parse_query_string(query_string(one.query), Limits())
+            parsed = parse_query_string(query_string(one.query), Limits.max_query_groups)
             assert totals_of(parsed) == totals_of(query) and parsed.aggregate_uuids == query.aggregate_uuids, seed
             assert bool(oracle.candidates(trees, parsed)) == (one.verdict == "fits"), seed
             assert oracle.candidates(emptied(trees), parsed), seed
@@ -155,4 +155,4 @@ def test_a_query_is_written_as_it_is_read(seed):
     query = parse_query_string(
         strategies.query_string(strategies.random_query(draw, strategies.random_fleet(draw))), Limits()
     )
-    assert parse_query_string(query_string(query), Limits()) == query
+    assert parse_query_string(query_string(query), Limits.max_query_groups) == query

@@ -4,8 +4,8 @@ import random
 
 from hypothesis import given
 
-from placement.api.candidates_query import parse_query_string
 from placement.config import Limits
+from placement.query.parsing import parse_query_string
 from tests import strategies
 from tests.fuzz.mutation import spoil_bytes, spoil_query, spoiled, value_or_refusal
 
@@ -28,7 +28,7 @@ def meaning(query):
 @given(strategies.scenarios())
 def test_a_query_survives_being_written(scenario):
     _, query = scenario
-    assert meaning(parse_query_string(strategies.query_string(query), Limits())) == meaning(query)
+    assert meaning(parse_query_string(strategies.query_string(query), Limits.max_query_groups)) == meaning(query)
 
 
 @given(spoiled(SAMPLES, spoil_query))

@@ -1,0 +1,1 @@
+"""OpenStack Placement's routes: a module for each resource."""

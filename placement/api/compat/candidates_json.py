@@ -1,0 +1,179 @@
+"""Encodes an answer by joining text: a template for each distinct assignment, and a summary kept on each tree.
+
+An adopted database may hold any text as a name or a UUID, so all stored text is escaped, to ASCII.
+"""
+
+import functools
+import itertools
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from placement.engine.search.compiled import Plan
+from placement.engine.search.host_class import Family, picker
+from placement.engine.search.problem import Assignment
+from placement.model.names import is_custom
+from placement.model.tree import Provider, Tree
+from placement.query.versions import LATEST, Since
+from placement.services.candidates import Answer
+
+_REQUESTS, _SUMMARIES, _END = '{"allocation_requests":[', '],"provider_summaries":{', b"}}"
+_PLAIN = b"0123456789abcdef-"
+_PIECES_PER_CHUNK = 256
+_KEPT_TEMPLATES = 4096
+_MAX_HELD_SLOTS = 2_000_000
+_Picker = Callable[[Sequence[str]], Sequence[str]]
+
+
+class _Template(NamedTuple):
+    text: str
+    """An allocation request, with `%s` for each UUID."""
+    uuids: _Picker
+    givers: tuple[int, ...]
+    """The positions of the providers that give resources."""
+
+
+class _OddSummary(str):
+    """The summary of a tree whose UUIDs may need escaping. A plain `str` vouches that they do not."""
+
+
+def encode(answer: Answer, version: int) -> tuple[Iterable[bytes], int | None]:
+    """The text in chunks, and its length unless it is so huge that it is sent as it is made."""
+    requests, summaries = _pieces(answer, version)
+    if len(answer.candidates) * len(answer.plan.slots) > _MAX_HELD_SLOTS:
+        return _document(_chunks(_REQUESTS, requests), summaries), None
+    held = list(_chunks(_REQUESTS, requests))
+    # Summaries are most of the bytes, and are copied only as they are sent. They are ASCII.
+    kept = list(summaries)
+    length = sum(map(len, held)) + len(_SUMMARIES) + sum(map(len, kept)) + max(len(kept) - 1, 0) + len(_END)
+    chunks = _document(held, iter(kept))
+    # Each chunk is a write to the socket.
+    return [b"".join(chunks)] if len(answer.candidates) < _PIECES_PER_CHUNK else chunks, length
+
+
+def _document(requests: Iterable[bytes], summaries: Iterator[str]) -> Iterator[bytes]:
+    yield from requests
+    yield from _chunks(_SUMMARIES, summaries)
+    yield _END
+
+
+def _pieces(answer: Answer, version: int) -> tuple[Iterator[str], Iterator[str]]:
+    """The allocation requests, and the summaries, which are known once the requests have been read."""
+    template_of = functools.lru_cache(_KEPT_TEMPLATES)(functools.partial(_template, answer.plan, version))
+    escaped_pools = functools.cache(_escaped_all)
+    giving: dict[int, Tree] = {}
+
+    @functools.lru_cache(_KEPT_TEMPLATES)
+    def prepare(family: Family, assignment: Assignment) -> tuple[str, _Picker, tuple[str, ...], bool]:
+        """Notes the pools that give resources, and says whether the anchor does."""
+        text, uuids, givers = template_of(assignment)
+        own = family.size - len(family.pools)
+        for tree in (family.pools[at - own].tree for at in givers if at >= own):
+            giving[tree.root_id] = tree
+        return text, uuids, escaped_pools(family.pool_uuids), givers[0] < own
+
+    def requests() -> Iterator[str]:
+        for anchor, family, assignment in answer.candidates:
+            text, uuids, pools, anchor_gives = prepare(family, assignment)
+            if anchor_gives:
+                giving[anchor.root_id] = anchor
+            yield text % uuids((anchor.uuids if type(anchor.summary) is str else _escaped_all(anchor.uuids)) + pools)
+
+    def summaries() -> Iterator[str]:
+        if version >= Since.NESTED_CANDIDATES:
+            yield from [tree.summary or _keep_summary(tree) for tree in giving.values()]
+            return
+        used = {
+            uuid
+            for anchor, family, assignment in answer.candidates
+            for uuid in template_of(assignment).uuids(anchor.uuids + family.pool_uuids)
+        }
+        yield from _older_summaries(giving.values(), used, answer.plan.query.class_names, version)
+
+    return requests(), summaries()
+
+
+def _chunks(opening: str, pieces: Iterator[str]) -> Iterator[bytes]:
+    """Several writes of moderate size cost less than copying megabytes into one."""
+    lead = opening
+    while part := list(itertools.islice(pieces, _PIECES_PER_CHUNK)):
+        part[0], lead = lead + part[0], ","
+        yield ",".join(part).encode()
+    if lead == opening:
+        yield opening.encode()
+
+
+def _template(plan: Plan, version: int, assignment: Assignment) -> _Template:
+    """Suffixes need no escaping: the query's schema allows only letters, digits, `_` and `-`."""
+    amounts, mappings = plan.allocations(assignment), plan.mappings(assignment)
+    resources = [
+        ",".join(f"{_quoted(name)}:{amount}" for name, amount in taken.items()).replace("%", "%%")
+        for taken in amounts.values()
+    ]
+    if version >= Since.ALLOCATIONS_BY_PROVIDER:
+        text = "{" + ",".join(f'"%s":{{"resources":{{{taken}}}}}' for taken in resources) + "}"
+    else:
+        entries = (f'{{"resource_provider":{{"uuid":"%s"}},"resources":{{{taken}}}}}' for taken in resources)
+        text = f"[{','.join(entries)}]"
+    positions = list(amounts)
+    if version >= Since.MAPPINGS:
+        lists = (f'"{suffix}":[' + ",".join(['"%s"'] * len(served)) + "]" for suffix, served in mappings.items())
+        text += f',"mappings":{{{",".join(lists)}}}'
+        positions += [at for served in mappings.values() for at in served]
+    return _Template(f'{{"allocations":{text}}}', picker(positions), tuple(sorted(amounts)))
+
+
+def _keep_summary(tree: Tree) -> str:
+    uuids = _escaped_all(tree.uuids)
+    parents = [f'"{uuid}"' for uuid in uuids]
+    lineage = f',"root_provider_uuid":{parents[0]},"parent_provider_uuid":'
+    text = ",".join(
+        [
+            _summary(one, uuid, one.stocks, LATEST, lineage + ("null" if one.parent is None else parents[one.parent]))
+            for one, uuid in zip(tree.providers, uuids, strict=True)
+        ]
+    )
+    tree.summary = text if uuids is tree.uuids else _OddSummary(text)
+    return tree.summary
+
+
+def _older_summaries(trees: Iterable[Tree], used: set[str], asked: frozenset[str], version: int) -> list[str]:
+    """Before trees were shown, only the providers used were; earlier still, only the classes asked for."""
+    return [
+        _summary(
+            one,
+            uuid,
+            [name for name in one.stocks if version >= Since.SUMMARY_OF_ALL_CLASSES or name in asked],
+            version,
+        )
+        for tree in trees
+        for one, uuid in zip(tree.providers, _escaped_all(tree.uuids), strict=True)
+        if one.uuid in used
+    ]
+
+
+def _summary(provider: Provider, escaped_uuid: str, classes: Iterable[str], version: int, lineage: str = "") -> str:
+    stocks = provider.stocks
+    resources = ",".join(
+        [f'{_quoted(name)}:{{"capacity":{stocks[name].capacity},"used":{stocks[name].used}}}' for name in classes]
+    )
+    traits = _traits(provider.traits) if version >= Since.CANDIDATES_REQUIRED else ""
+    return f'"{escaped_uuid}":{{"resources":{{{resources}}}{traits}{lineage}}}'
+
+
+@functools.lru_cache(4096)
+def _traits(traits: frozenset[str]) -> str:
+    listed = ",".join(map(_quoted, sorted(traits, key=lambda name: (is_custom(name), name))))
+    return f',"traits":[{listed}]'
+
+
+@functools.lru_cache(4096)
+def _quoted(name: str) -> str:
+    return json.dumps(name)
+
+
+def _escaped_all(uuids: tuple[str, ...]) -> tuple[str, ...]:
+    """Without quotes. The same tuple if all are spelt as we spell them."""
+    if not "".join(uuids).encode().translate(None, _PLAIN):
+        return uuids
+    return tuple(json.dumps(uuid)[1:-1] for uuid in uuids)

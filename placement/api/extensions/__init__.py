@@ -1,0 +1,1 @@
+"""Our own routes, each with its input and its JSON."""

@@ -1,0 +1,76 @@
+"""Fleet documents: apply one, or export the fleet as one."""
+
+from typing import Any
+
+import webob
+
+from placement.api.http import validation
+from placement.api.http.call import Call
+from placement.api.http.routing import JSON, Routes, always
+from placement.fleet import DOCUMENT_SCHEMA, ProviderSpec, fields_form, read_body
+from placement.model import schema
+from placement.model.errors import UnsupportedMediaType
+from placement.services import fleet
+
+routes = Routes(extension=True)
+_YAML = "application/yaml"
+_FORMATS = {JSON: "json", **dict.fromkeys([_YAML, "application/x-yaml", "text/yaml", "text/x-yaml"], "yaml")}
+_FIELDS = ("uuid", "parent", "labels", "aggregates", "traits", "inventories")
+_CHANGE = schema.record(
+    {
+        "action": {"enum": ["create", "update", "delete"]},
+        "provider": schema.TEXT,
+        "fields": schema.record({}, dict.fromkeys(_FIELDS, schema.record({"before": {}, "after": {}}))),
+    }
+)
+_WARNING = schema.record(
+    {"code": schema.TEXT, "provider": schema.TEXT, "detail": schema.TEXT},
+    {"resource_class": schema.TEXT, "capacity": schema.INTEGER, "used": schema.INTEGER, "label": schema.TEXT},
+)
+_OUTCOME = schema.record(
+    {"changed": schema.BOOLEAN, "changes": schema.array(_CHANGE)}, {"warnings": schema.array(_WARNING, minItems=1)}
+)
+
+
+@routes.add(
+    "POST",
+    "/fleet",
+    "fleet:apply",
+    query=always(schema.record({}, {"dry_run": schema.TEXT})),
+    body=always(DOCUMENT_SCHEMA),
+    reads_body=(JSON, _YAML),
+    answers={200: _OUTCOME},
+)
+def apply_fleet(call: Call) -> webob.Response:
+    """Make providers what a fleet document says, in one transaction."""
+    dry_run, limits = bool(call.parameters.flag("dry_run")), call.settings.limits
+    media_type = call.request.content_type.strip().lower()
+    if media_type not in _FORMATS:
+        raise UnsupportedMediaType(f"Send a fleet as {JSON} or {_YAML}, not {media_type or 'without a media type'}.")
+    document = read_body(validation.read_body(call.request, limits), _FORMATS[media_type])
+    changes, cautions = fleet.apply(call.database, document, limits.max_tree_depth, dry_run)
+    answer: dict[str, Any] = {"changed": bool(changes), "changes": list(map(_view, changes))}
+    if cautions:
+        answer["warnings"] = list(map(_warning, cautions))
+    return call.json(answer, modified=None)
+
+
+@routes.add("GET", "/fleet", "fleet:export", query=always(schema.record({})), answers={200: DOCUMENT_SCHEMA})
+def export_fleet(call: Call) -> webob.Response:
+    """Export every provider as a fleet document."""
+    return call.json(call.database.read(fleet.export))
+
+
+def _warning(caution: fleet.Caution) -> dict[str, Any]:
+    return {"code": caution.code, "provider": caution.provider, "detail": caution.detail, **caution.facts}
+
+
+def _view(change: fleet.Change) -> dict[str, Any]:
+    before, after = _form(change.before), _form(change.after)
+    changed = [field for field in _FIELDS if field in before or field in after]
+    fields = {field: {"before": before.get(field), "after": after.get(field)} for field in changed}
+    return {"action": change.action, "provider": change.name, "fields": fields}
+
+
+def _form(spec: ProviderSpec) -> dict[str, Any]:
+    return ({"parent": spec.parent} if spec.parent else {}) | fields_form(spec)

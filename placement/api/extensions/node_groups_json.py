@@ -1,0 +1,87 @@
+"""Node groups as JSON, and the schemas of that."""
+
+from collections.abc import Collection
+from typing import Any
+
+from placement.api.extensions.insight_json import explanation_view
+from placement.api.extensions.node_groups_input import FIELDS
+from placement.api.http import answers
+from placement.model import schema
+from placement.model.names import NAME_PATTERN
+from placement.model.node_groups import GroupState, Member
+from placement.services.node_groups.members import Page
+from placement.services.node_groups.shortfall import Shortfall
+
+_MEMBER = schema.record(
+    {
+        "consumer_uuid": schema.nullable(schema.UUID),
+        "root_provider_uuid": schema.UUID,
+        "root_provider_name": schema.TEXT,
+        "domain": schema.nullable(schema.TEXT),
+        "allocations": answers.ALLOCATION_REQUEST["properties"]["allocations"],
+        "mappings": {**answers.MAPPINGS, "minProperties": 0},
+    }
+)
+GROUP = schema.record(
+    {
+        "uuid": schema.nullable(schema.UUID),
+        "generation": schema.nullable(schema.INTEGER),
+        **FIELDS,
+        "domains": schema.array(schema.TEXT),
+        "missing": schema.INTEGER,
+        "members": schema.array(_MEMBER),
+    }
+)
+_COUNTS = dict.fromkeys(["node_groups", "node_count", "members"], schema.INTEGER)
+PAGE = schema.record(
+    {
+        "node_groups": schema.array(GROUP),
+        "totals": schema.record(_COUNTS | {"resources": schema.keyed(NAME_PATTERN, schema.INTEGER)}),
+        "next_marker": schema.nullable(schema.UUID),
+    }
+)
+
+
+def group_view(state: GroupState, unclaimed: Collection[str] = ()) -> dict[str, Any]:
+    """`unclaimed` are the consumers that a dry run only planned."""
+    group, members = state
+    return {
+        "uuid": group.uuid,
+        "generation": group.generation,
+        **{name: getattr(group, name) for name in FIELDS},
+        "spread": {name: value for name, value in group.spread._asdict().items() if value is not None},
+        "domains": group.domains,
+        "missing": group.node_count - len(members),
+        "members": [_member_view(member, member.consumer_uuid not in unclaimed) for member in members],
+    }
+
+
+def page_view(page: Page) -> dict[str, Any]:
+    totals = {
+        "node_groups": page.total_groups,
+        "node_count": page.total_node_count,
+        "members": page.total_usage.consumers,
+        "resources": page.total_usage.amounts,
+    }
+    return {"node_groups": list(map(group_view, page.groups)), "totals": totals, "next_marker": page.next_marker}
+
+
+def shortfall_view(error: Shortfall) -> dict[str, Any]:
+    return {
+        "shortfall": sum(report.shortfall for report in error.reports),
+        "domains": [
+            report._asdict() | {"explanation": report.explanation and explanation_view(report.explanation)}
+            for report in error.reports
+        ],
+    }
+
+
+def _member_view(member: Member, claimed: bool) -> dict[str, Any]:
+    return {
+        "consumer_uuid": member.consumer_uuid if claimed else None,
+        "root_provider_uuid": member.root_uuid,
+        "root_provider_name": member.root_name,
+        "domain": member.domain,
+        "allocations": {uuid: {"resources": amounts} for uuid, amounts in member.allocations.items()},
+        "mappings": member.mappings,
+    }

@@ -1,0 +1,157 @@
+"""Provider trees, whole or summed up."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import urlencode
+
+import webob
+
+from placement.api.http import validation
+from placement.api.http.call import Call
+from placement.api.http.routing import Routes, always
+from placement.db.store.labels import Label
+from placement.model import schema
+from placement.model.errors import NotFound, PastLimit
+from placement.model.inventory import FIELD_SCHEMAS, MAX_CAPACITY
+from placement.model.labels import KEY_PATTERN, parse_label
+from placement.model.names import NAME_PATTERN
+from placement.model.tree import Provider, Tree
+from placement.services import trees
+
+routes = Routes(extension=True)
+
+MAX_PAGE = 1_000
+MAX_LIGHT_PAGE = 10_000
+MAX_LABEL_FILTERS = 32
+
+_LABELS = schema.keyed(KEY_PATTERN, schema.TEXT)
+_USE = {"capacity": schema.INTEGER, "used": schema.INTEGER}
+_NAMED_ROOT = {"root_provider_uuid": schema.UUID, "name": schema.TEXT}
+_PROVIDERS = schema.array(
+    schema.record(
+        {
+            "uuid": schema.UUID,
+            "name": schema.TEXT,
+            "generation": schema.INTEGER,
+            "parent_provider_uuid": schema.nullable(schema.UUID),
+            "root_provider_uuid": schema.UUID,
+            "inventories": schema.keyed(NAME_PATTERN, schema.record(FIELD_SCHEMAS | _USE)),
+            "usages": schema.keyed(NAME_PATTERN, schema.INTEGER),
+            "traits": schema.array(schema.NAME),
+            "aggregates": schema.array(schema.UUID),
+            "labels": _LABELS,
+        }
+    )
+)
+_TREE = schema.record(_NAMED_ROOT | {"providers": _PROVIDERS, "shared_pools": _PROVIDERS})
+_LIGHT_TREE = schema.record(
+    _NAMED_ROOT
+    | {"labels": _LABELS, "is_pool": schema.BOOLEAN, "resources": schema.keyed(NAME_PATTERN, schema.record(_USE))}
+)
+_PAGE = schema.record(
+    {
+        "provider_trees": schema.array({"anyOf": [_TREE, _LIGHT_TREE]}),
+        "next_marker": schema.nullable(schema.UUID),
+        "next": schema.nullable(schema.TEXT),
+    }
+)
+_FILTERS = {
+    "name": schema.PROVIDER_NAME,
+    "label": schema.TEXT,
+    "root_label": schema.TEXT,
+    "limit": schema.LIMIT,
+    "marker": schema.UUID,
+    "detail": schema.TEXT,
+}
+
+
+@routes.add(
+    "GET", "/provider_trees", "provider_trees:list", query=always(schema.record({}, _FILTERS)), answers={200: _PAGE}
+)
+def list_trees(call: Call) -> webob.Response:
+    """List provider trees, a page at a time."""
+    given = call.parameters
+    detail = given.flag("detail") is not False
+    labels, root_labels = _labels(given.get("label", [])), _labels(given.get("root_label", []))
+    limit = min(int(given.one("limit") or MAX_PAGE), MAX_PAGE if detail else MAX_LIGHT_PAGE)
+    marker = given.one("marker")
+    selection = trees.Selection(limit, marker and validation.uuid_of(marker), given.one("name"), labels, root_labels)
+    page = call.database.read(trees.list_trees, selection, detail)
+    last = page.trees[-1].root.uuid if page.more and page.trees else None
+    following = last and call.link(f"/provider_trees?{urlencode({**given, 'marker': [last]}, doseq=True)}")
+    return call.json({"provider_trees": _views(page), "next_marker": last, "next": following})
+
+
+@routes.add(
+    "GET", "/provider_trees/{uuid}", "provider_trees:show", query=always(schema.record({})), answers={200: _TREE}
+)
+def show_tree(call: Call, uuid: str) -> webob.Response:
+    """Show the whole tree that a provider stands in."""
+    if views := _views(call.database.read(trees.show, uuid)):
+        return call.json(views[0])
+    raise NotFound(f"The tree of the provider {uuid} is not known yet. Run placement-manage db sync.")
+
+
+def _labels(values: list[str]) -> frozenset[Label]:
+    labels = frozenset(Label(*parse_label(text)) for value in values for text in value.split(","))
+    if len(labels) > MAX_LABEL_FILTERS:
+        raise PastLimit(f"The query has {len(labels)} labels; the limit is {MAX_LABEL_FILTERS}.")
+    return labels
+
+
+_LabelsOf = Callable[[frozenset[str]], dict[str, str]]
+
+
+def _views(page: trees.Page) -> list[dict[str, Any]]:
+    @functools.cache
+    def labels_of(aggregates: frozenset[str]) -> dict[str, str]:
+        return dict(sorted(page.labels[uuid] for uuid in aggregates if uuid in page.labels))
+
+    if page.details is None:
+        return [_light(tree, labels_of) for tree in page.trees]
+    return [_whole(tree, page.details, labels_of) for tree in page.trees]
+
+
+def _light(tree: Tree, labels_of: _LabelsOf) -> dict[str, Any]:
+    sums: dict[str, dict[str, int]] = {}
+    for provider in tree.providers:
+        for name, stock in provider.stocks.items():
+            total = sums.setdefault(name, {"capacity": 0, "used": 0})
+            total["capacity"] = min(total["capacity"] + max(stock.capacity, 0), MAX_CAPACITY)
+            total["used"] += stock.used
+    root = tree.root
+    return {
+        "root_provider_uuid": root.uuid,
+        "name": root.name,
+        "labels": labels_of(root.aggregates),
+        "is_pool": root.is_pool,
+        "resources": sums,
+    }
+
+
+def _whole(tree: Tree, details: trees.Details, labels_of: _LabelsOf) -> dict[str, Any]:
+    def view(provider: Provider) -> dict[str, Any]:
+        record, held = details.records[provider.id], details.inventories.get(provider.id, ())
+        return {
+            "uuid": record.uuid,
+            "name": record.name,
+            "generation": record.generation,
+            "parent_provider_uuid": record.parent_uuid,
+            "root_provider_uuid": record.root_uuid,
+            "inventories": {
+                one.resource_class: {**one.inventory._asdict(), "capacity": one.inventory.capacity, "used": one.used}
+                for one in held
+            },
+            "usages": {one.resource_class: one.used for one in held},
+            "traits": sorted(provider.traits),
+            "aggregates": sorted(provider.aggregates),
+            "labels": labels_of(provider.aggregates),
+        }
+
+    return {
+        "root_provider_uuid": tree.root.uuid,
+        "name": tree.root.name,
+        "providers": list(map(view, tree.providers)),
+        "shared_pools": list(map(view, details.pools[tree.root_id])),
+    }

@@ -1,1 +1,0 @@
-"""One module per resource: its routes, their schemas and their answers."""

@@ -1,0 +1,1 @@
+"""What every route passes through: routing, validation, errors and the description."""

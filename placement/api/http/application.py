@@ -1,0 +1,132 @@
+"""The WSGI application: identify, negotiate, route, authorize, validate, and hand over."""
+
+import logging
+from collections.abc import Iterable
+from typing import Any
+from wsgiref.types import StartResponse, WSGIEnvironment
+
+import webob
+
+from placement.api.access.auth import Authenticator
+from placement.api.access.policy import Policy
+from placement.api.http import dry_run, faults, validation
+from placement.api.http.call import Call
+from placement.api.http.routing import JSON, Route, Router
+from placement.api.telemetry.observation import FAILURE, REQUEST_ID, ROUTE
+from placement.config import Settings
+from placement.db.database import Database
+from placement.model import errors
+from placement.model.names import canonical_uuid, check_text
+from placement.query import versions
+from placement.query.checking import SchemaAt, check_parameters
+from placement.query.parameters import Parameters
+from placement.query.versions import Since
+from placement.services import providers
+
+LOG = logging.getLogger(__name__)
+_NOT_FOUND = "(The resource could not be found.)"
+
+
+class Application:
+    def __init__(
+        self, routes: Iterable[Route], database: Database, settings: Settings, policy: Policy, identify: Authenticator
+    ) -> None:
+        self.database, self._settings, self._policy, self._identify = database, settings, policy, identify
+        self._router = Router(routes)
+
+    def is_public(self, environ: WSGIEnvironment) -> bool:
+        by_method, _ = self._router.match(environ.get("PATH_INFO") or "/")
+        return _is_public(by_method.values())
+
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        request = webob.Request(environ)
+        call = Call(request, self.database, self._settings, self._policy)
+        by_method, arguments = self._router.match(environ.get("PATH_INFO") or "/")
+        route = environ[ROUTE] = by_method.get(request.method)
+        headers = []
+        try:
+            if not _is_public(by_method.values()):
+                call.identity = self._identify(environ)
+                if call.identity is None:
+                    raise errors.Unauthorized("The request needs a valid token in X-Auth-Token.")
+            call.version = versions.negotiate(environ.get("HTTP_OPENSTACK_API_VERSION", ""))
+            headers += [(versions.HEADER, f"{versions.SERVICE} 1.{call.version}"), ("Vary", versions.HEADER)]
+            _check_framing(environ)
+            if not by_method:
+                raise errors.NotFound(f"There is no route at this path. {_NOT_FOUND}")
+            if route is None:
+                headers.append(("Allow", ", ".join(by_method)))
+                raise _method_not_allowed(request, f"This path takes {', '.join(by_method)}.")
+            if call.version < route.since:
+                path_exists = route.since > min(other.since for other in by_method.values())
+                cause = f"This route needs the header OpenStack-API-Version: placement 1.{route.since}, or later."
+                raise _method_not_allowed(request, cause) if path_exists else errors.NotFound(f"{cause} {_NOT_FOUND}")
+            response = _handle(call, route, arguments)
+        except Exception as error:
+            if not isinstance(error, errors.PlacementError):
+                LOG.exception("Request %s failed", environ.get(REQUEST_ID))
+                error = errors.PlacementError("The server failed. Its log has the cause under this request's id.")
+            environ[FAILURE] = type(error)
+            with_code = call.version >= Since.ERROR_CODES or any(other.extension for other in by_method.values())
+            response = faults.render(request, error, environ.get(REQUEST_ID, ""), with_code)
+        response.headerlist.extend(headers)
+        return response(environ, start_response)
+
+
+def _is_public(routes: Iterable[Route]) -> bool:
+    return {route.rule for route in routes} == {None}
+
+
+def _method_not_allowed(request: webob.Request, cause: str) -> errors.MethodNotAllowed:
+    return errors.MethodNotAllowed(f"{cause} (The method {request.method} is not allowed for this resource.)")
+
+
+def _check_framing(environ: WSGIEnvironment) -> None:
+    length = environ.get("CONTENT_LENGTH") or "0"
+    if not length.isdecimal():
+        raise errors.Invalid("content-length header must be an integer")
+    if length.strip("0") and not environ.get("CONTENT_TYPE"):
+        raise errors.Invalid("The request has a body but does not say its type. (content-type header required)")
+
+
+def _handle(call: Call, route: Route, arguments: dict[str, str]) -> webob.Response:
+    request, limits = call.request, call.settings.limits
+    if route.produces == JSON and request.environ.get("HTTP_ACCEPT", JSON) != JSON:
+        _check_accept(request)
+    query_string = request.environ.get("QUERY_STRING", "")
+    if len(query_string) > limits.max_query_bytes:
+        raise errors.PastLimit(f"The query string is longer than {limits.max_query_bytes} bytes (max_query_bytes).")
+    if route.query:
+        call.parameters = Parameters.parse(_text(query_string))
+    if route.rule:
+        call.authorize(route.rule, route.target(call) if route.target else None)
+    if query_string:
+        dry_run.refuse_if_unsupported(route, call.version, query_string)
+    if route.query:
+        check_parameters(call.parameters, route.query, call.version)
+    for name, value in arguments.items():
+        arguments[name] = (name.endswith("uuid") and canonical_uuid(value)) or _text(value)
+    if route.body and not route.reads_body:
+        call.body = _body(call, route, route.body, arguments)
+    return route.handler(call, **arguments)
+
+
+def _body(call: Call, route: Route, schema_at: SchemaAt, arguments: dict[str, str]) -> Any:
+    try:
+        return validation.json_body(call.request, call.settings.limits, schema_at, call.version)
+    except errors.Invalid:
+        if route.path.startswith("/resource_providers/"):
+            call.database.read(providers.get, arguments["uuid"])  # a 404 outranks a bad body
+        raise
+
+
+def _check_accept(request: webob.Request) -> None:
+    if not request.accept.acceptable_offers([JSON]):
+        raise errors.NotAcceptable("Only application/json is provided")
+
+
+def _text(wsgi_string: str) -> str:
+    try:
+        return check_text(wsgi_string.encode("latin-1").decode())
+    except UnicodeError as error:
+        raise errors.Invalid(f"The URL is not UTF-8: {error}") from None

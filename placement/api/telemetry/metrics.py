@@ -1,0 +1,129 @@
+"""Counts what the service does, for Prometheus. No label takes its values from a request's text."""
+
+import functools
+import os
+import threading
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client.metrics_core import GaugeMetricFamily, Metric
+from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client.registry import Collector
+
+from placement.api.http.routing import Route
+from placement.api.telemetry.observation import EMPTY, FAILURE, ROUTE, SHORTFALL, Exchange
+from placement.db.database import Database
+from placement.model.errors import Invalid, NoRoom, StaleGeneration, Unavailable
+from placement.services import health
+
+MAX_CLASSES = 500
+
+_SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
+_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+_CLAIM_RULES = ("allocations:update", "allocations:manage", "reshaper:reshape")
+
+
+class _SharedFolder(Collector):
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def collect(self) -> Iterable[Metric]:
+        # A worker's file is empty for a moment, and prometheus_client 0.24 fails on it.
+        files = [str(path) for path in self._folder.glob("*.db") if path.stat().st_size]
+        return list(MultiProcessCollector.merge(files))  # type: ignore[no-untyped-call]
+
+
+class _Instruments:
+    def __init__(self) -> None:
+        own = CollectorRegistry()
+        # With a shared folder every process writes its values there, and any of them can add them up.
+        self.collector: Collector = own
+        if folder := os.environ.get(_SHARED_FOLDER):
+            if not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
+                raise Invalid(f"{_SHARED_FOLDER} must name a folder that the service can write to, not {folder}.")
+            self.collector = _SharedFolder(Path(folder))
+        counter = functools.partial(Counter, namespace="placement", registry=own)
+        by_request = ["method", "route", "status"]
+        self.requests = counter("requests", "Requests answered.", by_request)
+        self.seconds = Histogram(
+            "placement_request_duration_seconds", "Time to answer.", by_request, registry=own, buckets=_SECONDS
+        )
+        self.empty = counter("empty_answers", "Candidates queries for which nothing fitted.")
+        self.truncated = counter("truncated_answers", "Candidates answers that the server cut short.", ["cause"])
+        self.conflicts = counter("claim_conflicts", "Claims refused with 409.", ["cause"])
+        self.retries = counter("transaction_retries", "Transactions run again after losing a race.")
+        self.hits = counter("tree_cache_hits", "Trees found in a worker's cache.")
+        self.misses = counter("tree_cache_misses", "Trees loaded from the database.")
+
+
+_instruments = functools.cache(_Instruments)
+
+
+@functools.cache
+def _series(route: Route | None, status: int) -> tuple[Counter, Histogram]:
+    labels = (route.method, route.path, status) if route else ("other", "other", status)
+    return _instruments().requests.labels(*labels), _instruments().seconds.labels(*labels)
+
+
+class Recorder:
+    """An observer of requests."""
+
+    def __init__(self, database: Database) -> None:
+        self._database, self._instruments = database, _instruments()
+        self._lock = threading.Lock()
+        self._recorded = self._tallies()
+
+    def __call__(self, exchange: Exchange) -> None:
+        instruments, environ = self._instruments, exchange.environ
+        route = environ.get(ROUTE)
+        requests, seconds = _series(route, exchange.status)
+        requests.inc()
+        seconds.observe(exchange.seconds)
+        if shortfall := environ.get(SHORTFALL):
+            (instruments.empty if shortfall == EMPTY else instruments.truncated.labels(shortfall)).inc()
+        if failure := environ.get(FAILURE):
+            if issubclass(failure, NoRoom):
+                instruments.conflicts.labels("no_room").inc()
+            elif issubclass(failure, StaleGeneration) and route and route.rule in _CLAIM_RULES:
+                instruments.conflicts.labels("generation").inc()
+        with self._lock:
+            before, self._recorded = self._recorded, self._tallies()
+            counters = instruments.retries, instruments.hits, instruments.misses
+            for counter, old, new in zip(counters, before, self._recorded, strict=True):
+                if new > old:
+                    counter.inc(new - old)
+
+    def _tallies(self) -> tuple[int, int, int]:
+        trees = self._database.memory.trees
+        return self._database.retries, trees.hits, trees.misses
+
+
+class _Scrape(Collector):
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def collect(self) -> Iterator[Metric]:
+        yield from _instruments().collector.collect()
+        try:
+            totals = self._database.read(health.class_totals)
+        except Unavailable:
+            totals = None  # the counters matter most at just this time
+        yield GaugeMetricFamily("placement_database_up", "Whether this scrape read the database.", totals is not None)
+        if totals is not None:
+            yield from _fleet(totals)
+
+
+def _fleet(totals: list[health.ClassTotal]) -> Iterator[Metric]:
+    capacity = GaugeMetricFamily("placement_fleet_capacity", "Capacity of all inventories.", labels=["resource_class"])
+    used = GaugeMetricFamily("placement_fleet_used", "Amount allocated.", labels=["resource_class"])
+    for total in totals[:MAX_CLASSES]:
+        capacity.add_metric([total.resource_class], total.capacity)
+        used.add_metric([total.resource_class], total.used)
+    yield from (capacity, used)
+    omitted = len(totals[MAX_CLASSES:])
+    yield GaugeMetricFamily("placement_fleet_omitted_classes", f"Classes beyond the first {MAX_CLASSES}.", omitted)
+
+
+def scrape(database: Database) -> bytes:
+    return generate_latest(_Scrape(database))

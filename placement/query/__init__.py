@@ -1,0 +1,1 @@
+"""The query language at each microversion: text to `Query` and back. No WebOb or oslo."""
