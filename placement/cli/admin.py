@@ -9,7 +9,7 @@ from typing import Any
 from oslo_config import cfg
 
 from placement import config
-from placement.cli import terminal
+from placement.cli.output import terminal
 from placement.db.database import Database
 from placement.model.errors import PlacementError
 

@@ -12,8 +12,9 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from placement import __version__
-from placement.cli import apply, export, group, import_, questions, serve, terminal, tree
-from placement.cli.client import add_connection_options
+from placement.cli.commands import apply, export, group, import_, questions, serve, tree
+from placement.cli.output import terminal
+from placement.client.http import add_connection_options
 from placement.model.errors import PlacementError
 
 COMMANDS = (

@@ -7,7 +7,8 @@ from typing import Any
 
 from oslo_config import cfg
 
-from placement.cli import admin, terminal
+from placement.cli import admin
+from placement.cli.output import terminal
 from placement.db.database import Database
 from placement.db.schema import revisions
 from placement.db.store import health

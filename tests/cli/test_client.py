@@ -4,8 +4,8 @@ from unittest import mock
 
 import pytest
 
-from placement.cli.client import ApiError, Client
 from placement.cli.main import main
+from placement.client.http import ApiError, Client
 
 
 def test_options_work_before_and_after_the_command_and_win_over_the_environment(canned, monkeypatch):

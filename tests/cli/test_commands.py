@@ -7,8 +7,8 @@ from unittest import mock
 
 import pytest
 
-from placement.cli import terminal
 from placement.cli.main import main
+from placement.cli.output import terminal
 from placement.fleet import read_fleet
 
 SAMPLES = Path(__file__).parents[1] / "importers"
@@ -84,7 +84,7 @@ def test_two_nodes_may_not_share_a_name(tmp_path, capsys):
 
 
 def test_an_interrupt(capsys):
-    with mock.patch("placement.cli.import_.read_file", side_effect=KeyboardInterrupt):
+    with mock.patch("placement.cli.commands.import_.read_file", side_effect=KeyboardInterrupt):
         assert main(["import", "decort", "-"]) == 130
     assert capsys.readouterr().err == "placement: Interrupted.\n"
 
@@ -114,7 +114,7 @@ def test_text_is_shown_and_never_obeyed(is_terminal, capsys, monkeypatch):
 
 
 def test_the_demo_fleet():
-    data = resources.files("placement.cli").joinpath("demo-fleet.yaml").read_bytes()
+    data = resources.files("placement.cli.server").joinpath("demo-fleet.yaml").read_bytes()
     roots = [spec for spec in read_fleet([("demo-fleet.yaml", data)]).providers if spec.parent is None]
     assert sum("rack" in root.labels for root in roots) == 24
     assert sum("MISC_SHARES_VIA_AGGREGATE" in root.traits for root in roots) == 6

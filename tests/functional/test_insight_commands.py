@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
+from placement.cli.commands.questions import parameters_in
 from placement.cli.main import main
-from placement.cli.questions import parameters_in
 from tests import oracle
 from tests.harness import new_uuid
 

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 from hypothesis import given
 
-from placement.cli.import_ import fleet_document
+from placement.cli.commands.import_ import fleet_document
 from placement.fleet import read_body, write_document
 from placement.importers.decort import Conventions, read_decort
 from placement.importers.hwloc import read_hwloc

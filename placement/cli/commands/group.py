@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from placement.cli import terminal
-from placement.cli.client import Client, add_connection_options, connect
-from placement.cli.files import add_report_format_option
-from placement.cli.questions import query_in
+from placement.cli.commands.files import add_report_format_option
+from placement.cli.commands.questions import query_in
+from placement.cli.output import terminal
+from placement.client.http import Client, add_connection_options, connect
 from placement.model.errors import Invalid, NotFound
 from placement.model.names import canonical_uuid
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from placement.cli import terminal
+from placement.cli.output import terminal
 from placement.model.labels import format_labels
 
 Document = Mapping[str, Any]

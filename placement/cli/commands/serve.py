@@ -5,7 +5,7 @@ import ipaddress
 import socket
 from typing import Any
 
-from placement.cli.shared_metrics import share_between_workers
+from placement.cli.server.shared_metrics import share_between_workers
 from placement.model.errors import Invalid
 
 _EXAMPLES = """\
@@ -40,9 +40,9 @@ def run(args: argparse.Namespace) -> int:
         raise Invalid("--workers must be at least 1.")
     if args.workers > 1:
         share_between_workers()
-    from placement.cli import server
+    from placement.cli.server import process
 
-    conf = server.configure(args.sources or [], args.database, args.demo)
+    conf = process.configure(args.sources or [], args.database, args.demo)
     family, address = _resolve(args.host, args.port)
     exposed = not ipaddress.ip_address(address[0]).is_loopback
     if exposed and conf.api.auth_strategy == "noauth2" and not args.allow_remote_noauth:
@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
         listener = socket.create_server(address, family=family, backlog=2048)
     except OSError as error:
         raise Invalid(f"Cannot listen on {args.host} port {args.port}: {error.strerror}") from None
-    server.serve(conf, listener, args.workers, args.demo)
+    process.serve(conf, listener, args.workers, args.demo)
     return 0
 
 

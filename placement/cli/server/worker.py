@@ -17,7 +17,7 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 import gunicorn.workers.base
 from waitress import server, wasyncore
 
-from placement.cli.connection import HEADER_BYTES, Connection
+from placement.cli.server.connection import HEADER_BYTES, Connection
 from placement.config import Limits
 
 _IDLE_SECONDS = 650

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from placement.cli import terminal
-from placement.cli.files import add_format_option, read_file
+from placement.cli.commands.files import add_format_option, read_file
+from placement.cli.output import terminal
 from placement.importers.machine import GIB, KIB, MAX_FILE_BYTES, MIB, Machine, Pages
 from placement.model.errors import Invalid
 

@@ -3,10 +3,10 @@
 import argparse
 from typing import Any
 
-from placement.cli import terminal
-from placement.cli.changes import change_lines, summary, warning_lines
-from placement.cli.client import Yaml, add_connection_options, connect
-from placement.cli.files import read_file
+from placement.cli.commands.files import read_file
+from placement.cli.output import terminal
+from placement.cli.output.changes import change_lines, summary, warning_lines
+from placement.client.http import Yaml, add_connection_options, connect
 
 WOULD_CHANGE = 2
 

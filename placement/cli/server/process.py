@@ -9,8 +9,9 @@ import gunicorn.app.base
 from oslo_config import cfg
 
 from placement import config
-from placement.cli import demo as sample
-from placement.cli import terminal, worker
+from placement.cli.output import terminal
+from placement.cli.server import demo as sample
+from placement.cli.server import worker
 from placement.db.database import Database
 from placement.model.errors import Invalid
 from placement.wsgi import wiring

@@ -115,7 +115,7 @@ def connect(args: argparse.Namespace) -> Client:
         cloud = None if url else os.environ.get("OS_CLOUD")
     if not cloud:
         return Client(url or DEFAULT_URL, token or os.environ.get("PLACEMENT_TOKEN"))
-    from placement.cli.cloud import sign_in
+    from placement.client.cloud import sign_in
 
     return Client(*sign_in(cloud, url, token))
 

@@ -3,9 +3,9 @@
 import argparse
 from typing import Any
 
-from placement.cli import terminal
-from placement.cli.client import add_connection_options, connect
-from placement.cli.files import add_format_option
+from placement.cli.commands.files import add_format_option
+from placement.cli.output import terminal
+from placement.client.http import add_connection_options, connect
 
 _DESCRIPTION = "Print every provider as a fleet file that rebuilds them on an empty server. Allocations are left out."
 _EXAMPLES = """\

@@ -5,8 +5,8 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from importlib import resources
 
-from placement.cli import terminal
-from placement.cli.client import LOOPBACK_TOKEN, MICROVERSION
+from placement.cli.output import terminal
+from placement.client.http import LOOPBACK_TOKEN, MICROVERSION
 from placement.db.core import locks
 from placement.db.core.transaction import Transaction
 from placement.db.store import providers

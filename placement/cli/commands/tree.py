@@ -4,10 +4,10 @@ import argparse
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from placement.cli import drawing, terminal
-from placement.cli.client import Client, add_connection_options, connect
-from placement.cli.drawing import Document
-from placement.cli.files import add_report_format_option
+from placement.cli.commands.files import add_report_format_option
+from placement.cli.output import drawing, terminal
+from placement.cli.output.drawing import Document
+from placement.client.http import Client, add_connection_options, connect
 from placement.model.errors import NotFound
 from placement.model.names import canonical_uuid, check_text
 

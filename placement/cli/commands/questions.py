@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import parse_qsl
 
-from placement.cli import drawing, terminal
-from placement.cli.client import Client, add_connection_options, connect
-from placement.cli.drawing import Document
-from placement.cli.files import add_report_format_option
+from placement.cli.commands.files import add_report_format_option
+from placement.cli.output import drawing, terminal
+from placement.cli.output.drawing import Document
+from placement.client.http import Client, add_connection_options, connect
 from placement.model.names import check_text
 
 Parameters = list[tuple[str, str]]
