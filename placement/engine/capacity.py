@@ -8,11 +8,11 @@ from placement.engine.budget import Budget
 from placement.engine.effort import Effort
 from placement.engine.ledger import Ledger, Site, StockKey
 from placement.engine.packing import Packer
-from placement.engine.search.host_class import Family, Levels
+from placement.engine.search.host_class import HostClass, Levels
 from placement.engine.search.problem import Assignment
 from placement.engine.search.search import Search
 from placement.engine.sharing import Cluster, Host, clusters
-from placement.engine.upper_bound import Ceiling
+from placement.engine.upper_bound import UpperBound
 from placement.model.inventory import MAX_CAPACITY
 from placement.model.query import Query
 from placement.model.tree import Pool, Tree
@@ -65,10 +65,10 @@ def _hosts(ledger: Ledger, packer: Packer, trees: Iterable[Tree]) -> Iterator[Ho
     """An anchor on which the search gave up still counts towards the upper bound."""
     search = ledger.search
     for tree in trees:
-        family = search.family(tree)
-        solutions = search.solutions(family, family.own_rooms(tree.rooms))
+        host_class = search.host_class(tree)
+        solutions = search.solutions(host_class, host_class.own_rooms(tree.rooms))
         if solutions.first or solutions.distinct.gave_up:
-            site = ledger.site(tree, family)
+            site = ledger.site(tree, host_class)
             ways = packer.ways(site, solutions)
             yield Host(site, ways, packer.limit(site, ways))
 
@@ -93,7 +93,7 @@ def _book(ledger: Ledger, packer: Packer, host: Host, quotas: dict[StockKey, int
     for assignment, times in packer.pack(site._replace(stocks=stocks), host.ways, host.limit.claims - host.fits):
         ledger.book(site, assignment, times)
         host.fits += times
-        for index, amount in ledger.needs(site.family, assignment).items() if quotas else ():
+        for index, amount in ledger.needs(site.host_class, assignment).items() if quotas else ():
             if site.keys[index] in quotas:
                 quotas[site.keys[index]] -= amount * times
         yield site, assignment, times
@@ -113,13 +113,13 @@ def _scarce_classes(joined: Iterable[Cluster]) -> Iterator[str]:
 def _exhausted_classes(ledger: Ledger, trees: Iterable[Tree]) -> Iterator[str]:
     """For each anchor that lacks nothing but room, the classes that it is shortest of."""
     search = ledger.search
-    short: dict[tuple[Family, Levels], list[str]] = {}
+    short: dict[tuple[HostClass, Levels], list[str]] = {}
     for tree in trees:
-        family = search.family(tree)
-        key = family, family.levels(family.own_rooms(tree.rooms))
+        host_class = search.host_class(tree)
+        key = host_class, host_class.levels(host_class.own_rooms(tree.rooms))
         if key not in short:
-            boundless = [MAX_CAPACITY] * len(family.stocks)
-            ceiling = Ceiling(family, family.problem(family.levels(boundless)))
-            possible = search.solutions(family, boundless).first
-            short[key] = ceiling.scarcest(ledger.site(tree, family).stocks) if possible else []
+            boundless = [MAX_CAPACITY] * len(host_class.stocks)
+            ceiling = UpperBound(host_class, host_class.problem(host_class.levels(boundless)))
+            possible = search.solutions(host_class, boundless).first
+            short[key] = ceiling.scarcest(ledger.site(tree, host_class).stocks) if possible else []
         yield from short[key]

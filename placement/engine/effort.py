@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from placement.engine.budget import Budget
-from placement.engine.search.host_class import Family
+from placement.engine.search.host_class import HostClass
 from placement.engine.search.solutions import Solutions
 from placement.model.tree import Tree
 
@@ -26,18 +26,18 @@ class Effort:
         if self._free < 0:
             self.budget.spend(units)
 
-    def look(self, family: Family) -> None:
+    def look(self, host_class: HostClass) -> None:
         """Pays for holding each provider against each kind of slot."""
-        self.spend(OVERHEAD + len(family.plan.kinds) * family.size)
+        self.spend(OVERHEAD + len(host_class.compiled.kinds) * host_class.size)
 
-    def descend(self, family: Family) -> None:
+    def descend(self, host_class: HostClass) -> None:
         """Pays for filling every slot once. The bounds tried at each slot cost more than linearly in the kinds."""
-        kinds = len(family.plan.kinds)
-        self.spend(len(family.plan.slots) * (OVERHEAD + family.size + 3 * kinds + kinds**2 // 16))
+        kinds = len(host_class.compiled.kinds)
+        self.spend(len(host_class.compiled.slots) * (OVERHEAD + host_class.size + 3 * kinds + kinds**2 // 16))
 
-    def solved(self, family: Family, solutions: Solutions) -> None:
+    def solved(self, host_class: HostClass, solutions: Solutions) -> None:
         """Pays for a first solution, unless it was remembered."""
-        self.look(family)
+        self.look(host_class)
         if solutions.first and solutions not in self._paid:
             self._paid.add(solutions)
-            self.descend(family)
+            self.descend(host_class)

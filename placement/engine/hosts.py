@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from placement.engine.ledger import Ledger, Site, StockKey
-from placement.engine.search.host_class import Family
+from placement.engine.search.host_class import HostClass
 from placement.engine.search.problem import Assignment
 from placement.model.node_groups import Strategy
 from placement.model.tree import Tree
 
-Anchor = tuple[Tree, Family]
+Anchor = tuple[Tree, HostClass]
 Rank = tuple[float, int, int]
 """Lower goes first: by fullness, then by members of this group, then by age."""
 
@@ -28,7 +28,7 @@ class Rules(NamedTuple):
 @dataclass(eq=False, slots=True)
 class Host:
     anchor: Tree
-    family: Family
+    host_class: HostClass
     members: int
     site: Site | None = None
     """Made when first needed, since most hosts are never looked at."""
@@ -48,7 +48,7 @@ class Booking:
     @property
     def trees(self) -> set[Tree]:
         """The host, and the trees of the pools that it takes from."""
-        anchor, pools = self.site.anchor, self.site.family.pools
+        anchor, pools = self.site.anchor, self.site.host_class.pools
         size = len(anchor.providers)
         return {anchor, *(pools[at - size].tree for at in self.assignment if at >= size)}
 
@@ -65,7 +65,9 @@ class HostQueue:
         self._ledger, self._choose = ledger, choose
         self._sign = 1 if rules.strategy == "spread" else -1
         self._limit = rules.max_per_host or sys.maxsize
-        self._hosts = [Host(tree, family, rules.occupied.get(tree.root_id, 0)) for tree, family in _real_hosts(anchors)]
+        self._hosts = [
+            Host(tree, host_class, rules.occupied.get(tree.root_id, 0)) for tree, host_class in _real_hosts(anchors)
+        ]
         self._heap = [(self._rank(host), 0, host) for host in self._hosts if host.members < self._limit]
         heapq.heapify(self._heap)
         self.waiting: dict[Hashable, _Bucket] = {}
@@ -119,15 +121,19 @@ class HostQueue:
         return booking
 
     def _site(self, host: Host) -> Site:
-        host.site = host.site or self._ledger.site(host.anchor, host.family)
+        host.site = host.site or self._ledger.site(host.anchor, host.host_class)
         return host.site
 
     def _set_aside(self, host: Host) -> None:
-        site, family = self._site(host), host.family
-        if not (pools := [key for key, (at, _) in zip(site.keys, family.stocks, strict=True) if at in family.sharing]):
+        site, host_class = self._site(host), host.host_class
+        if not (
+            pools := [
+                key for key, (at, _) in zip(site.keys, host_class.stocks, strict=True) if at in host_class.sharing
+            ]
+        ):
             return
-        own = self._ledger.stocks(site)[: len(family.own_rooms(host.anchor.rooms))]
-        likeness = family, family.levels([stock.room for stock in own])
+        own = self._ledger.stocks(site)[: len(host_class.own_rooms(host.anchor.rooms))]
+        likeness = host_class, host_class.levels([stock.room for stock in own])
         if likeness not in self.waiting:
             self.waiting[likeness] = deque()
             for key in pools:
@@ -141,7 +147,7 @@ class HostQueue:
         """The used share of the host's most used class, among those that the request takes from it."""
         providers, booked = host.anchor.providers, self._ledger.booked
         sums: dict[str, tuple[int, int]] = {}
-        for at, name in host.family.stocks:
+        for at, name in host.host_class.stocks:
             if at < len(providers):
                 stock, (used, capacity) = providers[at].stocks[name], sums.get(name, (0, 0))
                 sums[name] = used + stock.used + booked.get((providers[at].uuid, name), 0), capacity + stock.capacity
@@ -150,10 +156,10 @@ class HostQueue:
 
 def _real_hosts(anchors: Sequence[Anchor]) -> list[Anchor]:
     """Leaves out anchors that would only pass on pools which are hosts themselves, so that one pool is one host."""
-    givers = {tree.root_id for tree, family in anchors if family.own_rooms(tree.rooms)}
+    givers = {tree.root_id for tree, host_class in anchors if host_class.own_rooms(tree.rooms)}
     return [
-        (tree, family)
-        for tree, family in anchors
+        (tree, host_class)
+        for tree, host_class in anchors
         if tree.root_id in givers
-        or any(family.pools[at - len(tree.providers)].tree.root_id not in givers for at, _ in family.stocks)
+        or any(host_class.pools[at - len(tree.providers)].tree.root_id not in givers for at, _ in host_class.stocks)
     ]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from placement.engine.budget import GaveUp
-from placement.engine.search.host_class import Family
+from placement.engine.search.host_class import HostClass
 from placement.engine.search.problem import Assignment
 from placement.engine.search.search import Search
 from placement.engine.search.solutions import Solutions
@@ -19,13 +19,13 @@ class Site(NamedTuple):
     """An anchor with all that it reaches."""
 
     anchor: Tree
-    family: Family
+    host_class: HostClass
     reach: Sequence[Provider]
     """By position, as in an assignment."""
     keys: Sequence[StockKey]
-    """Follows `family.stocks`."""
+    """Follows `host_class.stocks`."""
     stocks: Sequence[Stock]
-    """Follows `family.stocks`, as the snapshot has them."""
+    """Follows `host_class.stocks`, as the snapshot has them."""
 
 
 class Ledger:
@@ -34,13 +34,13 @@ class Ledger:
     def __init__(self, search: Search) -> None:
         self.search = search
         self.booked: dict[StockKey, int] = {}
-        self._needs: dict[tuple[Family, Assignment], dict[int, int]] = {}
+        self._needs: dict[tuple[HostClass, Assignment], dict[int, int]] = {}
 
-    def site(self, anchor: Tree, family: Family | None = None) -> Site:
-        family = family or self.search.family(anchor)
-        reach = anchor.providers + tuple([pool.provider for pool in family.pools])
-        keys = [(reach[at].uuid, name) for at, name in family.stocks]
-        return Site(anchor, family, reach, keys, [reach[at].stocks[name] for at, name in family.stocks])
+    def site(self, anchor: Tree, host_class: HostClass | None = None) -> Site:
+        host_class = host_class or self.search.host_class(anchor)
+        reach = anchor.providers + tuple([pool.provider for pool in host_class.pools])
+        keys = [(reach[at].uuid, name) for at, name in host_class.stocks]
+        return Site(anchor, host_class, reach, keys, [reach[at].stocks[name] for at, name in host_class.stocks])
 
     def stocks(self, site: Site) -> list[Stock]:
         """The site's stocks with the bookings counted as usage."""
@@ -48,29 +48,31 @@ class Ledger:
 
     def solutions(self, site: Site) -> Solutions:
         """The ways in which one more claim fits."""
-        return self.search.solutions(site.family, [stock.room for stock in self.stocks(site)])
+        return self.search.solutions(site.host_class, [stock.room for stock in self.stocks(site)])
 
     def roomiest(self, site: Site) -> Assignment | None:
         """A way for one more claim that wears the anchor's providers down evenly, and turns to pools last."""
         solutions = self.solutions(site)
         if solutions.distinct.get(1) is None:
             return solutions.first
-        family, stocks = site.family, self.stocks(site)
+        host_class, stocks = site.host_class, self.stocks(site)
         pieces: dict[int, int] = {}
-        for (at, _), steps, stock in zip(family.stocks, family.steps, stocks, strict=True):
+        for (at, _), steps, stock in zip(host_class.stocks, host_class.steps, stocks, strict=True):
             pieces[at] = min(pieces.get(at, stock.free), stock.free // steps[0])
-        order = sorted(range(family.size), key=lambda at: (at in family.sharing, -pieces.get(at, 0)))
+        order = sorted(range(host_class.size), key=lambda at: (at in host_class.sharing, -pieces.get(at, 0)))
         try:
-            return next(iter(self.search.solver(family.problem(family.levels([one.room for one in stocks])), order)))
+            return next(
+                iter(self.search.solver(host_class.problem(host_class.levels([one.room for one in stocks])), order))
+            )
         except GaveUp:
             return solutions.first
 
-    def needs(self, family: Family, assignment: Assignment) -> dict[int, int]:
-        """What one claim takes, by index into `family.stocks`."""
-        if (needs := self._needs.get((family, assignment))) is None:
-            needs = self._needs[family, assignment] = {
-                family.stocks.index((at, name)): amount
-                for at, amounts in family.plan.allocations(assignment).items()
+    def needs(self, host_class: HostClass, assignment: Assignment) -> dict[int, int]:
+        """What one claim takes, by index into `host_class.stocks`."""
+        if (needs := self._needs.get((host_class, assignment))) is None:
+            needs = self._needs[host_class, assignment] = {
+                host_class.stocks.index((at, name)): amount
+                for at, amounts in host_class.compiled.allocations(assignment).items()
                 for name, amount in amounts.items()
             }
         return needs
@@ -80,11 +82,11 @@ class Ledger:
         stocks = self.stocks(site)
         return min(
             stocks[index].free // amount if amount <= stocks[index].room else 0
-            for index, amount in self.needs(site.family, assignment).items()
+            for index, amount in self.needs(site.host_class, assignment).items()
         )
 
     def book(self, site: Site, assignment: Assignment, times: int = 1) -> None:
-        for index, amount in self.needs(site.family, assignment).items():
+        for index, amount in self.needs(site.host_class, assignment).items():
             key = site.keys[index]
             self.booked[key] = self.booked.get(key, 0) + amount * times
 

@@ -9,11 +9,11 @@ from typing import NamedTuple
 from placement.engine.budget import GaveUp
 from placement.engine.effort import Effort
 from placement.engine.ledger import Ledger, Site
-from placement.engine.search.host_class import Family
+from placement.engine.search.host_class import HostClass
 from placement.engine.search.problem import Assignment
 from placement.engine.search.search import Search
 from placement.engine.search.solutions import Solutions
-from placement.engine.upper_bound import Ceiling, Limit, demands_of, lowest
+from placement.engine.upper_bound import Bound, UpperBound, demands_of, lowest
 
 _ALTERNATIVES = 16
 """How many of an anchor's solutions are looked at."""
@@ -26,14 +26,14 @@ Packing = Sequence[tuple[Assignment, int]]
 
 
 class Ways(NamedTuple):
-    """What holds for all anchors of one family that have the same solutions."""
+    """What holds for all anchors of one host class that have the same solutions."""
 
-    ceiling: Ceiling
+    ceiling: UpperBound
     only: Assignment | None
     """The solution, when there is no other."""
     own: Sequence[int]
     shared: Sequence[int]
-    """The stocks that some solution may use, as indexes into the family's: an anchor's own, and pools'."""
+    """The stocks that some solution may use, as indexes into the host class's: an anchor's own, and pools'."""
 
 
 class Packer:
@@ -42,32 +42,32 @@ class Packer:
     def __init__(self, search: Search, effort: Effort) -> None:
         self._search, self._effort = search, effort
         self._scratch = Ledger(search)
-        self.demands = demands_of(search.plan)
-        self._ways: dict[tuple[Family, Solutions], Ways] = {}
-        self._limits: dict[Hashable, Limit] = {}
+        self.demands = demands_of(search.compiled)
+        self._ways: dict[tuple[HostClass, Solutions], Ways] = {}
+        self._limits: dict[Hashable, Bound] = {}
         self._packings: dict[Hashable, Packing] = {}
 
     def ways(self, site: Site, solutions: Solutions) -> Ways:
-        family = site.family
-        if (ways := self._ways.get((family, solutions))) is None:
+        host_class = site.host_class
+        if (ways := self._ways.get((host_class, solutions))) is None:
             # Beyond the second, solutions are listed only to learn which pools matter.
-            wanted = _ALTERNATIVES if family.sharing else 2
+            wanted = _ALTERNATIVES if host_class.sharing else 2
             few = list(itertools.islice(solutions.distinct, wanted))
             complete = len(few) < wanted and not solutions.distinct.gave_up
-            needs = [self._scratch.needs(family, assignment) for assignment in few]
-            usable = sorted(set[int]().union(*needs)) if complete else range(len(family.stocks))
-            ways = self._ways[family, solutions] = Ways(
-                Ceiling(family, family.problem(family.levels([stock.room for stock in site.stocks]))),
+            needs = [self._scratch.needs(host_class, assignment) for assignment in few]
+            usable = sorted(set[int]().union(*needs)) if complete else range(len(host_class.stocks))
+            ways = self._ways[host_class, solutions] = Ways(
+                UpperBound(host_class, host_class.problem(host_class.levels([stock.room for stock in site.stocks]))),
                 few[0] if complete and len(needs) == 1 else None,
-                [index for index in usable if family.stocks[index][0] not in family.sharing],
-                [index for index in usable if family.stocks[index][0] in family.sharing],
+                [index for index in usable if host_class.stocks[index][0] not in host_class.sharing],
+                [index for index in usable if host_class.stocks[index][0] in host_class.sharing],
             )
         return ways
 
-    def limit(self, site: Site, ways: Ways) -> Limit:
+    def limit(self, site: Site, ways: Ways) -> Bound:
         if ways.only:
-            needs = self._scratch.needs(site.family, ways.only).items()
-            return lowest([Limit(site.stocks[index].free // amount, site.keys[index][1]) for index, amount in needs])
+            needs = self._scratch.needs(site.host_class, ways.only).items()
+            return lowest([Bound(site.stocks[index].free // amount, site.keys[index][1]) for index, amount in needs])
         key = self._likeness(site, None)
         if key not in self._limits:
             self._limits[key] = ways.ceiling(site.stocks)
@@ -89,7 +89,7 @@ class Packer:
 
     def _likeness(self, site: Site, most: int | None) -> Hashable:
         """Equal for sites that differ only in room that `most` claims could not use."""
-        key: list[Hashable] = [site.family, most]
+        key: list[Hashable] = [site.host_class, most]
         for (_, name), stock in zip(site.keys, site.stocks, strict=True):
             grain, grains = self.demands[name]
             free = stock.free // grain
@@ -107,10 +107,10 @@ class Packer:
                 ledger.book(site, assignment, times)
                 packing.append((assignment, times))
                 most -= times
-                self._effort.solved(site.family, solutions)
+                self._effort.solved(site.host_class, solutions)
         return packing
 
-    def _evenly(self, site: Site, ceiling: Ceiling, to_beat: int) -> Packing:
+    def _evenly(self, site: Site, ceiling: UpperBound, to_beat: int) -> Packing:
         """Takes from the emptiest providers, for as long as each claim lowers the ceiling by no more than itself."""
         ledger = self._scratch
         ledger.booked.clear()
@@ -123,26 +123,28 @@ class Packer:
             to_beat -= step[1]
         return packing
 
-    def _step(self, site: Site, ceiling: Ceiling, most: int) -> tuple[Assignment, int] | None:
-        ledger, family = self._scratch, site.family
+    def _step(self, site: Site, ceiling: UpperBound, most: int) -> tuple[Assignment, int] | None:
+        ledger, host_class = self._scratch, site.host_class
 
         def wastes(assignment: Assignment, times: int) -> bool:
-            self._effort.spend(_BOUND_COST * (len(family.plan.kinds) + len(family.stocks)))
+            self._effort.spend(_BOUND_COST * (len(host_class.compiled.kinds) + len(host_class.stocks)))
             ledger.book(site, assignment, times)
             left = ceiling(ledger.stocks(site)).claims
             ledger.unbook(site, assignment, times)
             return left + times < most
 
         stocks = ledger.stocks(site)
-        shares: dict[int, list[float]] = {at: [] for at in range(family.size)}
-        for (at, name), stock in zip(family.stocks, stocks, strict=True):
+        shares: dict[int, list[float]] = {at: [] for at in range(host_class.size)}
+        for (at, name), stock in zip(host_class.stocks, stocks, strict=True):
             shares[at].append(stock.free / self.demands[name].grain / self.demands[name].grains)
         # Pools come last, since what is left of them serves other anchors.
-        preference = sorted(shares, key=lambda at: (at in family.sharing, -min(shares[at], default=0)))
-        solver = self._search.solver(family.problem(family.levels([stock.room for stock in stocks])), preference)
+        preference = sorted(shares, key=lambda at: (at in host_class.sharing, -min(shares[at], default=0)))
+        solver = self._search.solver(
+            host_class.problem(host_class.levels([stock.room for stock in stocks])), preference
+        )
         first = None
         for assignment in itertools.islice(solver, _ALTERNATIVES):
-            self._effort.descend(family)
+            self._effort.descend(host_class)
             first = first or assignment
             if not wastes(assignment, 1):
                 counts = range(2, min(ledger.times(site, assignment), most) + 1)

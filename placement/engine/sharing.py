@@ -9,7 +9,7 @@ import networkx
 
 from placement.engine.ledger import Site, StockKey
 from placement.engine.packing import Ways
-from placement.engine.upper_bound import Demand, Limit, lowest
+from placement.engine.upper_bound import Bound, Demand, lowest
 
 
 @dataclass(eq=False, slots=True)
@@ -18,7 +18,7 @@ class Host:
 
     site: Site
     ways: Ways
-    limit: Limit
+    limit: Bound
     """If it had its pools to itself."""
     fits: int = 0
 
@@ -60,21 +60,21 @@ def clusters(hosts: Iterable[Host], demands: Mapping[str, Demand]) -> Iterator[C
 def _cluster(circles: Sequence[Circle], demands: Mapping[str, Demand]) -> Cluster:
     names = sorted({name for circle in circles for _, name in circle.free})
     own = {(circle, name): _own_grains(circle, name, demands[name]) for circle in circles for name in names}
-    most: dict[Circle, Limit] = {}
+    most: dict[Circle, Bound] = {}
     for circle in circles:
-        limits = [Limit(sum(host.limit.claims for host in circle.hosts), "")]
+        limits = [Bound(sum(host.limit.claims for host in circle.hosts), "")]
         for name in names:
             grain, grains = demands[name]
             pooled = sum(free // grain for key, free in circle.free.items() if key[1] == name)
-            limits.append(Limit((own[circle, name] + pooled) // grains, name))
+            limits.append(Bound((own[circle, name] + pooled) // grains, name))
         most[circle] = lowest(limits)
     largest = max(circles, key=lambda circle: len(circle.hosts))
-    limits = [Limit(sum(limit.claims for limit in most.values()), most[largest].resource)]
+    limits = [Bound(sum(limit.claims for limit in most.values()), most[largest].resource)]
     for name in names if len(circles) > 1 else ():
         grain, grains = demands[name]
         lacking = {circle: max(0, limit.claims * grains - own[circle, name]) for circle, limit in most.items()}
         unserved = sum(lacking.values()) - _divide(lacking, name, grain)
-        limits.append(Limit((limits[0].claims * grains - unserved) // grains, name))
+        limits.append(Bound((limits[0].claims * grains - unserved) // grains, name))
     claims, resource = lowest(limits)
     return Cluster(circles, claims, resource or None)
 

@@ -75,8 +75,10 @@ def leavers(members: Sequence[Member], domains: Sequence[Domain], count: int) ->
 
 
 def _has_choices(search: Search, anchors: Mapping[Domain, Sequence[Anchor]]) -> bool:
-    families = {family for hosts in anchors.values() for _, family in hosts}
-    return len(search.plan.slots) > 1 and any(len(ats) > 1 for family in families for ats in family.eligible)
+    host_classes = {host_class for hosts in anchors.values() for _, host_class in hosts}
+    return len(search.compiled.slots) > 1 and any(
+        len(ats) > 1 for host_class in host_classes for ats in host_class.eligible
+    )
 
 
 def _level(counts: Sequence[int], more: int) -> int:
@@ -173,8 +175,8 @@ class _Spreader:
             del holder[booking]
 
     def _holders(self, booking: Booking) -> list[dict[Booking, None]]:
-        site, family = booking.site, booking.site.family
-        taken = self._ledger.needs(family, booking.assignment)
-        pools = [site.keys[index] for index in taken if family.stocks[index][0] in family.sharing]
-        likeness = booking.queue, family, booking.assignment
+        site, host_class = booking.site, booking.site.host_class
+        taken = self._ledger.needs(host_class, booking.assignment)
+        pools = [site.keys[index] for index in taken if host_class.stocks[index][0] in host_class.sharing]
+        likeness = booking.queue, host_class, booking.assignment
         return [self._booked[booking.queue], *(self._users[key].setdefault(likeness, {}) for key in pools)]

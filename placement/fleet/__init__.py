@@ -3,15 +3,15 @@
 from placement.fleet.patterns import escape_name, looks_like_pattern
 from placement.fleet.reading import Fleet, check_fleet, read_body, read_fleet
 from placement.fleet.schema import DOCUMENT as DOCUMENT_SCHEMA
-from placement.fleet.spec import DEFAULT_LIMITS, Limits, Place, ProviderSpec
+from placement.fleet.spec import DEFAULT_LIMITS, DocumentLimits, Place, ProviderSpec
 from placement.fleet.writing import Document, compact_yaml, document_of, fields_form, write_document
 
 __all__ = [
     "DEFAULT_LIMITS",
     "DOCUMENT_SCHEMA",
     "Document",
+    "DocumentLimits",
     "Fleet",
-    "Limits",
     "Place",
     "ProviderSpec",
     "check_fleet",

@@ -7,7 +7,7 @@ from placement.fleet import schema
 from placement.fleet.fields import FieldReader, as_text, at, read_uuid
 from placement.fleet.patterns import PARENT, NamePattern, parse_pattern
 from placement.fleet.schema import Rule
-from placement.fleet.spec import Limits, Place, ProviderSpec, State
+from placement.fleet.spec import DocumentLimits, Place, ProviderSpec, State
 from placement.fleet.yaml_text import place_of
 from placement.model.errors import PastLimit
 from placement.model.labels import parse_label
@@ -34,7 +34,7 @@ class Entry(NamedTuple):
 
 
 class EntryReader:
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: DocumentLimits) -> None:
         self.label_uuids: dict[str, str] = {}
         """Of all the documents read so far."""
         self._labels_by_uuid: dict[str, str] = {}

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 
 from placement.fleet.entries import PRESENT_UNDER_ABSENT, Entry
 from placement.fleet.patterns import PARENT
-from placement.fleet.spec import Limits, ProviderSpec
+from placement.fleet.spec import DocumentLimits, ProviderSpec
 from placement.model.errors import PastLimit
 from placement.model.names import MAX_PROVIDER_NAME_LENGTH
 
 
-def expand(entries: Sequence[Entry], limits: Limits) -> list[ProviderSpec]:
+def expand(entries: Sequence[Entry], limits: DocumentLimits) -> list[ProviderSpec]:
     """In the document's order, so parents come first. Names and UUIDs are unique."""
     _check_size(entries, limits)
     specs: dict[str, ProviderSpec] = {}
@@ -20,7 +20,7 @@ def expand(entries: Sequence[Entry], limits: Limits) -> list[ProviderSpec]:
     return list(specs.values())
 
 
-def _check_size(entries: Sequence[Entry], limits: Limits) -> None:
+def _check_size(entries: Sequence[Entry], limits: DocumentLimits) -> None:
     providers = values = 0
     for entry in entries:
         providers += entry.providers

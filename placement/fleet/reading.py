@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from placement.fleet.entries import Entry, EntryReader
 from placement.fleet.expansion import expand
-from placement.fleet.spec import DEFAULT_LIMITS, Limits, Place, ProviderSpec
+from placement.fleet.spec import DEFAULT_LIMITS, DocumentLimits, Place, ProviderSpec
 from placement.fleet.writing import Document, document_form, entry_form
 from placement.fleet.yaml_text import parse_yaml
 from placement.model.errors import Invalid, PastLimit, TooLarge
@@ -27,30 +27,30 @@ class Fleet(NamedTuple):
         return document_form([entry_form(entry) for entry in self.entries], self.label_uuids)
 
 
-def read_fleet(files: Iterable[tuple[str, bytes]], limits: Limits = DEFAULT_LIMITS) -> Fleet:
+def read_fleet(files: Iterable[tuple[str, bytes]], limits: DocumentLimits = DEFAULT_LIMITS) -> Fleet:
     """Reads (name, content) pairs as one fleet. The name is for errors, and its suffix tells JSON from YAML."""
     return _checked(
         ((source, one) for source, data in files for one in _parse(source, data, _format(source, data), limits)), limits
     )
 
 
-def read_body(data: bytes, text_format: str, limits: Limits = DEFAULT_LIMITS) -> Fleet:
+def read_body(data: bytes, text_format: str, limits: DocumentLimits = DEFAULT_LIMITS) -> Fleet:
     """For text that has no name, and whose format is known: "yaml" or "json"."""
     return _checked((("", document) for document in _parse("", data, text_format, limits)), limits)
 
 
-def check_fleet(document: Any, limits: Limits = DEFAULT_LIMITS) -> Fleet:
+def check_fleet(document: Any, limits: DocumentLimits = DEFAULT_LIMITS) -> Fleet:
     """For JSON that is already parsed, to a depth of at most `limits.max_nesting`."""
     return _checked([("", document)], limits)
 
 
-def _checked(documents: Iterable[tuple[str, Any]], limits: Limits) -> Fleet:
+def _checked(documents: Iterable[tuple[str, Any]], limits: DocumentLimits) -> Fleet:
     reader = EntryReader(limits)
     entries = [entry for source, document in documents for entry in reader.document(document, source)]
     return Fleet(entries, expand(entries, limits), reader.label_uuids)
 
 
-def _parse(source: str, data: bytes, text_format: str, limits: Limits) -> list[Any]:
+def _parse(source: str, data: bytes, text_format: str, limits: DocumentLimits) -> list[Any]:
     if len(data) > limits.max_bytes:
         raise Place(source).error(f"The document is larger than {limits.max_bytes:,} bytes.", TooLarge)
     if text_format == "json":

@@ -9,7 +9,7 @@ from placement.model.inventory import Inventory
 State = Literal["present", "absent"]
 
 
-class Limits(NamedTuple):
+class DocumentLimits(NamedTuple):
     max_bytes: int = 128 * 2**20
     """The size of one file, and also of what its aliases stand for."""
     max_providers: int = 1_000_000
@@ -35,7 +35,7 @@ class Limits(NamedTuple):
         )
 
 
-DEFAULT_LIMITS = Limits()
+DEFAULT_LIMITS = DocumentLimits()
 
 
 class Place(NamedTuple):

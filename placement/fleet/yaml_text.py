@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from placement.fleet.spec import Limits, Place
+from placement.fleet.spec import DocumentLimits, Place
 from placement.model.errors import PastLimit
 
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
@@ -38,7 +38,7 @@ def place_of(container: Any, key: Any, outer: Place) -> Place:
     return Place(outer.source, line, path)
 
 
-def parse_yaml(data: bytes, source: str, limits: Limits) -> list[Any]:
+def parse_yaml(data: bytes, source: str, limits: DocumentLimits) -> list[Any]:
     """Every document that is not empty, as mappings, lists, text and None."""
     try:
         return _Builder(data, source, limits).documents()
@@ -76,7 +76,7 @@ class _Anchored(NamedTuple):
 
 
 class _Builder:
-    def __init__(self, data: bytes, source: str, limits: Limits) -> None:
+    def __init__(self, data: bytes, source: str, limits: DocumentLimits) -> None:
         self._next_event: Any = yaml.CSafeLoader(data).get_event
         self._source = source
         self._limits = limits

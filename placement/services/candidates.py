@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from placement.db.core.transaction import Transaction
 from placement.db.store import providers
 from placement.engine.budget import DEFAULT_BUDGET, Budget
-from placement.engine.search.compiled import Plan
+from placement.engine.search.compiled import CompiledQuery
 from placement.engine.search.search import Candidate, Search
 from placement.model.errors import TooComplex
 from placement.model.query import Query, RequestGroup
@@ -25,7 +25,7 @@ class SearchSettings:
 
 
 class Answer(NamedTuple):
-    plan: Plan
+    compiled: CompiledQuery
     candidates: list[Candidate]
     truncated_by: Literal["budget", "max_allocation_candidates"] | None
 
@@ -39,13 +39,13 @@ def find(tx: Transaction, query: Query, settings: SearchSettings) -> Answer:
     trees = anchors.narrowed(tx, query, pools, wanted, settings.shuffle)
     found = list(itertools.islice(search.candidates(trees, settings.depth_first), wanted))
     if len(found) > cap:
-        return Answer(search.plan, found[:cap], "max_allocation_candidates")
+        return Answer(search.compiled, found[:cap], "max_allocation_candidates")
     if search.budget.exhausted and not found:
         raise TooComplex(
             f"The search used its budget of {settings.budget} steps (search_budget) without finding a candidate "
             "or proving that there is none."
         )
-    return Answer(search.plan, found, "budget" if search.budget.exhausted and len(found) < wanted else None)
+    return Answer(search.compiled, found, "budget" if search.budget.exhausted and len(found) < wanted else None)
 
 
 def list_providers(tx: Transaction, group: RequestGroup, name: str | None, uuid: str | None) -> list[ProviderRecord]:

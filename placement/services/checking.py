@@ -20,7 +20,7 @@ Found = Mapping[str, Any]
 """By its description, what a repair needs to know of each case."""
 
 
-class Kind(NamedTuple):
+class DamageKind(NamedTuple):
     title: str
     find: Callable[[Transaction], Found]
     mend: Callable[[Transaction, Sequence[Any]], None] | None = None
@@ -29,18 +29,18 @@ class Kind(NamedTuple):
 
 
 class Finding(NamedTuple):
-    kind: Kind
+    kind: DamageKind
     cases: list[str]
 
     def __str__(self) -> str:
         return f"{self.kind.title}: {len(self.cases)}. {self.kind.advice}"
 
 
-def check(database: Database, kinds: Iterable[Kind]) -> list[Finding]:
+def check(database: Database, kinds: Iterable[DamageKind]) -> list[Finding]:
     return [Finding(kind, list(found)) for kind in kinds if (found := database.read(kind.find))]
 
 
-def repair(database: Database, kind: Kind, most: int | None = None) -> int:
+def repair(database: Database, kind: DamageKind, most: int | None = None) -> int:
     """Returns how many cases went away."""
     if kind.mend is None or not (before := database.read(kind.find)):
         return 0
@@ -134,13 +134,15 @@ def _over_full(tx: Transaction) -> Found:
     )
 
 
-def _misspelt(noun: str, columns: Iterable[Any], mend: Callable[[Transaction, Sequence[Any]], None], fix: str) -> Kind:
+def _misspelt(
+    noun: str, columns: Iterable[Any], mend: Callable[[Transaction, Sequence[Any]], None], fix: str
+) -> DamageKind:
     def find(tx: Transaction) -> Found:
         return {
             f"{noun} {one.uuid} is stored as {', '.join(one.spellings)}": one for one in spellings.find(tx, columns)
         }
 
-    return Kind(f"UUIDs of {noun}s in another spelling", find, mend, f"Run placement-manage db sync.{fix}")
+    return DamageKind(f"UUIDs of {noun}s in another spelling", find, mend, f"Run placement-manage db sync.{fix}")
 
 
 _TWINS = " One that stays has a twin under the usual spelling: delete that through the API, then sync again."
@@ -149,48 +151,54 @@ SPELLINGS = (
     _misspelt("aggregate", spellings.AGGREGATES, spellings.respell_aggregates, ""),
     _misspelt("consumer", spellings.CONSUMERS, spellings.respell_consumers, _TWINS),
 )
-NULL_ROOTS = Kind("Providers without a root", functools.partial(_misfiled, null=True), _refile)
-WRONG_ROOTS = Kind("Providers with a wrong root or a deleted parent", functools.partial(_misfiled, null=False), _refile)
-CYCLES = Kind(
+NULL_ROOTS = DamageKind("Providers without a root", functools.partial(_misfiled, null=True), _refile)
+WRONG_ROOTS = DamageKind(
+    "Providers with a wrong root or a deleted parent", functools.partial(_misfiled, null=False), _refile
+)
+CYCLES = DamageKind(
     "Providers in or under a cycle of parents",
     _in_cycles,
     advice="They are never candidates. Set parent_provider_uuid to null on the one that should be the root.",
 )
-UNRECORDED_CONSUMERS = Kind("Allocations without a consumer", _consumers(damage.unrecorded_consumers))
-DRIFT = Kind("Trees whose derived data has drifted", _drifted, derived.rebuild)
-OVER_FULL = Kind("Over-full inventories", _over_full, advice="This is not damage: they take no more until drained.")
+UNRECORDED_CONSUMERS = DamageKind("Allocations without a consumer", _consumers(damage.unrecorded_consumers))
+DRIFT = DamageKind("Trees whose derived data has drifted", _drifted, derived.rebuild)
+OVER_FULL = DamageKind(
+    "Over-full inventories", _over_full, advice="This is not damage: they take no more until drained."
+)
 
 
-def unrecorded_consumers(owner: Owner | None) -> Kind:
+def unrecorded_consumers(owner: Owner | None) -> DamageKind:
     return UNRECORDED_CONSUMERS._replace(mend=owner and functools.partial(_record_consumers, owner))
 
 
-def shared_damage(owner: Owner | None = None) -> list[Kind]:
+def shared_damage(owner: Owner | None = None) -> list[DamageKind]:
     """What can be wrong with the shared tables, in the order in which to mend it. `owner` gets what has none."""
     return [
         *SPELLINGS,
         NULL_ROOTS,
         WRONG_ROOTS,
         CYCLES,
-        Kind(
+        DamageKind(
             "Inventories, traits or memberships without a provider",
             lambda tx: {f"provider id {number}": number for number in damage.deleted_providers_with_parts(tx)},
             damage.delete_parts,
         ),
-        Kind(
+        DamageKind(
             "Inventories, traits or memberships whose class, trait or aggregate is gone",
             lambda tx: {f"provider {uuid}": uuid for uuid in damage.providers_with_nameless_parts(tx)},
             _drop_nameless_parts,
         ),
-        Kind(
+        DamageKind(
             "Allocations without a provider or class", _consumers(damage.stranded_consumers), consumers.delete_stranded
         ),
-        Kind(
+        DamageKind(
             "Consumers whose project, user or type is gone",
             _consumers(damage.ownerless_consumers),
             owner and functools.partial(_replace_lost_owners, owner),
         ),
-        Kind("Consumers without allocations", _consumers(damage.empty_consumers), _drop_empty_consumers),
+        DamageKind("Consumers without allocations", _consumers(damage.empty_consumers), _drop_empty_consumers),
         unrecorded_consumers(owner),
-        Kind("Allocations without inventory", _without_inventory, advice="Add the inventory, or move the allocations."),
+        DamageKind(
+            "Allocations without inventory", _without_inventory, advice="Add the inventory, or move the allocations."
+        ),
     ]

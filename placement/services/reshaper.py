@@ -11,12 +11,12 @@ from placement.model.records import Claim
 from placement.services import claims, inventories, providers, vocabulary
 
 
-class Shape(NamedTuple):
+class NewInventories(NamedTuple):
     generation: int
     inventories: Mapping[str, Inventory]
 
 
-def reshape(tx: Transaction, shapes: Mapping[str, Shape], moves: Sequence[Claim]) -> None:
+def reshape(tx: Transaction, shapes: Mapping[str, NewInventories], moves: Sequence[Claim]) -> None:
     """New inventories come first and old ones go last, so that allocations can move between them."""
     vocabulary.hold(tx, [name for shape in shapes.values() for name in shape.inventories])
     locked = claims.lock(tx, [move.consumer_uuid for move in moves], shapes.keys() | claims.providers_named(moves))

@@ -38,7 +38,7 @@ class Details(NamedTuple):
     """For each root, the pools that its tree reaches."""
 
 
-class Page(NamedTuple):
+class TreePage(NamedTuple):
     trees: Sequence[Tree]
     labels: Mapping[str, Label]
     """By aggregate."""
@@ -46,13 +46,13 @@ class Page(NamedTuple):
     more: bool = False
 
 
-def show(tx: Transaction, uuid: str) -> Page:
+def show(tx: Transaction, uuid: str) -> TreePage:
     """The tree that this provider stands in."""
     trees = loader.load(tx, narrowing.versions_of(tx, [provider_service.get(tx, uuid).root_id]))
-    return Page(trees, labels.by_aggregate(tx), _details(tx, trees))
+    return TreePage(trees, labels.by_aggregate(tx), _details(tx, trees))
 
 
-def list_trees(tx: Transaction, selection: Selection, detail: bool) -> Page:
+def list_trees(tx: Transaction, selection: Selection, detail: bool) -> TreePage:
     named = labels.by_aggregate(tx)
     anywhere = [uuid for uuid, label in named.items() if label in selection.labels]
     on_root = [uuid for uuid, label in named.items() if label in selection.root_labels]
@@ -73,7 +73,7 @@ def list_trees(tx: Transaction, selection: Selection, detail: bool) -> Page:
             and tree.root.aggregates.issuperset(on_root)
         ]
     trees = loader.load(tx, versions[: selection.limit])
-    return Page(trees, named, _details(tx, trees) if detail else None, len(versions) > selection.limit)
+    return TreePage(trees, named, _details(tx, trees) if detail else None, len(versions) > selection.limit)
 
 
 def _position_of(tx: Transaction, marker: str | None) -> int:
@@ -87,7 +87,7 @@ def _position_of(tx: Transaction, marker: str | None) -> int:
 def _details(tx: Transaction, trees: Sequence[Tree]) -> Details:
     # What an anchor reaches does not depend on what is asked, so the search for nothing knows it.
     search = Search(Query(()), anchors.load_pools(tx), Budget())
-    pools = {tree.root_id: [pool.provider for pool in search.family(tree).pools] for tree in trees}
+    pools = {tree.root_id: [pool.provider for pool in search.host_class(tree).pools] for tree in trees}
     ids = {one.id for tree in trees for one in (*tree.providers, *pools[tree.root_id])}
     held = defaultdict(list)
     for stored in inventories.of_providers(tx, ids):

@@ -24,7 +24,7 @@ def counted(trees, query, budget=None, value_of=None):
     found = capacity(query, trees, pools_in(trees), budget or Budget(), value_of)
     taken = Counter()
     for site, assignment, times in found.bookings:
-        for at, amounts in site.family.plan.allocations(assignment).items():
+        for at, amounts in site.host_class.compiled.allocations(assignment).items():
             for name, amount in amounts.items():
                 assert oracle.fits(site.reach[at], name, amount)
                 taken[site.reach[at].uuid, name] += amount * times
@@ -62,7 +62,7 @@ def test_the_best_packing_lies_between_the_two_numbers(scenario):
     assert sum(count.fits for count in found.by.values()) == found.total.fits
     assert all(count.fits <= count.at_most for count in [found.total, *found.by.values()])
     for site, assignment, _ in found.bookings:
-        served = site.family.plan.mappings(assignment)
+        served = site.host_class.compiled.mappings(assignment)
         mappings = {(suffix, site.reach[at].uuid) for suffix, ats in served.items() for at in ats}
         assert any(one.mappings == mappings for one in oracle.anchored_at(site.anchor, trees, query))
     if len({entry[:2] for one in options for entry in one.allocations}) <= 5:

@@ -68,7 +68,7 @@ def test_hard_queries_are_answered_within_the_budget(units, query, expected):
     assert len({(anchor, assignment) for anchor, _, assignment in found}) == expected
     assert not search.budget.exhausted
     for _, _, assignment in found[:200]:
-        assert max(amounts.get("PGPU", 0) for amounts in search.plan.allocations(assignment).values()) <= units
+        assert max(amounts.get("PGPU", 0) for amounts in search.compiled.allocations(assignment).values()) <= units
 
 
 def packs(amounts, rooms):

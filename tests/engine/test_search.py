@@ -18,10 +18,10 @@ from tests.strategies import AGGREGATES, provider, random_fleet, random_query, s
 def search(trees, query, depth_first=False):
     """Each candidate with its anchor, in order."""
     searching = Search(query, pools_in(trees), Budget())
-    for anchor, family, assignment in searching.candidates(trees, depth_first):
-        uuids = anchor.uuids + family.pool_uuids
-        allocations = searching.plan.allocations(assignment).items()
-        mappings = searching.plan.mappings(assignment).items()
+    for anchor, host_class, assignment in searching.candidates(trees, depth_first):
+        uuids = anchor.uuids + host_class.pool_uuids
+        allocations = searching.compiled.allocations(assignment).items()
+        mappings = searching.compiled.mappings(assignment).items()
         yield (
             anchor,
             oracle.Candidate(
@@ -118,10 +118,10 @@ def test_pools_with_one_reach_are_searched_once_and_each_takes_its_turn():
     trees = [*lone_pools(50), Tree([provider(99, DISK_GB=9)])]
     searching = Search(Query((RequestGroup("", (("DISK_GB", 1),)),)), pools_in(trees), Budget())
     found = list(searching.candidates(trees))
-    assert [(anchor.uuids + family.pool_uuids)[at] for anchor, family, (at,) in found] == [
+    assert [(anchor.uuids + host_class.pool_uuids)[at] for anchor, host_class, (at,) in found] == [
         one.uuids[0] for one in trees
     ]
-    assert len({family for _, family, _ in found}) == 2
+    assert len({host_class for _, host_class, _ in found}) == 2
 
 
 def test_full_hosts_do_not_each_go_through_all_that_their_pools_offer(monkeypatch):

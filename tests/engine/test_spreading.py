@@ -25,12 +25,14 @@ WITH_DISK = Query((RequestGroup(resources=(("VCPU", 1), ("DISK_GB", 1))),))
 def grow(trees, query, domains, more, present=None, strategy="spread", max_per_host=None):
     """`domains` lists each domain's trees."""
     search = Search(query, pools_in(trees), Budget())
-    anchors = {name: [(tree, family) for tree, family, _ in search.viable(some)] for name, some in domains.items()}
+    anchors = {
+        name: [(tree, host_class) for tree, host_class, _ in search.viable(some)] for name, some in domains.items()
+    }
     return spreading.grow(search, anchors, present or {}, more, Rules(strategy, max_per_host, {}))
 
 
 def takes(booking):
-    given = booking.site.family.plan.allocations(booking.assignment)
+    given = booking.site.host_class.compiled.allocations(booking.assignment)
     return frozenset((booking.site.reach[at].uuid, name, n) for at in given for name, n in given[at].items())
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from placement.fleet import DOCUMENT_SCHEMA, Limits, check_fleet, read_fleet
+from placement.fleet import DOCUMENT_SCHEMA, DocumentLimits, check_fleet, read_fleet
 from placement.model import schema
 from placement.model.errors import Invalid, PastLimit
 from placement.model.inventory import Inventory
@@ -23,7 +23,7 @@ providers:
 
 
 def read(text, source="f.yaml", **limits):
-    return read_fleet([(source, text if isinstance(text, bytes) else text.encode())], Limits(**limits))
+    return read_fleet([(source, text if isinstance(text, bytes) else text.encode())], DocumentLimits(**limits))
 
 
 def said(fleet):

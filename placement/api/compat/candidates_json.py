@@ -9,8 +9,8 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from placement.engine.search.compiled import Plan
-from placement.engine.search.host_class import Family, picker
+from placement.engine.search.compiled import CompiledQuery
+from placement.engine.search.host_class import HostClass, picker
 from placement.engine.search.problem import Assignment
 from placement.model.names import is_custom
 from placement.model.tree import Provider, Tree
@@ -40,7 +40,7 @@ class _OddSummary(str):
 def encode(answer: Answer, version: int) -> tuple[Iterable[bytes], int | None]:
     """The text in chunks, and its length unless it is so huge that it is sent as it is made."""
     requests, summaries = _pieces(answer, version)
-    if len(answer.candidates) * len(answer.plan.slots) > _MAX_HELD_SLOTS:
+    if len(answer.candidates) * len(answer.compiled.slots) > _MAX_HELD_SLOTS:
         return _document(_chunks(_REQUESTS, requests), summaries), None
     held = list(_chunks(_REQUESTS, requests))
     # Summaries are most of the bytes, and are copied only as they are sent. They are ASCII.
@@ -59,22 +59,22 @@ def _document(requests: Iterable[bytes], summaries: Iterator[str]) -> Iterator[b
 
 def _pieces(answer: Answer, version: int) -> tuple[Iterator[str], Iterator[str]]:
     """The allocation requests, and the summaries, which are known once the requests have been read."""
-    template_of = functools.lru_cache(_KEPT_TEMPLATES)(functools.partial(_template, answer.plan, version))
+    template_of = functools.lru_cache(_KEPT_TEMPLATES)(functools.partial(_template, answer.compiled, version))
     escaped_pools = functools.cache(_escaped_all)
     giving: dict[int, Tree] = {}
 
     @functools.lru_cache(_KEPT_TEMPLATES)
-    def prepare(family: Family, assignment: Assignment) -> tuple[str, _Picker, tuple[str, ...], bool]:
+    def prepare(host_class: HostClass, assignment: Assignment) -> tuple[str, _Picker, tuple[str, ...], bool]:
         """Notes the pools that give resources, and says whether the anchor does."""
         text, uuids, givers = template_of(assignment)
-        own = family.size - len(family.pools)
-        for tree in (family.pools[at - own].tree for at in givers if at >= own):
+        own = host_class.size - len(host_class.pools)
+        for tree in (host_class.pools[at - own].tree for at in givers if at >= own):
             giving[tree.root_id] = tree
-        return text, uuids, escaped_pools(family.pool_uuids), givers[0] < own
+        return text, uuids, escaped_pools(host_class.pool_uuids), givers[0] < own
 
     def requests() -> Iterator[str]:
-        for anchor, family, assignment in answer.candidates:
-            text, uuids, pools, anchor_gives = prepare(family, assignment)
+        for anchor, host_class, assignment in answer.candidates:
+            text, uuids, pools, anchor_gives = prepare(host_class, assignment)
             if anchor_gives:
                 giving[anchor.root_id] = anchor
             yield text % uuids((anchor.uuids if type(anchor.summary) is str else _escaped_all(anchor.uuids)) + pools)
@@ -85,10 +85,10 @@ def _pieces(answer: Answer, version: int) -> tuple[Iterator[str], Iterator[str]]
             return
         used = {
             uuid
-            for anchor, family, assignment in answer.candidates
-            for uuid in template_of(assignment).uuids(anchor.uuids + family.pool_uuids)
+            for anchor, host_class, assignment in answer.candidates
+            for uuid in template_of(assignment).uuids(anchor.uuids + host_class.pool_uuids)
         }
-        yield from _older_summaries(giving.values(), used, answer.plan.query.class_names, version)
+        yield from _older_summaries(giving.values(), used, answer.compiled.query.class_names, version)
 
     return requests(), summaries()
 
@@ -103,9 +103,9 @@ def _chunks(opening: str, pieces: Iterator[str]) -> Iterator[bytes]:
         yield opening.encode()
 
 
-def _template(plan: Plan, version: int, assignment: Assignment) -> _Template:
+def _template(compiled: CompiledQuery, version: int, assignment: Assignment) -> _Template:
     """Suffixes need no escaping: the query's schema allows only letters, digits, `_` and `-`."""
-    amounts, mappings = plan.allocations(assignment), plan.mappings(assignment)
+    amounts, mappings = compiled.allocations(assignment), compiled.mappings(assignment)
     resources = [
         ",".join(f"{_quoted(name)}:{amount}" for name, amount in taken.items()).replace("%", "%%")
         for taken in amounts.values()

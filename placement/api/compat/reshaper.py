@@ -24,7 +24,7 @@ def _reshape_schema(version: int) -> schema.Schema:
 def reshape(call: Call) -> webob.Response:
     """Replace providers' inventories and move the allocations on them, all or none."""
     shapes = {
-        uuid: reshaper.Shape(given[GENERATION], parse_inventories(call, uuid, given["inventories"]))
+        uuid: reshaper.NewInventories(given[GENERATION], parse_inventories(call, uuid, given["inventories"]))
         for uuid, given in by_uuid(call.body["inventories"]).items()
     }
     call.database.write(reshaper.reshape, shapes, parse_claims(call, call.body["allocations"]))

@@ -65,7 +65,7 @@ def _warning(caution: fleet.Caution) -> dict[str, Any]:
     return {"code": caution.code, "provider": caution.provider, "detail": caution.detail, **caution.facts}
 
 
-def _view(change: fleet.Change) -> dict[str, Any]:
+def _view(change: fleet.ProviderChange) -> dict[str, Any]:
     before, after = _form(change.before), _form(change.after)
     changed = [field for field in _FIELDS if field in before or field in after]
     fields = {field: {"before": before.get(field), "after": after.get(field)} for field in changed}

@@ -9,7 +9,7 @@ from placement.api.http import answers
 from placement.model import schema
 from placement.model.names import NAME_PATTERN
 from placement.model.node_groups import GroupState, Member
-from placement.services.node_groups.members import Page
+from placement.services.node_groups.members import GroupPage
 from placement.services.node_groups.shortfall import Shortfall
 
 _MEMBER = schema.record(
@@ -56,7 +56,7 @@ def group_view(state: GroupState, unclaimed: Collection[str] = ()) -> dict[str, 
     }
 
 
-def page_view(page: Page) -> dict[str, Any]:
+def page_view(page: GroupPage) -> dict[str, Any]:
     totals = {
         "node_groups": page.total_groups,
         "node_count": page.total_node_count,

@@ -103,7 +103,7 @@ def _labels(values: list[str]) -> frozenset[Label]:
 _LabelsOf = Callable[[frozenset[str]], dict[str, str]]
 
 
-def _views(page: trees.Page) -> list[dict[str, Any]]:
+def _views(page: trees.TreePage) -> list[dict[str, Any]]:
     @functools.cache
     def labels_of(aggregates: frozenset[str]) -> dict[str, str]:
         return dict(sorted(page.labels[uuid] for uuid in aggregates if uuid in page.labels))

@@ -52,7 +52,7 @@ def _clauses(key: Key, suffix: str, requirement: Requirement) -> Iterator[Constr
     yield from (Constraint(key, suffix, (name,), forbids=True) for name in sorted(requirement.forbidden))
 
 
-class Parts:
+class Subqueries:
     """Makes queries of some of one query's constraints.
 
     Dropping a class from the unsuffixed group can make a query harder, since its provider may have brought a required

@@ -58,7 +58,13 @@ def explain(
     twins = {} if now.fits else _emptied_twins(now)
     if not now.fits:
         empty = Survey(query, twins, emptied_pools(pools), effort)
-        roomy = {tree for cohort in empty.cohorts if cohort.viable for twin in cohort.trees for tree in twins[twin]}
+        roomy = {
+            tree
+            for tree_class in empty.tree_classes
+            if tree_class.viable
+            for twin in tree_class.trees
+            for tree in twins[twin]
+        }
         verdict = "impossible" if empty.fits is False else "full" if empty.fits and now.fits is False else "unknown"
         if verdict == "impossible":
             # What no release would cure says more than what happens to be full as well.
@@ -67,7 +73,7 @@ def explain(
     alone = now.count_alone()
     refuted = trees and (verdict == "impossible" or now.fits is False)
     suspects = _conflict(now, suspects, alone) if refuted else ()
-    conflict = now.minimal(suspects, now.cohorts, literal=True)
+    conflict = now.minimal(suspects, now.tree_classes, literal=True)
     remaining = now.count_remaining()
     near = () if now.fits else nearest(now, roomy, suspects, stated)
     steps = list(map(Step, now.constraints, map(max, alone, remaining), remaining))
@@ -82,16 +88,16 @@ def _conflict(survey: Survey, suspects: Sequence[Constraint], alone: Sequence[in
     """A minimal part of `suspects` that no tree meets, and a single constraint if there is such a one."""
     hopeless = {one for one, count in zip(survey.constraints, alone, strict=True) if not count}
     for one in filter(hopeless.__contains__, suspects):
-        if all(one in cohort.unmet for cohort in survey.cohorts):
+        if all(one in tree_class.unmet for tree_class in survey.tree_classes):
             return [one]
-    return survey.minimal(suspects, survey.cohorts, literal=False)
+    return survey.minimal(suspects, survey.tree_classes, literal=False)
 
 
 def _emptied_twins(survey: Survey) -> dict[Tree, list[Tree]]:
     """One emptied tree for all those that differ from it only in their usage."""
     alike: defaultdict[Hashable, list[Tree]] = defaultdict(list)
-    for cohort in survey.cohorts:
-        for tree in cohort.trees:
+    for tree_class in survey.tree_classes:
+        for tree in tree_class.trees:
             sizes = [(stock.capacity, stock.max_unit) for one in tree.providers for stock in one.stocks.values()]
-            alike[cohort.family, *sizes].append(tree)
+            alike[tree_class.host_class, *sizes].append(tree)
     return {emptied(trees[0]): trees for trees in alike.values()}

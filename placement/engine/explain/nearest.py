@@ -9,7 +9,7 @@ from typing import NamedTuple
 from placement.engine.budget import GaveUp
 from placement.engine.explain import reasons
 from placement.engine.explain.constraints import Constraint
-from placement.engine.explain.survey import Cohort, Survey
+from placement.engine.explain.survey import Survey, TreeClass
 from placement.model.tree import Provider, Tree
 
 SHOWN = 5
@@ -24,42 +24,42 @@ class Near(NamedTuple):
 def nearest(survey: Survey, roomy: Set[Tree], conflict: Sequence[Constraint], stated: reasons.Stated) -> list[Near]:
     """`roomy` are the trees that would fit if they were empty. `conflict` holds for all trees, if one is known."""
     classes = {one.names[0] for one in survey.constraints if one.key == "resources"}
-    tiers: defaultdict[tuple[bool, int, bool, int], list[tuple[Cohort, Tree]]] = defaultdict(list)
-    for cohort in survey.cohorts:
-        if cohort.viable is False:
-            elsewhere = any(one.key == "in_tree" for one in cohort.unmet)
-            lacking = len(classes.difference(*(one.stocks for one in _reach(cohort, cohort.trees[0]))))
-            for tree in cohort.trees:
-                tiers[elsewhere, lacking, tree not in roomy, len(cohort.unmet)].append((cohort, tree))
-    found: list[tuple[Cohort, Tree]] = []
+    tiers: defaultdict[tuple[bool, int, bool, int], list[tuple[TreeClass, Tree]]] = defaultdict(list)
+    for tree_class in survey.tree_classes:
+        if tree_class.viable is False:
+            elsewhere = any(one.key == "in_tree" for one in tree_class.unmet)
+            lacking = len(classes.difference(*(one.stocks for one in _reach(tree_class, tree_class.trees[0]))))
+            for tree in tree_class.trees:
+                tiers[elsewhere, lacking, tree not in roomy, len(tree_class.unmet)].append((tree_class, tree))
+    found: list[tuple[TreeClass, Tree]] = []
     for tier in sorted(tiers):
         # Beside a tree that `in_tree` names, or that has more of the classes, the others are of no interest.
         if len(found) == SHOWN or tier[:2] > min(tiers)[:2]:
             break
         found += _closest(survey, tiers[tier], SHOWN - len(found))
-    return [Near(tree, _reasons(survey, cohort, tree, conflict, stated)) for cohort, tree in found]
+    return [Near(tree, _reasons(survey, tree_class, tree, conflict, stated)) for tree_class, tree in found]
 
 
-def _closest(survey: Survey, entries: Sequence[tuple[Cohort, Tree]], count: int) -> list[tuple[Cohort, Tree]]:
+def _closest(survey: Survey, entries: Sequence[tuple[TreeClass, Tree]], count: int) -> list[tuple[TreeClass, Tree]]:
     amounts: defaultdict[str, list[int]] = defaultdict(list)
     for one in survey.constraints:
         if one.key == "resources":
             amounts[one.names[0]].append(one.amount)
     asked = [(name, max(some), sum(some)) for name, some in amounts.items()]
     in_pools = {
-        family: _rooms([pool.provider for pool in family.pools], amounts)
-        for family in {cohort.family for cohort, _ in entries}
+        host_class: _rooms([pool.provider for pool in host_class.pools], amounts)
+        for host_class in {tree_class.host_class for tree_class, _ in entries}
     }
 
-    def distance(entry: tuple[Cohort, Tree]) -> tuple[float, int, int]:
+    def distance(entry: tuple[TreeClass, Tree]) -> tuple[float, int, int]:
         """The shares of the classes that are missing, in the largest piece or in all."""
-        cohort, tree = entry
-        own, shared = _rooms(tree.providers, amounts), in_pools[cohort.family]
+        tree_class, tree = entry
+        own, shared = _rooms(tree.providers, amounts), in_pools[tree_class.host_class]
         missing = 0.0
         for name, largest, total in asked:
             rooms = own[name] + shared[name]
             missing += 1 - min(max(rooms) / largest, sum(rooms) / total, 1)
-        return missing, -cohort.depth, tree.root_id
+        return missing, -tree_class.depth, tree.root_id
 
     return heapq.nsmallest(count, entries, key=distance)
 
@@ -69,11 +69,11 @@ def _rooms(providers: Sequence[Provider], names: Iterable[str]) -> Mapping[str, 
 
 
 def _reasons(
-    survey: Survey, cohort: Cohort, tree: Tree, conflict: Sequence[Constraint], stated: reasons.Stated
+    survey: Survey, tree_class: TreeClass, tree: Tree, conflict: Sequence[Constraint], stated: reasons.Stated
 ) -> list[str]:
     found: dict[str, None] = {}
     with contextlib.suppress(GaveUp):
-        for reason in _every_reason(survey, cohort, tree, conflict, stated):
+        for reason in _every_reason(survey, tree_class, tree, conflict, stated):
             found[reason] = None
             if len(found) == _MAX_REASONS:
                 break
@@ -81,24 +81,24 @@ def _reasons(
 
 
 def _every_reason(
-    survey: Survey, cohort: Cohort, tree: Tree, conflict: Sequence[Constraint], stated: reasons.Stated
+    survey: Survey, tree_class: TreeClass, tree: Tree, conflict: Sequence[Constraint], stated: reasons.Stated
 ) -> Iterator[str]:
-    reach = _reach(cohort, tree)
+    reach = _reach(tree_class, tree)
     short = reasons.short_in_all(survey.constraints, reach)
     yield from short.values()
-    for constraint in cohort.unmet:
+    for constraint in tree_class.unmet:
         yield from (reasons.unit_rules if constraint in short else reasons.alone)(constraint, reach)
-    told = {*short, *cohort.unmet}
+    told = {*short, *tree_class.unmet}
     yield from reasons.reserved([one for one in survey.constraints if one in told], reach, stated)
     if not conflict or not told.isdisjoint(conflict):
         # Is there more to it than what has been told?
         conflict = [one for one in survey.constraints if one not in told]
-        if not conflict or (told and survey.part(conflict).met_by(cohort) is not False):
+        if not conflict or (told and survey.subquery(conflict).met_by(tree_class) is not False):
             return
-    conflict = survey.minimal(conflict, [cohort], literal=False)
+    conflict = survey.minimal(conflict, [tree_class], literal=False)
     yield from reasons.together(survey, conflict, tree, reach)
     yield from reasons.reserved(conflict, reach, stated)
 
 
-def _reach(cohort: Cohort, tree: Tree) -> list[Provider]:
-    return [*tree.providers, *(pool.provider for pool in cohort.family.pools)]
+def _reach(tree_class: TreeClass, tree: Tree) -> list[Provider]:
+    return [*tree.providers, *(pool.provider for pool in tree_class.host_class.pools)]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from placement.engine.explain.constraints import Constraint
 from placement.engine.explain.survey import Survey
-from placement.engine.search.compiled import Plan
+from placement.engine.search.compiled import CompiledQuery
 from placement.engine.search.problem import Problem, members
 from placement.engine.upper_bound import able, highest_subtrees
 from placement.model.inventory import Inventory
@@ -98,13 +98,13 @@ def together(survey: Survey, conflict: Sequence[Constraint], tree: Tree, reach: 
             return
     conflict = _with_alike_groups(conflict, survey.constraints)
     yield f"it cannot meet these together: {_listed(conflict)}"
-    plan, problem = survey.posed(conflict, tree)
-    if plan.query.isolate:
-        isolated = [at for at, kind in enumerate(plan.kinds) if not kind.unsuffixed]
-        groups, providers = sum(plan.kinds[at].count for at in isolated), able(problem, isolated).bit_count()
+    compiled, problem = survey.posed(conflict, tree)
+    if compiled.query.isolate:
+        isolated = [at for at, kind in enumerate(compiled.kinds) if not kind.unsuffixed]
+        groups, providers = sum(compiled.kinds[at].count for at in isolated), able(problem, isolated).bit_count()
         yield f"{groups:,} isolated groups need a provider each; {providers:,} could serve any of them"
-    in_subtrees = list(_subtree_shortages(plan, problem, reach))
-    yield from in_subtrees or (text for text, _ in _totals(plan, problem, reach, range(len(plan.kinds)), -1))
+    in_subtrees = list(_subtree_shortages(compiled, problem, reach))
+    yield from in_subtrees or (text for text, _ in _totals(compiled, problem, reach, range(len(compiled.kinds)), -1))
 
 
 def _with_alike_groups(conflict: Sequence[Constraint], constraints: Sequence[Constraint]) -> list[Constraint]:
@@ -131,30 +131,30 @@ def _with_alike_groups(conflict: Sequence[Constraint], constraints: Sequence[Con
     return [one for one in constraints if one in kept]
 
 
-def _subtree_shortages(plan: Plan, problem: Problem, reach: Sequence[Provider]) -> Iterator[str]:
+def _subtree_shortages(compiled: CompiledQuery, problem: Problem, reach: Sequence[Provider]) -> Iterator[str]:
     """What is short in the subtrees that could serve most of a `same_subtree` list."""
-    for number in range(len(plan.query.same_subtree)):
-        listed, subtrees = highest_subtrees(plan, problem, number)
+    for number in range(len(compiled.query.same_subtree)):
+        listed, subtrees = highest_subtrees(compiled, problem, number)
         served = {top: sum(bool(problem.domains[at] & mask) for at in listed) for top, mask in subtrees.items()}
         for top in [top for top in served if served[top] == max(served.values())][:_MAX_SUBTREES]:
-            totals = _totals(plan, problem, reach, listed, subtrees[top])
+            totals = _totals(compiled, problem, reach, listed, subtrees[top])
             yield from (f"under {reach[top].name}, {text}" for text, short in totals if short)
             for at in listed:
-                if not plan.kinds[at].resources and not problem.domains[at] & subtrees[top]:
-                    yield f"under {reach[top].name}, no provider suits the group {plan.kinds[at].suffixes[0]}"
+                if not compiled.kinds[at].resources and not problem.domains[at] & subtrees[top]:
+                    yield f"under {reach[top].name}, no provider suits the group {compiled.kinds[at].suffixes[0]}"
 
 
 def _totals(
-    plan: Plan, problem: Problem, reach: Sequence[Provider], kinds: Sequence[int], among: int
+    compiled: CompiledQuery, problem: Problem, reach: Sequence[Provider], kinds: Sequence[int], among: int
 ) -> Iterator[tuple[str, bool]]:
     """For each class of these kinds, what the providers in the mask `among` have, and whether that is too little."""
     by_class: defaultdict[str, dict[int, int]] = defaultdict(dict)
     for at in kinds:
-        for name, amount in plan.kinds[at].resources:
+        for name, amount in compiled.kinds[at].resources:
             by_class[name][at] = amount
     for name, amounts in by_class.items():
-        total = sum(amount * plan.kinds[at].count for at, amount in amounts.items())
-        pieces = sum(plan.kinds[at].count for at in amounts)
+        total = sum(amount * compiled.kinds[at].count for at, amount in amounts.items())
+        pieces = sum(compiled.kinds[at].count for at in amounts)
         givers = [reach[at] for at in members(able(problem, amounts) & among)]
         text = f"{_supply(name, givers, total)}; {total:,} asked" + (f" in {pieces:,} pieces" if pieces > 1 else "")
         yield text, sum(one.stocks[name].room for one in givers) < total

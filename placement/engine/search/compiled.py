@@ -15,7 +15,7 @@ _MAX_LISTED_SUMS = 1024
 
 
 @dataclass(frozen=True, slots=True)
-class Kind:
+class SlotKind:
     """Interchangeable slots: one class of the unsuffixed group, or suffixed groups that ask for the same thing."""
 
     group: RequestGroup
@@ -34,7 +34,7 @@ class Kind:
         return self.group.suffix == UNSUFFIXED
 
 
-class Plan:
+class CompiledQuery:
     """A query's slots, numbered kind by kind. An assignment is a provider position for each slot."""
 
     def __init__(self, query: Query) -> None:
@@ -76,23 +76,23 @@ class Plan:
                 served[suffix].append(position)
         return served
 
-    def _takes(self, kind: Kind) -> dict[str, int]:
+    def _takes(self, kind: SlotKind) -> dict[str, int]:
         isolated = self.query.isolate and not kind.unsuffixed
         return dict(kind.resources) | ({ISOLATION: 1} if isolated else {})
 
 
-def _kinds(query: Query) -> Iterable[Kind]:
+def _kinds(query: Query) -> Iterable[SlotKind]:
     alike: defaultdict[tuple[RequestGroup, tuple[int, ...]], list[RequestGroup]] = defaultdict(list)
     for group in query.groups:
         if group.suffix == UNSUFFIXED:
-            yield from (Kind(group, (asked,), (UNSUFFIXED,)) for asked in group.resources)
+            yield from (SlotKind(group, (asked,), (UNSUFFIXED,)) for asked in group.resources)
             if group.open_slots:
-                yield Kind(group, (), (UNSUFFIXED,) * group.open_slots)
+                yield SlotKind(group, (), (UNSUFFIXED,) * group.open_slots)
         else:
             subtrees = tuple(at for at, suffixes in enumerate(query.same_subtree) if group.suffix in suffixes)
             alike[replace(group, suffix="", resources=tuple(sorted(group.resources))), subtrees].append(group)
     for (_, subtrees), groups in alike.items():
-        yield Kind(groups[0], groups[0].resources, tuple(group.suffix for group in groups), subtrees)
+        yield SlotKind(groups[0], groups[0].resources, tuple(group.suffix for group in groups), subtrees)
 
 
 @functools.lru_cache(1024)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from operator import itemgetter
 from typing import TypeVar
 
-from placement.engine.search.compiled import ISOLATION, Kind, Plan
+from placement.engine.search.compiled import ISOLATION, CompiledQuery, SlotKind
 from placement.engine.search.problem import Ancestry, Problem, ancestry_of
 from placement.model.tree import Pool, Provider, Tree
 
@@ -21,24 +21,24 @@ def picker(positions: Sequence[int]) -> Callable[[Sequence[Item]], Sequence[Item
     return itemgetter(slice(positions[0], positions[0] + 1) if positions else slice(0))
 
 
-class Family:
+class HostClass:
     """Built from one anchor, and true of every anchor with the same shape, relevant names and pools.
 
     Positions in the reach are the anchor's own providers and then the pools.
     """
 
-    def __init__(self, plan: Plan, anchor: Tree, pools: Sequence[Pool]) -> None:
-        self.plan = plan
+    def __init__(self, compiled: CompiledQuery, anchor: Tree, pools: Sequence[Pool]) -> None:
+        self.compiled = compiled
         self.pools = tuple(pools)
         self.pool_uuids = tuple(pool.provider.uuid for pool in pools)
         reach = [(anchor, provider) for provider in anchor.providers] + [(pool.tree, pool.provider) for pool in pools]
         self.size = len(reach)
         self.sharing = frozenset(at for at, (_, provider) in enumerate(reach) if provider.is_pool)
 
-        anchor_qualifies = plan.query.root_traits.met_by(anchor.root.traits)
+        anchor_qualifies = compiled.query.root_traits.met_by(anchor.root.traits)
         self.eligible = [
             [at for at, place in enumerate(reach) if anchor_qualifies and _may_fill(kind, anchor, *place)]
-            for kind in plan.kinds
+            for kind in compiled.kinds
         ]
         """By kind, who could fill it given enough room."""
         self.own = (1 << len(anchor.providers)) - 1
@@ -46,7 +46,7 @@ class Family:
 
         wanted = {
             (at, name)
-            for kind, ats in zip(plan.kinds, self.eligible, strict=True)
+            for kind, ats in zip(compiled.kinds, self.eligible, strict=True)
             for at in ats
             for name, _ in kind.resources
         }
@@ -54,15 +54,15 @@ class Family:
         self.stocks = [*own, *sorted(wanted.difference(own))]
         """The (position, class) of each stock that matters: the anchor's own, then the pools'."""
         self.own_rooms: Callable[[Sequence[int]], Sequence[int]] = picker(list(own.values()))
-        self.steps = [plan.steps[name] for _, name in self.stocks]
+        self.steps = [compiled.steps[name] for _, name in self.stocks]
         self._pool_levels = tuple(
-            bisect_right(plan.steps[name], reach[at][1].stocks[name].room) for at, name in self.stocks[len(own) :]
+            bisect_right(compiled.steps[name], reach[at][1].stocks[name].room) for at, name in self.stocks[len(own) :]
         )
         self._clauses = tuple(
             sum(1 << at for at, (_, provider) in enumerate(reach) if not clause.isdisjoint(provider.traits))
-            for clause in plan.clauses
+            for clause in compiled.clauses
         )
-        needs_ancestry = plan.query.same_subtree or plan.query.one_provider_per_tree
+        needs_ancestry = compiled.query.same_subtree or compiled.query.one_provider_per_tree
         self._ancestry = _ancestry(anchor, pools) if needs_ancestry else None
 
     def levels(self, rooms: Sequence[int]) -> Levels:
@@ -76,11 +76,11 @@ class Family:
             for stock, steps, level in zip(self.stocks, self.steps, levels, strict=True)
         }
         domains = []
-        for kind, ats in zip(self.plan.kinds, self.eligible, strict=True):
+        for kind, ats in zip(self.compiled.kinds, self.eligible, strict=True):
             for name, amount in kind.resources:
                 ats = [at for at in ats if amount <= room[at, name]]
             domains.append(sum([1 << at for at in ats]))
-        contended = self.plan.contended
+        contended = self.compiled.contended
         rooms = tuple(
             tuple([room.get((at, name), int(name == ISOLATION)) for name in contended])
             for at in range(self.size if contended else 0)
@@ -88,7 +88,7 @@ class Family:
         return Problem(tuple(domains), rooms, self._clauses, self._ancestry)
 
 
-def _may_fill(kind: Kind, anchor: Tree, tree: Tree, provider: Provider) -> bool:
+def _may_fill(kind: SlotKind, anchor: Tree, tree: Tree, provider: Provider) -> bool:
     """Everything that a slot asks of its provider, except room."""
     group = kind.group
     for name, amount in kind.resources:

@@ -6,7 +6,7 @@ import operator
 from collections.abc import Iterable, Iterator
 
 from placement.engine.budget import GaveUp
-from placement.engine.search.compiled import Plan
+from placement.engine.search.compiled import CompiledQuery
 from placement.engine.search.problem import Assignment, Problem
 
 
@@ -40,18 +40,18 @@ class Lazy:
 
 
 class Solutions:
-    def __init__(self, plan: Plan, problem: Problem, solver: Iterable[Assignment]) -> None:
+    def __init__(self, compiled: CompiledQuery, problem: Problem, solver: Iterable[Assignment]) -> None:
         self.providers = functools.reduce(operator.or_, problem.domains, 0)
         """All that may have a part in a solution, as a mask."""
         self.distinct = Lazy(solver)
-        self.permuted = Lazy(other for assignment in self.distinct for other in _permutations(plan, assignment))
+        self.permuted = Lazy(other for assignment in self.distinct for other in _permutations(compiled, assignment))
         """The same solutions with interchangeable slots swapped."""
         self.first = self.distinct.get(0)
 
 
-def _permutations(plan: Plan, assignment: Assignment) -> Iterator[Assignment]:
+def _permutations(compiled: CompiledQuery, assignment: Assignment) -> Iterator[Assignment]:
     """Every other arrangement of each kind's providers over its slots, counted like an odometer."""
-    ends = list(itertools.accumulate(kind.count for kind in plan.kinds))
+    ends = list(itertools.accumulate(kind.count for kind in compiled.kinds))
     wheels = [sorted(assignment[start:end]) for start, end in itertools.pairwise([0, *ends])]
     turning = [wheel for wheel in wheels if wheel[0] != wheel[-1]]
     while True:

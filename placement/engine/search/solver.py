@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from placement.engine.budget import Budget
 from placement.engine.search import pruning
-from placement.engine.search.compiled import Plan
+from placement.engine.search.compiled import CompiledQuery
 from placement.engine.search.problem import Ancestry, Assignment, Problem, members
 
 _FLOW_COST = 12
@@ -45,22 +45,33 @@ class Solver:
     """
 
     def __init__(
-        self, plan: Plan, problem: Problem, budget: Budget, dead: set[Hashable], preference: Sequence[int] = ()
+        self,
+        compiled: CompiledQuery,
+        problem: Problem,
+        budget: Budget,
+        dead: set[Hashable],
+        preference: Sequence[int] = (),
     ) -> None:
-        self._plan, self._problem, self._budget, self._dead, self._preference = plan, problem, budget, dead, preference
-        kinds = plan.kinds
+        self._compiled, self._problem, self._budget, self._dead, self._preference = (
+            compiled,
+            problem,
+            budget,
+            dead,
+            preference,
+        )
+        kinds = compiled.kinds
         # The scarcest kinds and the largest pieces go first: they fail soonest and leave the most choice.
         self._order = sorted(
-            range(len(kinds)), key=lambda kind: (problem.domains[kind].bit_count(), -sum(plan.demands[kind]))
+            range(len(kinds)), key=lambda kind: (problem.domains[kind].bit_count(), -sum(compiled.demands[kind]))
         )
         self._kind_at = [kind for kind in self._order for _ in range(kinds[kind].count)]
         self._open_at: dict[int, list[tuple[int, int]]] = {}
-        self._packs_mixed_amounts = any(len(set(amounts) - {0}) > 1 for amounts in zip(*plan.demands, strict=True))
+        self._packs_mixed_amounts = any(len(set(amounts) - {0}) > 1 for amounts in zip(*compiled.demands, strict=True))
         self._solutions = self._dead_ends = 0
 
     def __iter__(self) -> Iterator[Assignment]:
         problem = self._problem
-        subtrees = ((-1, 0),) * len(self._plan.query.same_subtree)
+        subtrees = ((-1, 0),) * len(self._compiled.query.same_subtree)
         start = self._pruned(_State(0, problem.domains, problem.rooms, problem.clauses, subtrees))
         if start is None:
             return
@@ -110,10 +121,10 @@ class Solver:
 
     def _filled(self, state: _State, provider: int, untried: int) -> _State | None:
         """The state after `provider` takes the next slot, or None if that is known to lead nowhere."""
-        plan, ancestry, bit = self._plan, self._problem.ancestry, 1 << provider
+        compiled, ancestry, bit = self._compiled, self._problem.ancestry, 1 << provider
         depth, rooms, clauses, subtrees = state.depth + 1, state.rooms, state.clauses, state.subtrees
         filled = self._kind_at[state.depth]
-        kind, demand = plan.kinds[filled], plan.demands[filled]
+        kind, demand = compiled.kinds[filled], compiled.demands[filled]
         domains = list(state.domains)
         # Interchangeable slots never go back to a provider already tried, which is what leaves out permutations.
         domains[filled] = untried if self._kind_at[depth : depth + 1] == [filled] else 0
@@ -123,12 +134,12 @@ class Solver:
             left = tuple(map(int.__sub__, rooms[provider], demand))
             rooms = (*rooms[:provider], left, *rooms[provider + 1 :])
             for other, _ in self._open(depth):
-                if domains[other] & bit and any(map(int.__gt__, plan.demands[other], left)):
+                if domains[other] & bit and any(map(int.__gt__, compiled.demands[other], left)):
                     domains[other] ^= bit
         if clauses and kind.unsuffixed:
             clauses = tuple(clause for clause in clauses if not clause & bit)
         if ancestry:
-            if plan.query.one_provider_per_tree:
+            if compiled.query.one_provider_per_tree:
                 domains = [domain & (~ancestry.whole_tree[provider] | bit) for domain in domains]
             above, lists = ancestry.above[provider], list(subtrees)
             for at in kind.subtrees:
@@ -138,7 +149,7 @@ class Solver:
         return self._pruned(_State(depth, tuple(domains), rooms, clauses, subtrees))
 
     def _pruned(self, state: _State) -> _State | None:
-        kinds, still_open = self._plan.kinds, self._open(state.depth)
+        kinds, still_open = self._compiled.kinds, self._open(state.depth)
         if state.subtrees and self._problem.ancestry:
             narrowed = self._within_subtrees(state, self._problem.ancestry)
             if narrowed is None:
@@ -165,7 +176,7 @@ class Solver:
     def _within_subtrees(self, state: _State, ancestry: Ancestry) -> _State | None:
         """Confines each list's open slots to the subtrees of the providers that could still be its top."""
         domains = list(state.domains)
-        for kinds, (common, chosen) in zip(self._plan.listed, state.subtrees, strict=True):
+        for kinds, (common, chosen) in zip(self._compiled.listed, state.subtrees, strict=True):
             listed = [kind for kind in kinds if domains[kind]]
             if chosen and not listed:
                 continue
@@ -183,7 +194,7 @@ class Solver:
         return state._replace(domains=tuple(domains))
 
     def _refuted(self, state: _State, bound: Callable[[Sequence[pruning.Need], Sequence[int]], bool]) -> bool:
-        demands = self._plan.demands
+        demands = self._compiled.demands
         for index, rooms in enumerate(zip(*state.rooms, strict=True)):
             needs = [
                 pruning.Need(demands[kind][index], slots, state.domains[kind])

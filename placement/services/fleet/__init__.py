@@ -2,7 +2,7 @@
 
 from placement.services.fleet.applying import Outcome, apply, apply_in
 from placement.services.fleet.cautions import Caution
+from placement.services.fleet.diffing import ProviderChange
 from placement.services.fleet.exporting import export
-from placement.services.fleet.planning import Change
 
-__all__ = ["Caution", "Change", "Outcome", "apply", "apply_in", "export"]
+__all__ = ["Caution", "Outcome", "ProviderChange", "apply", "apply_in", "export"]

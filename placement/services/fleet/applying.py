@@ -1,4 +1,4 @@
-"""Carries out a plan, with a few statements for each kind of change rather than for each provider."""
+"""Carries out a diff, with a few statements for each kind of change rather than for each provider."""
 
 import functools
 import itertools
@@ -22,7 +22,7 @@ from placement.model.records import ProviderRecord
 from placement.services import vocabulary
 from placement.services.fleet import stored
 from placement.services.fleet.cautions import Caution, cautions_of
-from placement.services.fleet.planning import Change, Plan, plan
+from placement.services.fleet.diffing import Diff, ProviderChange, compare
 from placement.services.fleet.stored import NOTHING, spelt
 
 _PLANNED_PER_SECOND = 1000
@@ -33,13 +33,13 @@ _Relinked = Mapping[tuple[frozenset[str], frozenset[str]], Collection[int]]
 
 
 class Outcome(NamedTuple):
-    changes: Sequence[Change]
+    changes: Sequence[ProviderChange]
     cautions: Sequence[Caution]
 
 
 def apply(database: Database, fleet: Fleet, max_depth: int, dry_run: bool = False) -> Outcome:
     """A snapshot is enough to find that nothing changes, so that takes no lock and outdates no cached tree."""
-    preview = database.read(lambda tx: _outcome(plan(tx, fleet, stored.find(tx, fleet.providers), max_depth)))
+    preview = database.read(lambda tx: _outcome(compare(tx, fleet, stored.find(tx, fleet.providers), max_depth)))
     return database.write(apply_in, fleet, max_depth) if preview.changes and not dry_run else preview
 
 
@@ -51,48 +51,48 @@ def apply_in(tx: Transaction, fleet: Fleet, max_depth: int) -> Outcome:
     if any(record.root_id not in tx.locked_roots for record in records):
         raise Retry
     try:
-        planned = plan(tx, fleet, records, max_depth)
+        diff = compare(tx, fleet, records, max_depth)
     except DuplicateName:
         # No lock keeps another writer from adding a root, which the document then updates.
         if stored.find(tx, fleet.providers) != records:
             raise Retry from None
         raise
-    _carry_out(tx, planned)
-    return _outcome(planned)
+    _carry_out(tx, diff)
+    return _outcome(diff)
 
 
-def _outcome(planned: Plan) -> Outcome:
-    return Outcome(planned.changes, cautions_of(planned))
+def _outcome(diff: Diff) -> Outcome:
+    return Outcome(diff.changes, cautions_of(diff))
 
 
-def _carry_out(tx: Transaction, planned: Plan) -> None:
-    _delete(tx, planned)
-    records = _place(tx, planned)
-    _write_traits(tx, planned, records)
-    _write_aggregates(tx, planned, records)
-    providers.advance_generations(tx, [records[one.name].id for one in planned.changes if one.changes_holdings])
-    new_roots = {records[name].id for name, position in planned.positions.items() if position.parent is None}
-    outdated = _write_inventories(tx, planned, records, new_roots)
-    for change in planned.changes:
+def _carry_out(tx: Transaction, diff: Diff) -> None:
+    _delete(tx, diff)
+    records = _place(tx, diff)
+    _write_traits(tx, diff, records)
+    _write_aggregates(tx, diff, records)
+    providers.advance_generations(tx, [records[one.name].id for one in diff.changes if one.changes_holdings])
+    new_roots = {records[name].id for name, position in diff.positions.items() if position.parent is None}
+    outdated = _write_inventories(tx, diff, records, new_roots)
+    for change in diff.changes:
         root_id = records[change.name].root_id
         if change.action != "create":
-            outdated |= {planned.records[change.name].root_id, root_id}
+            outdated |= {diff.records[change.name].root_id, root_id}
         elif root_id not in new_roots:
             outdated.add(root_id)
     derived.rebuild(tx, outdated)
 
 
-def _delete(tx: Transaction, planned: Plan) -> None:
-    if gone := [planned.records[change.name] for change in planned.changes if change.action == "delete"]:
-        providers.detach(tx, [planned.records[name].id for name in planned.positions if name in planned.records])
+def _delete(tx: Transaction, diff: Diff) -> None:
+    if gone := [diff.records[change.name] for change in diff.changes if change.action == "delete"]:
+        providers.detach(tx, [diff.records[name].id for name in diff.positions if name in diff.records])
         providers.delete(tx, gone)
 
 
-def _place(tx: Transaction, planned: Plan) -> _Records:
+def _place(tx: Transaction, diff: Diff) -> _Records:
     """Creates and moves providers a level at a time, and returns all as they then are."""
-    records, moved = dict(planned.records), []
-    uuids = {change.name: change.after.uuid for change in planned.changes}
-    top_down = sorted(planned.positions.items(), key=lambda placed: placed[1].depth)
+    records, moved = dict(diff.records), []
+    uuids = {change.name: change.after.uuid for change in diff.changes}
+    top_down = sorted(diff.positions.items(), key=lambda placed: placed[1].depth)
     for _, level in itertools.groupby(top_down, key=lambda placed: placed[1].depth):
         new = []
         for name, position in level:
@@ -107,9 +107,9 @@ def _place(tx: Transaction, planned: Plan) -> _Records:
     return records
 
 
-def _write_traits(tx: Transaction, planned: Plan, records: _Records) -> None:
+def _write_traits(tx: Transaction, diff: Diff, records: _Records) -> None:
     relinked = defaultdict(list)
-    for _, before, after in planned.changes:
+    for _, before, after in diff.changes:
         if after.traits is not None:
             relinked[before.traits or NOTHING, after.traits].append(records[after.name].id)
 
@@ -120,16 +120,16 @@ def _write_traits(tx: Transaction, planned: Plan, records: _Records) -> None:
     _relink(tx, PROVIDER_TRAITS, relinked, ids)
 
 
-def _write_aggregates(tx: Transaction, planned: Plan, records: _Records) -> None:
-    existing, new = planned.labelling
+def _write_aggregates(tx: Transaction, diff: Diff, records: _Records) -> None:
+    existing, new = diff.labelling
     new_ids = AGGREGATES.ensure(tx, new.values())
     labels.add(tx, [(new_ids[aggregate], label) for label, aggregate in new.items()])
     by_label, labelled = {**existing, **new}, frozenset(existing.values())
     relinked = defaultdict(list)
-    for _, _, after in planned.changes:
+    for _, _, after in diff.changes:
         if after.labels is None and after.aggregates is None:
             continue
-        now = held.memberships if (held := planned.stored.get(after.name)) else NOTHING
+        now = held.memberships if (held := diff.stored.get(after.name)) else NOTHING
         named, plain = now & labelled, now - labelled
         if after.labels is not None:
             named = frozenset(by_label[Label(*pair)] for pair in after.labels.items())
@@ -153,15 +153,15 @@ def _relink(
     links.add_sets(tx, added)
 
 
-def _write_inventories(tx: Transaction, planned: Plan, records: _Records, new_roots: set[int]) -> set[int]:
+def _write_inventories(tx: Transaction, diff: Diff, records: _Records, new_roots: set[int]) -> set[int]:
     """Returns the roots of the trees whose stocks are left to be refreshed."""
-    wanted = {one.name: one.after.inventories for one in planned.changes if one.after.inventories is not None}
+    wanted = {one.name: one.after.inventories for one in diff.changes if one.after.inventories is not None}
     classes = NOTHING.union(*wanted.values())
     vocabulary.ensure(tx, CLASSES, list(filter(is_custom, classes)))
     class_ids = vocabulary.class_ids(tx, classes)
     new, changed, gone = defaultdict(list), [], []
     for name, by_class in wanted.items():
-        held = planned.stored[name].inventories if name in planned.stored else {}
+        held = diff.stored[name].inventories if name in diff.stored else {}
         gone += [one for one in held.values() if one.resource_class not in by_class]
         for resource_class, inventory in by_class.items():
             if resource_class not in held:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from placement.fleet import looks_like_pattern
 from placement.model.labels import format_label
-from placement.services.fleet.planning import Plan
+from placement.services.fleet.diffing import Diff
 
 
 class Caution(NamedTuple):
@@ -16,15 +16,15 @@ class Caution(NamedTuple):
     """The figures and names in `detail`, for programs."""
 
 
-def cautions_of(planned: Plan) -> list[Caution]:
+def cautions_of(diff: Diff) -> list[Caution]:
     """Only of what changes, so that a document that is already applied, such as an export, has none."""
-    return [*_literal_labels(planned), *_capacities_below_usage(planned)]
+    return [*_literal_labels(diff), *_capacities_below_usage(diff)]
 
 
-def _literal_labels(planned: Plan) -> Iterator[Caution]:
+def _literal_labels(diff: Diff) -> Iterator[Caution]:
     """Once for each label, with the first provider that gains it."""
     gained: dict[tuple[str, str], str] = {}
-    for _, before, after in planned.changes:
+    for _, before, after in diff.changes:
         for key, value in (after.labels or {}).items():
             if (before.labels or {}).get(key) != value:
                 gained.setdefault((key, value), after.name)
@@ -35,11 +35,11 @@ def _literal_labels(planned: Plan) -> Iterator[Caution]:
             yield Caution("placement.label.literal", name, detail, {"label": label})
 
 
-def _capacities_below_usage(planned: Plan) -> Iterator[Caution]:
-    for action, _, after in planned.changes:
+def _capacities_below_usage(diff: Diff) -> Iterator[Caution]:
+    for action, _, after in diff.changes:
         if action != "update" or not after.inventories:
             continue
-        for resource_class, held in sorted(planned.stored[after.name].inventories.items()):
+        for resource_class, held in sorted(diff.stored[after.name].inventories.items()):
             wanted = after.inventories.get(resource_class)
             if wanted and wanted.capacity != held.inventory.capacity and wanted.capacity < held.used:
                 detail = (

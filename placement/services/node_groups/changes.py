@@ -19,10 +19,10 @@ from placement.model.records import Allocation, Claim
 from placement.services import claims
 from placement.services.node_groups import admission, members
 from placement.services.node_groups.admission import Draft
-from placement.services.node_groups.planning import Change
+from placement.services.node_groups.planning import GroupChange
 
 LOG = logging.getLogger(__name__)
-Planner = Callable[[Transaction], Change]
+Planner = Callable[[Transaction], GroupChange]
 
 _HOPEFUL_ROUNDS = 2
 _MAX_ROUNDS = 12
@@ -75,13 +75,13 @@ def _lock(tx: Transaction, uuid: str, generation: int | None) -> NodeGroup:
     return group
 
 
-def _write_planned(tx: Transaction, change: Change) -> GroupState:
+def _write_planned(tx: Transaction, change: GroupChange) -> GroupState:
     if not change.is_new:
         _lock(tx, change.group.uuid, change.group.generation)
     return _write(tx, change)
 
 
-def _plan_and_write(tx: Transaction, earlier: Change, plan: Planner) -> GroupState:
+def _plan_and_write(tx: Transaction, earlier: GroupChange, plan: Planner) -> GroupState:
     """Nothing that `earlier` could choose from can change between the plan and its write."""
     if not earlier.is_new:
         _lock(tx, earlier.group.uuid, earlier.group.generation)
@@ -90,7 +90,7 @@ def _plan_and_write(tx: Transaction, earlier: Change, plan: Planner) -> GroupSta
     return _write_planned(tx, plan(tx))
 
 
-def _write(tx: Transaction, change: Change) -> GroupState:
+def _write(tx: Transaction, change: GroupChange) -> GroupState:
     group = change.group
     if change.is_new:
         admission.check_name_is_free(tx, group)

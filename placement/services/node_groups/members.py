@@ -10,7 +10,7 @@ from placement.db.index import loader, narrowing
 from placement.db.store import consumers, node_groups, providers
 from placement.db.store.node_groups import MemberRow
 from placement.engine.budget import Budget
-from placement.engine.search.compiled import Plan
+from placement.engine.search.compiled import CompiledQuery
 from placement.engine.search.problem import Assignment
 from placement.engine.search.search import Search
 from placement.model.errors import Invalid, NotFound
@@ -29,7 +29,7 @@ class Context(NamedTuple):
     budget: int
 
 
-class Page(NamedTuple):
+class GroupPage(NamedTuple):
     groups: list[GroupState]
     next_marker: str | None
     total_groups: int
@@ -58,11 +58,11 @@ def page(
     visible: Callable[[Owner], bool],
     marker: str,
     limit: int,
-) -> Page:
+) -> GroupPage:
     """The marker is a place in the order of UUIDs, so it outlives the group that it came from."""
     matching = [heading for heading in node_groups.headings(tx, equal) if visible(heading.owner)]
     rest = [heading.uuid for heading in matching if heading.uuid > marker]
-    return Page(
+    return GroupPage(
         states(tx, context, node_groups.by_uuid(tx, rest[:limit])),
         rest[limit - 1] if len(rest) > limit else None,
         len(matching),
@@ -73,15 +73,15 @@ def page(
 
 def states(tx: Transaction, context: Context, groups: Sequence[NodeGroup]) -> list[GroupState]:
     rows = node_groups.members_of(tx, [group.uuid for group in groups])
-    whereabouts = Whereabouts(tx, context, [row for of_group in rows.values() for row in of_group])
-    return [GroupState(group, whereabouts.members(group, rows[group.uuid])) for group in groups]
+    locator = MemberLocator(tx, context, [row for of_group in rows.values() for row in of_group])
+    return [GroupState(group, locator.members(group, rows[group.uuid])) for group in groups]
 
 
-def named_mappings(plan: Plan, uuids: Sequence[str], assignment: Assignment) -> Mappings:
-    return {suffix: [uuids[at] for at in ats] for suffix, ats in plan.mappings(assignment).items()}
+def named_mappings(compiled: CompiledQuery, uuids: Sequence[str], assignment: Assignment) -> Mappings:
+    return {suffix: [uuids[at] for at in ats] for suffix, ats in compiled.mappings(assignment).items()}
 
 
-class Whereabouts:
+class MemberLocator:
     """What some members hold, and the trees concerned."""
 
     def __init__(self, tx: Transaction, context: Context, rows: Sequence[MemberRow]) -> None:
@@ -130,9 +130,9 @@ class Whereabouts:
             return {}
         trees = {root: _holding(self._trees[root], amounts) for root in roots | {host} if root in self._trees}
         search = Search(query, pools_in(list(trees.values())), Budget(self._budget))
-        for anchor, family, solutions in search.viable([trees[host]] if host in trees else []):
+        for anchor, host_class, solutions in search.viable([trees[host]] if host in trees else []):
             if solutions.first:
-                return named_mappings(search.plan, anchor.uuids + family.pool_uuids, solutions.first)
+                return named_mappings(search.compiled, anchor.uuids + host_class.pool_uuids, solutions.first)
         return {}
 
 

@@ -20,7 +20,7 @@ from placement.services.node_groups.supply import Supply
 
 
 @dataclass(frozen=True)
-class Change:
+class GroupChange:
     group: NodeGroup
     """With its new count, at the generation that was read."""
     is_new: bool = False
@@ -39,21 +39,21 @@ class Change:
         return GroupState(self.group, [*self.survivors, *self.added])
 
 
-def plan_create(tx: Transaction, context: Context, draft: Draft) -> Change:
+def plan_create(tx: Transaction, context: Context, draft: Draft) -> GroupChange:
     group, supply = admission.admit(tx, context, draft)
     admission.check_name_is_free(tx, group)
-    return _grown(tx, Change(group, is_new=True), supply)
+    return _grown(tx, GroupChange(group, is_new=True), supply)
 
 
-def plan_scale(tx: Transaction, context: Context, group_uuid: str, draft: Draft) -> Change:
+def plan_scale(tx: Transaction, context: Context, group_uuid: str, draft: Draft) -> GroupChange:
     group = members.find(tx, group_uuid)
     count = admission.admit_scale(group, draft)
     rows = node_groups.members_of(tx, [group.uuid])[group.uuid]
-    whereabouts = members.Whereabouts(tx, context, rows)
-    present = whereabouts.members(group, rows)
+    locator = members.MemberLocator(tx, context, rows)
+    present = locator.members(group, rows)
     leaving = {one.position for one in spreading.leavers(present, _domains(group), max(0, len(present) - count))}
     survivors = [member for member in present if member.position not in leaving]
-    change = Change(replace(group, node_count=count), rows=rows, held=whereabouts.held, survivors=survivors)
+    change = GroupChange(replace(group, node_count=count), rows=rows, held=locator.held, survivors=survivors)
     if len(survivors) == count:
         return change
     query = admission.stored_query(tx, context, group)
@@ -64,7 +64,7 @@ def _domains(group: NodeGroup) -> Sequence[Domain]:
     return group.domains or [None]
 
 
-def _grown(tx: Transaction, change: Change, supply: Supply) -> Change:
+def _grown(tx: Transaction, change: GroupChange, supply: Supply) -> GroupChange:
     group, survivors = change.group, change.survivors
     hosts = {domain: supply.hosts[domain] for domain in _domains(group)}
     rules = Rules(group.strategy, group.spread.max_per_host, Counter(member.root_id for member in survivors))
@@ -96,9 +96,9 @@ def _grown(tx: Transaction, change: Change, supply: Supply) -> Change:
 
 
 def _member(position: int, domain: Domain, booking: Booking) -> Member:
-    anchor, family = booking.site.anchor, booking.site.family
-    uuids = anchor.uuids + family.pool_uuids
-    allocations = {uuids[at]: amounts for at, amounts in family.plan.allocations(booking.assignment).items()}
-    mappings = members.named_mappings(family.plan, uuids, booking.assignment)
+    anchor, host_class = booking.site.anchor, booking.site.host_class
+    uuids = anchor.uuids + host_class.pool_uuids
+    allocations = {uuids[at]: amounts for at, amounts in host_class.compiled.allocations(booking.assignment).items()}
+    mappings = members.named_mappings(host_class.compiled, uuids, booking.assignment)
     root = anchor.root
     return Member(position, str(uuid.uuid4()), root.id, root.uuid, root.name, domain, allocations, mappings)

@@ -59,7 +59,7 @@ def _explanations(
     tx: Transaction, supply: Supply, growth: Growth, domains: Sequence[Domain]
 ) -> dict[Domain, Explanation]:
     """For one more member, with those that did fit counted as usage."""
-    query, budget = supply.search.plan.query, Budget(supply.budget)
+    query, budget = supply.search.compiled.query, Budget(supply.budget)
     booked = {pool.tree: growth.ledger.as_booked(pool.tree) for pool in supply.pools}
     pools = [Pool(booked[tree], position) for tree, position in supply.pools]
     notes = insight.notes(tx, query)

@@ -23,8 +23,8 @@ class Supply:
         self.search = Search(query, self.pools, Budget(budget))
         self.hosts: defaultdict[Domain, list[Anchor]] = defaultdict(list)
         """Those with room for a member now."""
-        for tree, family, _ in self.search.viable(anchors.narrowed(tx, query, self.pools)):
-            self.hosts[domains.of(tree)].append((tree, family))
+        for tree, host_class, _ in self.search.viable(anchors.narrowed(tx, query, self.pools)):
+            self.hosts[domains.of(tree)].append((tree, host_class))
 
     def trees_in(self, domains: Iterable[Domain]) -> dict[Domain, list[Tree]]:
         """With room or without."""
@@ -53,4 +53,4 @@ class Supply:
     def _fits_when_empty(self, tree: Tree) -> bool:
         site = Ledger(self.search).site(tree)
         rooms = [stock._replace(used=0).room for stock in site.stocks]
-        return self.search.solutions(site.family, rooms).first is not None
+        return self.search.solutions(site.host_class, rooms).first is not None

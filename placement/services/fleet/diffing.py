@@ -17,7 +17,7 @@ Action = Literal["create", "update", "delete"]
 _HOLDINGS = ("labels", "aggregates", "traits", "inventories")
 
 
-class Change(NamedTuple):
+class ProviderChange(NamedTuple):
     """`before` and `after` mention only the fields that change."""
 
     action: Action
@@ -33,8 +33,8 @@ class Change(NamedTuple):
         return any(getattr(self.after, field) is not None for field in _HOLDINGS)
 
 
-class Plan(NamedTuple):
-    changes: Sequence[Change]
+class Diff(NamedTuple):
+    changes: Sequence[ProviderChange]
     """In the document's order."""
     stored: Mapping[str, Stored]
     records: Mapping[str, ProviderRecord]
@@ -43,17 +43,19 @@ class Plan(NamedTuple):
     labelling: labelling.Labelling
 
 
-def plan(tx: Transaction, fleet: Fleet, records: Sequence[ProviderRecord], max_depth: int) -> Plan:
+def compare(tx: Transaction, fleet: Fleet, records: Sequence[ProviderRecord], max_depth: int) -> Diff:
     """`records` are the document's providers that exist."""
     found, forest, rounding = stored.read(tx, records), Forest(tx, records), ratio_rounding(tx)
     changes = []
     for spec in fleet.providers:
         wanted, held = _rounded(spec, rounding), found.get(spec.name)
         if held is None:
-            change = Change("create", ProviderSpec(spec.name), _filled(wanted)) if spec.state == "present" else None
+            change = (
+                ProviderChange("create", ProviderSpec(spec.name), _filled(wanted)) if spec.state == "present" else None
+            )
         elif spec.state == "absent":
             before = _filled(held.spec)._replace(parent=forest.parent_of(spec.name))
-            change = Change("delete", before, ProviderSpec(spec.name))
+            change = ProviderChange("delete", before, ProviderSpec(spec.name))
         else:
             change = _update(wanted, held, forest.parent_of(spec.name))
         if change:
@@ -64,7 +66,7 @@ def plan(tx: Transaction, fleet: Fleet, records: Sequence[ProviderRecord], max_d
     forest.check_childless(deleted, {spec.name for spec in placed})
     _check_free(tx, [change.after for change in changes if change.action == "create"], deleted)
     positions = forest.positions(placed, deleted, max_depth)
-    return Plan(changes, found, forest.records, positions, labelling.choose(tx, fleet))
+    return Diff(changes, found, forest.records, positions, labelling.choose(tx, fleet))
 
 
 def _rounded(spec: ProviderSpec, rounding: Callable[[float], float]) -> ProviderSpec:
@@ -82,7 +84,7 @@ def _filled(spec: ProviderSpec) -> ProviderSpec:
     return spec._replace(**holdings)
 
 
-def _update(wanted: ProviderSpec, held: Stored, parent: str | None) -> Change | None:
+def _update(wanted: ProviderSpec, held: Stored, parent: str | None) -> ProviderChange | None:
     name, now = wanted.name, held.spec
     if wanted.uuid not in (None, now.uuid):
         raise Conflict(
@@ -103,7 +105,7 @@ def _update(wanted: ProviderSpec, held: Stored, parent: str | None) -> Change | 
         ProviderSpec(name, **{field: getattr(spec, field) for field in fields})
         for spec in (now._replace(parent=parent), wanted)
     )
-    return Change("update", before, after)
+    return ProviderChange("update", before, after)
 
 
 def _check_unused(tx: Transaction, records: Collection[ProviderRecord]) -> None:
