@@ -22,6 +22,7 @@ from placement import config
 from placement.db import tables
 from placement.db.core.connections import DatabaseSettings
 from placement.db.database import Database
+from placement.db.index import derived, shards
 from placement.wsgi import wiring
 from tests import contract
 
@@ -77,6 +78,7 @@ def wipe(database):
             tx.run(table.delete().where(table.c.name.like("CUSTOM%") if vocabulary else sa.true()))
 
     database.write(delete_rows)
+    database.write(derived.recount, range(shards.LABELS + 1))
 
 
 def claim_body(allocations, **fields):

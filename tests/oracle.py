@@ -24,6 +24,11 @@ class Candidate(NamedTuple):
             frozenset((suffix, uuid) for suffix, uuids in request["mappings"].items() for uuid in uuids),
         )
 
+    @classmethod
+    def from_booking(cls, booking):
+        allocations = {uuid: {"resources": amounts} for uuid, amounts in booking.allocations.items()}
+        return cls.from_json({"allocations": allocations, "mappings": booking.mappings})
+
 
 def candidates(trees, query):
     return set().union(*(anchored_at(anchor, trees, query) for anchor in trees))

@@ -53,7 +53,9 @@ def custom_name():
 
 
 def assert_sound(database):
-    findings = checking.check(database, [*checking.shared_damage(), checking.DRIFT, checking.OVER_FULL])
+    findings = checking.check(
+        database, [*checking.shared_damage(), checking.DRIFT, checking.MISCOUNTED, checking.OVER_FULL]
+    )
     assert [(finding.kind.title, finding.cases) for finding in findings] == []
 
 

@@ -44,7 +44,7 @@ def _backup(database: Database, conf: cfg.ConfigOpts) -> int:
 
 def _check(database: Database, conf: cfg.ConfigOpts) -> int:
     database.read(revisions.require_current)
-    kinds = [*checking.shared_damage(config.settings(conf).default_owner), checking.DRIFT]
+    kinds = [*checking.shared_damage(config.settings(conf).default_owner), checking.DRIFT, checking.MISCOUNTED]
     if conf.command.repair:
         for kind in kinds:
             if count := checking.repair(database, kind):

@@ -34,7 +34,7 @@ function drawTotals({ node_groups: groups, node_count: wanted, members, resource
 }
 
 function drawGroup(group) {
-  const { label, max_per_host: maxPerHost } = group.spread ?? {};
+  const { label, max_per_host: maxPerHost, max_skew: maxSkew } = group.spread ?? {};
   const members = Map.groupBy(group.members, (member) => member.domain ?? "");
   // A member that was moved may be outside the group's domains, and a domain may have lost all of its members.
   const domains = [...new Set([...group.domains, ...members.keys()])].sort(naturalOrder);
@@ -44,15 +44,22 @@ function drawGroup(group) {
     `strategy ${group.strategy}`,
     group.replication_factor > 1 && `replication factor ${number(group.replication_factor)}`,
     maxPerHost && `at most ${number(maxPerHost)} per host`,
+    maxSkew && `domains differ by at most ${number(maxSkew)}`,
   ];
-  const state = group.missing
-    ? el("span.verdict.bad", `✕ ${number(group.missing)} of ${count(group.node_count, "member")} missing`)
-    : el("span.verdict.good", `✓ ${count(group.node_count, "member")}`);
+  const troubles = [
+    group.missing > 0 && `${number(group.missing)} of ${count(group.node_count, "member")} missing`,
+    group.violations.length > 0 && count(group.violations.length, "violation"),
+  ].filter(Boolean);
+  const state =
+    troubles.length > 0
+      ? el("span.verdict.bad", `✕ ${troubles.join(", ")}`)
+      : el("span.verdict.good", `✓ ${count(group.node_count, "member")}`);
   const domain = (value) =>
     drawDomain(value ? `${label}=${value}` : label ? `No ${label}` : "Anywhere", members.get(value));
   return el(
     "section.card.group",
     el("header", el("div", el("h2", group.name), el("p.muted", facts.filter(Boolean).join(" · "))), state),
+    group.violations.map(({ rule, detail }) => el("p", el("strong", `${rule}: `), detail)),
     group.description && el("p", group.description),
     el("p", el("a", { href: addressOf("query", group.request) }, el("code", readable(group.request)))),
     inSteps(el("div.children"), domains, 48, domain),

@@ -76,11 +76,20 @@ trees = sa.Table(
     sa.Column("version", sa.BigInteger),
     sa.Column("structure_version", sa.BigInteger),
     sa.Column("lock_token", sa.BigInteger),
+    sa.Column("stamp", sa.BigInteger),
 )
 """Derived. `version` is a digest of the whole tree, and `structure_version` of all but its stocks."""
 
 UNSEALED = 0
 """Digests are negative, which tells them from this and from the random versions of schema 0004."""
+
+shards = sa.Table(
+    "engine_shards",
+    metadata,
+    sa.Column("shard", sa.Integer, primary_key=True, autoincrement=False),
+    *(sa.Column(name, sa.BigInteger) for name in ("counter", "checksum")),
+)
+"""Derived: what changed, as `index/shards.py` describes."""
 
 stocks = sa.Table(
     "engine_stocks",

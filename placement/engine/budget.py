@@ -1,6 +1,19 @@
-"""The bound on fruitless searching."""
+"""The bound on the work of one request. It counts steps and not time, so a busy server answers as an idle one does."""
+
+import contextlib
+from collections.abc import Iterable, Iterator
+
+from placement.model.errors import TooComplex
+from placement.model.tree import Tree
 
 DEFAULT_BUDGET = 600_000
+OVERHEAD = 10
+"""The units that any step costs, however small. A unit is about one look at one provider for one kind of slot."""
+PER_PROVIDER = 100
+"""What a whole-fleet question earns for each provider, so that its cost may follow the fleet."""
+
+_ALLOWANCE = 150_000
+_ATTEMPT = 20_000
 
 
 class GaveUp(Exception):
@@ -8,14 +21,56 @@ class GaveUp(Exception):
 
 
 class Budget:
-    """Work that one request may waste on dead ends. A unit is one look at one provider for one kind of slot."""
+    """Useful work is paid from an allowance that grows with the fleet and the answer, and then from `remaining`.
+
+    Dead ends are paid from `remaining` alone.
+    """
 
     def __init__(self, units: int = DEFAULT_BUDGET) -> None:
-        self.remaining = units
+        self.size = self.remaining = units
         self.exhausted = False
+        self.optional = units
+        """For work that only improves an answer. To be refused it does not cut the answer short."""
+        self._allowance = _ALLOWANCE
 
-    def spend(self, units: int) -> None:
+    def earn(self, units: int) -> None:
+        self._allowance += units
+
+    def earn_for(self, trees: Iterable[Tree]) -> None:
+        self.earn(PER_PROVIDER * sum([len(tree.providers) for tree in trees]))
+
+    def work(self, units: int) -> None:
+        if units <= self._allowance:
+            self._allowance -= units
+        else:
+            self.waste(units)
+
+    def waste(self, units: int) -> None:
         self.remaining -= units
         if self.remaining < 0:
             self.exhausted = True
             raise GaveUp
+
+    def check(self, question: str) -> None:
+        """For before concluding that something does not fit."""
+        if self.exhausted:
+            raise TooComplex(
+                f"The search used its budget of {self.size} steps (search_budget) before it knew {question}."
+            )
+
+    def allows_optional(self, units: int) -> bool:
+        if allowed := units <= self.optional:
+            self.optional -= units
+        return allowed
+
+    @contextlib.contextmanager
+    def attempt(self) -> Iterator[None]:
+        """For a search that the answer can do without. It gets few dead ends, and its giving up is not an error."""
+        exhausted, held_back = self.exhausted, max(0, self.remaining - _ATTEMPT)
+        self.remaining -= held_back
+        try:
+            with contextlib.suppress(GaveUp):
+                yield
+        finally:
+            self.remaining += held_back
+            self.exhausted = exhausted

@@ -3,20 +3,25 @@
 import functools
 import math
 import operator
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from placement.engine.search.compiled import CompiledQuery
 from placement.engine.search.host_class import HostClass
 from placement.engine.search.problem import Problem, members
 from placement.model.inventory import Stock
+from placement.model.query import Query
 
 
 class Bound(NamedTuple):
     claims: int
     resource: str
     """The class that sets it."""
+
+
+UNBOUNDED = Bound(2**100, "")
+"""More than all the stocks of any fleet could give."""
 
 
 class Demand(NamedTuple):
@@ -27,9 +32,9 @@ class Demand(NamedTuple):
     grains: int
 
 
-def demands_of(compiled: CompiledQuery) -> dict[str, Demand]:
+def demands_of(query: Query) -> dict[str, Demand]:
     amounts = defaultdict(list)
-    for name, amount in compiled.query.amounts():
+    for name, amount in query.amounts():
         amounts[name].append(amount)
     return {name: Demand(math.gcd(*some), sum(some) // math.gcd(*some)) for name, some in amounts.items()}
 
@@ -39,101 +44,128 @@ def lowest(limits: Iterable[Bound]) -> Bound:
 
 
 class Share(NamedTuple):
+    """How many pieces a provider can give."""
+
     total: int
     per_claim: int
 
 
+_Piece = Sequence[tuple[int, int]]
+"""What a piece takes from one provider: amounts, by index into the stocks."""
+
+
+class _Count(NamedTuple):
+    """A claim needs so many pieces, and each of some providers can give some."""
+
+    needed: int
+    pieces: Mapping[int, _Piece]
+    """By provider."""
+    names: Sequence[str]
+    """The class of each amount in a piece."""
+    isolated: bool = False
+
+    def shares(self, free: Sequence[int], largest: Sequence[int]) -> list[Share]:
+        return [
+            Share(
+                min([free[index] // amount for index, amount in piece]),
+                1 if self.isolated else min([largest[index] // amount for index, amount in piece]),
+            )
+            for piece in self.pieces.values()
+        ]
+
+    def bound(self, free: Sequence[int], largest: Sequence[int]) -> Bound:
+        return Bound(most_claims(self.shares(free, largest), self.needed), self.scarcest(free))
+
+    def scarcest(self, free: Sequence[int]) -> str:
+        if len(self.names) == 1:
+            return self.names[0]
+        pieces = self.pieces.values()
+        totals = [sum([free[piece[at][0]] // piece[at][1] for piece in pieces]) for at in range(len(self.names))]
+        return self.names[totals.index(min(totals))]
+
+
 class UpperBound:
-    """For the anchors of one host class that pose one problem, at any usage that is no lower."""
+    """For the anchors of one host class that pose one problem, at any usage that is no lower.
+
+    What to count is worked out once, so that each anchor costs only the arithmetic.
+    """
 
     def __init__(self, host_class: HostClass, problem: Problem) -> None:
-        self._compiled, self._problem = host_class.compiled, problem
+        compiled = self._compiled = host_class.compiled
+        self._domains = problem.domains
         self._index = {stock: index for index, stock in enumerate(host_class.stocks)}
-        self._asking = [at for at, kind in enumerate(host_class.compiled.kinds) if kind.resources]
+        asking = [at for at, kind in enumerate(compiled.kinds) if kind.resources]
+        self._anywhere = self._counts(asking, -1)
+        unsuffixed = [at for at in asking if compiled.kinds[at].unsuffixed]
+        self._clauses = [[self._of_kind(at, clause) for at in unsuffixed] for clause in problem.clauses]
+        """Each claim takes something from a provider that meets the clause."""
+        self._lists = []
+        """Each claim keeps a list's groups under one of its highest possible tops, whose subtrees are disjoint."""
+        for number in range(len(compiled.query.same_subtree)):
+            listed, subtrees = highest_subtrees(compiled, problem, number)
+            complete = [mask for mask in subtrees.values() if all(problem.domains[at] & mask for at in listed)]
+            if complete and (kinds := [at for at in listed if at in asking]):
+                self._lists.append([self._counts(kinds, subtree) for subtree in complete])
 
     def __call__(self, stocks: Sequence[Stock]) -> Bound:
         """`stocks` follows the host class's."""
-        return lowest(self._every_limit(stocks))
+        return lowest(self._every_bound(stocks))
 
     def scarcest(self, stocks: Sequence[Stock]) -> list[str]:
-        """Every class that sets the lowest limit."""
-        limits = self._every_limit(stocks)
-        least = lowest(limits).claims
-        return list(dict.fromkeys(limit.resource for limit in limits if limit.claims == least))
+        """Every class that sets the lowest bound."""
+        bounds = self._every_bound(stocks)
+        least = lowest(bounds).claims
+        return list(dict.fromkeys(bound.resource for bound in bounds if bound.claims == least))
 
-    def _every_limit(self, stocks: Sequence[Stock]) -> list[Bound]:
-        return [*self._limits(stocks, self._asking, -1), *self._clause_limits(stocks), *self._subtree_limits(stocks)]
+    def _every_bound(self, stocks: Sequence[Stock]) -> list[Bound]:
+        free, largest = [stock.free for stock in stocks], [stock.max_unit for stock in stocks]
+        bounds = _bounds(self._anywhere, free, largest)
+        for counts in self._clauses:
+            totals = [(sum(share.total for share in one.shares(free, largest)), one.names[0]) for one in counts]
+            bounds.append(_added(list(map(Bound._make, totals))))
+        bounds += [_added([lowest(_bounds(counts, free, largest)) for counts in tops]) for tops in self._lists]
+        return bounds
 
-    def _limits(self, stocks: Sequence[Stock], kinds: Sequence[int], among: int) -> Iterator[Bound]:
+    def _counts(self, kinds: Sequence[int], among: int) -> list[_Count]:
         """Of these kinds, when only the providers in the mask `among` may serve them."""
-        compiled, domains = self._compiled, self._problem.domains
         by_class: defaultdict[str, list[tuple[int, int, int]]] = defaultdict(list)
-        isolated: defaultdict[int, int] = defaultdict(int)
-        isolated_limits = []
         for at in kinds:
-            kind, domain = compiled.kinds[at], domains[at] & among
-            supplies, scarcest = self._supplies(stocks, at, domain)
-            limit = Bound(_most(supplies, kind.count), scarcest)
-            yield limit
-            for name, amount in kind.resources:
-                by_class[name].append((amount, kind.count, domain))
-            if compiled.query.isolate and not kind.unsuffixed:
-                isolated_limits.append((limit, kind.count))
-                for provider, supply in zip(members(domain), supplies, strict=True):
-                    isolated[provider] += supply.total
-        for name, needs in by_class.items():
-            if len(needs) > 1:
-                yield Bound(min(self._class_limits(stocks, name, needs)), name)
-        if len(isolated_limits) > 1:
-            claims = _most([Share(total, 1) for total in isolated.values()], sum(one[1] for one in isolated_limits))
-            yield Bound(claims, lowest(limit for limit, _ in isolated_limits).resource)
+            for name, amount in self._compiled.kinds[at].resources:
+                by_class[name].append((amount, self._compiled.kinds[at].count, self._domains[at] & among))
+        shared = (count for name, needs in by_class.items() if len(needs) > 1 for count in self._of_class(name, needs))
+        return [*(self._of_kind(at, among) for at in kinds), *shared]
 
-    def _supplies(self, stocks: Sequence[Stock], at: int, domain: int) -> tuple[list[Share], str]:
-        """How many slots of a kind each provider can fill, and the class that is scarcest among them."""
-        kind, providers = self._compiled.kinds[at], list(members(domain))
-        totals, caps = {}, []
-        for name, amount in kind.resources:
-            held = [stocks[self._index[provider, name]] for provider in providers]
-            totals[name] = [stock.free // amount for stock in held]
-            caps.append([stock.max_unit // amount for stock in held])
-        if self._compiled.query.isolate and not kind.unsuffixed:
-            caps.append([1] * len(providers))
-        least = (map(min, zip(*columns, strict=True)) for columns in (list(totals.values()), caps))
-        return list(map(Share, *least)), min(totals, key=lambda name: sum(totals[name]))
+    def _of_kind(self, at: int, among: int) -> _Count:
+        kind = self._compiled.kinds[at]
+        isolated = self._compiled.query.isolate and not kind.unsuffixed
+        return self._count(kind.count, kind.resources, self._domains[at] & among)._replace(isolated=isolated)
 
-    def _class_limits(self, stocks: Sequence[Stock], name: str, needs: list[tuple[int, int, int]]) -> Iterator[int]:
+    def _of_class(self, name: str, needs: list[tuple[int, int, int]]) -> Iterator[_Count]:
         """Kinds that share a class: the larger pieces by their number, and then all by their sum."""
-
-        def most(domain: int, piece: int, pieces: int) -> int:
-            held = (stocks[self._index[provider, name]] for provider in members(domain))
-            return _most([Share(stock.free // piece, stock.max_unit // piece) for stock in held], pieces)
-
         larger_slots = larger_domain = 0
         for amount, slots, domain in sorted(needs, reverse=True):
             larger_slots += slots
             larger_domain |= domain
-            yield most(larger_domain, amount, larger_slots)
+            if larger_slots > slots:  # the largest alone is counted as a kind
+                yield self._count(larger_slots, [(name, amount)], larger_domain)
         grain = math.gcd(*(amount for amount, _, _ in needs))
-        yield most(larger_domain, grain, sum(amount * slots for amount, slots, _ in needs) // grain)
+        yield self._count(sum(amount * slots for amount, slots, _ in needs) // grain, [(name, grain)], larger_domain)
 
-    def _clause_limits(self, stocks: Sequence[Stock]) -> Iterator[Bound]:
-        """Each claim takes something from a provider that meets the clause."""
-        unsuffixed = [at for at in self._asking if self._compiled.kinds[at].unsuffixed]
-        for clause in self._problem.clauses:
-            parts = []
-            for at in unsuffixed:
-                supplies, name = self._supplies(stocks, at, self._problem.domains[at] & clause)
-                parts.append(Bound(sum(supply.total for supply in supplies), name))
-            yield _added(parts)
+    def _count(self, needed: int, amounts: Sequence[tuple[str, int]], domain: int) -> _Count:
+        pieces = {at: [(self._index[at, name], amount) for name, amount in amounts] for at in members(domain)}
+        return _Count(needed, pieces, [name for name, _ in amounts])
 
-    def _subtree_limits(self, stocks: Sequence[Stock]) -> Iterator[Bound]:
-        """Each claim keeps a list's groups under one of its highest possible tops, whose subtrees are disjoint."""
-        for number in range(len(self._compiled.query.same_subtree)):
-            listed, subtrees = highest_subtrees(self._compiled, self._problem, number)
-            asking = [at for at in listed if self._compiled.kinds[at].resources]
-            complete = [mask for mask in subtrees.values() if all(self._problem.domains[at] & mask for at in listed)]
-            if asking and complete:
-                yield _added([lowest(self._limits(stocks, asking, subtree)) for subtree in complete])
+
+def _bounds(counts: Sequence[_Count], free: Sequence[int], largest: Sequence[int]) -> list[Bound]:
+    bounds = [count.bound(free, largest) for count in counts]
+    if len(isolated := [at for at, count in enumerate(counts) if count.isolated]) > 1:
+        # A provider serves one isolated group of a claim, of whichever kind.
+        totals: Counter[int] = Counter()
+        for count in (counts[at] for at in isolated):
+            totals.update(dict(zip(count.pieces, (share.total for share in count.shares(free, largest)), strict=True)))
+        claims = most_claims([Share(total, 1) for total in totals.values()], sum(counts[at].needed for at in isolated))
+        bounds.append(Bound(claims, lowest(bounds[at] for at in isolated).resource))
+    return bounds
 
 
 def highest_subtrees(compiled: CompiledQuery, problem: Problem, number: int) -> tuple[list[int], dict[int, int]]:
@@ -154,13 +186,14 @@ def _added(parts: Sequence[Bound]) -> Bound:
     return Bound(sum(part.claims for part in parts), max(parts).resource)
 
 
-def _most(supplies: Sequence[Share], need: int) -> int:
-    """The largest k for which the supplies, each giving up to k times its `per_claim`, hold k times `need`."""
-    claims = sum([supply.total for supply in supplies]) // need
-    while True:
-        # Newton's method: supplies that are held back by `per_claim` stay so for every smaller k.
-        rate = sum([per_claim for total, per_claim in supplies if per_claim * claims < total])
-        rest = sum([total for total, per_claim in supplies if per_claim * claims >= total])
+def most_claims(shares: Sequence[Share], need: int) -> int:
+    """The largest k for which the shares, each giving up to k times its `per_claim`, hold k times `need`."""
+    claims = sum([share.total for share in shares]) // need
+    while not all([per_claim >= need for _, per_claim in shares]):
+        # Newton's method: shares that are held back by `per_claim` stay so for every smaller k.
+        rate = sum([per_claim for total, per_claim in shares if per_claim * claims < total])
+        rest = sum([total for total, per_claim in shares if per_claim * claims >= total])
         if rate * claims + rest >= need * claims:
             return claims
         claims = rest // (need - rate)
+    return claims

@@ -1,7 +1,7 @@
 """Every way in which a request is refused. The status and the default code live on the class."""
 
 import difflib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 
@@ -116,3 +116,7 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 def _essence(word: str) -> str:
     """With their prefix, all short custom names would look alike."""
     return word.lower().removeprefix("custom_")
+
+
+def listed(names: Sequence[str], most: int = 10) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from placement.model.errors import Invalid
 
@@ -13,6 +14,11 @@ VALUE_PATTERN = r"^(?!\s)[^,=\u0000-\u001f\u007f-\u009f\ud800-\udfff]+(?<!\s)$"
 
 _KEY = re.compile(KEY_PATTERN)
 _VALUE = re.compile(VALUE_PATTERN)
+
+
+class Label(NamedTuple):
+    key: str
+    value: str
 
 
 def check_key(key: str) -> str:

@@ -11,6 +11,7 @@ from placement.model.errors import Invalid
 STANDARD_CLASSES: tuple[str, ...] = tuple(os_resource_classes.STANDARDS)
 STANDARD_TRAITS: frozenset[str] = frozenset(os_traits.get_traits())
 SHARING_TRAIT = "MISC_SHARES_VIA_AGGREGATE"
+DISABLED_TRAIT = "COMPUTE_STATUS_DISABLED"
 
 NAME_PATTERN = "^[A-Z0-9_]+$"
 CUSTOM_NAME_PATTERN = "^CUSTOM_[A-Z0-9_]+$"

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from placement.model.errors import Invalid
 from placement.model.records import Allocations, Owner
@@ -10,6 +10,7 @@ from placement.model.records import Allocations, Owner
 MAX_MEMBERS = 10_000
 CONSUMER_TYPE = "NODE_GROUP_MEMBER"
 
+Key = TypeVar("Key")
 Strategy = Literal["spread", "pack"]
 Domain = str | None
 """A value of the group's label. A group without a label has the one domain None."""
@@ -21,6 +22,16 @@ class Spread(NamedTuple):
     label: str | None = None
     values: Sequence[str] | None = None
     max_per_host: int | None = None
+    max_skew: int | None = None
+
+    @property
+    def skew_allowed(self) -> int:
+        """By how many members two domains may differ."""
+        return self.max_skew or 1
+
+    @property
+    def given(self) -> dict[str, object]:
+        return {name: value for name, value in self._asdict().items() if value is not None}
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +56,10 @@ class NodeGroup:
     def owner(self) -> Owner:
         return Owner(self.project_id, self.user_id)
 
+    @property
+    def every_domain(self) -> Sequence[Domain]:
+        return self.domains or [None]
+
 
 class Member(NamedTuple):
     """A consumer that holds allocations, where it is now."""
@@ -52,17 +67,42 @@ class Member(NamedTuple):
     position: int
     """Later members have higher ones."""
     consumer_uuid: str
-    root_id: int
     root_uuid: str
     root_name: str
     domain: Domain
     allocations: Allocations
     mappings: Mappings
+    hosts: Mapping[int, str]
+    """The names, by root id, of all the hosts that it counts on. It has several while it is being moved."""
+    on_disabled_host: bool = False
 
 
 class GroupState(NamedTuple):
     group: NodeGroup
     members: Sequence[Member]
+
+    @property
+    def missing(self) -> int:
+        return self.group.node_count - len(self.members)
+
+
+def even_level(counts: Sequence[int], more: int) -> int:
+    """The highest count to which `more` members can raise every domain."""
+    ordered, total = sorted(counts), more
+    for lower, count in enumerate(ordered):
+        if lower and total // lower < count:
+            return total // lower
+        total += count
+    return total // len(ordered)
+
+
+def even_additions(counts: Mapping[Key, int], more: int) -> dict[Key, int]:
+    """How many of `more` members each domain gets, if each goes to one that has fewest."""
+    level = even_level(list(counts.values()), more)
+    added = {domain: max(0, level - count) for domain, count in counts.items()}
+    for domain in [domain for domain, count in counts.items() if count <= level][: more - sum(added.values())]:
+        added[domain] += 1
+    return added
 
 
 class Violation(NamedTuple):

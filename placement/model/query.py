@@ -25,6 +25,9 @@ class Requirement:
     def tolerates(self, held: Set[str]) -> bool:
         return self.forbidden.isdisjoint(held)
 
+    def tolerating(self, name: str) -> "Requirement":
+        return Requirement(self.clauses, self.forbidden - {name})
+
     def met_by(self, held: Set[str]) -> bool:
         return self.tolerates(held) and not any(clause.isdisjoint(held) for clause in self.clauses)
 

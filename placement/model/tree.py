@@ -1,7 +1,8 @@
 """Provider trees as the search sees them: immutable, and sharing whatever is alike between them."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -27,13 +28,21 @@ class Provider(NamedTuple):
         return SHARING_TRAIT in self.traits
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(frozen=True, eq=False)
 class Shape:
     """Who is whose parent, and which units of which classes each provider sells. Compared by identity."""
 
     parents: tuple[int | None, ...]
     units: tuple[tuple[int, str, int, int], ...]
     """Provider position, class, min_unit and step_size, in the order of `Tree.rooms`."""
+
+    @functools.cached_property
+    def lineages(self) -> list[tuple[int, ...]]:
+        """By position, the provider and its ancestors, upwards."""
+        found: list[tuple[int, ...]] = []
+        for position, parent in enumerate(self.parents):
+            found.append((position, *(() if parent is None else found[parent])))
+        return found
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -58,7 +67,7 @@ def shared(names: frozenset[str]) -> frozenset[str]:
 class Tree:
     """A root and its descendants at one version, parents before children."""
 
-    __slots__ = ("layout", "providers", "rooms", "root_id", "structure_version", "summary", "uuids", "version")
+    __slots__ = ("__weakref__", "layout", "providers", "rooms", "root_id", "structure_version", "uuids", "version")
 
     def __init__(self, providers: Sequence[Provider], version: int = 0, structure_version: int = 0) -> None:
         self.providers = tuple(providers)
@@ -74,12 +83,15 @@ class Tree:
         ]
         self.layout = _layout(_shape(parents, tuple(units)), traits, aggregates)
         self.rooms: tuple[int, ...] = tuple([stock.room for held in stocks for stock in held.values()])
-        self.summary: str | None = None
-        """Where the renderer keeps this tree's encoded summary."""
 
     @property
     def root(self) -> Provider:
         return self.providers[0]
+
+    def with_stocks(self, stocks_of: Callable[[Provider], Mapping[str, Stock]]) -> "Tree":
+        """It has no version, since it was never stored."""
+        members = [Provider(*one[:-1], stocks_of(one)) for one in self.providers]
+        return Tree(members, structure_version=self.structure_version)
 
     def __repr__(self) -> str:
         return f"Tree({list(self.providers)!r})"
@@ -96,5 +108,40 @@ class Pool(NamedTuple):
         return self.tree.providers[self.position]
 
 
-def pools_in(trees: Sequence[Tree]) -> list[Pool]:
-    return [Pool(tree, at) for tree in trees for at, provider in enumerate(tree.providers) if provider.is_pool]
+class Pools:
+    """Sharing providers, and which of them each tree reaches."""
+
+    def __init__(self, pools: Iterable[Pool]) -> None:
+        self._pools = tuple(pools)
+        self.root_ids = frozenset(pool.tree.root_id for pool in self._pools)
+        self._members: defaultdict[str, list[int]] = defaultdict(list)
+        for index, pool in enumerate(self._pools):
+            for aggregate in pool.provider.aggregates:
+                self._members[aggregate].append(index)
+        self._by_aggregates: dict[frozenset[str], tuple[Pool, ...]] = {}
+        self._by_indexes: dict[frozenset[int], tuple[Pool, ...]] = {}
+
+    def __iter__(self) -> Iterator[Pool]:
+        return iter(self._pools)
+
+    def __len__(self) -> int:
+        return len(self._pools)
+
+    def reached_from(self, tree: Tree) -> tuple[Pool, ...]:
+        """Those that share an aggregate with any of its providers, its own too. Equal answers are one object."""
+        links = frozenset([uuid for held in tree.layout.aggregates for uuid in held if uuid in self._members])
+        if (reached := self._by_aggregates.get(links)) is None:
+            indexes = frozenset[int]().union(*(self._members[uuid] for uuid in links))
+            if indexes not in self._by_indexes:
+                self._by_indexes.setdefault(indexes, tuple([self._pools[index] for index in sorted(indexes)]))
+            reached = self._by_aggregates[links] = self._by_indexes[indexes]
+        return reached
+
+
+NO_POOLS = Pools(())
+
+
+def pools_in(trees: Iterable[Tree]) -> Pools:
+    return Pools(
+        Pool(tree, at) for tree in trees for at, held in enumerate(tree.layout.traits) if SHARING_TRAIT in held
+    )

@@ -9,7 +9,7 @@ from placement.db.index import loader, narrowing
 from placement.db.index.conditions import conditions_for
 from placement.model.names import STANDARD_CLASSES, STANDARD_TRAITS
 from placement.model.query import UNSUFFIXED, Query
-from placement.model.tree import Pool, Tree, pools_in
+from placement.model.tree import NO_POOLS, Pools, Tree, pools_in
 from placement.services import vocabulary
 
 _LOAD_AHEAD = 128
@@ -23,21 +23,17 @@ def check_names(tx: Transaction, query: Query) -> None:
     vocabulary.trait_ids(tx, query.trait_names - STANDARD_TRAITS)
 
 
-def load_pools(tx: Transaction) -> list[Pool]:
+def load_pools(tx: Transaction) -> Pools:
     return pools_in(loader.load(tx, narrowing.versions_with_pools(tx)))
 
 
-def pools_for(tx: Transaction, query: Query) -> list[Pool]:
+def pools_for(tx: Transaction, query: Query) -> Pools:
     """An unsuffixed group with `in_tree` takes nothing from outside the tree."""
-    return [] if all(group.suffix == UNSUFFIXED and group.in_tree for group in query.groups) else load_pools(tx)
-
-
-def every_tree(tx: Transaction) -> Iterator[Tree]:
-    return _loaded(tx, narrowing.pages(tx, []), None)
+    return NO_POOLS if all(group.suffix == UNSUFFIXED and group.in_tree for group in query.groups) else load_pools(tx)
 
 
 def narrowed(
-    tx: Transaction, query: Query, pools: Sequence[Pool], wanted: int | None = None, shuffle: bool = False
+    tx: Transaction, query: Query, pools: Pools, wanted: int | None = None, shuffle: bool = False
 ) -> Iterator[Tree]:
     """Every tree that may be an anchor of `query`, loaded as it is read. `wanted` hints at how many will be."""
     pages = _pages(tx, query, pools, None if shuffle else wanted)
@@ -48,9 +44,7 @@ def narrowed(
     return _loaded(tx, pages, wanted)
 
 
-def _pages(
-    tx: Transaction, query: Query, pools: Sequence[Pool], wanted: int | None
-) -> Iterable[Sequence[Sequence[int]]]:
+def _pages(tx: Transaction, query: Query, pools: Pools, wanted: int | None) -> Iterable[Sequence[Sequence[int]]]:
     """`in_tree` names the anchor, unless a pool of that tree could serve the group from afar."""
     pool_trees = {uuid for pool in pools for uuid in pool.tree.uuids}
     for group in query.groups:

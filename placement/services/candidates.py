@@ -8,11 +8,12 @@ from typing import Literal, NamedTuple
 from placement.db.core.transaction import Transaction
 from placement.db.store import providers
 from placement.engine.budget import DEFAULT_BUDGET, Budget
+from placement.engine.search.candidates import Candidate, candidates
 from placement.engine.search.compiled import CompiledQuery
-from placement.engine.search.search import Candidate, Search
-from placement.model.errors import TooComplex
+from placement.engine.search.search import Search
 from placement.model.query import Query, RequestGroup
 from placement.model.records import ProviderRecord
+from placement.model.tree import NO_POOLS
 from placement.services import anchors
 
 
@@ -37,14 +38,11 @@ def find(tx: Transaction, query: Query, settings: SearchSettings) -> Answer:
     pools = anchors.pools_for(tx, query)
     search = Search(query, pools, Budget(settings.budget))
     trees = anchors.narrowed(tx, query, pools, wanted, settings.shuffle)
-    found = list(itertools.islice(search.candidates(trees, settings.depth_first), wanted))
+    found = list(itertools.islice(candidates(search, trees, settings.depth_first), wanted))
     if len(found) > cap:
         return Answer(search.compiled, found[:cap], "max_allocation_candidates")
-    if search.budget.exhausted and not found:
-        raise TooComplex(
-            f"The search used its budget of {settings.budget} steps (search_budget) without finding a candidate "
-            "or proving that there is none."
-        )
+    if not found:
+        search.budget.check("whether there is a candidate")
     return Answer(search.compiled, found, "budget" if search.budget.exhausted and len(found) < wanted else None)
 
 
@@ -54,7 +52,7 @@ def list_providers(tx: Transaction, group: RequestGroup, name: str | None, uuid:
     anchors.check_names(tx, query)
     root = providers.roots_of(tx, [group.in_tree]).get(group.in_tree, -1) if group.in_tree else None
     if group.resources or group.traits or group.aggregates:
-        trees = anchors.narrowed(tx, query, ())
+        trees = anchors.narrowed(tx, query, NO_POOLS)
         records = providers.by_id(tx, [one.id for tree in trees for one in tree.providers if group.served_by(one)])
     elif uuid:
         records = list(providers.by_uuid(tx, [uuid]).values())

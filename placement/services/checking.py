@@ -162,6 +162,11 @@ CYCLES = DamageKind(
 )
 UNRECORDED_CONSUMERS = DamageKind("Allocations without a consumer", _consumers(damage.unrecorded_consumers))
 DRIFT = DamageKind("Trees whose derived data has drifted", _drifted, derived.rebuild)
+MISCOUNTED = DamageKind(
+    "Counters of changes that have drifted",
+    lambda tx: {f"shard {number}": number for number in derived.miscounted_shards(tx)},
+    derived.recount,
+)
 OVER_FULL = DamageKind(
     "Over-full inventories", _over_full, advice="This is not damage: they take no more until drained."
 )

@@ -4,10 +4,12 @@ import functools
 from collections.abc import Iterator, Sequence
 
 from placement.db.core.transaction import Transaction
+from placement.db.index import snapshots
 from placement.db.store import inventories, labels, providers
 from placement.engine import capacity as counting
 from placement.engine.budget import Budget
 from placement.engine.explain import explanation as explaining
+from placement.engine.overlay import Overlay
 from placement.model.errors import did_you_mean
 from placement.model.inventory import Inventory
 from placement.model.query import Query
@@ -21,20 +23,20 @@ _MAX_GUESSES = 5
 
 def explain(tx: Transaction, query: Query, budget: int, max_groups: int) -> explaining.Explanation:
     anchors.check_names(tx, query)
-    trees, pools, stated = anchors.every_tree(tx), anchors.load_pools(tx), functools.partial(inventories_of, tx)
-    found = explaining.explain(query, trees, pools, Budget(budget), stated, max_groups)
+    snapshot, stated = snapshots.whole_fleet(tx), functools.partial(inventories_of, tx)
+    found = explaining.explain(query, snapshot.trees, Overlay(snapshot), Budget(budget), stated, max_groups)
     return found._replace(notes=notes(tx, query) + ([] if found.trees else ["There are no resource providers."]))
 
 
 def capacity(tx: Transaction, query: Query, budget: int, label_key: str | None) -> tuple[counting.Capacity, list[str]]:
     """With sentences about what the counts by label leave out."""
     anchors.check_names(tx, query)
-    label = HostLabel(tx, label_key)
+    snapshot = snapshots.whole_fleet(tx)
+    label = HostLabel(snapshot.labels, label_key)
     value_of = None if label_key is None else lambda tree: label.of(tree) or UNLABELLED
-    trees = list(anchors.every_tree(tx))
-    found = counting.capacity(query, trees, anchors.load_pools(tx), Budget(budget), value_of)
+    found = counting.capacity(query, snapshot, Budget(budget), value_of)
     by = {value: count for value, count in found.by.items() if value or count.at_most}
-    return found._replace(by=by), [] if label_key is None else list(_label_notes(label, label_key, trees))
+    return found._replace(by=by), [] if label_key is None else list(_label_notes(label, label_key, snapshot.trees))
 
 
 def inventories_of(tx: Transaction, holders: Sequence[Provider]) -> dict[tuple[int, str], Inventory]:

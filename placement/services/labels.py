@@ -1,14 +1,14 @@
 """Aggregates and their labels. A provider has at most one value for a key."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from placement.db.core import locks
 from placement.db.core.transaction import Transaction
 from placement.db.store import labels
 from placement.db.store.catalog import AGGREGATES
-from placement.db.store.labels import Label
 from placement.model.errors import Conflict, DuplicateName, NotFound, did_you_mean
+from placement.model.labels import Label
 from placement.model.tree import Tree
 
 
@@ -25,8 +25,7 @@ class Aggregate(NamedTuple):
 class HostLabel:
     """The values of one key, which a host has by its root. With no key, no host has a value."""
 
-    def __init__(self, tx: Transaction, key: str | None) -> None:
-        named = labels.by_aggregate(tx) if key else {}
+    def __init__(self, named: Mapping[str, Label], key: str | None) -> None:
         self._key, self._keys = key or "", {label.key for label in named.values()}
         self._by_aggregate = {uuid: label.value for uuid, label in named.items() if label.key == key}
         self.values = frozenset(self._by_aggregate.values())

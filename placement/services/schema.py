@@ -4,7 +4,7 @@ import logging
 
 from placement.db.core.transaction import Transaction, batches
 from placement.db.database import Database
-from placement.db.index import derived
+from placement.db.index import derived, shards
 from placement.db.schema import revisions
 from placement.db.store import health
 from placement.db.store.catalog import CLASSES, TRAITS
@@ -44,8 +44,10 @@ def _log_misconfigurations(database: Database) -> None:
 
 
 def _rebuild(database: Database, roots: list[int]) -> None:
+    database.write(shards.add_missing)
     for root_ids in batches(roots, checking.PER_TRANSACTION):
         database.write(derived.rebuild, root_ids)
+    checking.repair(database, checking.MISCOUNTED)
 
 
 def add_standard_names(tx: Transaction) -> None:

@@ -1,5 +1,7 @@
 """Whole provider trees, for people to look at."""
 
+import itertools
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -9,15 +11,15 @@ from placement.db.index import loader, narrowing
 from placement.db.index.conditions import InAggregate
 from placement.db.store import inventories, labels, providers
 from placement.db.store.inventories import StoredInventory
-from placement.db.store.labels import Label
-from placement.engine.budget import Budget
-from placement.engine.search.search import Search
 from placement.model.errors import BadQueryValue
-from placement.model.query import Query
+from placement.model.labels import Label
 from placement.model.records import ProviderRecord
-from placement.model.tree import Provider, Tree
+from placement.model.tree import NO_POOLS, Pools, Provider, Tree
 from placement.services import anchors
 from placement.services import providers as provider_service
+
+MAX_PAGE_PROVIDERS = 20_000
+"""A page of whole trees ends early at this many providers, counting a pool for each tree that shows it."""
 
 
 class Selection(NamedTuple):
@@ -27,6 +29,7 @@ class Selection(NamedTuple):
     labels: frozenset[Label] = frozenset()
     """Each on some provider of the tree."""
     root_labels: frozenset[Label] = frozenset()
+    shared_pools: bool = True
 
 
 class Details(NamedTuple):
@@ -49,7 +52,7 @@ class TreePage(NamedTuple):
 def show(tx: Transaction, uuid: str) -> TreePage:
     """The tree that this provider stands in."""
     trees = loader.load(tx, narrowing.versions_of(tx, [provider_service.get(tx, uuid).root_id]))
-    return TreePage(trees, labels.by_aggregate(tx), _details(tx, trees))
+    return TreePage(trees, labels.by_aggregate(tx), _details(tx, trees, anchors.load_pools(tx)))
 
 
 def list_trees(tx: Transaction, selection: Selection, detail: bool) -> TreePage:
@@ -72,8 +75,15 @@ def list_trees(tx: Transaction, selection: Selection, detail: bool) -> TreePage:
             if frozenset[str]().union(*tree.layout.aggregates).issuperset(anywhere)
             and tree.root.aggregates.issuperset(on_root)
         ]
-    trees = loader.load(tx, versions[: selection.limit])
-    return TreePage(trees, named, _details(tx, trees) if detail else None, len(versions) > selection.limit)
+    trees, details = loader.load(tx, versions[: selection.limit]), None
+    more = len(versions) > selection.limit
+    if detail:
+        pools = anchors.load_pools(tx) if selection.shared_pools else NO_POOLS
+        sizes = itertools.accumulate(len(tree.providers) + len(pools.reached_from(tree)) for tree in trees)
+        shown = max(1, bisect_right(list(sizes), MAX_PAGE_PROVIDERS))
+        trees, more = trees[:shown], more or shown < len(trees)
+        details = _details(tx, trees, pools)
+    return TreePage(trees, named, details, more)
 
 
 def _position_of(tx: Transaction, marker: str | None) -> int:
@@ -84,10 +94,11 @@ def _position_of(tx: Transaction, marker: str | None) -> int:
     raise BadQueryValue(f"The marker {marker} names no provider. If it was deleted, list again from the start.")
 
 
-def _details(tx: Transaction, trees: Sequence[Tree]) -> Details:
-    # What an anchor reaches does not depend on what is asked, so the search for nothing knows it.
-    search = Search(Query(()), anchors.load_pools(tx), Budget())
-    pools = {tree.root_id: [pool.provider for pool in search.host_class(tree).pools] for tree in trees}
+def _details(tx: Transaction, trees: Sequence[Tree], every_pool: Pools) -> Details:
+    pools = {
+        tree.root_id: [pool.provider for pool in every_pool.reached_from(tree) if pool.tree.root_id != tree.root_id]
+        for tree in trees
+    }
     ids = {one.id for tree in trees for one in (*tree.providers, *pools[tree.root_id])}
     held = defaultdict(list)
     for stored in inventories.of_providers(tx, ids):

@@ -1,7 +1,6 @@
 """Builds the application and its middleware from a configuration."""
 
 import contextlib
-import gc
 import logging
 import os
 from collections.abc import Callable, Iterable
@@ -41,9 +40,6 @@ def start(conf: cfg.ConfigOpts) -> WSGIApplication:
             raise
         LOG.warning("Requests will get 503 for now: %s", error)
     os.register_at_fork(before=database.close)
-    # Loaded trees are many, long-lived and free of cycles, so walking them often is waste.
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
     return application
 
 

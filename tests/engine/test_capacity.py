@@ -12,25 +12,29 @@ from placement.engine.budget import Budget
 from placement.engine.capacity import capacity
 from placement.model.inventory import Stock
 from placement.model.query import Query, RequestGroup, Requirement
-from placement.model.tree import Tree, pools_in
+from placement.model.snapshot import Snapshot
+from placement.model.tree import Tree
 from tests import oracle
 from tests.strategies import AGGREGATES, provider, scenarios
 
 draws = st.integers(0, 2**32).map(random.Random)
 
 
+def bookings_of(found):
+    return [entry for packing in found.packings for entry in packing.bookings()]
+
+
 def counted(trees, query, budget=None, value_of=None):
     """Checks that the bookings are candidates which fit together."""
-    found = capacity(query, trees, pools_in(trees), budget or Budget(), value_of)
+    found = capacity(query, Snapshot(trees), budget or Budget(), value_of)
     taken = Counter()
-    for site, assignment, times in found.bookings:
-        for at, amounts in site.host_class.compiled.allocations(assignment).items():
-            for name, amount in amounts.items():
-                assert oracle.fits(site.reach[at], name, amount)
-                taken[site.reach[at].uuid, name] += amount * times
+    for booking, times in bookings_of(found):
+        for giver, name, amount in booking.takes:
+            assert oracle.fits(giver, name, amount)
+            taken[giver.uuid, name] += amount * times
     free = free_units(trees)
     assert all(0 < amount <= free[key] for key, amount in taken.items())
-    assert found.total.fits == sum(times for _, _, times in found.bookings)
+    assert found.total.fits == sum(times for _, times in bookings_of(found))
     return found
 
 
@@ -54,19 +58,17 @@ def optimum(trees, options):
 
 @settings(max_examples=400)
 @given(scenarios())
-def test_the_best_packing_lies_between_the_two_numbers(scenario):
+def test_on_small_fleets_both_numbers_are_the_best_packing(scenario):
     trees, query = scenario
     found = counted(trees, query, value_of=lambda tree: str(tree.root_id % 2))
     options = oracle.candidates(trees, query)
     assert bool(found.total.fits) == bool(found.total.at_most) == bool(options)
     assert sum(count.fits for count in found.by.values()) == found.total.fits
     assert all(count.fits <= count.at_most for count in [found.total, *found.by.values()])
-    for site, assignment, _ in found.bookings:
-        served = site.host_class.compiled.mappings(assignment)
-        mappings = {(suffix, site.reach[at].uuid) for suffix, ats in served.items() for at in ats}
-        assert any(one.mappings == mappings for one in oracle.anchored_at(site.anchor, trees, query))
+    for booking, _ in bookings_of(found):
+        assert oracle.Candidate.from_booking(booking) in oracle.anchored_at(booking.host.tree, trees, query)
     if len({entry[:2] for one in options for entry in one.allocations}) <= 5:
-        assert found.total.fits <= optimum(trees, options) <= found.total.at_most
+        assert found.total.fits == optimum(trees, options) == found.total.at_most
 
 
 def stock(draw, size, max_unit=2**31 - 1):

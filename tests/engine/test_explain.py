@@ -7,9 +7,11 @@ from hypothesis import given, settings
 
 from placement.engine.budget import Budget
 from placement.engine.explain.explanation import explain
+from placement.engine.overlay import Overlay
 from placement.model.inventory import Stock
 from placement.model.query import Query, RequestGroup, Requirement
-from placement.model.tree import Tree, pools_in
+from placement.model.snapshot import Snapshot
+from placement.model.tree import Tree
 from tests import oracle
 from tests.strategies import provider, scenarios
 
@@ -17,7 +19,7 @@ ANY = Stock(99, 0, 1, 99, 1)
 
 
 def explained(trees, query, budget=None):
-    return explain(query, trees, pools_in(trees), budget or Budget())
+    return explain(query, trees, Overlay(Snapshot(trees)), budget or Budget())
 
 
 def restocked(trees, change):

@@ -7,9 +7,10 @@ from collections import Counter
 import pytest
 
 from placement.engine.budget import Budget
+from placement.engine.search.candidates import candidates
 from placement.engine.search.search import Search
 from placement.model.query import Query, RequestGroup, Requirement
-from placement.model.tree import Tree
+from placement.model.tree import NO_POOLS, Tree
 from tests.strategies import provider
 
 RARE = "CUSTOM_RARE"
@@ -63,8 +64,8 @@ def devices(amounts, isolate=False, rare=0, per_cell=0):
     ],
 )
 def test_hard_queries_are_answered_within_the_budget(units, query, expected):
-    search = Search(query, [], Budget())
-    found = list(itertools.islice(search.candidates(hosts(units)), 1000))
+    search = Search(query, NO_POOLS, Budget())
+    found = list(itertools.islice(candidates(search, hosts(units)), 1000))
     assert len({(anchor, assignment) for anchor, _, assignment in found}) == expected
     assert not search.budget.exhausted
     for _, _, assignment in found[:200]:
@@ -96,7 +97,9 @@ def test_pruning_loses_no_tight_packing(seed):
         )
         for first, rooms in zip((10, 20, 30), fleet, strict=True)
     ]
-    found = Counter(anchor for anchor, _, _ in Search(devices(amounts, rare=rare), [], Budget()).candidates(trees))
+    found = Counter(
+        anchor for anchor, _, _ in candidates(Search(devices(amounts, rare=rare), NO_POOLS, Budget()), trees)
+    )
     for tree, rooms in zip(trees, fleet, strict=True):
         assert found[tree] == sum(all(at < 2 for at in places[6 - rare :]) for places in packs(amounts, rooms))
 
@@ -104,6 +107,6 @@ def test_pruning_loses_no_tight_packing(seed):
 def test_a_list_for_every_pair_of_groups_puts_them_all_on_one_device():
     groups = devices([1] * 32).groups
     pairs = tuple(frozenset([one.suffix, other.suffix]) for one, other in itertools.combinations(groups, 2))
-    search = Search(Query(groups, same_subtree=pairs), [], Budget())
-    assert [len(set(assignment)) for _, _, assignment in search.candidates(hosts(32, count=1))] == [1] * 16
+    search = Search(Query(groups, same_subtree=pairs), NO_POOLS, Budget())
+    assert [len(set(assignment)) for _, _, assignment in candidates(search, hosts(32, count=1))] == [1] * 16
     assert not search.budget.exhausted

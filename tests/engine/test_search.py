@@ -7,10 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from placement.engine.budget import Budget
+from placement.engine.search.candidates import _Listing, candidates
 from placement.engine.search.search import Search
 from placement.model.names import SHARING_TRAIT
 from placement.model.query import Query, RequestGroup
-from placement.model.tree import Tree, pools_in
+from placement.model.tree import NO_POOLS, Tree, pools_in
 from tests import oracle
 from tests.strategies import AGGREGATES, provider, random_fleet, random_query, scenarios
 
@@ -18,8 +19,8 @@ from tests.strategies import AGGREGATES, provider, random_fleet, random_query, s
 def search(trees, query, depth_first=False):
     """Each candidate with its anchor, in order."""
     searching = Search(query, pools_in(trees), Budget())
-    for anchor, host_class, assignment in searching.candidates(trees, depth_first):
-        uuids = anchor.uuids + host_class.pool_uuids
+    for anchor, host_class, assignment in candidates(searching, trees, depth_first):
+        uuids = [provider.uuid for provider in host_class.reach(anchor)]
         allocations = searching.compiled.allocations(assignment).items()
         mappings = searching.compiled.mappings(assignment).items()
         yield (
@@ -91,8 +92,8 @@ def test_anchors_take_turns():
 
 def test_anchors_are_read_only_as_far_as_needed():
     endless = (Tree([provider(number, VCPU=1)]) for number in itertools.count(1))
-    searching = Search(Query((RequestGroup("", (("VCPU", 1),)),)), [], Budget())
-    assert len(list(itertools.islice(searching.candidates(endless), 5))) == 5
+    searching = Search(Query((RequestGroup("", (("VCPU", 1),)),)), NO_POOLS, Budget())
+    assert len(list(itertools.islice(candidates(searching, endless), 5))) == 5
     assert next(endless).root_id == 6
 
 
@@ -117,8 +118,8 @@ def test_fleets_of_many_pools_match_the_oracle(seed, depth_first, old_version):
 def test_pools_with_one_reach_are_searched_once_and_each_takes_its_turn():
     trees = [*lone_pools(50), Tree([provider(99, DISK_GB=9)])]
     searching = Search(Query((RequestGroup("", (("DISK_GB", 1),)),)), pools_in(trees), Budget())
-    found = list(searching.candidates(trees))
-    assert [(anchor.uuids + host_class.pool_uuids)[at] for anchor, host_class, (at,) in found] == [
+    found = list(candidates(searching, trees))
+    assert [([provider.uuid for provider in host_class.reach(anchor)])[at] for anchor, host_class, (at,) in found] == [
         one.uuids[0] for one in trees
     ]
     assert len({host_class for _, host_class, _ in found}) == 2
@@ -128,7 +129,7 @@ def test_full_hosts_do_not_each_go_through_all_that_their_pools_offer(monkeypatc
     hosts = [Tree([provider(number, None, [], AGGREGATES[:1], DISK_GB=1)]) for number in range(100, 200)]
     query = Query((RequestGroup("_A", (("DISK_GB", 2),)), RequestGroup("_B", (("DISK_GB", 3),))))
     searching, walked = Search(query, pools_in(lone_pools(5)), Budget()), set()
-    unseen = searching._unseen
-    monkeypatch.setattr(searching, "_unseen", lambda anchor, *rest: walked.add(anchor) or unseen(anchor, *rest))
-    assert len(list(searching.candidates(hosts))) == 25
+    unseen = _Listing._unseen
+    monkeypatch.setattr(_Listing, "_unseen", lambda *given: walked.add(given[1]) or unseen(*given))
+    assert len(list(candidates(searching, hosts))) == 25
     assert walked == {hosts[0]}

@@ -7,7 +7,7 @@ from dataclasses import replace
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from placement.db.index import narrowing
+from placement.db.index import narrowing, snapshots
 from placement.db.index.conditions import conditions_for
 from placement.db.store.catalog import CLASSES, TRAITS
 from placement.model.query import Query
@@ -20,7 +20,7 @@ def narrowed_uuids(tx, query):
     conditions = conditions_for(
         query, anchors.load_pools(tx), CLASSES.ids(tx, query.class_names), TRAITS.ids(tx, query.trait_names)
     )
-    roots = {tree.root_id: tree.root.uuid for tree in anchors.every_tree(tx)}
+    roots = {tree.root_id: tree.root.uuid for tree in snapshots.whole_fleet(tx).trees}
     orders = [conditions[start:] + conditions[:start] for start in range(len(conditions))]
     return [
         {roots[root] for root, _ in narrowing.page(tx, order, -1, 100, rare)}

@@ -5,8 +5,10 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import sqlalchemy as sa
 
 from placement.db import tables
+from placement.db.core.transaction import Transaction
 from tests.groups import POOL, create, move, release, scale, show, tally, used, zones
 from tests.harness import new_uuid
 
@@ -155,7 +157,19 @@ def test_a_planner_that_is_always_overtaken_still_gets_through(api, before_write
     zones(api, a=[2] * 20)
     before_writes += [lambda other: create(other, 1)] * 19
     assert len(create(api, 1)["members"]) == 1
-    assert used(api) == {"VCPU": 8}
+    assert used(api) == {"VCPU": 6}
+
+
+def test_a_planner_that_loses_outdates_no_tree_that_it_does_not_take(api, before_writes):
+    api.call("POST", "/fleet", {"providers": [{"name": "h[1:200]", "inventories": {"VCPU": 2}}]}, expect=200)
+    before_writes += [lambda other: create(other, 1)] * 3
+    tokens, cache = sa.select(tables.trees.c.root_id, tables.trees.c.lock_token), api.database.memory.trees
+    api.get("/allocation_candidates/capacity?resources=VCPU:2")
+    before, misses = set(api.database.read(Transaction.rows, tokens)), cache.misses
+    create(api, 1)
+    assert api.get("/allocation_candidates/capacity?resources=VCPU:2")["fits"] == 197
+    assert len(set(api.database.read(Transaction.rows, tokens)) - before) < 10
+    assert cache.misses - misses == 3
 
 
 def test_room_that_only_the_derived_table_has_is_never_claimed(api):

@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 from placement.config import Limits
 from placement.engine.budget import Budget
 from placement.engine.explain.explanation import explain
+from placement.engine.overlay import Overlay
 from placement.model.query import Query, RequestGroup, Requirement
-from placement.model.tree import Tree, pools_in
+from placement.model.snapshot import Snapshot
+from placement.model.tree import Tree
 from placement.query.parsing import parse_query_string
 from placement.query.writing import query_string
 from tests import oracle, strategies
@@ -139,7 +141,7 @@ def test_every_suggestion_parses_asks_for_as_much_and_has_the_oracles_verdict():
         draw = random.Random(seed)
         trees = strategies.random_fleet(draw)
         query = draw.choice([misread, strategies.random_query])(draw, trees)
-        for one in explain(query, trees, pools_in(trees), Budget(), max_groups=4).suggestions:
+        for one in explain(query, trees, Overlay(Snapshot(trees)), Budget(), max_groups=4).suggestions:
             parsed = parse_query_string(query_string(one.query), Limits.max_query_groups)
             assert totals_of(parsed) == totals_of(query) and parsed.aggregate_uuids == query.aggregate_uuids, seed
             assert bool(oracle.candidates(trees, parsed)) == (one.verdict == "fits"), seed

@@ -1,4 +1,4 @@
-"""Encodes an answer by joining text: a template for each distinct assignment, and a summary kept on each tree.
+"""Encodes an answer by joining text: a template for each distinct assignment, and a summary kept for each tree.
 
 An adopted database may hold any text as a name or a UUID, so all stored text is escaped, to ASCII.
 """
@@ -6,6 +6,7 @@ An adopted database may hold any text as a name or a UUID, so all stored text is
 import functools
 import itertools
 import json
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -37,6 +38,10 @@ class _OddSummary(str):
     """The summary of a tree whose UUIDs may need escaping. A plain `str` vouches that they do not."""
 
 
+_summaries: weakref.WeakKeyDictionary[Tree, str] = weakref.WeakKeyDictionary()
+"""A tree never changes, so its summary holds for as long as anybody has the tree."""
+
+
 def encode(answer: Answer, version: int) -> tuple[Iterable[bytes], int | None]:
     """The text in chunks, and its length unless it is so huge that it is sent as it is made."""
     requests, summaries = _pieces(answer, version)
@@ -60,33 +65,38 @@ def _document(requests: Iterable[bytes], summaries: Iterator[str]) -> Iterator[b
 def _pieces(answer: Answer, version: int) -> tuple[Iterator[str], Iterator[str]]:
     """The allocation requests, and the summaries, which are known once the requests have been read."""
     template_of = functools.lru_cache(_KEPT_TEMPLATES)(functools.partial(_template, answer.compiled, version))
-    escaped_pools = functools.cache(_escaped_all)
+    pool_uuids = functools.cache(
+        lambda host_class: _escaped_all(tuple(pool.provider.uuid for pool in host_class.pools))
+    )
+    summary_of = _summaries.get
     giving: dict[int, Tree] = {}
 
     @functools.lru_cache(_KEPT_TEMPLATES)
     def prepare(host_class: HostClass, assignment: Assignment) -> tuple[str, _Picker, tuple[str, ...], bool]:
         """Notes the pools that give resources, and says whether the anchor does."""
         text, uuids, givers = template_of(assignment)
-        own = host_class.size - len(host_class.pools)
+        own = host_class.own_size
         for tree in (host_class.pools[at - own].tree for at in givers if at >= own):
             giving[tree.root_id] = tree
-        return text, uuids, escaped_pools(host_class.pool_uuids), givers[0] < own
+        return text, uuids, pool_uuids(host_class), givers[0] < own
 
     def requests() -> Iterator[str]:
         for anchor, host_class, assignment in answer.candidates:
             text, uuids, pools, anchor_gives = prepare(host_class, assignment)
             if anchor_gives:
                 giving[anchor.root_id] = anchor
-            yield text % uuids((anchor.uuids if type(anchor.summary) is str else _escaped_all(anchor.uuids)) + pools)
+            yield text % uuids(
+                (anchor.uuids if type(summary_of(anchor)) is str else _escaped_all(anchor.uuids)) + pools
+            )
 
     def summaries() -> Iterator[str]:
         if version >= Since.NESTED_CANDIDATES:
-            yield from [tree.summary or _keep_summary(tree) for tree in giving.values()]
+            yield from [summary_of(tree) or _keep_summary(tree) for tree in giving.values()]
             return
         used = {
-            uuid
+            host_class.provider(anchor, at).uuid
             for anchor, host_class, assignment in answer.candidates
-            for uuid in template_of(assignment).uuids(anchor.uuids + host_class.pool_uuids)
+            for at in assignment
         }
         yield from _older_summaries(giving.values(), used, answer.compiled.query.class_names, version)
 
@@ -133,8 +143,7 @@ def _keep_summary(tree: Tree) -> str:
             for one, uuid in zip(tree.providers, uuids, strict=True)
         ]
     )
-    tree.summary = text if uuids is tree.uuids else _OddSummary(text)
-    return tree.summary
+    return _summaries.setdefault(tree, text if uuids is tree.uuids else _OddSummary(text))
 
 
 def _older_summaries(trees: Iterable[Tree], used: set[str], asked: frozenset[str], version: int) -> list[str]:

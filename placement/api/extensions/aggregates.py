@@ -6,9 +6,8 @@ import webob
 
 from placement.api.http.call import Call
 from placement.api.http.routing import Routes, always
-from placement.db.store.labels import Label
 from placement.model import schema
-from placement.model.labels import format_label, parse_label
+from placement.model.labels import Label, format_label, parse_label
 from placement.services import labels
 
 routes = Routes(extension=True)

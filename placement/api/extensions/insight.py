@@ -28,7 +28,7 @@ _QUERY = query_schema(LATEST)
 def explain(call: Call) -> webob.Response:
     """Explain why a request fits where it does, or nowhere."""
     limits = call.settings.limits
-    query = parse_query(call.parameters, LATEST, limits)
+    query = parse_query(call.parameters, LATEST, limits.max_query_groups)
     explanation = call.database.read(insight.explain, query, call.settings.search.budget, limits.max_query_groups)
     view = insight_json.explanation_view(explanation, call.parameters)
     view["suggestions"] = [one for one in view["suggestions"] if len(one["query"]) <= limits.max_query_bytes]

@@ -13,7 +13,6 @@ from placement.api.http.call import Call
 from placement.api.http.routing import JSON, Routes, always
 from placement.model import schema
 from placement.model.records import Owner
-from placement.query.parsing import parse_query_string
 from placement.services.node_groups import changes, members, planning
 from placement.services.node_groups.admission import Draft
 from placement.services.node_groups.shortfall import Shortfall
@@ -75,7 +74,7 @@ def show_group(call: Call, uuid: str) -> webob.Response:
     "PATCH", _ONE, "node_groups:update", query=_NO_QUERY, body=always(UPDATE), reads_body=(JSON,), answers={200: GROUP}
 )
 def update_group(call: Call, uuid: str) -> webob.Response:
-    """Change a node group's name, description or `allow_shrink`."""
+    """Change a node group's name, description, `allow_shrink` or `spread.max_skew`."""
     _check_access(call, "node_groups:update", uuid)
     group = call.database.write(changes.update, uuid, _draft(call, UPDATE))
     return call.json(group_view(call.database.read(members.states, _context(call), [group])[0]))
@@ -110,11 +109,12 @@ def _carried_out(call: Call, plan: changes.Planner) -> dict[str, Any]:
     try:
         if not call.parameters.flag("dry_run"):
             return group_view(changes.carry_out(call.database, plan))
-        change = call.database.read(plan)
+        change = call.database.read(plan, 0)
     except Shortfall as error:
         error.extra = shortfall_view(error)
         raise
-    return group_view(change.outcome, {member.consumer_uuid for member in change.added})
+    added = change.new_members(change.bookings)
+    return group_view(change.outcome(added), {member.consumer_uuid for member in added})
 
 
 def _draft(call: Call, rules: schema.Schema) -> Draft:
@@ -122,8 +122,7 @@ def _draft(call: Call, rules: schema.Schema) -> Draft:
 
 
 def _context(call: Call) -> members.Context:
-    parse = functools.partial(parse_query_string, max_groups=call.settings.limits.max_query_groups)
-    return members.Context(parse, call.settings.search.budget)
+    return members.Context(call.settings.limits.max_query_groups, call.settings.search.budget)
 
 
 def _allows(call: Call, rule: str, owner: Owner) -> bool:

@@ -34,7 +34,13 @@ _VALUES = {
     "then": {"items": _text(labels.MAX_VALUE_LENGTH, 1), "uniqueItems": True},
 }
 _SPREAD = schema.record(
-    {}, {"label": _text(labels.MAX_KEY_LENGTH, 1), "values": _VALUES, "max_per_host": _count(MAX_AMOUNT)}
+    {},
+    {
+        "label": _text(labels.MAX_KEY_LENGTH, 1),
+        "values": _VALUES,
+        "max_per_host": _count(MAX_AMOUNT),
+        "max_skew": _count(),
+    },
 )
 FIELDS = {
     "name": _text(200, 1),
@@ -44,7 +50,7 @@ FIELDS = {
     "user_id": schema.EXTERNAL_ID,
     "node_count": _count(),
     "request": _text(65_536, 1),
-    "spread": {**_SPREAD, "dependentRequired": {"values": ["label"]}},
+    "spread": {**_SPREAD, "dependentRequired": {"values": ["label"], "max_skew": ["label"]}},
     "replication_factor": _count(),
     "allow_shrink": schema.BOOLEAN,
     "strategy": {**schema.TEXT, "enum": list(get_args(Strategy))},
@@ -53,8 +59,12 @@ _GENERATION = {"generation": schema.INTEGER}
 _CHANGEABLE = ("name", "description", "allow_shrink")
 
 CREATE = schema.record({name: FIELDS[name] for name in ("name", "node_count", "request")}, FIELDS)
-UPDATE = schema.record({}, {name: FIELDS[name] for name in _CHANGEABLE} | _GENERATION)
+UPDATE = schema.record(
+    {},
+    {name: FIELDS[name] for name in _CHANGEABLE} | {"spread": schema.record({"max_skew": _count()})} | _GENERATION,
+)
 SCALE = schema.record({"node_count": FIELDS["node_count"], **_GENERATION})
+_FIXED_SPREAD = Violation("spread", "immutable", "Only its max_skew changes; create another group instead.")
 
 
 def draft(body: Any, rules: schema.Schema) -> Draft:
@@ -78,12 +88,14 @@ def _violations(error: jsonschema.ValidationError) -> Iterator[Violation]:
     path = [step for step in error.absolute_path if isinstance(step, str)]
     given: Any = error.instance
     rules: Any = error.schema
-    if error.validator == "required":
+    if path == ["spread"] and error.validator == "required":
+        yield _FIXED_SPREAD
+    elif error.validator == "required":
         for name in rules["required"]:
             if name not in given:
                 yield Violation(name, "required", "It is required.")
     elif error.validator == "dependentRequired":
-        yield Violation("spread.label", "required", "spread.values needs the label that they are values of.")
+        yield Violation("spread.label", "required", "spread.values and spread.max_skew need the label of the domains.")
     elif error.validator == "additionalProperties":
         yield from (_misplaced(path, name, rules["properties"]) for name in given if name not in rules["properties"])
     else:
@@ -93,6 +105,8 @@ def _violations(error: jsonschema.ValidationError) -> Iterator[Violation]:
 
 
 def _misplaced(path: list[str], name: str, known: Mapping[str, Any]) -> Violation:
+    if path == ["spread"] and name in _SPREAD["properties"]:
+        return _FIXED_SPREAD
     if path or name not in FIELDS:
         name = name[:_MAX_MESSAGE]
         return Violation(
@@ -100,6 +114,6 @@ def _misplaced(path: list[str], name: str, known: Mapping[str, Any]) -> Violatio
         )
     if name == "node_count":
         return Violation(name, "immutable", "Only POST /node_groups/{uuid}/scale changes it.")
-    if name in _CHANGEABLE:
+    if name in (*_CHANGEABLE, "spread"):
         return Violation(name, "immutable", "Only PATCH /node_groups/{uuid} changes it.")
     return Violation(name, "immutable", "It never changes; create another group instead.")

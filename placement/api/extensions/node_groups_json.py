@@ -8,9 +8,10 @@ from placement.api.extensions.node_groups_input import FIELDS
 from placement.api.http import answers
 from placement.model import schema
 from placement.model.names import NAME_PATTERN
-from placement.model.node_groups import GroupState, Member
+from placement.model.node_groups import GroupState, Member, Violation
 from placement.services.node_groups.members import GroupPage
 from placement.services.node_groups.shortfall import Shortfall
+from placement.services.node_groups.violations import violations_of
 
 _MEMBER = schema.record(
     {
@@ -29,6 +30,7 @@ GROUP = schema.record(
         **FIELDS,
         "domains": schema.array(schema.TEXT),
         "missing": schema.INTEGER,
+        "violations": schema.array(schema.record(dict.fromkeys(Violation._fields, schema.TEXT))),
         "members": schema.array(_MEMBER),
     }
 )
@@ -49,9 +51,10 @@ def group_view(state: GroupState, unclaimed: Collection[str] = ()) -> dict[str, 
         "uuid": group.uuid,
         "generation": group.generation,
         **{name: getattr(group, name) for name in FIELDS},
-        "spread": {name: value for name, value in group.spread._asdict().items() if value is not None},
+        "spread": group.spread.given,
         "domains": group.domains,
-        "missing": group.node_count - len(members),
+        "missing": state.missing,
+        "violations": [violation._asdict() for violation in violations_of(state)],
         "members": [_member_view(member, member.consumer_uuid not in unclaimed) for member in members],
     }
 

@@ -10,11 +10,10 @@ import webob
 from placement.api.http import validation
 from placement.api.http.call import Call
 from placement.api.http.routing import Routes, always
-from placement.db.store.labels import Label
 from placement.model import schema
 from placement.model.errors import NotFound, PastLimit
 from placement.model.inventory import FIELD_SCHEMAS, MAX_CAPACITY
-from placement.model.labels import KEY_PATTERN, parse_label
+from placement.model.labels import KEY_PATTERN, Label, parse_label
 from placement.model.names import NAME_PATTERN
 from placement.model.tree import Provider, Tree
 from placement.services import trees
@@ -63,6 +62,7 @@ _FILTERS = {
     "limit": schema.LIMIT,
     "marker": schema.UUID,
     "detail": schema.TEXT,
+    "shared_pools": schema.TEXT,
 }
 
 
@@ -76,7 +76,14 @@ def list_trees(call: Call) -> webob.Response:
     labels, root_labels = _labels(given.get("label", [])), _labels(given.get("root_label", []))
     limit = min(int(given.one("limit") or MAX_PAGE), MAX_PAGE if detail else MAX_LIGHT_PAGE)
     marker = given.one("marker")
-    selection = trees.Selection(limit, marker and validation.uuid_of(marker), given.one("name"), labels, root_labels)
+    selection = trees.Selection(
+        limit,
+        marker and validation.uuid_of(marker),
+        given.one("name"),
+        labels,
+        root_labels,
+        given.flag("shared_pools") is not False,
+    )
     page = call.database.read(trees.list_trees, selection, detail)
     last = page.trees[-1].root.uuid if page.more and page.trees else None
     following = last and call.link(f"/provider_trees?{urlencode({**given, 'marker': [last]}, doseq=True)}")

@@ -1,4 +1,4 @@
-"""`placement group`: creates, lists, shows, scales and deletes node groups."""
+"""`placement group`: creates, lists, shows, scales, updates and deletes node groups."""
 
 import argparse
 from collections import Counter
@@ -38,7 +38,7 @@ def register(subparsers: Any) -> None:
             add_report_format_option(one)
         if run in (_create, _scale):
             one.add_argument("--dry-run", action="store_true", help="show the plan and claim nothing")
-        if run in (_show, _scale, _delete):
+        if run in (_show, _scale, _update, _delete):
             one.add_argument("group", metavar="GROUP", help="its name or UUID")
         add_connection_options(one)
         return one
@@ -49,6 +49,9 @@ def register(subparsers: Any) -> None:
     scale = action("scale", "grow or shrink a group, or replace its missing members", _scale)
     scale.add_argument("node_count", metavar="COUNT", type=int, help="the new number of members")
     scale.add_argument("--generation", type=int, metavar="N", help="refuse unless the group is at this generation")
+    update = action("update", "change what may change of a group", _update)
+    update.add_argument("--name", help="a new name")
+    _add_changeable_options(update)
     action("delete", "delete a group and release its members", _delete)
 
 
@@ -60,17 +63,23 @@ def _add_create_options(parser: argparse.ArgumentParser) -> None:
     add("--spread", metavar="LABEL[=VALUE,...]", help="the label whose values are the failure domains")
     add("--max-per-host", type=int, metavar="N", help="the most members on one host")
     add("--replication-factor", type=int, metavar="N", help="the least number of domains (default: 1)")
-    add("--allow-shrink", action=argparse.BooleanOptionalAction, help="(default: only if the factor is 1)")
     add("--strategy", choices=("spread", "pack"), help="emptiest or fullest hosts first (default: spread)")
-    add("--description", metavar="TEXT")
     add("--user", dest="user_id", metavar="ID", help="the user that owns the group")
+    _add_changeable_options(parser)
+
+
+def _add_changeable_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--max-skew", type=int, metavar="N", help="by how many members two domains may differ (at first: 1)")
+    add("--allow-shrink", action=argparse.BooleanOptionalAction, help="(at first: only if the factor is 1)")
+    add("--description", metavar="TEXT")
 
 
 def _create(args: argparse.Namespace) -> int:
     body = _given(args, "name", "node_count", "cluster", "description", "project_id", "user_id")
     body |= _given(args, "replication_factor", "allow_shrink", "strategy")
     body["request"] = query_in(args.request)
-    body["spread"] = _given(args, "max_per_host")
+    body["spread"] = _given(args, "max_per_host", "max_skew")
     if args.spread is not None:
         label, equals, values = args.spread.partition("=")
         body["spread"]["label"] = label.strip()
@@ -84,6 +93,17 @@ def _scale(args: argparse.Namespace) -> int:
     group = _find(client, args)
     body = {"generation": group["generation"]} | _given(args, "node_count", "generation")
     return _post(client, f"{_PATH}/{group['uuid']}/scale", body, args)
+
+
+def _update(args: argparse.Namespace) -> int:
+    body = _given(args, "name", "description", "allow_shrink")
+    if spread := _given(args, "max_skew"):
+        body["spread"] = spread
+    if not body:
+        raise Invalid("Nothing to change: give --name, --description, --allow-shrink or --max-skew.")
+    client = connect(args)
+    _print_group(client.request("PATCH", f"{_PATH}/{_find(client, args)['uuid']}", body), args.format)
+    return 0
 
 
 def _show(args: argparse.Namespace) -> int:
@@ -105,7 +125,7 @@ def _list(args: argparse.Namespace) -> int:
         terminal.write_json(listing)
         return 0
     rows = [
-        (one["name"], one["cluster"], one["project_id"], _size(one), _by_domain(one), one["uuid"])
+        (one["name"], one["cluster"], one["project_id"], _size(one) + _broken(one), _by_domain(one), one["uuid"])
         for one in listing["node_groups"]
     ]
     terminal.table(("NAME", "CLUSTER", "PROJECT", "MEMBERS", "DOMAINS", "UUID"), rows)
@@ -156,11 +176,14 @@ def _print_group(group: Group, form: str) -> None:
         "members": _size(group),
         "domains": _by_domain(group),
         "max_per_host": group["spread"].get("max_per_host"),
+        "max_skew": group["spread"].get("max_skew"),
     }
     facts |= {name: group[name] for name in ("request", "replication_factor", "allow_shrink", "strategy")}
     for name, value in facts.items():
         if value not in (None, ""):
             terminal.say(f"{name + ':':<20}{str(value).lower() if isinstance(value, bool) else value}")
+    for violation in group["violations"]:
+        terminal.say(f"{'violation:':<20}{violation['rule']}: {violation['detail']}", "red")
     terminal.say()
     rows = [
         (one["root_provider_name"], one["domain"] or "-", _amounts(_held_by(one)), one["consumer_uuid"] or "(new)")
@@ -171,6 +194,11 @@ def _print_group(group: Group, form: str) -> None:
 
 def _size(group: Group) -> str:
     return f"{len(group['members'])} of {group['node_count']}" if group["missing"] else str(group["node_count"])
+
+
+def _broken(group: Group) -> str:
+    rules = ", ".join(violation["rule"] for violation in group["violations"])
+    return rules and f" (violates {rules})"
 
 
 def _by_domain(group: Group) -> str:

@@ -1,11 +1,12 @@
 """What a process remembers between transactions. None of it can go stale unnoticed."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import cachetools
 
+from placement.model.snapshot import Snapshot
 from placement.model.tree import Tree
 
 
@@ -40,7 +41,30 @@ class Names(NamedTuple):
     traits: dict[int, str]
 
 
+class Shard(NamedTuple):
+    counter: int
+    checksum: int
+    trees: Mapping[int, Tree]
+
+
+class Remembered(NamedTuple):
+    """A snapshot, and what tells whether it is still true."""
+
+    snapshot: Snapshot
+    shards: Mapping[int, Shard]
+    labels_checksum: int
+
+
+_NOTHING = Remembered(Snapshot(()), {}, -1)
+
+
 class Memory:
     def __init__(self, max_providers: int) -> None:
+        self._max_providers = max_providers
         self.trees = TreeCache(max_providers)
         self.names = Names({}, {})
+        self.fleet = _NOTHING
+
+    def remember(self, fleet: Remembered) -> None:
+        """A fleet beyond the bound is put together anew each time, from those of its trees that are cached."""
+        self.fleet = fleet if sum(map(_size, fleet.snapshot.trees)) <= self._max_providers else _NOTHING

@@ -79,3 +79,4 @@ def drop_trees(tx: Transaction, root_ids: Iterable[int]) -> None:
     roots = set(root_ids)
     tx.run_in(_DROP_TREES, roots)
     tx.locked_roots -= roots
+    tx.rewritten_roots |= roots

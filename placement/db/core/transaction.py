@@ -36,9 +36,11 @@ class Transaction:
     memory: Memory
     locked_roots: set[int] = field(default_factory=set)
     rewritten_roots: set[int] = field(default_factory=set)
-    """The trees whose versions must be worked out anew before the commit."""
+    """The trees whose versions must be worked out anew before the commit, and those that are gone."""
     version_shifts: Counter[int] = field(default_factory=Counter)
     """By root id, what changes of usage add to a tree's version."""
+    relabelled: bool = False
+    """Whether a label has changed. Such a write holds the catalog's lock."""
 
     @property
     def dialect(self) -> str:

@@ -5,7 +5,7 @@ They are correlated subqueries with a LIMIT, which no planner rewrites: the cost
 
 import abc
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from placement.db.tables import aggregates, provider_aggregates, provider_traits, providers, stocks
 from placement.model.query import UNSUFFIXED, Query
-from placement.model.tree import Pool, Provider
+from placement.model.tree import Pools, Provider
 
 Root = sa.ColumnElement[int]
 Test = sa.ColumnElement[bool]
@@ -120,7 +120,7 @@ Condition = HasRoom | HasTotalRoom | HasTrait | InAggregate | Not | Either
 
 
 def conditions_for(
-    query: Query, pools: Sequence[Pool], class_ids: Mapping[str, int], trait_ids: Mapping[str, int]
+    query: Query, pools: Pools, class_ids: Mapping[str, int], trait_ids: Mapping[str, int]
 ) -> list[Condition]:
     """What every anchor of a candidate meets, `in_tree` aside."""
     sharing = [pool.provider for pool in pools]

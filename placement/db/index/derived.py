@@ -1,5 +1,6 @@
 """Keeps the derived tables equal to the rows that they follow. The trees concerned must be locked."""
 
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
@@ -7,8 +8,8 @@ import sqlalchemy as sa
 
 from placement.db.core import locks
 from placement.db.core.transaction import KEYS, Transaction, upsert
-from placement.db.index import digests, loader, narrowing
-from placement.db.store import inventories
+from placement.db.index import digests, loader, narrowing, shards
+from placement.db.store import inventories, labels
 from placement.db.store.inventories import StoredInventory
 from placement.db.tables import UNSEALED, providers, stocks, trees
 from placement.model.inventory import Stock
@@ -82,7 +83,8 @@ def versioned_roots(tx: Transaction) -> set[int]:
 
 def mismatched_roots(tx: Transaction) -> set[int]:
     """Trees that lack a version or have one from an older release, and versions that lack a tree."""
-    unsealed = {root for (root,) in tx.rows(sa.select(trees.c.root_id).where(trees.c.version >= UNSEALED))}
+    is_old = sa.or_(trees.c.version >= UNSEALED, trees.c.stamp.is_(None))
+    unsealed = {root for (root,) in tx.rows(sa.select(trees.c.root_id).where(is_old))}
     return unsealed | (true_roots(tx) ^ versioned_roots(tx))
 
 
@@ -90,6 +92,27 @@ def misversioned(tx: Transaction, root_ids: Collection[int]) -> set[int]:
     """Trees that were changed behind our back, so that workers may remember them as they were."""
     stored: dict[int, int] = dict(narrowing.versions_of(tx, root_ids))
     return {tree.root_id for tree in loader.read(tx, root_ids) if tree.version != stored[tree.root_id]}
+
+
+def miscounted_shards(tx: Transaction) -> list[int]:
+    """Those whose checksum is missing, or is not that of their trees or of the labels."""
+    versions = defaultdict(list)
+    for root, version in tx.rows(sa.select(trees.c.root_id, trees.c.version)):
+        versions[shards.shard_of(root)].append(version)
+    right = {shard: shards.checksum_of(versions[shard]) for shard in range(shards.SHARDS)}
+    right[shards.LABELS] = digests.of_labels(labels.by_aggregate(tx))
+    marks = shards.marks(tx)
+    return [shard for shard, checksum in right.items() if shard not in marks or marks[shard].checksum != checksum]
+
+
+def recount(tx: Transaction, numbers: Collection[int]) -> None:
+    if shards.LABELS in numbers:
+        locks.lock_catalog(tx)
+        tx.relabelled = True
+    shards.add_missing(tx)
+    if of_trees := set(numbers) - {shards.LABELS}:
+        shards.advance(tx, Counter(dict.fromkeys(of_trees, 0)))
+        shards.add_up(tx, of_trees)
 
 
 def all_roots(tx: Transaction) -> list[int]:

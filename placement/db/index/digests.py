@@ -5,12 +5,13 @@ version, and are not remembered.
 """
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from hashlib import blake2b
 
 import orjson
 
 from placement.model.inventory import Stock
+from placement.model.labels import Label
 from placement.model.tree import Provider
 
 MODULUS = 2**61
@@ -30,6 +31,10 @@ def structure_version(providers: Sequence[Provider]) -> int:
 def version(structure: int, providers: Iterable[Provider]) -> int:
     stocks = [of_stock(one.id, name, stock) for one in providers for name, stock in one.stocks.items()]
     return (structure + sum(stocks)) % MODULUS - MODULUS
+
+
+def of_labels(by_aggregate: Mapping[str, Label]) -> int:
+    return _digest(orjson.dumps(sorted((uuid, *label) for uuid, label in by_aggregate.items())))
 
 
 @functools.lru_cache(20_000)

@@ -92,13 +92,13 @@ def _restock(tx: Transaction, outdated: Sequence[Tree]) -> Iterator[Tree]:
     rows = {row[_ID]: row for row in tx.rows_in(_RESTOCK, [tree.root_id for tree in outdated])}
     held = _unpack_stocks(tx, rows.values(), tx.memory.names.classes)
     for tree in outdated:
-        members = [Provider(*one[:-1], held[rows[one.id][_STOCKS]]) for one in tree.providers if one.id in rows]
-        if len(members) == len(tree.providers):
-            yield _versioned(members, tree.structure_version)
+        if all(one.id in rows for one in tree.providers):
+            yield _versioned(tree.with_stocks(lambda one: held[rows[one.id][_STOCKS]]))
 
 
-def _versioned(members: Sequence[Provider], structure_version: int) -> Tree:
-    return Tree(members, digests.version(structure_version, members), structure_version)
+def _versioned(tree: Tree) -> Tree:
+    tree.version = digests.version(tree.structure_version, tree.providers)
+    return tree
 
 
 def _build(tx: Transaction, rows: Iterable[Row], names: Names) -> Iterator[Tree]:
@@ -118,7 +118,7 @@ def _build(tx: Transaction, rows: Iterable[Row], names: Names) -> Iterator[Tree]
             members.append(
                 Provider(number, uuid, name, parent, traits[trait_text], memberships[aggregate_text], held[stock_text])
             )
-        yield _versioned(members, digests.structure_version(members))
+        yield _versioned(Tree(members, structure_version=digests.structure_version(members)))
 
 
 def _unpack_stocks(tx: Transaction, rows: Iterable[Row], names: dict[int, str]) -> dict[str | None, dict[str, Stock]]:

@@ -1,46 +1,66 @@
-"""The last step of every write: gives the trees that it changed their new versions."""
+"""The last step of every write: gives the trees that it changed their new versions, and records that they changed."""
 
 import secrets
+from collections import Counter
+from collections.abc import Mapping
 
 import sqlalchemy as sa
 
 from placement.db.core.prepared import Prepared
 from placement.db.core.transaction import Transaction, batches, upsert
-from placement.db.index import loader
-from placement.db.index.digests import MODULUS
+from placement.db.index import digests, loader, shards
+from placement.db.store import labels
 from placement.db.tables import UNSEALED, trees
 
-_MODULUS = sa.literal_column(str(MODULUS), sa.BigInteger)
+_MODULUS = sa.literal_column(str(digests.MODULUS), sa.BigInteger)
+_SHIFTED = (trees.c.version + _MODULUS + sa.bindparam("shift", type_=sa.BigInteger)) % _MODULUS - _MODULUS
+_IS_SEALED = trees.c.version < sa.literal_column(str(UNSEALED))
 _SHIFT = Prepared(
     trees.update()
     .where(trees.c.root_id == sa.bindparam("root"))
     .values(
-        version=sa.case(
-            (
-                trees.c.version < sa.literal_column(str(UNSEALED)),
-                (trees.c.version + _MODULUS + sa.bindparam("shift", type_=sa.BigInteger)) % _MODULUS - _MODULUS,
-            ),
-            else_=sa.bindparam("other", type_=sa.BigInteger),
-        )
+        version=sa.case((_IS_SEALED, _SHIFTED), else_=sa.bindparam("other", type_=sa.BigInteger)), stamp=shards.STAMP
     )
 )
-_ROOTLESS = -1
-"""The version of a damaged tree that cannot be walked from its root, and is never loaded."""
+_SEALED_COLUMNS = ("version", "structure_version", "stamp")
+_ROOTLESS = -digests.MODULUS
+"""The version of a damaged tree that cannot be walked from its root. It is never loaded, and adds to no checksum."""
 
 
 def seal(tx: Transaction) -> None:
-    rewritten = tx.rewritten_roots & tx.locked_roots
-    for roots in batches(sorted(rewritten)):
-        found = {tree.root_id: (tree.version, tree.structure_version) for tree in loader.read(tx, roots)}
-        rows = [
-            {"root_id": root, "version": version, "structure_version": structure}
-            for root in roots
-            for version, structure in [found.get(root, (_ROOTLESS, _ROOTLESS))]
-        ]
-        tx.run_each(upsert(tx.dialect, trees, ("root_id",), ("version", "structure_version")), rows)
-    shifts = [
-        {"root": root, "shift": shift % MODULUS, "other": secrets.randbits(63)}
-        for root, shift in sorted(tx.version_shifts.items())
-        if root not in rewritten
+    """Shards are locked as late as can be, since every writer to any of their trees waits for them."""
+    versions = _versions(tx, sorted(tx.rewritten_roots & tx.locked_roots))
+    labels_checksum = digests.of_labels(labels.by_aggregate(tx)) if tx.relabelled else None
+    shifts = {root: shift for root, shift in sorted(tx.version_shifts.items()) if root not in tx.rewritten_roots}
+    recounted = set(map(shards.shard_of, tx.rewritten_roots))
+    by_shard = Counter(dict.fromkeys(recounted, 0))
+    for root, shift in shifts.items():
+        by_shard[shards.shard_of(root)] += shift
+    shards.advance(tx, by_shard)
+
+    rows = [
+        {"root": root, "of": shards.shard_of(root), "shift": shift % digests.MODULUS, "other": secrets.randbits(63)}
+        for root, shift in shifts.items()
     ]
-    tx.run_each(_SHIFT, shifts)
+    tx.run_each(_SHIFT, rows)
+    if recounted:
+        _write(tx, versions)
+        shards.add_up(tx, recounted)
+    if labels_checksum is not None:
+        shards.set_checksum(tx, shards.LABELS, labels_checksum)
+
+
+def _versions(tx: Transaction, root_ids: list[int]) -> dict[int, tuple[int, int]]:
+    found = dict.fromkeys(root_ids, (_ROOTLESS, _ROOTLESS))
+    for some in batches(root_ids):
+        found |= {tree.root_id: (tree.version, tree.structure_version) for tree in loader.read(tx, some)}
+    return found
+
+
+def _write(tx: Transaction, versions: Mapping[int, tuple[int, int]]) -> None:
+    stamps = shards.stamps(tx)
+    rows = [
+        dict(zip(("root_id", *_SEALED_COLUMNS), (root, *both, stamps.get(shards.shard_of(root))), strict=True))
+        for root, both in versions.items()
+    ]
+    tx.run_each(upsert(tx.dialect, trees, ("root_id",), _SEALED_COLUMNS), rows)

@@ -47,6 +47,7 @@ def respell_providers(tx: Transaction, misspelt: Sequence[Misspelt]) -> None:
 def respell_aggregates(tx: Transaction, misspelt: Sequence[Misspelt]) -> None:
     """Twins become one, with the members of both."""
     locks.lock_catalog(tx)
+    tx.relabelled = True  # labels go by the spelling
     stored = _rows(tx, tables.aggregates, misspelt)
     survivors = {uuid: next((row for row in rows if row[1] == uuid), rows[0]) for uuid, rows in stored.items()}
     merged_into = {number: survivors[uuid][0] for uuid, rows in stored.items() for number, _ in rows}

@@ -1,18 +1,12 @@
 """Labels: `key=value` names for aggregates."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from placement.db.core.transaction import KEYS, Transaction
 from placement.db.tables import aggregates, labels, provider_aggregates, providers
-
-
-class Label(NamedTuple):
-    key: str
-    value: str
-
+from placement.model.labels import Label
 
 _LABELLED = sa.select(aggregates.c.uuid, labels.c.label_key, labels.c.label_value).join(
     labels, labels.c.aggregate_id == aggregates.c.id
@@ -54,7 +48,9 @@ def member_with_key(tx: Transaction, aggregate_id: int, key: str) -> tuple[str, 
 def add(tx: Transaction, new: Iterable[tuple[int, Label]]) -> None:
     rows = [{"aggregate_id": number, "label_key": key, "label_value": value} for number, (key, value) in new]
     tx.run_each(labels.insert(), rows)
+    tx.relabelled |= bool(rows)
 
 
 def remove(tx: Transaction, aggregate_id: int) -> None:
     tx.run(labels.delete().where(labels.c.aggregate_id == aggregate_id))
+    tx.relabelled = True

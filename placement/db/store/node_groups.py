@@ -65,7 +65,7 @@ def headings(tx: Transaction, equal: Mapping[str, str]) -> list[Heading]:
 
 
 def insert(tx: Transaction, group: NodeGroup) -> None:
-    encoded = {"spread": _json(group.spread._asdict()), "domains": _json(group.domains)}
+    encoded = {"spread": _json(group.spread.given), "domains": _json(group.domains)}
     tx.run(node_groups.insert(), **asdict(group) | encoded)
 
 
@@ -74,7 +74,8 @@ def lock(tx: Transaction, uuid: str) -> None:
 
 
 def update(tx: Transaction, uuid: str, **columns: Any) -> None:
-    tx.run(_UPDATE, group=uuid, **columns)
+    encoded = {"spread": _json(columns["spread"].given)} if "spread" in columns else {}
+    tx.run(_UPDATE, group=uuid, **columns | encoded)
 
 
 def delete(tx: Transaction, uuid: str) -> None:

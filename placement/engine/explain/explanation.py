@@ -5,16 +5,15 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from placement.engine.budget import Budget
-from placement.engine.effort import Effort
-from placement.engine.empty import emptied, emptied_pools
 from placement.engine.explain.constraints import Constraint
 from placement.engine.explain.nearest import Near, nearest
 from placement.engine.explain.reasons import Stated
 from placement.engine.explain.suggesting.fleet_facts import FleetFacts
 from placement.engine.explain.suggesting.suggestions import Suggestion, suggest
 from placement.engine.explain.survey import Survey
+from placement.engine.overlay import Overlay
 from placement.model.query import Query
-from placement.model.tree import Pool, Tree
+from placement.model.tree import Tree
 
 Verdict = Literal["fits", "full", "impossible", "unknown"]
 
@@ -40,24 +39,24 @@ class Explanation(NamedTuple):
 def explain(
     query: Query,
     trees: Iterable[Tree],
-    pools: Sequence[Pool],
+    overlay: Overlay,
     budget: Budget,
     stated: Stated = lambda _: {},
     max_groups: int | None = None,
 ) -> Explanation:
-    """Over these anchors, which may be any few of the fleet. `pools` must be all that could serve them.
+    """Over these anchors, which may be any few of the overlay's snapshot.
 
     With `stated` it says what is reserved, and with `max_groups` it suggests queries of up to so many groups.
     """
-    trees = list(trees)
-    effort = Effort(budget, trees)
-    now = Survey(query, trees, pools, effort)
+    trees, emptied = list(map(overlay.tree, trees)), Overlay(overlay.snapshot, emptied=True)
+    budget.earn_for(trees)
+    now = Survey(query, trees, overlay.pools, budget)
     verdict: Verdict = "fits"
     suspects: Sequence[Constraint] = now.constraints
     roomy: set[Tree] = set()
-    twins = {} if now.fits else _emptied_twins(now)
+    twins = {} if now.fits else _emptied_twins(now, emptied)
     if not now.fits:
-        empty = Survey(query, twins, emptied_pools(pools), effort)
+        empty = Survey(query, twins, emptied.pools, budget)
         roomy = {
             tree
             for tree_class in empty.tree_classes
@@ -81,7 +80,9 @@ def explain(
     if max_groups is None or verdict not in ("full", "impossible"):
         return found
     fleet = FleetFacts(twins, {one.names[0] for one in conflict if one.key == "resources"}, max_groups)
-    return found._replace(suggestions=suggest(query, fleet, twins, pools, budget, must_fit=verdict == "full"))
+    return found._replace(
+        suggestions=suggest(query, fleet, twins, (overlay.pools, emptied.pools), budget, must_fit=verdict == "full")
+    )
 
 
 def _conflict(survey: Survey, suspects: Sequence[Constraint], alone: Sequence[int]) -> list[Constraint]:
@@ -93,11 +94,11 @@ def _conflict(survey: Survey, suspects: Sequence[Constraint], alone: Sequence[in
     return survey.minimal(suspects, survey.tree_classes, literal=False)
 
 
-def _emptied_twins(survey: Survey) -> dict[Tree, list[Tree]]:
+def _emptied_twins(survey: Survey, emptied: Overlay) -> dict[Tree, list[Tree]]:
     """One emptied tree for all those that differ from it only in their usage."""
     alike: defaultdict[Hashable, list[Tree]] = defaultdict(list)
     for tree_class in survey.tree_classes:
         for tree in tree_class.trees:
             sizes = [(stock.capacity, stock.max_unit) for one in tree.providers for stock in one.stocks.values()]
             alike[tree_class.host_class, *sizes].append(tree)
-    return {emptied(trees[0]): trees for trees in alike.values()}
+    return {emptied.tree(trees[0]): trees for trees in alike.values()}

@@ -57,15 +57,17 @@ def _closest(survey: Survey, entries: Sequence[tuple[TreeClass, Tree]], count: i
         own, shared = _rooms(tree.providers, amounts), in_pools[tree_class.host_class]
         missing = 0.0
         for name, largest, total in asked:
-            rooms = own[name] + shared[name]
-            missing += 1 - min(max(rooms) / largest, sum(rooms) / total, 1)
+            (own_most, own_sum), (shared_most, shared_sum) = own[name], shared[name]
+            missing += 1 - min(max(own_most, shared_most) / largest, (own_sum + shared_sum) / total, 1)
         return missing, -tree_class.depth, tree.root_id
 
     return heapq.nsmallest(count, entries, key=distance)
 
 
-def _rooms(providers: Sequence[Provider], names: Iterable[str]) -> Mapping[str, list[int]]:
-    return {name: [one.stocks[name].room for one in providers if name in one.stocks] or [0] for name in names}
+def _rooms(providers: Sequence[Provider], names: Iterable[str]) -> Mapping[str, tuple[int, int]]:
+    """By class, the largest room and the sum of all."""
+    rooms = {name: [one.stocks[name].room for one in providers if name in one.stocks] for name in names}
+    return {name: (max(some, default=0), sum(some)) for name, some in rooms.items()}
 
 
 def _reasons(
@@ -96,9 +98,10 @@ def _every_reason(
         if not conflict or (told and survey.subquery(conflict).met_by(tree_class) is not False):
             return
     conflict = survey.minimal(conflict, [tree_class], literal=False)
-    yield from reasons.together(survey, conflict, tree, reach)
+    yield from reasons.together(survey, conflict, tree, tree_class.host_class.reach(tree))
     yield from reasons.reserved(conflict, reach, stated)
 
 
 def _reach(tree_class: TreeClass, tree: Tree) -> list[Provider]:
-    return [*tree.providers, *(pool.provider for pool in tree_class.host_class.pools)]
+    """A lone pool is in the reach of its class already."""
+    return list({provider.id: provider for provider in tree_class.host_class.reach(tree)}.values())

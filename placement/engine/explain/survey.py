@@ -6,8 +6,7 @@ from collections import deque
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from placement.engine.budget import GaveUp
-from placement.engine.effort import OVERHEAD, Effort
+from placement.engine.budget import OVERHEAD, Budget, GaveUp
 from placement.engine.explain.constraints import Constraint, Subqueries
 from placement.engine.search.compiled import CompiledQuery
 from placement.engine.search.host_class import HostClass, picker
@@ -15,10 +14,10 @@ from placement.engine.search.problem import Problem
 from placement.engine.search.search import Search
 from placement.engine.search.solutions import Solutions
 from placement.model.query import Query
-from placement.model.tree import Pool, Tree
+from placement.model.tree import Pools, Tree
 
 _SEARCH_COST = 60
-"""Units of effort for setting up a search."""
+"""Units of work for setting up a search."""
 
 
 @dataclass(eq=False)
@@ -38,27 +37,25 @@ class TreeClass:
 class Subquery:
     """The search for some of the constraints."""
 
-    def __init__(self, search: Search, effort: Effort) -> None:
-        self._search, self._effort = search, effort
+    def __init__(self, search: Search) -> None:
+        self._search = search
         self._known: dict[TreeClass, bool | None] = {}
 
     def met_by(self, tree_class: TreeClass) -> bool | None:
-        """None when this one search gave up. Raises `GaveUp` when there is no effort left for any."""
+        """None when this one search gave up. Raises `GaveUp` when there is no budget left for any."""
         if tree_class not in self._known:
-            host_class = self._search.host_class(tree_class.trees[0])
-            solutions = _solutions(self._search, host_class, tree_class.trees[0])
-            self._effort.solved(host_class, solutions)
-            self._known[tree_class] = _outcome(solutions)
+            self._search.budget.work(OVERHEAD)
+            self._known[tree_class] = _outcome(self._search.solve(tree_class.trees[0])[1])
         return self._known[tree_class]
 
 
 class Survey:
-    def __init__(self, query: Query, trees: Iterable[Tree], pools: Sequence[Pool], effort: Effort) -> None:
+    def __init__(self, query: Query, trees: Iterable[Tree], pools: Pools, budget: Budget) -> None:
         self.subqueries = Subqueries(query)
         self.constraints = self.subqueries.constraints
-        self._pools, self._effort = pools, effort
+        self._pools, self._budget = pools, budget
         self._by_key: dict[Hashable, Subquery] = {}
-        self.tree_classes = _tree_classes(Search(query, pools, effort.budget), trees)
+        self.tree_classes = _tree_classes(Search(query, pools, budget), trees)
         self.doubtful = [tree_class for tree_class in self.tree_classes if not tree_class.viable]
 
     @property
@@ -67,16 +64,16 @@ class Survey:
         return True if True in outcomes else None if None in outcomes else False
 
     def subquery(self, kept: Sequence[Constraint], literal: bool = False) -> Subquery:
-        self._effort.spend(OVERHEAD + len(kept))
+        self._budget.work(OVERHEAD + len(kept))
         query, key = self.subqueries.query(kept, literal)
         if key not in self._by_key:
-            self._effort.spend(_SEARCH_COST + OVERHEAD * len(query.groups) + len(self._pools))
-            self._by_key[key] = Subquery(Search(query, self._pools, self._effort.budget), self._effort)
+            self._budget.work(_SEARCH_COST + OVERHEAD * len(query.groups))
+            self._by_key[key] = Subquery(Search(query, self._pools, self._budget))
         return self._by_key[key]
 
     def posed(self, kept: Sequence[Constraint], anchor: Tree) -> tuple[CompiledQuery, Problem]:
         """A part as one anchor meets it, unsolved and so free of charge."""
-        search = Search(self.subqueries.query(kept)[0], self._pools, self._effort.budget)
+        search = Search(self.subqueries.query(kept)[0], self._pools, self._budget)
         host_class = search.host_class(anchor)
         return search.compiled, host_class.problem(host_class.levels(host_class.own_rooms(anchor.rooms)))
 
@@ -87,10 +84,10 @@ class Survey:
         )
         with contextlib.suppress(GaveUp):
             for at, constraint in enumerate(self.constraints if self.doubtful else ()):
-                part = self.subquery([constraint])
-                self._effort.spend(len(self.doubtful) // OVERHEAD)
+                subquery = self.subquery([constraint])
+                self._budget.work(len(self.doubtful) // OVERHEAD)
                 for tree_class in self.doubtful:
-                    if met := part.met_by(tree_class):
+                    if met := subquery.met_by(tree_class):
                         counts[at] += len(tree_class.trees)
                     elif met is False:
                         tree_class.unmet[constraint] = None
@@ -143,10 +140,10 @@ class Survey:
         return kept
 
     def _refuted(self, kept: Sequence[Constraint], tree_classes: Sequence[TreeClass], literal: bool) -> bool:
-        part, asked = self.subquery(kept, literal), set(kept)
-        self._effort.spend(len(tree_classes) // OVERHEAD)
+        subquery, asked = self.subquery(kept, literal), set(kept)
+        self._budget.work(len(tree_classes) // OVERHEAD)
         return all(
-            not tree_class.unmet.keys().isdisjoint(asked) or part.met_by(tree_class) is False
+            not tree_class.unmet.keys().isdisjoint(asked) or subquery.met_by(tree_class) is False
             for tree_class in tree_classes
         )
 
@@ -164,13 +161,9 @@ def _tree_classes(search: Search, trees: Iterable[Tree]) -> list[TreeClass]:
         ladders, pick = asked[shape]
         key = host_class, *map(bisect_right, ladders, pick(tree.rooms))
         if key not in found:
-            found[key] = TreeClass(host_class, [], _outcome(_solutions(search, host_class, tree)))
+            found[key] = TreeClass(host_class, [], _outcome(search.solve(tree)[1]))
         found[key].trees.append(tree)
     return list(found.values())
-
-
-def _solutions(search: Search, host_class: HostClass, anchor: Tree) -> Solutions:
-    return search.solutions(host_class, host_class.own_rooms(anchor.rooms))
 
 
 def _outcome(solutions: Solutions) -> bool | None:

@@ -1,6 +1,7 @@
 """Turns a query into slots, each of which one provider fills."""
 
 import functools
+import itertools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -41,6 +42,9 @@ class CompiledQuery:
         self.query = query
         self.kinds = tuple(_kinds(query))
         self.slots = [(suffix, kind.resources) for kind in self.kinds for suffix in kind.suffixes]
+        ends = itertools.accumulate(kind.count for kind in self.kinds)
+        self.spans = list(itertools.starmap(slice, itertools.pairwise([0, *ends])))
+        """By kind, its slots."""
         self.clauses = next((kind.group.traits.clauses for kind in self.kinds if kind.unsuffixed), ())
         """Trait clauses that the unsuffixed group's providers meet together."""
         self.listed: list[list[int]] = [[] for _ in query.same_subtree]

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from operator import itemgetter
 from typing import TypeVar
 
@@ -24,53 +25,87 @@ def picker(positions: Sequence[int]) -> Callable[[Sequence[Item]], Sequence[Item
 class HostClass:
     """Built from one anchor, and true of every anchor with the same shape, relevant names and pools.
 
-    Positions in the reach are the anchor's own providers and then the pools.
+    Positions in the reach are the anchor's own providers and then the pools. An anchor that is among its own `pools`
+    gives only as one of those, which lets lone pools with one reach be one class.
+
+    Who may fill what is worked out when first needed, so that a search can pay for it before.
     """
 
     def __init__(self, compiled: CompiledQuery, anchor: Tree, pools: Sequence[Pool]) -> None:
-        self.compiled = compiled
-        self.pools = tuple(pools)
-        self.pool_uuids = tuple(pool.provider.uuid for pool in pools)
-        reach = [(anchor, provider) for provider in anchor.providers] + [(pool.tree, pool.provider) for pool in pools]
-        self.size = len(reach)
-        self.sharing = frozenset(at for at, (_, provider) in enumerate(reach) if provider.is_pool)
+        self.compiled, self.anchor, self.pools = compiled, anchor, tuple(pools)
+        self.own_size = len(anchor.providers)
+        self.size = self.own_size + len(pools)
 
-        anchor_qualifies = compiled.query.root_traits.met_by(anchor.root.traits)
-        self.eligible = [
-            [at for at, place in enumerate(reach) if anchor_qualifies and _may_fill(kind, anchor, *place)]
-            for kind in compiled.kinds
-        ]
+    def provider(self, anchor: Tree, position: int) -> Provider:
+        """At a position in the reach of any anchor of the class."""
+        return anchor.providers[position] if position < self.own_size else self.pools[position - self.own_size].provider
+
+    def tree_at(self, anchor: Tree, position: int) -> Tree:
+        return anchor if position < self.own_size else self.pools[position - self.own_size].tree
+
+    def reach(self, anchor: Tree) -> tuple[Provider, ...]:
+        return anchor.providers + self._pool_providers
+
+    @cached_property
+    def sharing(self) -> frozenset[int]:
+        return frozenset(at for at, provider in enumerate(self.reach(self.anchor)) if provider.is_pool)
+
+    @cached_property
+    def eligible(self) -> list[list[int]]:
         """By kind, who could fill it given enough room."""
-        self.own = (1 << len(anchor.providers)) - 1
-        """The anchor's own providers, as a mask."""
+        anchor = self.anchor
+        places = [(at, self.tree_at(anchor, at), provider) for at, provider in enumerate(self.reach(anchor))]
+        if not self.compiled.query.root_traits.met_by(anchor.root.traits):
+            places = []
+        elif any(pool.tree.root_id == anchor.root_id for pool in self.pools):
+            places = places[self.own_size :]
+        return [
+            [at for at, tree, provider in places if _may_fill(kind, anchor, tree, provider)]
+            for kind in self.compiled.kinds
+        ]
 
+    @cached_property
+    def stocks(self) -> list[tuple[int, str]]:
+        """The (position, class) of each stock that matters: the anchor's own, then the pools'."""
         wanted = {
             (at, name)
-            for kind, ats in zip(compiled.kinds, self.eligible, strict=True)
-            for at in ats
+            for kind, positions in zip(self.compiled.kinds, self.eligible, strict=True)
+            for at in positions
             for name, _ in kind.resources
         }
-        own = {unit[:2]: index for index, unit in enumerate(anchor.layout.shape.units) if unit[:2] in wanted}
-        self.stocks = [*own, *sorted(wanted.difference(own))]
-        """The (position, class) of each stock that matters: the anchor's own, then the pools'."""
-        self.own_rooms: Callable[[Sequence[int]], Sequence[int]] = picker(list(own.values()))
-        self.steps = [compiled.steps[name] for _, name in self.stocks]
-        self._pool_levels = tuple(
-            bisect_right(compiled.steps[name], reach[at][1].stocks[name].room) for at, name in self.stocks[len(own) :]
+        own = [unit[:2] for unit in self.anchor.layout.shape.units if unit[:2] in wanted]
+        return [*own, *sorted(wanted.difference(own))]
+
+    @cached_property
+    def own_stocks(self) -> int:
+        """How many of `stocks` are the anchor's."""
+        return sum(at < self.own_size for at, _ in self.stocks)
+
+    @cached_property
+    def own_rooms(self) -> Callable[[Sequence[int]], Sequence[int]]:
+        """Picks those that matter from a tree's `rooms`."""
+        wanted = set(self.stocks)
+        return picker([index for index, unit in enumerate(self.anchor.layout.shape.units) if unit[:2] in wanted])
+
+    @cached_property
+    def steps(self) -> list[Sequence[int]]:
+        return [self.compiled.steps[name] for _, name in self.stocks]
+
+    @cached_property
+    def clauses(self) -> tuple[int, ...]:
+        """By trait clause of the unsuffixed group, the providers that meet it, as a mask."""
+        reach = self.reach(self.anchor)
+        return tuple(
+            sum(1 << at for at, provider in enumerate(reach) if not clause.isdisjoint(provider.traits))
+            for clause in self.compiled.clauses
         )
-        self._clauses = tuple(
-            sum(1 << at for at, (_, provider) in enumerate(reach) if not clause.isdisjoint(provider.traits))
-            for clause in compiled.clauses
-        )
-        needs_ancestry = compiled.query.same_subtree or compiled.query.one_provider_per_tree
-        self._ancestry = _ancestry(anchor, pools) if needs_ancestry else None
 
     def levels(self, rooms: Sequence[int]) -> Levels:
         """`rooms` follows `stocks`; it may stop short of the pools', which then count as they are."""
         return tuple(map(bisect_right, self.steps, rooms))
 
     def problem(self, levels: Levels) -> Problem:
-        levels += self._pool_levels[len(self._pool_levels) - (len(self.stocks) - len(levels)) :]
+        levels += self._pool_levels[len(levels) - self.own_stocks :]
         room = {
             stock: steps[level - 1] if level else 0
             for stock, steps, level in zip(self.stocks, self.steps, levels, strict=True)
@@ -85,7 +120,23 @@ class HostClass:
             tuple([room.get((at, name), int(name == ISOLATION)) for name in contended])
             for at in range(self.size if contended else 0)
         )
-        return Problem(tuple(domains), rooms, self._clauses, self._ancestry)
+        return Problem(tuple(domains), rooms, self.clauses, self._ancestry)
+
+    @cached_property
+    def _pool_providers(self) -> tuple[Provider, ...]:
+        return tuple([pool.provider for pool in self.pools])
+
+    @cached_property
+    def _pool_levels(self) -> Levels:
+        return tuple(
+            bisect_right(self.compiled.steps[name], self.provider(self.anchor, at).stocks[name].room)
+            for at, name in self.stocks[self.own_stocks :]
+        )
+
+    @cached_property
+    def _ancestry(self) -> Ancestry | None:
+        query = self.compiled.query
+        return _ancestry(self.anchor, self.pools) if query.same_subtree or query.one_provider_per_tree else None
 
 
 def _may_fill(kind: SlotKind, anchor: Tree, tree: Tree, provider: Provider) -> bool:

@@ -3,7 +3,9 @@
 import functools
 import itertools
 import operator
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+
+from more_itertools import distinct_permutations
 
 from placement.engine.budget import GaveUp
 from placement.engine.search.compiled import CompiledQuery
@@ -41,6 +43,7 @@ class Lazy:
 
 class Solutions:
     def __init__(self, compiled: CompiledQuery, problem: Problem, solver: Iterable[Assignment]) -> None:
+        self.problem = problem
         self.providers = functools.reduce(operator.or_, problem.domains, 0)
         """All that may have a part in a solution, as a mask."""
         self.distinct = Lazy(solver)
@@ -48,26 +51,26 @@ class Solutions:
         """The same solutions with interchangeable slots swapped."""
         self.first = self.distinct.get(0)
 
+    @classmethod
+    def abandoned(cls, compiled: CompiledQuery) -> "Solutions":
+        """For a problem that the budget did not even allow to be posed."""
+        nothing = cls(compiled, Problem((), (), (), None), ())
+        nothing.distinct.gave_up = True
+        return nothing
+
 
 def _permutations(compiled: CompiledQuery, assignment: Assignment) -> Iterator[Assignment]:
-    """Every other arrangement of each kind's providers over its slots, counted like an odometer."""
-    ends = list(itertools.accumulate(kind.count for kind in compiled.kinds))
-    wheels = [sorted(assignment[start:end]) for start, end in itertools.pairwise([0, *ends])]
-    turning = [wheel for wheel in wheels if wheel[0] != wheel[-1]]
-    while True:
-        if (arrangement := tuple(itertools.chain.from_iterable(wheels))) != assignment:
-            yield arrangement
-        if not any(map(_advance, turning)):
-            return
+    """Every other arrangement of each kind's providers over its slots."""
+    spans = [span for span in compiled.spans if len(set(assignment[span])) > 1]
+    return (other for other in _rearranged(assignment, spans) if other != assignment)
 
 
-def _advance(items: list[int]) -> bool:
-    """Steps to the next permutation in lexical order; from the last, wraps around and says False."""
-    pivot = len(items) - 2
-    while pivot >= 0 and items[pivot] >= items[pivot + 1]:
-        pivot -= 1
-    if pivot >= 0:
-        swap = max(at for at in range(pivot + 1, len(items)) if items[at] > items[pivot])
-        items[pivot], items[swap] = items[swap], items[pivot]
-    items[pivot + 1 :] = reversed(items[pivot + 1 :])
-    return pivot >= 0
+def _rearranged(assignment: Assignment, spans: Sequence[slice]) -> Iterator[Assignment]:
+    """Lazily, since one span alone may have more permutations than could be listed."""
+    if not spans:
+        yield assignment
+        return
+    span = spans[0]
+    for rest in _rearranged(assignment, spans[1:]):
+        for order in distinct_permutations(rest[span]):
+            yield rest[: span.start] + order + rest[span.stop :]

@@ -91,6 +91,8 @@ class Solver:
                     if stack:
                         self._reject(stack[-1], chosen[stack[-1].state.depth])
                 continue
+            if not self._is_wasting:
+                self._budget.work(self._step_cost(frame.state.depth))
             provider = chosen[frame.state.depth] = self._next_of(frame)
             state = self._filled(frame.state, provider, frame.untried)
             frame.untried ^= 1 << provider
@@ -101,6 +103,16 @@ class Solver:
             else:
                 self._solutions += 1
                 yield tuple([chosen[depth] for depth in depth_of_slot])
+
+    def _step_cost(self, depth: int) -> int:
+        """Bounds are tried at every step only where amounts differ, and cost much more than the step itself."""
+        kinds = len(self._open(depth))
+        return 4 + kinds * (3 + len(self._problem.rooms) // 16) if self._packs_mixed_amounts else 4 + kinds // 2
+
+    @property
+    def _is_wasting(self) -> bool:
+        """Dead ends in proportion to the solutions are part of the useful work, so a large, easy search has none."""
+        return self._dead_ends > 3 * _FLOW_COST + len(self._kind_at) * self._solutions
 
     def _frame(self, state: _State) -> _Frame:
         return _Frame(state, state.domains[self._kind_at[state.depth]], self._solutions, self._dead_ends)
@@ -246,8 +258,7 @@ class Solver:
 
     def _count_dead_ends(self, state: _State, count: int) -> None:
         self._dead_ends += count
-        # Waste in proportion to the useful work is free, so that a large but easy search never runs out.
-        if self._dead_ends > 3 * _FLOW_COST + len(self._kind_at) * self._solutions:
+        if self._is_wasting:
             providers = max(map(int.bit_count, state.domains))
             looks = max(len(self._open(state.depth)), len(state.subtrees))
-            self._budget.spend(count * (looks + 2) * (providers + 4))
+            self._budget.waste(count * (looks + 2) * (providers + 4))

@@ -13,10 +13,10 @@ from placement.db.database import Database
 from placement.db.index import derived
 from placement.db.store import bulk, inventories, labels, providers
 from placement.db.store.catalog import AGGREGATES, CLASSES, TRAITS
-from placement.db.store.labels import Label
 from placement.db.store.links import PROVIDER_AGGREGATES, PROVIDER_TRAITS, Links
 from placement.fleet import Fleet
 from placement.model.errors import DuplicateName
+from placement.model.labels import Label
 from placement.model.names import is_custom
 from placement.model.records import ProviderRecord
 from placement.services import vocabulary

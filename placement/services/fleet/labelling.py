@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 from placement.db.core.transaction import Transaction
 from placement.db.store import labels
-from placement.db.store.labels import Label
 from placement.fleet import Fleet
-from placement.model.labels import format_label
+from placement.model.labels import Label, format_label
 from placement.services.fleet.stored import NOTHING, spelt
 from placement.services.labels import LabelConflict
 

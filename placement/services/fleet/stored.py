@@ -8,9 +8,9 @@ from typing import NamedTuple
 from placement.db.core.transaction import Transaction
 from placement.db.store import inventories, labels, providers
 from placement.db.store.inventories import StoredInventory
-from placement.db.store.labels import Label
 from placement.db.store.links import PROVIDER_AGGREGATES, PROVIDER_TRAITS
 from placement.fleet import ProviderSpec
+from placement.model.labels import Label
 from placement.model.names import canonical_uuid
 from placement.model.records import ProviderRecord
 

@@ -5,17 +5,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from placement.db.core.transaction import Transaction
+from placement.db.index import snapshots
 from placement.db.store import node_groups
-from placement.model.errors import DuplicateName, Invalid, StaleGeneration, did_you_mean
+from placement.model.errors import DuplicateName, Invalid, StaleGeneration, did_you_mean, listed
 from placement.model.node_groups import NodeGroup, NotAdmitted, Spread, Violation
 from placement.model.query import Query
 from placement.services import vocabulary
 from placement.services.labels import HostLabel
+from placement.services.node_groups.domains import possible_domains
+from placement.services.node_groups.growth import Growth
 from placement.services.node_groups.members import Context
-from placement.services.node_groups.supply import Supply
 
 _DEFAULTS = {"cluster": "", "description": "", "replication_factor": 1, "strategy": "spread"}
-_MAX_NAMED = 10
 
 
 class Draft(NamedTuple):
@@ -28,25 +29,29 @@ class Draft(NamedTuple):
         return all(violation.field.partition(".")[0] != field for violation in self.violations)
 
 
-def admit(tx: Transaction, context: Context, draft: Draft) -> tuple[NodeGroup, Supply]:
+def admit(tx: Transaction, context: Context, draft: Draft) -> tuple[NodeGroup, Growth]:
     """A rule that depends on a malformed field is not judged."""
     fields: dict[str, Any] = {**_DEFAULTS, **draft.fields}
     spread, factor = Spread(**fields.get("spread", {})), fields["replication_factor"]
     violations = list(draft.violations)
     if "node_count" in fields:
         violations += _uneven(fields["node_count"], factor)
-    labelled = HostLabel(tx, spread.label)
+    snapshot = snapshots.whole_fleet(tx)
+    labelled = HostLabel(snapshot.labels, spread.label)
     violations += _unknown_values(spread, labelled)
     query = _query(tx, context, fields["request"], violations) if "request" in fields else None
-    supply = Supply(tx, query, labelled, context.budget) if query else None
-    domains = spread.values or (supply.possible_domains() if supply else sorted(labelled.values))
+    growth = query and Growth(query, spread.label, snapshot, context.budget)
+    domains = spread.values or sorted(labelled.values)
+    if growth and domains and not spread.values:
+        with_room = {labelled.of(host.tree) for host in growth.placer.hosts}
+        domains = possible_domains(tx, growth.query, snapshot, labelled, with_room, growth.budget)
     if draft.is_sound("spread") and (labelled.values or spread.values or not spread.label):
         violations += _too_few_domains(spread, domains, factor)
-    if violations or not supply:
+    if violations or not growth:
         raise NotAdmitted(violations)
     fields.setdefault("allow_shrink", factor == 1)
     fields.update(spread=spread, domains=domains)
-    return NodeGroup(str(uuid.uuid4()), generation=1, **fields), supply
+    return NodeGroup(str(uuid.uuid4()), generation=1, **fields), growth
 
 
 def admit_scale(group: NodeGroup, draft: Draft) -> int:
@@ -117,7 +122,7 @@ def _unknown_values(spread: Spread, labelled: HostLabel) -> Iterator[Violation]:
     if not labelled.values:
         yield Violation("spread.label", "exists", labelled.unknown())
     if unknown := [value for value in spread.values or () if value not in labelled.values]:
-        named = _listed([f"{spread.label}={value}" for value in unknown])
+        named = listed([f"{spread.label}={value}" for value in unknown])
         hint = did_you_mean(unknown[0], labelled.values)
         yield Violation("spread.values", "exists", f"No aggregate has the label {named}.{hint}")
 
@@ -132,11 +137,7 @@ def _too_few_domains(spread: Spread, domains: Sequence[str], factor: int) -> Ite
     elif spread.values:
         cause = f"spread.values names {len(domains)}"
     elif domains:
-        cause = f"even on empty hosts a member fits in only {len(domains)} ({spread.label}: {_listed(domains)})"
+        cause = f"even on empty hosts a member fits in only {len(domains)} ({spread.label}: {listed(domains)})"
     else:
         cause = f"even on empty hosts a member fits in no {spread.label}; /allocation_candidates/explain says why"
     yield Violation("replication_factor", "enough_domains", f"It needs {factor} or more domains, but {cause}.")
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:_MAX_NAMED]) + (f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else "")

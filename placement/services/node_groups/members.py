@@ -7,26 +7,29 @@ from typing import NamedTuple
 
 from placement.db.core.transaction import Transaction
 from placement.db.index import loader, narrowing
-from placement.db.store import consumers, node_groups, providers
+from placement.db.store import consumers, labels, node_groups, providers
 from placement.db.store.node_groups import MemberRow
 from placement.engine.budget import Budget
-from placement.engine.search.compiled import CompiledQuery
-from placement.engine.search.problem import Assignment
 from placement.engine.search.search import Search
 from placement.model.errors import Invalid, NotFound
-from placement.model.inventory import Inventory
+from placement.model.inventory import Inventory, Stock
+from placement.model.names import DISABLED_TRAIT
 from placement.model.node_groups import GroupState, Mappings, Member, NodeGroup
 from placement.model.query import Query
 from placement.model.records import Allocation, Allocations, Owner, Usage
-from placement.model.tree import Tree, pools_in
+from placement.model.tree import Provider, pools_in
+from placement.query.parsing import parse_query_string
 from placement.services.labels import HostLabel
 
 
 class Context(NamedTuple):
-    """What groups need from the layer above, which knows the query syntax and the settings."""
+    """What groups need of the settings."""
 
-    parse: Callable[[str], Query]
+    max_groups: int
     budget: int
+
+    def parse(self, request: str) -> Query:
+        return parse_query_string(request, self.max_groups)
 
 
 class GroupPage(NamedTuple):
@@ -77,10 +80,6 @@ def states(tx: Transaction, context: Context, groups: Sequence[NodeGroup]) -> li
     return [GroupState(group, locator.members(group, rows[group.uuid])) for group in groups]
 
 
-def named_mappings(compiled: CompiledQuery, uuids: Sequence[str], assignment: Assignment) -> Mappings:
-    return {suffix: [uuids[at] for at in ats] for suffix, ats in compiled.mappings(assignment).items()}
-
-
 class MemberLocator:
     """What some members hold, and the trees concerned."""
 
@@ -94,7 +93,8 @@ class MemberLocator:
         self._roots = {record.id: record for record in providers.by_id(tx, roots)}
         self._trees = {tree.root_id: tree for tree in loader.load(tx, narrowing.versions_of(tx, roots))}
         self._pools = {pool.provider.id for pool in pools_in(list(self._trees.values()))}
-        self._domains = functools.cache(lambda key: HostLabel(tx, key))
+        named = labels.by_aggregate(tx, {uuid for tree in self._trees.values() for uuid in tree.root.aggregates})
+        self._domains = functools.cache(functools.partial(HostLabel, named))
         self._parse, self._budget = functools.cache(context.parse), context.budget
 
     def members(self, group: NodeGroup, rows: Iterable[MemberRow]) -> list[Member]:
@@ -105,22 +105,28 @@ class MemberLocator:
         amounts: dict[str, dict[str, int]] = {}
         for allocation in held:
             amounts.setdefault(allocation.provider_uuid, {})[allocation.resource_class] = allocation.used
-        root = self._roots[self._host(row, held)]
+        hosts = self._hosts(row, held)
+        root = self._roots[hosts[0]]
         tree = self._trees.get(root.id)
         domain = self._domains(group.spread.label).of(tree) if tree else None
         mappings = row.mappings
         if amounts != row.allocations:
             mappings = self._mappings(group, root.id, {allocation.root_id for allocation in held}, amounts)
-        return Member(row.position, row.consumer_uuid, root.id, root.uuid, root.name, domain, amounts, mappings)
+        names = {host: self._roots[host].name for host in hosts}
+        disabled = tree is not None and DISABLED_TRAIT in tree.root.traits
+        return Member(row.position, row.consumer_uuid, root.uuid, root.name, domain, amounts, mappings, names, disabled)
 
-    def _host(self, row: MemberRow, held: Sequence[Allocation]) -> int:
-        """The tree that gives the member something unshared. With pools alone, the one that it was placed through."""
+    def _hosts(self, row: MemberRow, held: Sequence[Allocation]) -> list[int]:
+        """The trees that give the member something unshared, its own host first.
+
+        With pools alone, the one that it was placed through.
+        """
         planned = self._planned_roots.get(row.root_uuid)
-        own = [allocation.root_id for allocation in held if allocation.provider_id not in self._pools]
+        own = {allocation.root_id for allocation in held if allocation.provider_id not in self._pools}
         if planned and not own and all(allocation.provider_uuid in row.allocations for allocation in held):
-            return planned
-        roots = own or [allocation.root_id for allocation in held]
-        return planned if planned and planned in roots else min(roots)
+            return [planned]
+        roots = sorted(own or {allocation.root_id for allocation in held}, key=lambda root: (root != planned, root))
+        return roots if own else roots[:1]
 
     def _mappings(self, group: NodeGroup, host: int, roots: set[int], amounts: Allocations) -> Mappings:
         """Claims do not store mappings, so the request is solved again, on trees that have only what is held."""
@@ -128,19 +134,13 @@ class MemberLocator:
             query = self._parse(group.request)
         except Invalid:
             return {}
-        trees = {root: _holding(self._trees[root], amounts) for root in roots | {host} if root in self._trees}
-        search = Search(query, pools_in(list(trees.values())), Budget(self._budget))
+
+        def held(provider: Provider) -> dict[str, Stock]:
+            return {name: Inventory(amount).stock(0) for name, amount in amounts.get(provider.uuid, {}).items()}
+
+        trees = {root: self._trees[root].with_stocks(held) for root in roots | {host} if root in self._trees}
+        search = Search(query, pools_in(trees.values()), Budget(self._budget))
         for anchor, host_class, solutions in search.viable([trees[host]] if host in trees else []):
-            if solutions.first:
-                return named_mappings(search.compiled, anchor.uuids + host_class.pool_uuids, solutions.first)
+            reach, served = host_class.reach(anchor), search.compiled.mappings(solutions.first or ())
+            return {suffix: [reach[at].uuid for at in positions] for suffix, positions in served.items()}
         return {}
-
-
-def _holding(tree: Tree, amounts: Allocations) -> Tree:
-    return Tree(
-        [
-            provider._replace(stocks={name: Inventory(amount).stock(0) for name, amount in held.items()})
-            for provider in tree.providers
-            for held in [amounts.get(provider.uuid, {})]
-        ]
-    )

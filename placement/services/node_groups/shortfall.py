@@ -1,18 +1,21 @@
 """Says where a group's members found no room, and why."""
 
+import functools
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from placement.db.core.transaction import Transaction
 from placement.engine.budget import Budget
 from placement.engine.explain.explanation import Explanation, explain
-from placement.engine.spreading import Growth, Share
+from placement.engine.placing.placer import Placement
+from placement.engine.search.search import Search
 from placement.model.errors import NoRoom
 from placement.model.labels import format_label
-from placement.model.node_groups import Domain, NodeGroup
-from placement.model.tree import Pool
+from placement.model.node_groups import Domain, GroupState, NodeGroup, even_additions
+from placement.model.tree import Tree
 from placement.services import insight
-from placement.services.node_groups.supply import Supply
+from placement.services.node_groups.growth import Growth, members_by_host
 
 _MAX_EXPLAINED = 10
 
@@ -34,17 +37,23 @@ class Shortfall(NoRoom):
         self.reports = reports
 
 
-def refusal(tx: Transaction, group: NodeGroup, supply: Supply, growth: Growth) -> Shortfall:
-    short = [domain for domain, share in growth.shares.items() if share.shortfall]
-    explanations = _explanations(tx, supply, growth, short[:_MAX_EXPLAINED])
+def refusal(tx: Transaction, state: GroupState, growth: Growth, placement: Placement) -> Shortfall:
+    """`state` has the members that stay."""
+    group = state.group
+    placed = Counter(growth.label.of(booking.host.tree) for booking in placement.bookings)
+    counts = placed + Counter(member.domain for member in state.members)
+    unplaced = state.missing - len(placement.bookings)
+    lacking = even_additions({domain: counts[domain] for domain in group.every_domain}, unplaced)
+    short = [domain for domain, count in lacking.items() if count]
+    explanations = _explanations(tx, growth, placement, short[:_MAX_EXPLAINED])
+    barred = _barred_by_limit(state, growth, placement)
     reports = [
-        DomainReport(domain, share.wanted, len(share.bookings), share.shortfall, reason, explanation)
-        for domain, share in growth.shares.items()
+        DomainReport(domain, placed[domain] + count, placed[domain], count, reason, explanation)
+        for domain, count in lacking.items()
         for explanation in [explanations.get(domain)]
-        for reason in [_reason(group, share, explanation) if share.shortfall else None]
+        for reason in [_reason(group, barred[domain], explanation) if count else None]
     ]
-    wanted = sum(report.wanted for report in reports)
-    sentences = [f"No room for {growth.shortfall} of {wanted} new members; nothing was claimed."]
+    sentences = [f"No room for {unplaced} of {state.missing} new members; nothing was claimed."]
     sentences += [
         f"{_place(group, report.domain)} takes {report.placed} of {report.wanted}: {report.reason}."
         for report in reports
@@ -52,29 +61,44 @@ def refusal(tx: Transaction, group: NodeGroup, supply: Supply, growth: Growth) -
     ]
     if len(short) > _MAX_EXPLAINED:
         sentences.append(f"{len(short) - _MAX_EXPLAINED} more domains fall short.")
+    if any(not report.shortfall for report in reports) and group.spread.max_skew is None:
+        sentences.append("With spread.max_skew, other domains may take more than their share.")
     return Shortfall(" ".join(sentences), reports)
 
 
 def _explanations(
-    tx: Transaction, supply: Supply, growth: Growth, domains: Sequence[Domain]
+    tx: Transaction, growth: Growth, placement: Placement, domains: Sequence[Domain]
 ) -> dict[Domain, Explanation]:
     """For one more member, with those that did fit counted as usage."""
-    query, budget = supply.search.compiled.query, Budget(supply.budget)
-    booked = {pool.tree: growth.ledger.as_booked(pool.tree) for pool in supply.pools}
-    pools = [Pool(booked[tree], position) for tree, position in supply.pools]
-    notes = insight.notes(tx, query)
+    trees: defaultdict[Domain, list[Tree]] = defaultdict(list)
+    for tree in growth.snapshot.trees:
+        trees[growth.label.of(tree)].append(tree)
+    budget, stated = Budget(growth.budget.size), functools.partial(insight.inventories_of, tx)
+    notes = insight.notes(tx, growth.query)
     return {
-        domain: explain(query, map(growth.ledger.as_booked, trees), pools, budget)._replace(notes=notes)
-        for domain, trees in supply.trees_in(domains).items()
+        domain: explain(growth.query, trees[domain], placement.overlay, budget, stated)._replace(notes=notes)
+        for domain in domains
     }
+
+
+def _barred_by_limit(state: GroupState, growth: Growth, placement: Placement) -> Counter[Domain]:
+    """By domain, the hosts that have room for a member which `max_per_host` keeps out."""
+    if (limit := state.group.spread.max_per_host) is None:
+        return Counter()
+    on_host = members_by_host(state.members) + Counter(booking.host.tree.root_id for booking in placement.bookings)
+    at_limit = [placement.overlay.tree(one.tree) for one in growth.placer.hosts if on_host[one.tree.root_id] >= limit]
+    budget = Budget(growth.budget.size)
+    budget.earn_for(at_limit)
+    search = Search(growth.query, placement.overlay.pools, budget)
+    return Counter(growth.label.of(tree) for tree, _, _ in search.viable(at_limit))
 
 
 def _place(group: NodeGroup, domain: Domain) -> str:
     return format_label(group.spread.label, domain) if group.spread.label and domain else "The fleet"
 
 
-def _reason(group: NodeGroup, share: Share, explanation: Explanation | None) -> str:
-    if barred := share.barred_by_limit:
+def _reason(group: NodeGroup, barred: int, explanation: Explanation | None) -> str:
+    if barred:
         hosts = "the one host that has room is" if barred == 1 else f"the {barred} hosts that have room are"
         return f"max_per_host is {group.spread.max_per_host}, and {hosts} at that limit"
     if explanation and not explanation.trees:

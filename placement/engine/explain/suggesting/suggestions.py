@@ -5,12 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from placement.engine.budget import Budget
-from placement.engine.empty import emptied_pools
 from placement.engine.explain.suggesting.fleet_facts import FleetFacts
 from placement.engine.explain.suggesting.rewrites import REWRITES, Rewrite
 from placement.engine.search.search import Search
 from placement.model.query import UNSUFFIXED, Query
-from placement.model.tree import Pool, Tree
+from placement.model.tree import Pools, Tree
 
 SHOWN = 3
 Outcome = Literal["fits", "full"]
@@ -26,18 +25,20 @@ def suggest(
     query: Query,
     fleet: FleetFacts,
     twins: Mapping[Tree, Sequence[Tree]],
-    pools: Sequence[Pool],
+    pools: tuple[Pools, Pools],
     budget: Budget,
     must_fit: bool,
 ) -> list[Suggestion]:
-    """`twins` gives the trees that each emptied tree stands for. Those that fit come first, and the simpler first."""
-    empty_pools = emptied_pools(pools)
+    """`twins` gives the trees that each emptied tree stands for. `pools` are as they are, and emptied.
+
+    Those that fit come first, and the simpler first.
+    """
     found: list[tuple[set[Rewrite], Suggestion]] = []
     for rewritten, reasons in sorted(_attempts(query, fleet), key=lambda attempt: len(attempt[1])):
         simpler = {one.verdict for rewrites, one in found if rewrites <= reasons.keys()}
         if "fits" in simpler or budget.exhausted:
             continue
-        verdict = _outcome(rewritten, twins, pools, empty_pools, budget)
+        verdict = _outcome(rewritten, twins, *pools, budget)
         if verdict == "fits" or (verdict and not simpler and not must_fit):
             why = "; ".join(reasons.values())
             found.append((set(reasons), Suggestion(rewritten, verdict, f"{why[0].upper()}{why[1:]}.")))
@@ -57,8 +58,8 @@ def _attempts(query: Query, fleet: FleetFacts) -> Iterator[tuple[Query, dict[Rew
 def _outcome(
     query: Query,
     twins: Mapping[Tree, Sequence[Tree]],
-    pools: Sequence[Pool],
-    empty_pools: Sequence[Pool],
+    pools: Pools,
+    empty_pools: Pools,
     budget: Budget,
 ) -> Outcome | None:
     """None when it is impossible, or the search gave up."""

@@ -1,0 +1,98 @@
+"""What changed since. Trees are dealt to a few dozen shards, each with a counter that every change to one raises.
+
+A writer raises its counters last, and stamps its trees with the new values. The row lock makes a counter's order the
+order of the commits, so a reader that remembers the counters misses nothing. A shard also sums its trees' versions:
+a reader whose own sum differs has missed a deletion or a restore, and reads that shard again.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from placement.db.core.prepared import Prepared
+from placement.db.core.transaction import Row, Transaction
+from placement.db.tables import shards, trees
+
+SHARDS = 64
+LABELS = SHARDS
+"""One more row, whose checksum is a digest of all the labels."""
+CHECKSUMS = 2**40
+"""It divides the versions' modulus, and the sum of millions of such fits a 64-bit column."""
+_STAMPS = 2**48
+"""A stamp is a shard's number times this plus its counter, so that one index orders the changes of each."""
+
+
+class Mark(NamedTuple):
+    counter: int
+    checksum: int
+
+
+def _constant(number: int) -> sa.ColumnElement[int]:
+    return sa.literal_column(str(number), sa.BigInteger)
+
+
+_IS_SHARD = shards.c.shard == sa.bindparam("of")
+_RAISE = shards.update().where(_IS_SHARD).values(counter=shards.c.counter + _constant(1))
+_SHIFT = Prepared(
+    _RAISE.values(checksum=(shards.c.checksum + sa.bindparam("shift", type_=sa.BigInteger)) % _constant(CHECKSUMS))
+)
+_MARKS = Prepared(sa.select(shards.c.shard, shards.c.counter, shards.c.checksum))
+_SHARD_OF_STAMP = trees.c.root_id % _constant(SHARDS)
+STAMP = sa.select(shards.c.shard * _constant(_STAMPS) + shards.c.counter).where(_IS_SHARD).scalar_subquery()
+"""The stamp for a tree of the shard `of`, once its counter has been raised."""
+
+
+def shard_of(root_id: int) -> int:
+    return root_id % SHARDS
+
+
+def checksum_of(versions: Iterable[int]) -> int:
+    return sum(versions) % CHECKSUMS
+
+
+def marks(tx: Transaction) -> dict[int, Mark]:
+    return {shard: Mark(counter, checksum) for shard, counter, checksum in tx.rows(_MARKS)}
+
+
+def changed_since(tx: Transaction, counters: Mapping[int, int]) -> list[Row]:
+    """The root id and version of each tree that these shards have stamped after these counts."""
+    return list(tx.rows(sa.select(trees.c.root_id, trees.c.version).where(_since(counters)))) if counters else []
+
+
+def advance(tx: Transaction, shifts: Counter[int]) -> None:
+    """Raises these shards' counters, and adds to their checksums. They stay locked."""
+    tx.run_each(_SHIFT, [{"of": shard, "shift": shifts[shard] % CHECKSUMS} for shard in sorted(shifts)])
+
+
+def stamps(tx: Transaction) -> dict[int, int]:
+    return {shard: shard * _STAMPS + mark.counter for shard, mark in marks(tx).items()}
+
+
+def add_up(tx: Transaction, locked: Iterable[int]) -> None:
+    """Works out these shards' checksums anew."""
+    sums = dict.fromkeys(sorted(locked), 0)
+    term = (trees.c.version % _constant(CHECKSUMS) + _constant(CHECKSUMS)) % _constant(CHECKSUMS)
+    statement = sa.select(_SHARD_OF_STAMP, sa.func.sum(term)).where(_since(dict.fromkeys(sums, -1)))
+    sums |= {shard: int(total) % CHECKSUMS for shard, total in tx.rows(statement.group_by(_SHARD_OF_STAMP))}
+    for shard, checksum in sums.items():
+        set_checksum(tx, shard, checksum)
+
+
+def set_checksum(tx: Transaction, shard: int, checksum: int) -> None:
+    tx.run(shards.update().where(_IS_SHARD), of=shard, checksum=checksum)
+
+
+def add_missing(tx: Transaction) -> None:
+    missing = sorted({*range(SHARDS), LABELS}.difference(marks(tx)))
+    tx.run_each(shards.insert(), [{"shard": shard, "counter": 0, "checksum": 0} for shard in missing])
+
+
+def _since(counters: Mapping[int, int]) -> sa.ColumnElement[bool]:
+    return sa.or_(
+        *(
+            trees.c.stamp.between(shard * _STAMPS + counter + 1, (shard + 1) * _STAMPS - 1)
+            for shard, counter in counters.items()
+        )
+    )

@@ -1,0 +1,61 @@
+"""Brings a process's snapshot of the fleet up to date, at the cost of what changed."""
+
+import operator
+from collections.abc import Collection, Iterable, Mapping
+
+from placement.db.core.cache import Remembered, Shard
+from placement.db.core.transaction import Transaction
+from placement.db.index import digests, loader, narrowing, shards
+from placement.db.store import labels
+from placement.model.labels import Label
+from placement.model.snapshot import Snapshot
+from placement.model.tree import Tree
+
+_UNREAD = Shard(-1, -1, {})
+_ROOT_ID = operator.attrgetter("root_id")
+
+
+def whole_fleet(tx: Transaction) -> Snapshot:
+    """As this reading transaction sees it. What is remembered may be older or newer than that, or of another database.
+
+    On an idle fleet it costs one small statement.
+    """
+    before, marks = tx.memory.fleet, shards.marks(tx)
+    named = _labels(tx, before, marks.pop(shards.LABELS, None))
+    held = {number: before.shards.get(number, _UNREAD) for number in marks}
+    moved = {number: held[number].counter for number, mark in marks.items() if held[number][:2] != mark}
+    if not moved and held.keys() == before.shards.keys() and named is before.snapshot.labels:
+        return before.snapshot
+    held |= _read(tx, marks, {number: held[number] for number in moved})
+    doubted = [number for number, counter in moved.items() if counter >= 0 and held[number][:2] != marks[number]]
+    held |= _read(tx, marks, dict.fromkeys(doubted, _UNREAD))
+
+    trees = sorted([tree for shard in held.values() for tree in shard.trees.values()], key=_ROOT_ID)
+    checksum = before.labels_checksum if named is before.snapshot.labels else digests.of_labels(named)
+    now = Remembered(Snapshot(trees, named), held, checksum)
+    tx.memory.remember(now)
+    return now.snapshot
+
+
+def of_trees(tx: Transaction, root_ids: Collection[int]) -> Snapshot:
+    """Only these trees, for a writer that has locked them."""
+    named = _labels(tx, tx.memory.fleet, shards.marks(tx).get(shards.LABELS))
+    return Snapshot(loader.load(tx, narrowing.versions_of(tx, root_ids)), named)
+
+
+def _labels(tx: Transaction, before: Remembered, mark: shards.Mark | None) -> Mapping[str, Label]:
+    unchanged = mark is not None and mark.checksum == before.labels_checksum
+    return before.snapshot.labels if unchanged else labels.by_aggregate(tx)
+
+
+def _read(tx: Transaction, marks: Mapping[int, shards.Mark], outdated: Mapping[int, Shard]) -> dict[int, Shard]:
+    """These shards with their changes laid over them. Each checksum is of what was really read."""
+    changed = shards.changed_since(tx, {number: shard.counter for number, shard in outdated.items()})
+    trees = {number: dict(shard.trees) for number, shard in outdated.items()}
+    for tree in loader.load(tx, sorted(changed)):
+        trees[shards.shard_of(tree.root_id)][tree.root_id] = tree
+    return {number: Shard(marks[number].counter, _checksum(some.values()), some) for number, some in trees.items()}
+
+
+def _checksum(trees: Iterable[Tree]) -> int:
+    return shards.checksum_of([tree.version for tree in trees])

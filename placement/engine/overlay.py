@@ -1,0 +1,85 @@
+"""Bookings and releases, tried on top of a snapshot that never changes."""
+
+import functools
+from collections.abc import Iterable
+
+from placement.model.inventory import Stock
+from placement.model.snapshot import Snapshot
+from placement.model.tree import Pool, Pools, Provider, Tree
+
+
+class Balance:
+    """One stock under an overlay. A pool has one, whichever host reaches it."""
+
+    __slots__ = ("free", "stock")
+
+    def __init__(self, stock: Stock) -> None:
+        self.stock = stock
+        self.free = stock.capacity - stock.used
+        """Booking lowers it. Negative while the stock is over-full."""
+
+    @property
+    def room(self) -> int:
+        return max(0, min(self.stock.max_unit, self.free))
+
+    @property
+    def now(self) -> Stock:
+        capacity, _, *units = self.stock
+        return Stock(capacity, capacity - self.free, *units)
+
+    def times(self, amount: int) -> int:
+        """How many claims of a valid amount fit. `max_unit` bounds each claim, not their sum."""
+        return self.free // amount if amount <= self.free and amount <= self.stock.max_unit else 0
+
+
+Take = tuple[Provider, str, int]
+"""An amount of a class from a provider."""
+
+
+class Overlay:
+    """Costs what is booked on it, however large the fleet. To undo all of it, drop it."""
+
+    def __init__(self, snapshot: Snapshot, *, emptied: bool = False) -> None:
+        """With `emptied`, every allocation starts out released."""
+        self.snapshot, self._emptied = snapshot, emptied
+        self._balances: dict[tuple[int, str], Balance] = {}
+
+    def fork(self) -> "Overlay":
+        fork = Overlay(self.snapshot, emptied=self._emptied)
+        fork._balances = {key: Balance(balance.now) for key, balance in self._balances.items()}
+        return fork
+
+    def stock(self, provider: Provider, name: str) -> Stock:
+        if self._balances and (balance := self._balances.get((provider.id, name))):
+            return balance.now
+        return provider.stocks[name]._replace(used=0) if self._emptied else provider.stocks[name]
+
+    def balance(self, provider: Provider, name: str) -> Balance:
+        if (balance := self._balances.get((provider.id, name))) is None:
+            balance = self._balances[provider.id, name] = Balance(self.stock(provider, name))
+        return balance
+
+    def fits(self, takes: Iterable[Take]) -> bool:
+        return all(name in one.stocks and self.stock(one, name).fits(amount) for one, name, amount in takes)
+
+    def book(self, takes: Iterable[Take], times: int = 1) -> None:
+        for provider, name, amount in takes:
+            self.balance(provider, name).free -= amount * times
+
+    def release(self, takes: Iterable[Take], times: int = 1) -> None:
+        self.book(takes, -times)
+
+    def tree(self, tree: Tree) -> Tree:
+        """The tree as it would be if all this were committed."""
+        keys = ((one.id, name) for one in tree.providers for name in one.stocks) if self._balances else ()
+        if not self._emptied and self._balances.keys().isdisjoint(keys):
+            return tree
+        return tree.with_stocks(lambda one: {name: self.stock(one, name) for name in one.stocks})
+
+    @functools.cached_property
+    def pools(self) -> Pools:
+        """As they were when first asked for, so ask once the booking is done."""
+        if not self._balances and not self._emptied:
+            return self.snapshot.pools
+        trees = {tree: self.tree(tree) for tree in {pool.tree for pool in self.snapshot.pools}}
+        return Pools(Pool(trees[tree], position) for tree, position in self.snapshot.pools)

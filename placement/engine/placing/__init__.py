@@ -1,0 +1,1 @@
+"""The placer: where many claims of one query go. Scores and rules plug into it."""

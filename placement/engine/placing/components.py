@@ -1,0 +1,201 @@
+"""Cuts a query, for one host class, into components that cannot get in each other's way.
+
+A claim is any one way of each component, so N claims fit exactly when each component fits N times. Four cells and 300
+pools make 304 ways to consider, not 1,200.
+"""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import networkx
+
+from placement.engine.budget import Budget, GaveUp
+from placement.engine.overlay import Balance
+from placement.engine.search.compiled import ISOLATION, CompiledQuery
+from placement.engine.search.host_class import HostClass
+from placement.engine.search.problem import Assignment
+from placement.engine.search.search import Search
+from placement.engine.upper_bound import Share
+from placement.model.inventory import MAX_CAPACITY
+from placement.model.query import UNSUFFIXED, Query
+from placement.model.tree import NO_POOLS, Provider, Tree
+
+_MAX_LISTED = 64
+_MAX_ENUMERATED = 2000
+
+
+class Way(NamedTuple):
+    """One solution of a component."""
+
+    assignment: Assignment
+    needs: tuple[tuple[int, int], ...]
+    """Amounts, by index into the component's stocks."""
+
+    def times(self, balances: Sequence[Balance], most: int) -> int:
+        for index, amount in self.needs:
+            most = min(most, balances[index].times(amount))
+        return most
+
+    def book(self, balances: Sequence[Balance], times: int) -> None:
+        for index, amount in self.needs:
+            balances[index].free -= amount * times
+
+
+class Component:
+    """Its methods take `balances` that follow `host_class.stocks`."""
+
+    def __init__(self, search: Search, host_class: HostClass) -> None:
+        self.search, self.host_class = search, host_class
+        self.compiled = compiled = search.compiled
+        self.providers = sorted(set[int]().union(*host_class.eligible))
+        self.private_providers = [at for at in self.providers if at not in host_class.sharing]
+        self.shared_providers = [at for at in self.providers if at in host_class.sharing]
+        self.pooled_indexes = frozenset(
+            at for at, stock in enumerate(host_class.stocks) if stock[0] in host_class.sharing
+        )
+        self.pooled = bool(self.pooled_indexes)
+        """Whether other hosts can take its room."""
+        self.alike = len(compiled.kinds) == 1 and bool(host_class.stocks) and not _is_tied(compiled)
+        """Whether any providers with room will do for its slots, so that they can be counted without a search."""
+        self._index = {stock: index for index, stock in enumerate(host_class.stocks)}
+        self._ways: dict[Assignment, Way] = {}
+        self._preferred: dict[tuple[object, ...], Way] = {}
+        self.listed = None if self.alike else self._all_ways([MAX_CAPACITY] * len(self._index), _MAX_LISTED)
+        """All its ways, whatever the room, unless they are too many."""
+
+    def own_stocks(self, tree: Tree) -> list[tuple[Provider, str]]:
+        return [(tree.providers[at], name) for at, name in self.host_class.stocks[: self.host_class.own_stocks]]
+
+    def pool_stocks(self) -> list[tuple[Provider, str]]:
+        host_class = self.host_class
+        return [
+            (host_class.provider(host_class.anchor, at), name)
+            for at, name in host_class.stocks[host_class.own_stocks :]
+        ]
+
+    def provider_id(self, shared_position: int) -> int:
+        return self.host_class.provider(self.host_class.anchor, shared_position).id
+
+    def way(self, assignment: Assignment) -> Way:
+        if (way := self._ways.get(assignment)) is None:
+            given = self.compiled.allocations(assignment)
+            needs = sorted((self._index[at, name], amount) for at in given for name, amount in given[at].items())
+            way = self._ways[assignment] = Way(assignment, tuple(needs))
+        return way
+
+    def share(self, position: int, balances: Sequence[Balance]) -> Share:
+        """How many `alike` slots a provider can fill."""
+        total, per_claim = MAX_CAPACITY, 1 if self.compiled.query.isolate else MAX_CAPACITY
+        for name, amount in self.compiled.kinds[0].resources:
+            balance = balances[self._index[position, name]]
+            total, per_claim = min(total, balance.times(amount)), min(per_claim, balance.stock.max_unit // amount)
+        return Share(total, per_claim)
+
+    def fitting_ways(self, balances: Sequence[Balance]) -> list[Way] | None:
+        """All that fit now, unless they are too many."""
+        if self.listed is not None:
+            return [way for way in self.listed if way.times(balances, 1)]
+        return self._all_ways([balance.room for balance in balances], _MAX_ENUMERATED)
+
+    def solve(self, balances: Sequence[Balance], preference: Sequence[int]) -> Way | None:
+        """A way that fits now, from the providers that come first in `preference`. Raises `GaveUp`."""
+        self.search.budget.work(len(balances) + len(preference))
+        rooms = [balance.room for balance in balances]
+        solutions = self.search.solutions(self.host_class, rooms)
+        if solutions.first is None:
+            if solutions.distinct.gave_up:
+                raise GaveUp
+            return None
+        key = solutions, *preference
+        if key not in self._preferred:
+            found = solutions.first
+            # The solver's own order finds a tight packing where a preferred one may not.
+            with self.search.budget.attempt():
+                found = next(iter(self.search.solver(solutions.problem, preference)))
+            self._preferred[key] = self.way(found)
+        return self._preferred[key]
+
+    def _all_ways(self, rooms: Sequence[int], most: int) -> list[Way] | None:
+        solver = self.search.solver(self.host_class.problem(self.host_class.levels(rooms)))
+        with self.search.budget.attempt():
+            if len(found := list(itertools.islice(solver, most + 1))) <= most:
+                return list({way.needs: way for way in map(self.way, found)}.values())
+        return None
+
+
+def _is_tied(compiled: CompiledQuery) -> bool:
+    return bool(compiled.clauses or compiled.query.same_subtree)
+
+
+class Splitter:
+    """Host classes that are cut alike share their searches."""
+
+    def __init__(self, compiled: CompiledQuery, budget: Budget) -> None:
+        self._compiled, self._budget = compiled, budget
+        self._searches: dict[Query, Search] = {}
+        self._known: dict[HostClass, list[Component]] = {}
+
+    def components(self, whole: HostClass) -> list[Component]:
+        """Those that only the host's own room limits come first."""
+        if whole not in self._known:
+            found = [self._component(whole, kinds) for kinds in _independent_kinds(whole)]
+            self._known[whole] = sorted(found, key=lambda component: component.pooled)
+        return self._known[whole]
+
+    def _component(self, whole: HostClass, kinds: Sequence[int]) -> Component:
+        clauses = [clause for clause, tied in _open_clauses(whole) if tied[0] in kinds]
+        query = _subquery(self._compiled, kinds, clauses)
+        if query not in self._searches:
+            self._searches[query] = Search(query, NO_POOLS, self._budget)
+        search = self._searches[query]
+        self._budget.work(3 * len(kinds) * whole.size)
+        uses_pools = any(whole.eligible[kind][-1] >= whole.own_size for kind in kinds)
+        return Component(search, HostClass(search.compiled, whole.anchor, whole.pools if uses_pools else ()))
+
+
+def _independent_kinds(whole: HostClass) -> Iterable[list[int]]:
+    compiled = whole.compiled
+    joined: networkx.utils.UnionFind[int] = networkx.utils.UnionFind(range(len(compiled.kinds)))
+    rivals: defaultdict[tuple[int, str], list[int]] = defaultdict(list)
+    for number, kind in enumerate(compiled.kinds):
+        names = [name for name, _ in kind.resources] + [ISOLATION] * (compiled.query.isolate and not kind.unsuffixed)
+        for stock in itertools.product(whole.eligible[number], names):
+            rivals[stock].append(number)
+    for kinds in {*map(tuple, rivals.values()), *map(tuple, compiled.listed)}:
+        joined.union(*kinds)
+    for _, tied in _open_clauses(whole):
+        joined.union(*tied)
+    # Where there is nothing to choose, one component is cheaper than several.
+    forced = [kinds for kinds in joined.to_sets() if all(_is_forced(whole, kind) for kind in kinds)]
+    joined.union(*itertools.chain.from_iterable(forced))
+    return sorted(map(sorted, joined.to_sets()))
+
+
+def _is_forced(whole: HostClass, kind: int) -> bool:
+    return len(whole.eligible[kind]) == 1 and whole.eligible[kind][0] not in whole.sharing
+
+
+def _open_clauses(whole: HostClass) -> Iterator[tuple[frozenset[str], list[int]]]:
+    """The unsuffixed group's trait clauses that some choice would fail, each with the kinds that could meet it."""
+    unsuffixed = [number for number, kind in enumerate(whole.compiled.kinds) if kind.unsuffixed]
+    for clause, mask in zip(whole.compiled.clauses, whole.clauses, strict=True):
+        meets = {number: [mask >> at & 1 for at in whole.eligible[number]] for number in unsuffixed}
+        if not any(map(all, meets.values())):
+            yield clause, [number for number in unsuffixed if any(meets[number])]
+
+
+def _subquery(compiled: CompiledQuery, numbers: Sequence[int], clauses: Sequence[frozenset[str]]) -> Query:
+    query, kinds = compiled.query, [compiled.kinds[number] for number in numbers]
+    suffixes = {suffix for kind in kinds for suffix in kind.suffixes}
+    unsuffixed = tuple(kind.resources[0] for kind in kinds if kind.unsuffixed)
+    groups = tuple(
+        replace(group, resources=unsuffixed, traits=replace(group.traits, clauses=tuple(clauses)))
+        if group.suffix == UNSUFFIXED
+        else group
+        for group in query.groups
+        if group.suffix in suffixes
+    )
+    return replace(query, groups=groups, same_subtree=tuple(one for one in query.same_subtree if one <= suffixes))

@@ -1,0 +1,118 @@
+"""The hosts that have room for a claim, and a claim booked on one."""
+
+import itertools
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from placement.engine.budget import GaveUp
+from placement.engine.overlay import Balance, Overlay, Take
+from placement.engine.placing.components import Component, Splitter, Way
+from placement.engine.search.host_class import HostClass
+from placement.engine.search.problem import members
+from placement.engine.search.search import Search, Viable
+from placement.model.tree import Tree
+
+DomainOf = Callable[[Tree], Hashable]
+
+
+@dataclass(eq=False, slots=True)
+class Host:
+    tree: Tree
+    host_class: HostClass
+    components: Sequence[Component]
+
+
+class Booking(NamedTuple):
+    """One claim."""
+
+    host: Host
+    ways: Sequence[Way]
+    """One for each of the host's components."""
+
+    @property
+    def takes(self) -> list[Take]:
+        tree, provider = self.host.tree, self.host.host_class.provider
+        return [
+            (provider(tree, at), name, amount)
+            for component, way in zip(self.host.components, self.ways, strict=True)
+            for index, amount in way.needs
+            for at, name in [component.host_class.stocks[index]]
+        ]
+
+    @property
+    def allocations(self) -> dict[str, dict[str, int]]:
+        given: dict[str, dict[str, int]] = {}
+        for provider, name, amount in self.takes:
+            given.setdefault(provider.uuid, {})[name] = amount
+        return given
+
+    @property
+    def mappings(self) -> dict[str, list[str]]:
+        tree, host_class = self.host.tree, self.host.host_class
+        served: dict[str, dict[str, None]] = {group.suffix: {} for group in host_class.compiled.query.groups}
+        for component, way in zip(self.host.components, self.ways, strict=True):
+            for (suffix, _), at in zip(component.compiled.slots, way.assignment, strict=True):
+                served[suffix][host_class.provider(tree, at).uuid] = None
+        return {suffix: list(uuids) for suffix, uuids in served.items()}
+
+    @property
+    def trees(self) -> set[Tree]:
+        """The host, and the trees of the pools that serve it."""
+        tree, tree_at = self.host.tree, self.host.host_class.tree_at
+        return {tree, *(tree_at(tree, at) for way in self.ways for at in way.assignment)}
+
+
+class Balances:
+    """Each component's balances on one overlay. Those of the pools are looked up once for a whole host class."""
+
+    def __init__(self, overlay: Overlay) -> None:
+        self._balance = overlay.balance
+        self._of_pools: dict[Component, list[Balance]] = {}
+
+    def __call__(self, component: Component, tree: Tree) -> list[Balance]:
+        if component not in self._of_pools:
+            self._of_pools[component] = list(itertools.starmap(self._balance, component.pool_stocks()))
+        if not component.host_class.own_stocks:
+            return self._of_pools[component]
+        return [*itertools.starmap(self._balance, component.own_stocks(tree)), *self._of_pools[component]]
+
+
+class Feasible(NamedTuple):
+    hosts: list[Host]
+    undecided: list[tuple[Tree, HostClass]]
+    """The anchors on which the search gave up."""
+
+
+def filter_hosts(search: Search, trees: Iterable[Tree], one_host_per_pool_in: DomainOf | None) -> Feasible:
+    splitter, found = Splitter(search.compiled, search.budget), Feasible([], [])
+    viable: list[Viable] = []
+    for tree in trees:
+        host_class, solutions = search.solve(tree)
+        if solutions.first is not None:
+            viable.append((tree, host_class, solutions))
+        elif solutions.distinct.gave_up:
+            found.undecided.append((tree, host_class))
+    if one_host_per_pool_in and len(search.compiled.slots) == 1:
+        viable = list(_without_middlemen(viable, one_host_per_pool_in))
+    for tree, host_class, _ in viable:
+        try:
+            found.hosts.append(Host(tree, host_class, splitter.components(host_class)))
+        except GaveUp:
+            found.undecided.append((tree, host_class))
+    return found
+
+
+def _without_middlemen(viable: Sequence[Viable], domain_of: DomainOf) -> Iterator[Viable]:
+    """Leaves out anchors that would only pass on pools which are anchors of their domain, so one pool is one host."""
+    anchors = {(tree, domain_of(tree)) for tree, _, _ in viable}
+    passed_on: dict[tuple[HostClass, Hashable], set[Tree]] = {}
+    for tree, host_class, solutions in viable:
+        key = host_class, domain_of(tree)
+        if not host_class.own_stocks and key not in passed_on:
+            pools = {host_class.tree_at(tree, at) for at in members(solutions.providers)}
+            passed_on[key] = pools if all((pool, key[1]) in anchors for pool in pools) else set()
+        if not passed_on.get(key):
+            yield tree, host_class, solutions
+        elif tree in passed_on[key]:
+            yield tree, HostClass(host_class.compiled, tree, ()), solutions

@@ -1,0 +1,160 @@
+"""Places claims of one query on an overlay: filter, score, choose, book.
+
+`place` takes them one by one, each where the score wants it. `fill` takes as many as can be found, wherever. When the
+first falls short it chooses among the claims of the second, so whatever `fill` counts, `place` can place.
+"""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from placement.engine.budget import Budget, GaveUp
+from placement.engine.overlay import Overlay
+from placement.engine.placing.choosing import Chooser
+from placement.engine.placing.hosts import Booking, DomainOf, Host, filter_hosts
+from placement.engine.placing.load import Load
+from placement.engine.placing.own_room import OwnRoom, Packing
+from placement.engine.placing.pool_bound import PoolBound
+from placement.engine.placing.pool_room import divide_exactly, divide_greedily
+from placement.engine.placing.rules.rule import Rule
+from placement.engine.placing.scores.score import Score
+from placement.engine.placing.turns import Turns
+from placement.engine.search.host_class import HostClass
+from placement.engine.search.search import Search
+from placement.engine.upper_bound import Bound
+from placement.model.query import Query
+from placement.model.tree import Tree
+
+_WORK_PER_CLAIM = 500
+
+
+class Placement(NamedTuple):
+    bookings: list[Booking]
+    """In the order chosen. Fewer than were asked for if no more were found."""
+    overlay: Overlay
+    """A fork that has them booked."""
+
+
+class Filling(NamedTuple):
+    rivals: list[tuple[list[Packing], Bound]]
+    """Hosts that compete for pools, with what they take, and a bound on what they could."""
+    undecided: list[tuple[Tree, HostClass]]
+    """The anchors on which the search gave up."""
+
+    @property
+    def packings(self) -> list[Packing]:
+        return [packing for packings, _ in self.rivals for packing in packings]
+
+
+class Placer:
+    """It never changes the overlay that it is given."""
+
+    def __init__(
+        self, query: Query, overlay: Overlay, budget: Budget, *, one_host_per_pool_in: DomainOf | None = None
+    ) -> None:
+        """With `one_host_per_pool_in`, a request that a pool alone serves has that pool as its host."""
+        self._overlay, self._budget = overlay, budget
+        trees = list(map(overlay.tree, overlay.snapshot.trees))
+        budget.earn_for(trees)
+        self.search = Search(query, overlay.pools, budget)
+        self.hosts, self._undecided = filter_hosts(self.search, trees, one_host_per_pool_in)
+        """Those that have room for one claim."""
+        self.pool_bound = PoolBound(query, overlay)
+
+    def place(self, count: int, score: Score, rules: Sequence[Rule], present: Mapping[int, int]) -> Placement:
+        """`present` counts, by root id, the members that these claims join."""
+        best = self.place_greedily(count, score, rules, present)
+        for packings in self._fillings(count, rules) if 0 < len(best.bookings) < count else ():
+            overlay = self._overlay.fork()
+            again = self._in_turns(count, score, rules, present, overlay, _booking_from(packings, overlay))
+            best = max(best, again, key=lambda placement: len(placement.bookings))
+            if len(best.bookings) == count:
+                break
+        return best
+
+    def place_greedily(self, count: int, score: Score, rules: Sequence[Rule], present: Mapping[int, int]) -> Placement:
+        self._budget.earn(_WORK_PER_CLAIM * count)
+        overlay = self._overlay.fork()
+        return self._in_turns(count, score, rules, present, overlay, Chooser(overlay, score))
+
+    def fill(self) -> Filling:
+        return self._divided(*self._packed_alone(()))
+
+    def _in_turns(
+        self,
+        count: int,
+        score: Score,
+        rules: Sequence[Rule],
+        present: Mapping[int, int],
+        overlay: Overlay,
+        choose: Callable[[Load], Booking | None],
+    ) -> Placement:
+        def book(load: Load) -> Booking | None:
+            try:
+                return choose(load)
+            except GaveUp:
+                return None
+
+        loads = (Load(host, overlay, present.get(host.tree.root_id, 0)) for host, _ in self._allowed(rules))
+        return Placement(list(itertools.islice(Turns(loads, score, rules).bookings(book), count)), overlay)
+
+    def _fillings(self, count: int, rules: Sequence[Rule]) -> Iterator[Sequence[Packing]]:
+        """First as many claims as fit. If the pools then went to the wrong domains, a division that heeds the rules."""
+        alone, undecided = self._packed_alone(rules)
+        filling = self._divided(alone, undecided)
+        yield filling.packings
+        spanning = [rule for rule in rules if rule.spans_hosts]
+        contested = any(component.pooled for packing in alone for component in packing.host.components)
+        worthwhile = spanning and contested and sum(bound.claims for _, bound in filling.rivals) >= count
+        if worthwhile and (divided := divide_exactly(alone, self._overlay, self._budget, spanning, count)):
+            yield divided[0]
+
+    def _allowed(self, rules: Sequence[Rule]) -> Iterator[tuple[Host, int | None]]:
+        """The hosts that the rules let take a claim, each with the most that they let it take."""
+        for host in self.hosts:
+            if (most := min([rule.most(rule.domain(host.tree)) for rule in rules], default=None)) != 0:
+                yield host, most
+
+    def _packed_alone(self, rules: Sequence[Rule]) -> tuple[list[Packing], list[tuple[Tree, HostClass]]]:
+        """Each host as if no pool could run out."""
+        own_room, packings, undecided = OwnRoom(self._overlay, self._budget), [], list(self._undecided)
+        for host, most in self._allowed(rules):
+            try:
+                packing = own_room.pack(host)
+            except GaveUp:
+                undecided.append((host.tree, host.host_class))
+                continue
+            if most is not None and most < packing.bound.claims:
+                packing = replace(packing, claims=min(most, packing.claims), bound=Bound(most, packing.bound.resource))
+            packings.append(packing)
+        return packings, undecided
+
+    def _divided(self, alone: Sequence[Packing], undecided: list[tuple[Tree, HostClass]]) -> Filling:
+        filling = Filling([], undecided)
+        for rivals in self.pool_bound.rivals(alone):
+            bound, packings = self.pool_bound(rivals), divide_greedily(rivals, self._overlay)
+            claims, own_gap = _claims(packings), sum(one.bound.claims - one.claims for one in rivals)
+            falls_short = claims < min(bound.claims, _claims(rivals))
+            divided = divide_exactly(rivals, self._overlay, self._budget) if falls_short else None
+            if divided and _claims(divided[0]) >= claims:
+                packings, bound = divided[0], bound._replace(claims=min(bound.claims, divided[1] + own_gap))
+            filling.rivals.append((packings, bound))
+        return filling
+
+
+def _claims(packings: Iterable[Packing]) -> int:
+    return sum([packing.claims for packing in packings])
+
+
+def _booking_from(packings: Iterable[Packing], overlay: Overlay) -> Callable[[Load], Booking | None]:
+    """Books on a host the next of the claims that it was packed with."""
+
+    def book_each(packing: Packing) -> Iterator[Booking]:
+        for booking, times in packing.bookings():
+            for _ in range(times):
+                overlay.book(booking.takes)
+                yield booking
+
+    left = {packing.host: book_each(packing) for packing in packings}
+    return lambda load: next(left[load.host], None) if load.host in left else None

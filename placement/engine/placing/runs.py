@@ -1,0 +1,103 @@
+"""Takes many claims of one component at once. The cost follows the providers, however large their stocks."""
+
+import itertools
+from bisect import bisect_right
+from collections import deque
+from collections.abc import Iterable, Sequence
+
+from placement.engine.overlay import Balance
+from placement.engine.placing.components import Component, Way
+from placement.engine.upper_bound import most_claims
+
+Runs = list[tuple[Way, int]]
+"""Ways, each with how many claims take it."""
+
+
+def claims_in(runs: Iterable[tuple[Way, int]]) -> int:
+    return sum([times for _, times in runs])
+
+
+def take_first(runs: deque[tuple[Way, int]], claims: int) -> Runs:
+    taken = []
+    while claims:
+        way, times = runs.popleft()
+        if times > claims:
+            runs.appendleft((way, times - claims))
+        taken.append((way, min(times, claims)))
+        claims -= taken[-1][1]
+    return taken
+
+
+def book_runs(component: Component, balances: Sequence[Balance], most: int, providers: Iterable[int]) -> Runs:
+    """Books up to `most` claims. `alike` slots take the `providers` in their order, and miss nothing."""
+    if not most:
+        return []
+    if not component.alike:
+        return _least_pressing_first(component, balances, most)
+    runs = _wrapped_around(component, balances, most, providers)
+    for way, times in runs:
+        way.book(balances, times)
+    return runs
+
+
+def _wrapped_around(component: Component, balances: Sequence[Balance], most: int, providers: Iterable[int]) -> Runs:
+    """McNaughton's rule: the providers' pieces are laid end to end in one row per slot, and each column is a claim."""
+    slots, shares, pieces = len(component.compiled.slots), {}, 0
+    for position in providers:
+        total, per_claim = shares[position] = component.share(position, balances)
+        if (pieces := pieces + min(total, per_claim * most)) >= slots * most:
+            break
+    else:
+        if not (most := most_claims(list(shares.values()), slots)):
+            return []
+    positions = list(shares)
+    ends = list(itertools.accumulate(min(total, per_claim * most) for total, per_claim in shares.values()))
+    cuts = sorted({0, most, *(end % most for end in ends if end < slots * most)})
+    return [
+        (component.way(tuple([positions[bisect_right(ends, row * most + start)] for row in range(slots)])), end - start)
+        for start, end in itertools.pairwise(cuts)
+    ]
+
+
+def _least_pressing_first(component: Component, balances: Sequence[Balance], most: int) -> Runs:
+    """Takes the way that uses the smallest share of what is left, half as often as it fits, and looks again."""
+    runs, ways = [], component.listed
+    while most:
+        if ways is None:
+            way = component.solve(balances, _roomiest_first(component, balances))
+        else:
+            way, ways = _least_pressing(ways, balances, component.pooled_indexes)
+        if way is None:
+            break
+        times = way.times(balances, 2 * most)
+        times = min(times, most) if ways and len(ways) == 1 else -(-times // 2)
+        way.book(balances, times)
+        runs.append((way, times))
+        most -= times
+    return runs
+
+
+def _least_pressing(
+    ways: list[Way], balances: Sequence[Balance], pooled: frozenset[int]
+) -> tuple[Way | None, list[Way]]:
+    """With the ways that still fit. What is left of a pool serves other hosts, so it weighs more than any own stock."""
+    best, least, fitting = None, 0.0, []
+    for way in ways:
+        pressure = 0.0
+        for index, amount in way.needs:
+            balance = balances[index]
+            if amount > balance.free or amount > balance.stock.max_unit:
+                break
+            pressure += amount / balance.free + (len(balances) if index in pooled else 0)
+        else:
+            fitting.append(way)
+            if best is None or pressure < least:
+                best, least = way, pressure
+    return best, fitting
+
+
+def _roomiest_first(component: Component, balances: Sequence[Balance]) -> list[int]:
+    host_class, pieces = component.host_class, dict.fromkeys(component.providers, float("inf"))
+    for (at, _), steps, balance in zip(host_class.stocks, host_class.steps, balances, strict=True):
+        pieces[at] = min(pieces[at], balance.free / steps[-1])
+    return sorted(pieces, key=lambda at: (at in host_class.sharing, -pieces[at]))

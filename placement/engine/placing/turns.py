@@ -1,0 +1,57 @@
+"""The order in which hosts are offered a claim: domains as the rules want them, and in each the best host."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+
+from placement.engine.placing.hosts import Booking
+from placement.engine.placing.load import Load
+from placement.engine.placing.rules.rule import Rule
+from placement.engine.placing.scores.score import Rank, Score
+
+_Entry = tuple[bool, Rank, int, Load]
+_Domains = tuple[Hashable, ...]
+
+
+class Turns:
+    """A host that is refused or has no room is not asked again, since placing only ever books."""
+
+    def __init__(self, loads: Iterable[Load], score: Score, rules: Sequence[Rule]) -> None:
+        self._score = score
+        self._spanning = [(rule, Counter[Hashable]()) for rule in rules if rule.spans_hosts]
+        self._per_host = [(rule, Counter[Hashable]()) for rule in rules if not rule.spans_hosts]
+        self._hosts: defaultdict[_Domains, list[_Entry]] = defaultdict(list)
+        for load in loads:
+            self._hosts[tuple([rule.domain(load.host.tree) for rule, _ in self._spanning])].append(self._entry(load))
+        for hosts in self._hosts.values():
+            heapq.heapify(hosts)
+
+    def bookings(self, book: Callable[[Load], Booking | None]) -> Iterator[Booking]:
+        """Offers claims until no host takes one. `book` books one on a host, if it has room."""
+        waiting = [(self._turn(domains), hosts[0], domains) for domains, hosts in self._hosts.items()]
+        heapq.heapify(waiting)
+        while waiting:
+            turn, _, domains = heapq.heappop(waiting)
+            hosts, spanning = self._hosts[domains], list(zip(self._spanning, domains, strict=True))
+            # Another domain's claim may have put this one's turn back.
+            if turn == self._turn(domains):
+                if not all(rule.allows(domain, added) for (rule, added), domain in spanning):
+                    continue
+                load = heapq.heappop(hosts)[-1]
+                own = [(counted, counted[0].domain(load.host.tree)) for counted in self._per_host]
+                if all(rule.allows(domain, added) for (rule, added), domain in own) and (booking := book(load)):
+                    for (_, added), domain in spanning + own:
+                        added[domain] += 1
+                    load.count(booking)
+                    heapq.heappush(hosts, self._entry(load))
+                    yield booking
+            if hosts:
+                heapq.heappush(waiting, (self._turn(domains), hosts[0], domains))
+
+    def _turn(self, domains: _Domains) -> list[int]:
+        return [rule.turn(domain, added) for (rule, added), domain in zip(self._spanning, domains, strict=True)]
+
+    def _entry(self, load: Load) -> _Entry:
+        """Hosts that would only pass pools on come last. Of equals, the oldest goes first."""
+        host = load.host
+        return not host.host_class.own_stocks, self._score.host(load), host.tree.root_id, load

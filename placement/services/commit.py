@@ -1,0 +1,87 @@
+"""The one way from a placer's bookings to allocations: lock what they rest on, check them there, and write.
+
+Bookings are made on a snapshot, so another writer may get in first. The loser does not start again from nothing: it
+locks a few runners-up along with its choice, and places anew among what it holds.
+"""
+
+import itertools
+import logging
+from collections.abc import Callable, Collection, Sequence
+from typing import Generic, NamedTuple, TypeVar
+
+from placement.db.core import locks
+from placement.db.core.transaction import Transaction
+from placement.db.database import Database
+from placement.db.index import snapshots
+from placement.engine.overlay import Overlay
+from placement.engine.placing.hosts import Booking
+from placement.model.errors import NoRoom, Unavailable
+from placement.model.snapshot import Snapshot
+
+LOG = logging.getLogger(__name__)
+Result = TypeVar("Result")
+
+_MAX_ROUNDS = 12
+_FIRST_SPARES = 4
+_PLACED_PER_SECOND = 200
+"""On a slow and busy machine."""
+
+
+class Overtaken(Exception):
+    """Something that a proposal rests on has changed. Nothing of it is written."""
+
+
+class Proposal(NamedTuple, Generic[Result]):
+    bookings: Sequence[Booking]
+    other_roots: Collection[int]
+    """More trees to lock: runners-up, and those that `write` releases from."""
+    lock_first: Callable[[Transaction], object]
+    """Takes the locks that go before those of trees."""
+    place_again: Callable[[Snapshot], Sequence[Booking]]
+    """On the locked trees alone. Raises `Overtaken` if they lack the room."""
+    write: Callable[[Transaction, Sequence[Booking]], Result]
+
+
+def commit(database: Database, propose: Callable[[Transaction, int], Proposal[Result]]) -> Result:
+    """`propose` reads a snapshot, and is told how many claims to spare its runners-up should have room for.
+
+    Only it refuses for lack of room, so such a refusal always comes from a snapshot of the whole fleet.
+    """
+    for lost in range(_MAX_ROUNDS):
+        proposal = database.read(propose, lost and _FIRST_SPARES * 2 ** (lost - 1))
+        try:
+            return database.write(_check_and_write, proposal)
+        except Overtaken as error:
+            cause = error
+        except NoRoom as error:
+            LOG.error("The derived tables show room that the allocations do not: %s", error)
+            raise Unavailable(
+                "The room that was found is not there by the allocations, and nothing was claimed. "
+                "If another service has written to this database, run placement-manage db sync."
+            ) from None
+    raise Unavailable(f"Other writes got in first {_MAX_ROUNDS} times, and nothing was claimed. {cause}")
+
+
+def lost_bookings(bookings: Sequence[Booking], locked: Snapshot) -> list[Booking]:
+    """Those that no longer hold, when all are booked in their order."""
+    overlay, lost = Overlay(locked), []
+    structures = {tree.root_id: tree.structure_version for tree in locked.trees}
+    providers = {provider.id: provider for tree in locked.trees for provider in tree.providers}
+    for booking in bookings:
+        if all(structures.get(tree.root_id) == tree.structure_version for tree in booking.trees):
+            takes = [(providers[provider.id], name, amount) for provider, name, amount in booking.takes]
+            if overlay.fits(takes):
+                overlay.book(takes)
+                continue
+        lost.append(booking)
+    return lost
+
+
+def _check_and_write(tx: Transaction, proposal: Proposal[Result]) -> Result:
+    bookings = proposal.bookings
+    chosen = (tree.root_id for booking in bookings for tree in booking.trees)
+    proposal.lock_first(tx)
+    locks.lock_trees(tx, itertools.chain(chosen, proposal.other_roots), structure=False)
+    locked = snapshots.of_trees(tx, tx.locked_roots)
+    tx.expect_pause(len(bookings) / _PLACED_PER_SECOND)
+    return proposal.write(tx, proposal.place_again(locked) if lost_bookings(bookings, locked) else bookings)

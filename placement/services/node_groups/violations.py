@@ -1,0 +1,45 @@
+"""The rules that a group's members break where they are now, which they do only if somebody has moved or lost some."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from placement.model.errors import listed
+from placement.model.labels import format_label
+from placement.model.node_groups import GroupState, Violation, even_additions
+
+
+def violations_of(state: GroupState) -> list[Violation]:
+    return [*_crowded_hosts(state), *_domains(state)]
+
+
+def _crowded_hosts(state: GroupState) -> Iterator[Violation]:
+    if (limit := state.group.spread.max_per_host) is not None:
+        counts = Counter(host for member in state.members for host in member.hosts.items())
+        if crowded := sorted(f"{name} has {count}" for (_, name), count in counts.items() if count > limit):
+            yield Violation("spread.max_per_host", "max_per_host", f"The limit is {limit}, but {listed(crowded)}.")
+
+
+def _domains(state: GroupState) -> Iterator[Violation]:
+    """Members that are missing count where they would be put, so a gap that a scale would mend breaks no rule."""
+    group, members = state
+    if not (key := group.spread.label):
+        return
+    counts = Counter(dict.fromkeys(group.domains, 0))
+    counts.update(member.domain for member in members if member.domain and member.domain in counts)
+    if strays := sorted({member.root_name for member in members if member.domain not in counts}):
+        yield Violation("spread.label", "in_domains", f"Members are outside the group's domains, on {listed(strays)}.")
+    whole = {domain: counts[domain] + more for domain, more in even_additions(counts, state.missing).items()}
+    most, fewest = max(whole, key=whole.__getitem__), min(whole, key=whole.__getitem__)
+    if whole[most] - whole[fewest] > group.spread.skew_allowed:
+        yield Violation(
+            "spread.max_skew",
+            "max_skew",
+            f"{format_label(key, most)} has {counts[most]} members and {format_label(key, fewest)} has "
+            f"{counts[fewest]}; they may differ by {group.spread.skew_allowed}.",
+        )
+    if (used := sum(map(bool, whole.values()))) < group.replication_factor:
+        yield Violation(
+            "replication_factor",
+            "enough_domains",
+            f"It is {group.replication_factor}, but members are in only {used} of the domains.",
+        )
