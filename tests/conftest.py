@@ -12,6 +12,9 @@ from hypothesis import HealthCheck, settings
 
 from placement.services import schema
 from tests import harness
+from tests.canned import canned, no_connection_settings
+
+__all__ = ["canned", "no_connection_settings"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.register_profile(
@@ -26,7 +29,9 @@ if not settings().derandomize:
 
 
 def pytest_itemcollected(item):
-    """A test that seeds `random` from a parameter named `seed` follows the profile, and `-m hypothesis` selects it."""
+    """Marks what `-m database` and `-m hypothesis` select. A parameter named `seed` follows the profile."""
+    if {"session_database", "empty_url"} & set(item.fixturenames):
+        item.add_marker("database")
     if hasattr(item, "callspec") and "seed" in item.callspec.params:
         item.callspec.params["seed"] += int(os.environ.get(SEED_OFFSET, 0))
         item.add_marker("hypothesis")

@@ -189,7 +189,7 @@ def _added(parts: Sequence[Bound]) -> Bound:
 def most_claims(shares: Sequence[Share], need: int) -> int:
     """The largest k for which the shares, each giving up to k times its `per_claim`, hold k times `need`."""
     claims = sum([share.total for share in shares]) // need
-    while not all([per_claim >= need for _, per_claim in shares]):
+    while not all(per_claim >= need for _, per_claim in shares):
         # Newton's method: shares that are held back by `per_claim` stay so for every smaller k.
         rate = sum([per_claim for total, per_claim in shares if per_claim * claims < total])
         rest = sum([total for total, per_claim in shares if per_claim * claims >= total])

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.functional.test_node_group_races import RACES
+from tests.services.node_groups.test_node_group_races import RACES
 
 
 @pytest.mark.parametrize("race", RACES)

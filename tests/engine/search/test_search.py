@@ -3,7 +3,7 @@ import random
 from collections import Counter
 from dataclasses import replace
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from placement.engine.budget import Budget
@@ -12,7 +12,7 @@ from placement.engine.search.search import Search
 from placement.model.names import SHARING_TRAIT
 from placement.model.query import Query, RequestGroup
 from placement.model.tree import NO_POOLS, Tree, pools_in
-from tests import oracle
+from tests import oracle, strategies
 from tests.strategies import AGGREGATES, provider, random_fleet, random_query, scenarios
 
 
@@ -61,6 +61,8 @@ def test_old_versions_use_one_provider_of_a_tree(scenario):
 
 @settings(max_examples=300)
 @given(scenarios())
+@example(strategies.scenario(random.Random(297)))
+@example(strategies.scenario(random.Random(1904)))
 def test_permutations_come_after_all_else(scenario):
     trees, query = scenario
     kind_of = {

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from tests import harness
-from tests.functional.test_fleet import attempt
+from tests.services.fleet.test_fleet import attempt
 
 
 def warnings(api, *providers):

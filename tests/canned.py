@@ -1,3 +1,5 @@
+"""A stand-in server, for the tests of the client and the commands."""
+
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from tests import harness
-from tests.functional.test_fleet import ONE, TWO, apply, attempt, lineage
+from tests.services.fleet.test_fleet import ONE, TWO, apply, attempt, lineage
 
 NAMES = ["a", "A", "a ", "b", "c", "d", "é", "e", "no", "01"]
 FIELDS = {

@@ -5,8 +5,8 @@ import itertools
 import pytest
 
 from tests import harness
-from tests.functional.test_fleet import lineage
-from tests.functional.test_fleet_commands import placement
+from tests.cli.commands.test_fleet_commands import placement
+from tests.services.fleet.test_fleet import lineage
 
 # Long names keep an export out of the contract check, whose validator recurses many frames for each level.
 NAME = "level[{}]" + "-" * 150

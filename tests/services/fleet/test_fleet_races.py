@@ -2,8 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.functional.test_fleet import assert_no_drift, listed
 from tests.harness import new_uuid
+from tests.services.fleet.test_fleet import assert_no_drift, listed
 
 
 def together(*calls):

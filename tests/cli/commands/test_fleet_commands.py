@@ -9,7 +9,7 @@ from pathlib import Path
 from placement.model.names import STANDARD_TRAITS
 from tests import harness
 
-SAMPLES = Path(__file__).parents[1] / "importers"
+SAMPLES = Path(__file__).parents[2] / "importers"
 
 
 def placement(server, *arguments, given="", status=0):

@@ -4,7 +4,7 @@ import pytest
 
 from placement.services import schema
 from tests import harness
-from tests.functional.test_fleet import apply, listed, refusal
+from tests.services.fleet.test_fleet import apply, listed, refusal
 
 pytestmark = pytest.mark.skipif(not (harness.ADMIN_URL or "").startswith("mysql"), reason="needs MySQL")
 
