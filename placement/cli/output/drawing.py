@@ -1,9 +1,8 @@
 """Funnels, trees and usage bars, as lines of text. They are plain ASCII unless a terminal can show more."""
 
 import sys
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from placement.cli.output import terminal
 from placement.model.labels import format_labels
@@ -22,25 +21,15 @@ _VERDICTS = {
 _SUGGESTED = {"fits": "this query fits:", "full": "this query would fit if allocations were released:"}
 
 
-class _Strokes(NamedTuple):
-    filled: str
-    empty: str
-    branch: str
-    last_branch: str
-    trunk: str
-
-
-def _strokes() -> _Strokes:
-    if sys.stdout.isatty() and sys.stdout.encoding.lower() == "utf-8":
-        return _Strokes("█", "░", "├── ", "└── ", "│")
-    return _Strokes("#", ".", "|-- ", "`-- ", "|")
+def _ascii_only() -> bool:
+    return not (sys.stdout.isatty() and sys.stdout.encoding.lower() == "utf-8")
 
 
 def bar(part: int, whole: int) -> str:
     """Empty only for nothing, and full only for all."""
     cells = 0 if part <= 0 else _BAR_WIDTH if part >= whole else max(1, part * _BAR_WIDTH // whole)
-    strokes = _strokes()
-    return strokes.filled * cells + strokes.empty * (_BAR_WIDTH - cells)
+    filled, empty = ("#", ".") if _ascii_only() else ("█", "░")
+    return filled * cells + empty * (_BAR_WIDTH - cells)
 
 
 def amounts(by_class: Document) -> str:
@@ -88,29 +77,31 @@ def _funnel(answer: Document) -> None:
 
 def tree(providers: Sequence[Document], most_traits: int | None = None) -> None:
     """`providers` are flat, with the top one first."""
-    children = defaultdict(list)
-    for provider in providers[1:]:
-        children[provider["parent_provider_uuid"]].append(provider)
-    strokes = _strokes()
+    from placement.cli.output import outline  # rich is slow to load, and most commands draw no tree
+
+    parents = {provider["parent_provider_uuid"] for provider in providers}
     width = max((len(name) for provider in providers for name in provider["inventories"]), default=0)
-    waiting = [(providers[0], "", "")]
-    while waiting:
-        provider, lead, indent = waiting.pop()
-        below = children[provider["uuid"]]
-        margin = f"{indent}{strokes.trunk if below else ' '} "
-        terminal.say(lead + _title(provider), "" if lead else "bold")
+    trunk = "| " if _ascii_only() else "│ "
+
+    def lines(provider: Document) -> Iterator[terminal.Line]:
+        margin = trunk if provider["uuid"] in parents else "  "
+        yield _title(provider), "bold" if provider is providers[0] else ""
         if traits := provider["traits"]:
             shown = traits[:most_traits]
             more = f" and {len(traits) - len(shown)} more" if len(shown) < len(traits) else ""
-            terminal.say(f"{margin}traits: {', '.join(shown)}{more}")
-        _usage(margin, provider["inventories"], width)
-        waiting += [(child, indent + strokes.last_branch, f"{indent}    ") for child in below[-1:]]
-        waiting += [(child, indent + strokes.branch, f"{indent}{strokes.trunk}   ") for child in reversed(below[:-1])]
+            yield f"{margin}traits: {', '.join(shown)}{more}", ""
+        yield from _usage(margin, provider["inventories"], width)
+
+    nodes = {provider["uuid"]: outline.Outline(outline.label(lines(provider))) for provider in providers}
+    for provider in providers[1:]:
+        nodes[provider["parent_provider_uuid"]].children.append(nodes[provider["uuid"]])
+    nodes[providers[0]["uuid"]].show(_ascii_only())
 
 
 def summary(light_tree: Document) -> None:
     terminal.say(_title(light_tree), "bold")
-    _usage("  ", light_tree["resources"], max(map(len, light_tree["resources"]), default=0))
+    for line in _usage("  ", light_tree["resources"], max(map(len, light_tree["resources"]), default=0)):
+        terminal.say(*line)
 
 
 def _title(named: Document) -> str:
@@ -118,8 +109,8 @@ def _title(named: Document) -> str:
     return f"{named['name']}  ({labels})" if labels else str(named["name"])
 
 
-def _usage(margin: str, resources: Mapping[str, Document], width: int) -> None:
+def _usage(margin: str, resources: Mapping[str, Document], width: int) -> Iterator[terminal.Line]:
     for name, held in resources.items():
         used, capacity = held["used"], held["capacity"]
         style = "" if not used or used < _NEARLY_FULL * capacity else "yellow" if used < capacity else "red"
-        terminal.say(f"{margin}{name:<{width}}  {bar(used, capacity)}  {used:,} / {capacity:,}", style)
+        yield f"{margin}{name:<{width}}  {bar(used, capacity)}  {used:,} / {capacity:,}", style

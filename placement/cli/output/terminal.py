@@ -10,12 +10,20 @@ if TYPE_CHECKING:
     from rich.console import Console
     from rich.text import Text
 
+Line = tuple[str, str]
+"""Text and its style."""
+
 
 def printable(text: str) -> str:
     """One line that cannot move the cursor, change colours or reorder what is shown."""
     if text.isprintable():
         return text
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+
+
+def printable_on(stream: TextIO, text: str) -> str:
+    """Also spells out what the stream cannot encode."""
+    return printable(text).encode(stream.encoding, "backslashreplace").decode(stream.encoding)
 
 
 def styled(text: str, style: str = "") -> "Text":
@@ -42,7 +50,7 @@ def note(line: str, style: str = "") -> None:
 
 
 def _print(stream: TextIO, line: str, style: str) -> None:
-    line = printable(line).encode(stream.encoding, "backslashreplace").decode(stream.encoding)
+    line = printable_on(stream, line)
     if style and stream.isatty():
         console(stream).print(styled(line, style), soft_wrap=True)
     else:
