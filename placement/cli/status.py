@@ -1,11 +1,12 @@
 """placement-status: says whether this release can take over the database. It runs before or after db sync."""
 
-import enum
-import json
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from oslo_config import cfg
+from oslo_upgradecheck import upgradecheck
+from oslo_upgradecheck.upgradecheck import Code, Result
 
 from placement.cli import admin
 from placement.cli.output import terminal
@@ -15,50 +16,53 @@ from placement.db.store import health
 from placement.model.errors import Invalid
 from placement.services import checking
 
-_TITLE = "Upgrade Check Results"
 _COULD_NOT_CHECK = 255
-
-
-class Result(enum.IntEnum):
-    """The worst is the exit code, as in every OpenStack project."""
-
-    SUCCESS = 0
-    WARNING = 1
-    FAILURE = 2
-
-
 _CHECKS = [
-    ("Missing Root Provider IDs", [checking.NULL_ROOTS], Result.FAILURE),
-    ("Incomplete Consumers", [checking.UNRECORDED_CONSUMERS], Result.WARNING),
-    ("Provider Trees", [checking.WRONG_ROOTS, checking.CYCLES], Result.WARNING),
+    ("Missing Root Provider IDs", [checking.NULL_ROOTS], Code.FAILURE),
+    ("Incomplete Consumers", [checking.UNRECORDED_CONSUMERS], Code.WARNING),
+    ("Provider Trees", [checking.WRONG_ROOTS, checking.CYCLES], Code.WARNING),
 ]
 
 
-def _results(database: Database) -> Iterator[tuple[str, Result, str | None]]:
+def _results(database: Database) -> Iterator[tuple[str, Result]]:
     try:
         database.read(revisions.require_upgradable)
     except Invalid as error:
-        yield "Database Schema", Result.FAILURE, error.detail
+        yield "Database Schema", Result(Code.FAILURE, error.detail)
         return
-    yield "Database Schema", Result.SUCCESS, None
-    for name, kinds, result in _CHECKS:
-        findings = checking.check(database, kinds)
-        yield name, result if findings else Result.SUCCESS, " ".join(map(str, findings)) or None
-    wrong = " ".join(database.read(health.misconfigurations))
-    yield "Database Settings", Result.FAILURE if wrong else Result.SUCCESS, wrong or None
+    yield "Database Schema", Result(Code.SUCCESS)
+    for name, kinds, code in _CHECKS:
+        yield name, _result(code, checking.check(database, kinds))
+    yield "Database Settings", _result(Code.FAILURE, database.read(health.misconfigurations))
+
+
+def _result(code: Code, findings: Iterable[object]) -> Result:
+    details = " ".join(map(str, findings))
+    return Result(code, details) if details else Result(Code.SUCCESS)
+
+
+class _UpgradeChecks(upgradecheck.UpgradeCommands):
+    """Takes finished results, since the first decides whether the other checks can run."""
+
+    def __init__(self, results: Iterable[tuple[str, Result]]) -> None:
+        self._upgrade_checks = tuple((name, lambda _, result=result: result) for name, result in results)
+
+    def _get_details(self, upgrade_check_result: Result) -> str | None:
+        """Wrapped only on a terminal: wrapping splits the UUIDs and phrases that a program looks for."""
+        if upgrade_check_result.details is None:
+            return None
+        details = terminal.printable_on(sys.stdout, upgrade_check_result.details)
+        return super()._get_details(Result(upgrade_check_result.code, details)) if sys.stdout.isatty() else details
 
 
 def _check(database: Database, conf: cfg.ConfigOpts) -> int:
-    results = list(_results(database))
-    if conf.command.json:
-        checks = [{"check": name, "result": result, "details": details} for name, result, details in results]
-        terminal.write(json.dumps({"name": _TITLE, "checks": checks}) + "\n")
-    else:
-        terminal.say(_TITLE)
-        for name, result, details in results:
-            for line in "", f"Check: {name}", f"Result: {result.name.title()}", f"Details: {details}":
-                terminal.say(line)
-    return max(result for _, result, _ in results)
+    checks = _UpgradeChecks(_results(database))
+    # The library looks for --json in this variable of its own, and nowhere else.
+    previous, upgradecheck.CONF = upgradecheck.CONF, conf
+    try:
+        return checks.check()
+    finally:
+        upgradecheck.CONF = previous
 
 
 def _add_commands(subparsers: Any) -> None:
