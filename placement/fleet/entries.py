@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 from placement.fleet import schema
 from placement.fleet.fields import FieldReader, as_text, at, read_uuid
+from placement.fleet.limits import DocumentLimits
 from placement.fleet.patterns import PARENT, NamePattern, parse_pattern
 from placement.fleet.schema import Rule
-from placement.fleet.spec import DocumentLimits, Place, ProviderSpec, State
 from placement.fleet.yaml_text import place_of
 from placement.model.errors import PastLimit
 from placement.model.labels import parse_label
+from placement.model.provider_spec import Place, ProviderSpec, State
 
 PRESENT_UNDER_ABSENT = "A provider cannot be present under one that is absent."
 

@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 from placement.fleet.entries import PRESENT_UNDER_ABSENT, Entry
+from placement.fleet.limits import DocumentLimits
 from placement.fleet.patterns import PARENT
-from placement.fleet.spec import DocumentLimits, ProviderSpec
 from placement.model.errors import PastLimit
 from placement.model.names import MAX_PROVIDER_NAME_LENGTH
+from placement.model.provider_spec import ProviderSpec
 
 
 def expand(entries: Sequence[Entry], limits: DocumentLimits) -> list[ProviderSpec]:

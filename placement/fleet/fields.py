@@ -6,11 +6,11 @@ from typing import Any, TypeVar
 
 from placement.fleet import schema as fleet_schema
 from placement.fleet.schema import Rule
-from placement.fleet.spec import Place
 from placement.fleet.yaml_text import place_of
 from placement.model import labels, names, schema
 from placement.model.errors import Invalid, did_you_mean
 from placement.model.inventory import FIELD_SCHEMAS, Inventory
+from placement.model.provider_spec import Place
 
 T = TypeVar("T")
 

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 from placement.fleet.entries import Entry, EntryReader
 from placement.fleet.expansion import expand
-from placement.fleet.spec import DEFAULT_LIMITS, DocumentLimits, Place, ProviderSpec
+from placement.fleet.limits import DEFAULT_LIMITS, DocumentLimits
 from placement.fleet.writing import Document, document_form, entry_form
 from placement.fleet.yaml_text import parse_yaml
 from placement.model.errors import Invalid, PastLimit, TooLarge
 from placement.model.json_text import parse_json
+from placement.model.provider_spec import Place, ProviderSpec
 
 _STARTS_LIKE_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"')
 

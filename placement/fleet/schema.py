@@ -5,11 +5,11 @@ from typing import Any
 
 import jsonschema
 
-from placement.fleet.spec import Place
 from placement.fleet.yaml_text import place_of
 from placement.model import labels, names, schema
 from placement.model.errors import did_you_mean
 from placement.model.inventory import FIELD_SCHEMAS
+from placement.model.provider_spec import Place
 from placement.model.schema import Schema
 
 MAX_PATTERN_LENGTH = 2 * names.MAX_PROVIDER_NAME_LENGTH

@@ -7,11 +7,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from placement.fleet.entries import Entry
+from placement.fleet.limits import DEFAULT_LIMITS
 from placement.fleet.patterns import escape_name
-from placement.fleet.spec import DEFAULT_LIMITS, ProviderSpec
 from placement.fleet.yaml_text import dump_yaml
 from placement.model.errors import Invalid
 from placement.model.inventory import Inventory
+from placement.model.provider_spec import ProviderSpec
 
 Document = dict[str, Any]
 

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from placement.fleet.spec import DocumentLimits, Place
+from placement.fleet.limits import DocumentLimits
 from placement.model.errors import PastLimit
+from placement.model.provider_spec import Place
 
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "map", "seq"))}

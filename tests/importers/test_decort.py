@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from placement.importers.decort import Conventions, read_decort
-from placement.importers.shape import providers_of
+from placement.importers.provider_tree import providers_of
 from placement.model.errors import Invalid
 from placement.model.inventory import Inventory
 

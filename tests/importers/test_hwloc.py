@@ -4,7 +4,7 @@ import pytest
 
 from placement.importers.hwloc import Corrections, read_hwloc
 from placement.importers.machine import Pages
-from placement.importers.shape import providers_of
+from placement.importers.provider_tree import providers_of
 from placement.model.errors import Invalid
 from placement.model.inventory import Inventory
 

@@ -1,27 +1,17 @@
 """Builds the provider tree of a machine, the same for every importer."""
 
 import re
-from collections.abc import Mapping
-from typing import NamedTuple
 
 from placement.importers.machine import GIB, KIB, MIB, Cell, Device, Machine, divide_cpus
 from placement.model.errors import Invalid
 from placement.model.inventory import Inventory
 from placement.model.names import MAX_NAME_LENGTH
+from placement.model.provider_spec import ProviderSpec
+
+_CELL_TRAITS = frozenset({"HW_NUMA_ROOT"})
 
 
-class ImportedProvider(NamedTuple):
-    """None leaves a field as the operator has set it."""
-
-    name: str
-    parent: str | None
-    traits: frozenset[str] | None
-    inventories: Mapping[str, Inventory] | None
-    uuid: str | None = None
-    labels: Mapping[str, str] | None = None
-
-
-def providers_of(machine: Machine) -> list[ImportedProvider]:
+def providers_of(machine: Machine) -> list[ProviderSpec]:
     """The host, its cells, then its devices."""
     cells = sorted(machine.cells, key=lambda cell: cell.number)
     cell_names = {cell.number: f"{machine.name}_NUMA{cell.number}" for cell in cells}
@@ -29,15 +19,23 @@ def providers_of(machine: Machine) -> list[ImportedProvider]:
     reserved_mb = _divide_reserved_memory(machine)
     on_host = _cpu_inventories(machine, loose_cpus)
     providers = [
-        ImportedProvider(machine.name, None, machine.traits, on_host or None, machine.uuid, machine.labels or None)
+        ProviderSpec(
+            machine.name,
+            uuid=machine.uuid,
+            labels=machine.labels or None,
+            traits=machine.traits,
+            inventories=on_host or None,
+        )
     ]
     for cell in cells:
         held = _cpu_inventories(machine, cpus[cell.number]) | _memory(machine, cell, reserved_mb[cell.number])
-        providers.append(ImportedProvider(cell_names[cell.number], machine.name, frozenset({"HW_NUMA_ROOT"}), held))
+        providers.append(ProviderSpec(cell_names[cell.number], machine.name, traits=_CELL_TRAITS, inventories=held))
     for device in sorted(machine.devices, key=lambda device: device.address.upper()):
         parent = machine.name if device.cell is None else cell_names.get(device.cell, machine.name)
         name = f"{machine.name}_{device.address.upper()}"
-        providers.append(ImportedProvider(name, parent, _model_traits(device), _device_inventories(device)))
+        providers.append(
+            ProviderSpec(name, parent, traits=_model_traits(device), inventories=_device_inventories(device))
+        )
     return providers
 
 

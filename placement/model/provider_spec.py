@@ -1,4 +1,4 @@
-"""What a fleet document says about one provider, where it says so, and how much a document may say."""
+"""What a fleet document or an importer says about one provider, and where it says so."""
 
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
@@ -7,35 +7,6 @@ from placement.model.errors import Invalid
 from placement.model.inventory import Inventory
 
 State = Literal["present", "absent"]
-
-
-class DocumentLimits(NamedTuple):
-    max_bytes: int = 128 * 2**20
-    """The size of one file, and also of what its aliases stand for."""
-    max_providers: int = 1_000_000
-    """After ranges are expanded."""
-    max_values: int = 20_000_000
-    """Labels, aggregates, traits and inventories of all providers together, after ranges are expanded."""
-    max_depth: int = 100
-    """Levels of providers nested under one entry, which recursive readers and writers of JSON can follow.
-
-    A deeper tree goes on in another entry, which names its `parent`.
-    """
-
-    @property
-    def max_nesting(self) -> int:
-        """Levels of YAML or JSON: two for a provider, and room for the fields of one that is too deep."""
-        return 2 * self.max_depth + 8
-
-    @property
-    def too_deep(self) -> str:
-        return (
-            f"The document is nested too deeply: an entry holds at most {self.max_depth} levels of providers. "
-            "Continue a deeper tree in another entry, with parent."
-        )
-
-
-DEFAULT_LIMITS = DocumentLimits()
 
 
 class Place(NamedTuple):
