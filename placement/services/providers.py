@@ -6,6 +6,7 @@ from placement.db.core.transaction import Transaction
 from placement.db.index import derived
 from placement.db.store import consumers, providers
 from placement.model.errors import Conflict, DuplicateName, Invalid, NotFound, PastLimit, StaleGeneration
+from placement.model.parents import walk_up
 from placement.model.records import ProviderRecord
 
 
@@ -122,11 +123,10 @@ def check_depth(depth: int, max_depth: int) -> None:
 
 def _depth(tx: Transaction, provider: ProviderRecord) -> int:
     """A root is at depth 1. Ends even on a cycle."""
-    parents = {other.id: other.parent_id for other in providers.in_trees(tx, [provider.root_id])}
-    depth, above = 1, provider.parent_id
-    while above in parents:
-        depth, above = depth + 1, parents.pop(above)
-    return depth
+    tree = {other.id: other for other in [*providers.in_trees(tx, [provider.root_id]), provider]}
+    parents = {other.id: other.parent_id for other in tree.values() if other.parent_id in tree}
+    path, _ = walk_up(provider.id, parents.get)
+    return len(path)
 
 
 def _check_name_is_free(tx: Transaction, name: str, owner: ProviderRecord | None = None) -> None:

@@ -9,6 +9,7 @@ from placement.db import tables
 from placement.db.core.transaction import KEYS, Row, Transaction
 from placement.db.store.consumers import STRANDED
 from placement.db.tables import allocations, consumers, inventories, providers, resource_classes
+from placement.model.parents import walk_up
 
 
 class Lineage(NamedTuple):
@@ -53,17 +54,11 @@ def with_ancestors(tx: Transaction, ids: Iterable[int]) -> dict[int, Lineage]:
 
 def true_roots(known: Mapping[int, Lineage]) -> dict[int, int | None]:
     """Where each provider's parents lead; None in or under a cycle. Each provider is visited once."""
+    parents = {one.id: one.parent_id for one in known.values() if one.parent_id in known}
     roots: dict[int, int | None] = {}
     for start in known:
-        path, at = [], start
-        while at not in roots:
-            path.append(at)
-            parent = known[at].parent_id
-            if parent is None or parent not in known:
-                roots[at] = at
-            else:
-                roots[at], at = None, parent
-        roots.update(dict.fromkeys(path, roots[at]))
+        path, above = walk_up(start, parents.get, roots)
+        roots |= dict.fromkeys(path, path[-1] if above is None else roots.get(above))
     return roots
 
 

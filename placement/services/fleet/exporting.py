@@ -7,6 +7,7 @@ from placement.db.core.transaction import Transaction
 from placement.db.store import labels, providers
 from placement.fleet import Document, document_of
 from placement.model.labels import format_label
+from placement.model.parents import walk_up
 from placement.model.records import ProviderRecord
 from placement.services.fleet import stored
 from placement.services.fleet.labelling import usual_uuid
@@ -33,14 +34,12 @@ def _parents(records: Sequence[ProviderRecord]) -> Iterator[tuple[str, str | Non
     for record in records:
         children[record.parent_id].append(record)
     waiting = {record.id: record for record in records}
+    parents = {record.id: record.parent_id for record in records if record.parent_id in waiting}
     for record in records:
         if record.id not in waiting:
             continue
-        top, passed = record, {record.id}
-        while top.parent_id in waiting and top.parent_id not in passed:
-            top = waiting[top.parent_id]
-            passed.add(top.id)
-        tree: list[tuple[ProviderRecord, str | None]] = [(waiting.pop(top.id), None)]
+        path, _ = walk_up(record.id, parents.get)
+        tree: list[tuple[ProviderRecord, str | None]] = [(waiting.pop(path[-1]), None)]
         for member, parent in tree:
             name = stored.name_of(member)
             yield name, parent

@@ -7,6 +7,7 @@ from placement.db.core.transaction import Transaction
 from placement.db.store import providers
 from placement.fleet import ProviderSpec
 from placement.model.errors import Conflict, Invalid, PastLimit
+from placement.model.parents import walk_up
 from placement.model.records import ProviderRecord
 from placement.services.fleet.stored import name_of
 from placement.services.providers import check_depth
@@ -59,17 +60,12 @@ class Forest:
         return {name: known[name] for name in parents}
 
     def _settle(self, name: str, parents: Mapping[str, str | None], known: dict[str, Position]) -> None:
-        path: dict[str, str | None] = {}
-        above: str | None = name
-        while above is not None and above not in known:
-            if above in path:
-                raise Invalid(
-                    f"Unable to place {name!r}: it would be in or under a loop, as {above!r} is below itself."
-                )
-            parent = path[above] = parents[above] if above in parents else self.parent_of(above)
-            above = parent
-        for member, parent in reversed(path.items()):
-            known[member] = Position(1 if parent is None else known[parent].depth + 1, parent)
+        path, above = walk_up(name, lambda one: parents[one] if one in parents else self.parent_of(one), known)
+        if above in path:
+            raise Invalid(f"Unable to place {name!r}: it would be in or under a loop, as {above!r} is below itself.")
+        for member in reversed(path):
+            known[member] = Position(1 if above is None else known[above].depth + 1, above)
+            above = member
 
     def _keep(self, records: Iterable[ProviderRecord]) -> list[ProviderRecord]:
         kept = list(records)
