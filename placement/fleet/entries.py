@@ -7,7 +7,7 @@ from placement.fleet import schema
 from placement.fleet.fields import FieldReader, as_text, at, read_uuid
 from placement.fleet.limits import DocumentLimits
 from placement.fleet.patterns import PARENT, NamePattern, parse_pattern
-from placement.fleet.schema import Rule
+from placement.fleet.schema import SchemaPart
 from placement.fleet.yaml_text import place_of
 from placement.model.errors import PastLimit
 from placement.model.labels import parse_label
@@ -15,12 +15,12 @@ from placement.model.provider_spec import Place, ProviderSpec, State
 
 PRESENT_UNDER_ABSENT = "A provider cannot be present under one that is absent."
 
-_DOCUMENT_KEYS = Rule(schema.keys_of(schema.DOCUMENT))
-_PROVIDER_KEYS = Rule(schema.keys_of(schema.PROVIDER))
-_NAME_PATTERN = Rule(schema.NAME_PATTERN)
-_STATE = Rule(schema.STATE)
-_LIST = Rule(schema.LIST)
-_MAPPING = Rule(schema.MAPPING)
+_DOCUMENT_KEYS = SchemaPart(schema.keys_of(schema.DOCUMENT))
+_PROVIDER_KEYS = SchemaPart(schema.keys_of(schema.PROVIDER))
+_NAME_PATTERN = SchemaPart(schema.NAME_PATTERN)
+_STATE = SchemaPart(schema.STATE)
+_LIST = SchemaPart(schema.LIST)
+_MAPPING = SchemaPart(schema.MAPPING)
 
 
 class Entry(NamedTuple):

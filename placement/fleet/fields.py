@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeVar
 
 from placement.fleet import schema as fleet_schema
-from placement.fleet.schema import Rule
+from placement.fleet.schema import SchemaPart
 from placement.fleet.yaml_text import place_of
 from placement.model import labels, names, schema
 from placement.model.errors import Invalid, did_you_mean
@@ -14,13 +14,13 @@ from placement.model.provider_spec import Place
 
 T = TypeVar("T")
 
-_TEXT = Rule(schema.TEXT)
-_UUID = Rule(schema.UUID)
-_NAME = Rule(schema.NAME)
-_LIST = Rule(fleet_schema.LIST)
-_MAPPING = Rule(fleet_schema.MAPPING)
-_INVENTORY_KEYS = Rule(fleet_schema.keys_of(fleet_schema.INVENTORY))
-_INVENTORY_FIELDS = {field: Rule(part) for field, part in FIELD_SCHEMAS.items()}
+_TEXT = SchemaPart(schema.TEXT)
+_UUID = SchemaPart(schema.UUID)
+_NAME = SchemaPart(schema.NAME)
+_LIST = SchemaPart(fleet_schema.LIST)
+_MAPPING = SchemaPart(fleet_schema.MAPPING)
+_INVENTORY_KEYS = SchemaPart(fleet_schema.keys_of(fleet_schema.INVENTORY))
+_INVENTORY_FIELDS = {field: SchemaPart(part) for field, part in FIELD_SCHEMAS.items()}
 
 # An amount may end in .0, but 1.000 could be one or a thousand.
 _WHOLE = re.compile(r"([-+]?[0-9](?:_?[0-9]){0,30})(?:\.00?)?")

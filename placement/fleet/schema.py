@@ -65,7 +65,7 @@ def keys_of(record: Schema) -> Schema:
     return {**record, "properties": dict.fromkeys(record["properties"], True)}
 
 
-class Rule:
+class SchemaPart:
     """One part of the schema, ready to apply."""
 
     def __init__(self, part: Schema) -> None:
