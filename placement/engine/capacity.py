@@ -1,7 +1,6 @@
 """How many more claims of one query fit: a number that can be claimed, and a number that cannot be exceeded."""
 
 import contextlib
-import functools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -12,11 +11,11 @@ from placement.engine.placing.own_room import Packing
 from placement.engine.placing.placer import Filling, Placer
 from placement.engine.search.host_class import HostClass, Levels
 from placement.engine.search.search import Search
-from placement.engine.upper_bound import UpperBound, demands_of
+from placement.engine.upper_bound import UpperBound
 from placement.model.inventory import MAX_CAPACITY
 from placement.model.query import Query
 from placement.model.snapshot import Snapshot
-from placement.model.tree import Provider, Tree
+from placement.model.tree import Tree
 
 
 class Count(NamedTuple):
@@ -39,7 +38,10 @@ def capacity(
     """With `value_of`, the count is also broken down by each anchor's value."""
     placer = Placer(query, Overlay(snapshot), budget)
     filling = placer.fill()
-    packings, doubts = filling.packings, dict(_by_sums(query, filling.undecided))
+    packings, doubts = (
+        filling.packings,
+        {tree: placer.sum_bound(tree, its_class).claims for tree, its_class in placer.undecided},
+    )
     at_most = sum(bound.claims for _, bound in filling.rivals) + sum(doubts.values())
 
     by: dict[str, Count] = {}
@@ -56,24 +58,6 @@ def capacity(
     scarce = Counter(_scarce_classes(filling) if packings else _exhausted_classes(placer.search, snapshot.trees))
     limiting = scarce.most_common(1)[0][0] if scarce else None
     return Capacity(Count(sum(one.claims for one in packings), at_most), limiting, by, packings, budget.exhausted)
-
-
-def _by_sums(query: Query, anchors: Iterable[tuple[Tree, HostClass]]) -> Iterator[tuple[Tree, int]]:
-    """A bound that needs no search, for the anchors on which that gave up."""
-    demands = demands_of(query)
-
-    def grains(providers: Iterable[Provider]) -> Counter[str]:
-        free: Counter[str] = Counter()
-        for provider in providers:
-            free.update(
-                {name: one.free // demands[name].grain for name, one in provider.stocks.items() if name in demands}
-            )
-        return free
-
-    in_pools = functools.cache(lambda host_class: grains(pool.provider for pool in host_class.pools))
-    for tree, host_class in anchors:
-        free = grains(tree.providers) + in_pools(host_class)
-        yield tree, min(free[name] // demand.grains for name, demand in demands.items())
 
 
 def _scarce_classes(filling: Filling) -> Iterator[str]:

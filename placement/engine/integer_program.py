@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 from placement.engine.budget import Budget
 from placement.engine.upper_bound import UNBOUNDED
 
-_CALL_COST, _TERM_COST, _NODE_COST = 3000, 4, 300
+_CALL_COST, _VARIABLE_COST, _TERM_COST, _NODE_COST = 2000, 100, 4, 300
 """In units of the budget."""
+_COSTLY_VARIABLES = 500
+"""Programs with more are about pools. Those are nearly flows, and seldom need the cuts that make a packing costly."""
 _MAX_NODES = 500
 _MAX_SECONDS = 5
 """A backstop. Nodes bound the work, so that a busy server gives the same answer as an idle one."""
@@ -51,7 +53,8 @@ class IntegerProgram:
     def maximize(self, budget: Budget) -> Optimum | None:
         """The best solution found. None if there is none, or the budget does not allow for the attempt."""
         size = sum(len(row.terms) for row in self._rows)
-        if not self._gains or not budget.allows_optional(_CALL_COST + _TERM_COST * size):
+        cost = _CALL_COST + _VARIABLE_COST * min(len(self._gains), _COSTLY_VARIABLES) + _TERM_COST * size
+        if not self._gains or not budget.allows_optional(cost):
             return None
         node_cost = _NODE_COST + size // 4
         result = self._solve(nodes=max(1, min(_MAX_NODES, budget.optional // node_cost)))

@@ -12,6 +12,7 @@ from placement.engine.search.host_class import HostClass
 from placement.engine.search.problem import Problem, members
 from placement.model.inventory import Stock
 from placement.model.query import Query
+from placement.model.tree import Provider, Tree
 
 
 class Bound(NamedTuple):
@@ -50,11 +51,30 @@ class Share(NamedTuple):
     per_claim: int
 
 
+class SumBound:
+    """Needs no search, and so serves the anchors on which that gave up."""
+
+    def __init__(self, query: Query) -> None:
+        self._demands = demands_of(query)
+        self._in_pools = functools.cache(lambda host_class: self._grains(pool.provider for pool in host_class.pools))
+
+    def __call__(self, anchor: Tree, host_class: HostClass) -> Bound:
+        free = self._grains(anchor.providers) + self._in_pools(host_class)
+        return lowest(Bound(free[name] // demand.grains, name) for name, demand in self._demands.items())
+
+    def _grains(self, providers: Iterable[Provider]) -> Counter[str]:
+        free: Counter[str] = Counter()
+        for provider in providers:
+            for name in provider.stocks.keys() & self._demands.keys():
+                free[name] += provider.stocks[name].free // self._demands[name].grain
+        return free
+
+
 _Piece = Sequence[tuple[int, int]]
 """What a piece takes from one provider: amounts, by index into the stocks."""
 
 
-class _Count(NamedTuple):
+class _Need(NamedTuple):
     """A claim needs so many pieces, and each of some providers can give some."""
 
     needed: int
@@ -95,7 +115,7 @@ class UpperBound:
         self._domains = problem.domains
         self._index = {stock: index for index, stock in enumerate(host_class.stocks)}
         asking = [at for at, kind in enumerate(compiled.kinds) if kind.resources]
-        self._anywhere = self._counts(asking, -1)
+        self._anywhere = self._needs(asking, -1)
         unsuffixed = [at for at in asking if compiled.kinds[at].unsuffixed]
         self._clauses = [[self._of_kind(at, clause) for at in unsuffixed] for clause in problem.clauses]
         """Each claim takes something from a provider that meets the clause."""
@@ -105,7 +125,7 @@ class UpperBound:
             listed, subtrees = highest_subtrees(compiled, problem, number)
             complete = [mask for mask in subtrees.values() if all(problem.domains[at] & mask for at in listed)]
             if complete and (kinds := [at for at in listed if at in asking]):
-                self._lists.append([self._counts(kinds, subtree) for subtree in complete])
+                self._lists.append([self._needs(kinds, subtree) for subtree in complete])
 
     def __call__(self, stocks: Sequence[Stock]) -> Bound:
         """`stocks` follows the host class's."""
@@ -120,50 +140,50 @@ class UpperBound:
     def _every_bound(self, stocks: Sequence[Stock]) -> list[Bound]:
         free, largest = [stock.free for stock in stocks], [stock.max_unit for stock in stocks]
         bounds = _bounds(self._anywhere, free, largest)
-        for counts in self._clauses:
-            totals = [(sum(share.total for share in one.shares(free, largest)), one.names[0]) for one in counts]
+        for needs in self._clauses:
+            totals = [(sum(share.total for share in one.shares(free, largest)), one.names[0]) for one in needs]
             bounds.append(_added(list(map(Bound._make, totals))))
-        bounds += [_added([lowest(_bounds(counts, free, largest)) for counts in tops]) for tops in self._lists]
+        bounds += [_added([lowest(_bounds(needs, free, largest)) for needs in tops]) for tops in self._lists]
         return bounds
 
-    def _counts(self, kinds: Sequence[int], among: int) -> list[_Count]:
+    def _needs(self, kinds: Sequence[int], among: int) -> list[_Need]:
         """Of these kinds, when only the providers in the mask `among` may serve them."""
         by_class: defaultdict[str, list[tuple[int, int, int]]] = defaultdict(list)
         for at in kinds:
             for name, amount in self._compiled.kinds[at].resources:
                 by_class[name].append((amount, self._compiled.kinds[at].count, self._domains[at] & among))
-        shared = (count for name, needs in by_class.items() if len(needs) > 1 for count in self._of_class(name, needs))
+        shared = (need for name, needs in by_class.items() if len(needs) > 1 for need in self._of_class(name, needs))
         return [*(self._of_kind(at, among) for at in kinds), *shared]
 
-    def _of_kind(self, at: int, among: int) -> _Count:
+    def _of_kind(self, at: int, among: int) -> _Need:
         kind = self._compiled.kinds[at]
         isolated = self._compiled.query.isolate and not kind.unsuffixed
-        return self._count(kind.count, kind.resources, self._domains[at] & among)._replace(isolated=isolated)
+        return self._need(kind.count, kind.resources, self._domains[at] & among)._replace(isolated=isolated)
 
-    def _of_class(self, name: str, needs: list[tuple[int, int, int]]) -> Iterator[_Count]:
+    def _of_class(self, name: str, needs: list[tuple[int, int, int]]) -> Iterator[_Need]:
         """Kinds that share a class: the larger pieces by their number, and then all by their sum."""
         larger_slots = larger_domain = 0
         for amount, slots, domain in sorted(needs, reverse=True):
             larger_slots += slots
             larger_domain |= domain
             if larger_slots > slots:  # the largest alone is counted as a kind
-                yield self._count(larger_slots, [(name, amount)], larger_domain)
+                yield self._need(larger_slots, [(name, amount)], larger_domain)
         grain = math.gcd(*(amount for amount, _, _ in needs))
-        yield self._count(sum(amount * slots for amount, slots, _ in needs) // grain, [(name, grain)], larger_domain)
+        yield self._need(sum(amount * slots for amount, slots, _ in needs) // grain, [(name, grain)], larger_domain)
 
-    def _count(self, needed: int, amounts: Sequence[tuple[str, int]], domain: int) -> _Count:
+    def _need(self, needed: int, amounts: Sequence[tuple[str, int]], domain: int) -> _Need:
         pieces = {at: [(self._index[at, name], amount) for name, amount in amounts] for at in members(domain)}
-        return _Count(needed, pieces, [name for name, _ in amounts])
+        return _Need(needed, pieces, [name for name, _ in amounts])
 
 
-def _bounds(counts: Sequence[_Count], free: Sequence[int], largest: Sequence[int]) -> list[Bound]:
-    bounds = [count.bound(free, largest) for count in counts]
-    if len(isolated := [at for at, count in enumerate(counts) if count.isolated]) > 1:
+def _bounds(needs: Sequence[_Need], free: Sequence[int], largest: Sequence[int]) -> list[Bound]:
+    bounds = [need.bound(free, largest) for need in needs]
+    if len(isolated := [at for at, need in enumerate(needs) if need.isolated]) > 1:
         # A provider serves one isolated group of a claim, of whichever kind.
         totals: Counter[int] = Counter()
-        for count in (counts[at] for at in isolated):
-            totals.update(dict(zip(count.pieces, (share.total for share in count.shares(free, largest)), strict=True)))
-        claims = most_claims([Share(total, 1) for total in totals.values()], sum(counts[at].needed for at in isolated))
+        for need in (needs[at] for at in isolated):
+            totals.update(dict(zip(need.pieces, (share.total for share in need.shares(free, largest)), strict=True)))
+        claims = most_claims([Share(total, 1) for total in totals.values()], sum(needs[at].needed for at in isolated))
         bounds.append(Bound(claims, lowest(bounds[at] for at in isolated).resource))
     return bounds
 

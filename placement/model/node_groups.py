@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from placement.model.errors import Invalid
 from placement.model.records import Allocations, Owner
@@ -11,7 +11,6 @@ MAX_MEMBERS = 10_000
 CONSUMER_TYPE = "NODE_GROUP_MEMBER"
 
 Key = TypeVar("Key")
-Strategy = Literal["spread", "pack"]
 Domain = str | None
 """A value of the group's label. A group without a label has the one domain None."""
 Mappings = Mapping[str, Sequence[str]]
@@ -48,7 +47,7 @@ class NodeGroup:
     spread: Spread
     replication_factor: int
     allow_shrink: bool
-    strategy: Strategy
+    strategy: str
     domains: Sequence[str]
     """Settled at creation, so that a zone under maintenance is a failure and not a reason to skew."""
 

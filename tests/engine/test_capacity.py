@@ -122,3 +122,19 @@ def test_an_anchor_that_the_search_gave_up_on_stays_in_the_bound():
     groups = (RequestGroup(f"_{at}", (("VGPU", amount),)) for at, amount in enumerate(amounts))
     found = counted([host], Query(tuple(groups)), Budget(1))
     assert (found.total, found.truncated) == ((0, 1), True)
+
+
+def test_many_pools_in_reach_cost_no_more_of_the_budget_than_their_number():
+    def spent(racks):
+        hosts = [Tree([provider(n, None, [], ["zone"], VCPU=64)]) for n in range(1, 20 * racks + 1)]
+        pools = [
+            Tree([provider(10_000 * at + rack, None, [oracle.SHARING], ["zone"], **{name: 100 + rack})])
+            for at, name in enumerate(["DISK_GB", "IPV4_ADDRESS"], 1)
+            for rack in range(racks)
+        ]
+        query, budget = Query((RequestGroup("", (("VCPU", 4), ("DISK_GB", 10), ("IPV4_ADDRESS", 1))),)), Budget()
+        expected = sum((100 + rack) // 10 for rack in range(racks))
+        assert counted(hosts + pools, query, budget)[:2] == ((expected, expected), "DISK_GB")
+        return budget.size - budget.remaining, budget.size - budget.optional
+
+    assert spent(10) == spent(150) == (0, 0)

@@ -2,14 +2,15 @@
 
 import itertools
 from collections.abc import Iterator, Mapping
-from typing import Any, get_args
+from typing import Any
 
 import jsonschema
 
+from placement.engine.placing.scores import BY_STRATEGY
 from placement.model import labels, schema
 from placement.model.errors import did_you_mean
 from placement.model.inventory import MAX_AMOUNT
-from placement.model.node_groups import MAX_MEMBERS, Strategy, Violation
+from placement.model.node_groups import MAX_MEMBERS, Violation
 from placement.services.node_groups.admission import Draft
 
 _MAX_VALUES = 1000
@@ -53,7 +54,7 @@ FIELDS = {
     "spread": {**_SPREAD, "dependentRequired": {"values": ["label"], "max_skew": ["label"]}},
     "replication_factor": _count(),
     "allow_shrink": schema.BOOLEAN,
-    "strategy": {**schema.TEXT, "enum": list(get_args(Strategy))},
+    "strategy": {**schema.TEXT, "enum": list(BY_STRATEGY)},
 }
 _GENERATION = {"generation": schema.INTEGER}
 _CHANGEABLE = ("name", "description", "allow_shrink")

@@ -71,7 +71,7 @@ def _escaped(text: str) -> str:
     return quote(text, safe="/?&=:,!%+[]", encoding="latin-1", errors="replace")
 
 
-class _Answer:
+class _Outgoing:
     """A response on its way. The server closes it once the last byte has gone, also when there is no body."""
 
     def __init__(self, environ: WSGIEnvironment, start_response: StartResponse, observers: Sequence[Observer]) -> None:
@@ -100,7 +100,7 @@ class _Answer:
 
 def observed(application: WSGIApplication, observers: Sequence[Observer]) -> WSGIApplication:
     def observe(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        answer = _Answer(environ, start_response, observers)
+        answer = _Outgoing(environ, start_response, observers)
         environ[REQUEST_ID] = f"req-{uuid.uuid4()}"
         try:
             answer.body = application(environ, answer.start)

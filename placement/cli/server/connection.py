@@ -24,7 +24,7 @@ _REQUEST_LINE = re.compile(rb"[^ ]++ [^ ]++ HTTP/\d\.\d")
 _UNFIT_FOR_HEADERS = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]|(?:[ \t]|\r\n(?=[ \t])){64}")
 
 
-class _Parser(parser.HTTPRequestParser):  # type: ignore[misc]
+class _RequestParser(parser.HTTPRequestParser):  # type: ignore[misc]
     """Refuses first what waitress would take minutes to refuse: its patterns backtrack, and it keeps partial lines."""
 
     def parse_header(self, header_plus: bytes) -> None:
@@ -86,7 +86,7 @@ class _Task(task.WSGITask):  # type: ignore[misc]
 
 
 class Connection(channel.HTTPChannel):  # type: ignore[misc]
-    parser_class, task_class, error_task_class = _Parser, _Task, _Refusal
+    parser_class, task_class, error_task_class = _RequestParser, _Task, _Refusal
     _lingers_until: float | None = None
 
     def linger(self) -> None:

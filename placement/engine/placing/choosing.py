@@ -80,7 +80,7 @@ class Chooser:
             return ways[0] if ways else None
         ranks = {at: (at in sharing, self._score.provider(load, at)) for at in component.providers}
         if ways is None:
-            return component.solve(balances, sorted(ranks, key=ranks.__getitem__))
+            return next(component.ways_in_order(balances, sorted(ranks, key=ranks.__getitem__)), None)
 
         def rank(way: Way) -> tuple[int, list[tuple[bool, Rank]]]:
             return sum(at in sharing for at in way.assignment), sorted([ranks[at] for at in way.assignment])

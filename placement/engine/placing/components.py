@@ -18,11 +18,13 @@ from placement.engine.search.compiled import ISOLATION, CompiledQuery
 from placement.engine.search.host_class import HostClass
 from placement.engine.search.problem import Assignment
 from placement.engine.search.search import Search
+from placement.engine.search.solutions import Lazy
 from placement.engine.upper_bound import Share
 from placement.model.inventory import MAX_CAPACITY
 from placement.model.query import UNSUFFIXED, Query
 from placement.model.tree import NO_POOLS, Provider, Tree
 
+_ALTERNATIVES = 16
 _MAX_LISTED = 64
 _MAX_ENUMERATED = 2000
 
@@ -47,8 +49,9 @@ class Way(NamedTuple):
 class Component:
     """Its methods take `balances` that follow `host_class.stocks`."""
 
-    def __init__(self, search: Search, host_class: HostClass) -> None:
-        self.search, self.host_class = search, host_class
+    def __init__(self, search: Search, host_class: HostClass, only: Assignment | None = None) -> None:
+        """With `only`, no other way is looked for."""
+        self.search, self.host_class, self.partial = search, host_class, only is not None
         self.compiled = compiled = search.compiled
         self.providers = sorted(set[int]().union(*host_class.eligible))
         self.private_providers = [at for at in self.providers if at not in host_class.sharing]
@@ -58,13 +61,15 @@ class Component:
         )
         self.pooled = bool(self.pooled_indexes)
         """Whether other hosts can take its room."""
-        self.alike = len(compiled.kinds) == 1 and bool(host_class.stocks) and not _is_tied(compiled)
+        self.alike = not only and len(compiled.kinds) == 1 and bool(host_class.stocks) and not _is_tied(compiled)
         """Whether any providers with room will do for its slots, so that they can be counted without a search."""
         self._index = {stock: index for index, stock in enumerate(host_class.stocks)}
         self._ways: dict[Assignment, Way] = {}
-        self._preferred: dict[tuple[object, ...], Way] = {}
-        self.listed = None if self.alike else self._all_ways([MAX_CAPACITY] * len(self._index), _MAX_LISTED)
+        self._preferred: dict[tuple[object, ...], Lazy] = {}
+        self.listed = [self.way(only)] if only else None
         """All its ways, whatever the room, unless they are too many."""
+        if not only and not self.alike:
+            self.listed = self._all_ways([MAX_CAPACITY] * len(self._index), _MAX_LISTED)
 
     def own_stocks(self, tree: Tree) -> list[tuple[Provider, str]]:
         return [(tree.providers[at], name) for at, name in self.host_class.stocks[: self.host_class.own_stocks]]
@@ -100,23 +105,25 @@ class Component:
             return [way for way in self.listed if way.times(balances, 1)]
         return self._all_ways([balance.room for balance in balances], _MAX_ENUMERATED)
 
-    def solve(self, balances: Sequence[Balance], preference: Sequence[int]) -> Way | None:
-        """A way that fits now, from the providers that come first in `preference`. Raises `GaveUp`."""
+    def ways_in_order(self, balances: Sequence[Balance], preference: Sequence[int] = ()) -> Iterator[Way]:
+        """A few that fit now, from the providers first in `preference`, or else the tightest. Raises `GaveUp`."""
         self.search.budget.work(len(balances) + len(preference))
-        rooms = [balance.room for balance in balances]
-        solutions = self.search.solutions(self.host_class, rooms)
-        if solutions.first is None:
-            if solutions.distinct.gave_up:
-                raise GaveUp
-            return None
-        key = solutions, *preference
-        if key not in self._preferred:
-            found = solutions.first
-            # The solver's own order finds a tight packing where a preferred one may not.
-            with self.search.budget.attempt():
-                found = next(iter(self.search.solver(solutions.problem, preference)))
-            self._preferred[key] = self.way(found)
-        return self._preferred[key]
+        solutions = self.search.solutions(self.host_class, [balance.room for balance in balances])
+        if solutions.first is None and solutions.distinct.gave_up:
+            raise GaveUp
+        if solutions.first and preference:
+            key = solutions, *preference
+            if key not in self._preferred:
+                self._preferred[key] = Lazy(self.search.solver(solutions.problem, preference))
+            for index in range(_ALTERNATIVES):
+                with self.search.budget.attempt():
+                    assignment = self._preferred[key].get(index)
+                if assignment is None:
+                    break
+                yield self.way(assignment)
+        # The solver's own order finds a tight packing where a preferred one may give up.
+        if solutions.first:
+            yield self.way(solutions.first)
 
     def _all_ways(self, rooms: Sequence[int], most: int) -> list[Way] | None:
         solver = self.search.solver(self.host_class.problem(self.host_class.levels(rooms)))

@@ -9,7 +9,7 @@ from placement.engine.budget import GaveUp
 from placement.engine.overlay import Balance, Overlay, Take
 from placement.engine.placing.components import Component, Splitter, Way
 from placement.engine.search.host_class import HostClass
-from placement.engine.search.problem import members
+from placement.engine.search.problem import Assignment, members
 from placement.engine.search.search import Search, Viable
 from placement.model.tree import Tree
 
@@ -21,6 +21,12 @@ class Host:
     tree: Tree
     host_class: HostClass
     components: Sequence[Component]
+    first: Assignment
+    """The way that the search found for one claim."""
+
+    def as_first_found(self, search: Search) -> "Host":
+        """For when the budget allows no more search."""
+        return Host(self.tree, self.host_class, [Component(search, self.host_class, self.first)], self.first)
 
 
 class Booking(NamedTuple):
@@ -94,16 +100,20 @@ def filter_hosts(search: Search, trees: Iterable[Tree], one_host_per_pool_in: Do
         elif solutions.distinct.gave_up:
             found.undecided.append((tree, host_class))
     if one_host_per_pool_in and len(search.compiled.slots) == 1:
-        viable = list(_without_middlemen(viable, one_host_per_pool_in))
-    for tree, host_class, _ in viable:
+        viable = list(_without_middlemen(search, viable, one_host_per_pool_in))
+    for tree, host_class, solutions in viable:
+        if solutions.first is None:
+            continue
+        host = Host(tree, host_class, (), solutions.first)
         try:
-            found.hosts.append(Host(tree, host_class, splitter.components(host_class)))
+            host.components = splitter.components(host_class)
         except GaveUp:
-            found.undecided.append((tree, host_class))
+            host = host.as_first_found(search)
+        found.hosts.append(host)
     return found
 
 
-def _without_middlemen(viable: Sequence[Viable], domain_of: DomainOf) -> Iterator[Viable]:
+def _without_middlemen(search: Search, viable: Sequence[Viable], domain_of: DomainOf) -> Iterator[Viable]:
     """Leaves out anchors that would only pass on pools which are anchors of their domain, so one pool is one host."""
     anchors = {(tree, domain_of(tree)) for tree, _, _ in viable}
     passed_on: dict[tuple[HostClass, Hashable], set[Tree]] = {}
@@ -115,4 +125,5 @@ def _without_middlemen(viable: Sequence[Viable], domain_of: DomainOf) -> Iterato
         if not passed_on.get(key):
             yield tree, host_class, solutions
         elif tree in passed_on[key]:
-            yield tree, HostClass(host_class.compiled, tree, ()), solutions
+            alone = HostClass(host_class.compiled, tree, ())
+            yield tree, alone, search.solutions(alone, alone.own_rooms(tree.rooms))

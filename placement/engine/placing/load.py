@@ -38,7 +38,7 @@ class Load:
 
     def count(self, booking: Booking) -> None:
         self.members += 1
-        for component, way in zip(self.host.components, booking.ways, strict=True):
+        for component, way in zip(booking.host.components, booking.ways, strict=True):
             for index, amount in way.needs:
                 if index < component.host_class.own_stocks:
                     self._add(*component.host_class.stocks[index], amount, 0)

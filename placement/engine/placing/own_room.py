@@ -5,12 +5,12 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from placement.engine.budget import Budget
+from placement.engine.budget import Budget, GaveUp
 from placement.engine.integer_program import IntegerProgram
 from placement.engine.overlay import Balance, Overlay
 from placement.engine.placing.components import Component
 from placement.engine.placing.hosts import Booking, Host
-from placement.engine.placing.runs import Runs, book_runs, claims_in, take_first
+from placement.engine.placing.runs import Runs, book_runs, book_tightest, book_within_bound, claims_in, take_first
 from placement.engine.upper_bound import UNBOUNDED, Bound, UpperBound, demands_of, lowest
 from placement.model.inventory import Stock
 
@@ -95,19 +95,40 @@ class OwnRoom:
             )
         if likeness not in self._bounds:
             self._budget.work(_BOUND_COST * (len(component.compiled.kinds) + len(stocks)))
-            key = component, host_class.levels([stock.room for stock in stocks])
-            if key not in self._upper_bounds:
-                self._upper_bounds[key] = UpperBound(host_class, host_class.problem(key[1]))
-            self._bounds[likeness] = self._upper_bounds[key](stocks)
+            self._bounds[likeness] = self._upper_bound(component, stocks)(stocks)
         return self._bounds[likeness]
 
+    def _upper_bound(self, component: Component, stocks: Sequence[Stock]) -> UpperBound:
+        host_class = component.host_class
+        key = component, host_class.levels([stock.room for stock in stocks])
+        if key not in self._upper_bounds:
+            self._upper_bounds[key] = UpperBound(host_class, host_class.problem(key[1]))
+        return self._upper_bounds[key]
+
     def _pack(self, component: Component, stocks: Sequence[Stock], most: int) -> _Packed:
-        runs = book_runs(component, list(map(Balance, stocks)), most, component.providers)
+        runs = self._greedily(component, stocks, most)
         greedy = _Packed(runs, claims_in(runs), most)
         # Half of what the exact solver may spend is kept for the pools, where one answer settles many hosts.
         if greedy.claims == most or self._budget.optional < self._budget.size // 2:
             return greedy
         return self._exactly(component, list(map(Balance, stocks)), greedy) or greedy
+
+    def _greedily(self, component: Component, stocks: Sequence[Stock], most: int) -> Runs:
+        balances = list(map(Balance, stocks))
+        if component.alike or component.listed is not None:
+            return book_runs(component, balances, most, component.providers)
+        if claims_in(tightest := book_tightest(component, list(map(Balance, stocks)), most)) == most:
+            return tightest
+        upper_bound = self._upper_bound(component, stocks)
+
+        def bound() -> int:
+            self._budget.work(_BOUND_COST * (len(component.compiled.kinds) + len(stocks)))
+            return upper_bound([balance.now for balance in balances]).claims
+
+        try:
+            return max(tightest, book_within_bound(component, balances, most, bound), key=claims_in)
+        except GaveUp:
+            return tightest
 
     def _exactly(self, component: Component, balances: Sequence[Balance], greedy: _Packed) -> _Packed | None:
         if (ways := component.fitting_ways(balances)) is None:

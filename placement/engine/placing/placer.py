@@ -20,11 +20,9 @@ from placement.engine.placing.pool_room import divide_exactly, divide_greedily
 from placement.engine.placing.rules.rule import Rule
 from placement.engine.placing.scores.score import Score
 from placement.engine.placing.turns import Turns
-from placement.engine.search.host_class import HostClass
 from placement.engine.search.search import Search
-from placement.engine.upper_bound import Bound
+from placement.engine.upper_bound import Bound, SumBound
 from placement.model.query import Query
-from placement.model.tree import Tree
 
 _WORK_PER_CLAIM = 500
 
@@ -39,8 +37,6 @@ class Placement(NamedTuple):
 class Filling(NamedTuple):
     rivals: list[tuple[list[Packing], Bound]]
     """Hosts that compete for pools, with what they take, and a bound on what they could."""
-    undecided: list[tuple[Tree, HostClass]]
-    """The anchors on which the search gave up."""
 
     @property
     def packings(self) -> list[Packing]:
@@ -58,8 +54,9 @@ class Placer:
         trees = list(map(overlay.tree, overlay.snapshot.trees))
         budget.earn_for(trees)
         self.search = Search(query, overlay.pools, budget)
-        self.hosts, self._undecided = filter_hosts(self.search, trees, one_host_per_pool_in)
-        """Those that have room for one claim."""
+        self.hosts, self.undecided = filter_hosts(self.search, trees, one_host_per_pool_in)
+        """Those that have room for one claim, and the anchors on which the search gave up."""
+        self.sum_bound = SumBound(query)
         self.pool_bound = PoolBound(query, overlay)
 
     def place(self, count: int, score: Score, rules: Sequence[Rule], present: Mapping[int, int]) -> Placement:
@@ -79,7 +76,7 @@ class Placer:
         return self._in_turns(count, score, rules, present, overlay, Chooser(overlay, score))
 
     def fill(self) -> Filling:
-        return self._divided(*self._packed_alone(()))
+        return self._divided(self._packed_alone(()))
 
     def _in_turns(
         self,
@@ -101,8 +98,8 @@ class Placer:
 
     def _fillings(self, count: int, rules: Sequence[Rule]) -> Iterator[Sequence[Packing]]:
         """First as many claims as fit. If the pools then went to the wrong domains, a division that heeds the rules."""
-        alone, undecided = self._packed_alone(rules)
-        filling = self._divided(alone, undecided)
+        alone = self._packed_alone(rules)
+        filling = self._divided(alone)
         yield filling.packings
         spanning = [rule for rule in rules if rule.spans_hosts]
         contested = any(component.pooled for packing in alone for component in packing.host.components)
@@ -116,22 +113,23 @@ class Placer:
             if (most := min([rule.most(rule.domain(host.tree)) for rule in rules], default=None)) != 0:
                 yield host, most
 
-    def _packed_alone(self, rules: Sequence[Rule]) -> tuple[list[Packing], list[tuple[Tree, HostClass]]]:
+    def _packed_alone(self, rules: Sequence[Rule]) -> list[Packing]:
         """Each host as if no pool could run out."""
-        own_room, packings, undecided = OwnRoom(self._overlay, self._budget), [], list(self._undecided)
+        own_room, packings = OwnRoom(self._overlay, self._budget), []
         for host, most in self._allowed(rules):
             try:
                 packing = own_room.pack(host)
             except GaveUp:
-                undecided.append((host.tree, host.host_class))
-                continue
+                packing = own_room.pack(host.as_first_found(self.search))
+            if any(component.partial for component in packing.host.components):
+                packing.bound = self.sum_bound(host.tree, host.host_class)
             if most is not None and most < packing.bound.claims:
                 packing = replace(packing, claims=min(most, packing.claims), bound=Bound(most, packing.bound.resource))
             packings.append(packing)
-        return packings, undecided
+        return packings
 
-    def _divided(self, alone: Sequence[Packing], undecided: list[tuple[Tree, HostClass]]) -> Filling:
-        filling = Filling([], undecided)
+    def _divided(self, alone: Sequence[Packing]) -> Filling:
+        filling = Filling([])
         for rivals in self.pool_bound.rivals(alone):
             bound, packings = self.pool_bound(rivals), divide_greedily(rivals, self._overlay)
             claims, own_gap = _claims(packings), sum(one.bound.claims - one.claims for one in rivals)
@@ -156,5 +154,5 @@ def _booking_from(packings: Iterable[Packing], overlay: Overlay) -> Callable[[Lo
                 overlay.book(booking.takes)
                 yield booking
 
-    left = {packing.host: book_each(packing) for packing in packings}
-    return lambda load: next(left[load.host], None) if load.host in left else None
+    left = {packing.host.tree: book_each(packing) for packing in packings}
+    return lambda load: next(left[load.host.tree], None) if load.host.tree in left else None

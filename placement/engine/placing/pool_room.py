@@ -57,7 +57,7 @@ def divide_exactly(
     model = _Model(Balances(overlay.fork()))
     alike: defaultdict[tuple[Hashable, ...], list[Packing]] = defaultdict(list)
     for packing in packings:
-        has_own = any(component.private_providers for component in _pooled(packing))
+        has_own = any(component.private_providers or component.partial for component in _pooled(packing))
         domains = (rule.domain(packing.host.tree) for rule in rules)
         alike[packing if has_own else packing.host.host_class, *domains].append(packing)
     by_domain: list[defaultdict[Hashable, list[int]]] = [defaultdict(list) for _ in rules]
@@ -98,7 +98,7 @@ class _Model:
             own: _Variables = []
             if component.private_providers or component not in self._shared:
                 balances = self._balances_of(component, packings[0].host.tree)
-                ways = component.fitting_ways(balances)
+                ways = None if component.partial else component.fitting_ways(balances)
                 if ways is None or not budget.allows_optional(len(ways)):
                     return None
                 shared = [way for way in ways if all(index in component.pooled_indexes for index, _ in way.needs)]

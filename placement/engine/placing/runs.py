@@ -1,9 +1,10 @@
 """Takes many claims of one component at once. The cost follows the providers, however large their stocks."""
 
+import functools
 import itertools
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from placement.engine.overlay import Balance
 from placement.engine.placing.components import Component, Way
@@ -40,6 +41,40 @@ def book_runs(component: Component, balances: Sequence[Balance], most: int, prov
     return runs
 
 
+def book_tightest(component: Component, balances: Sequence[Balance], most: int) -> Runs:
+    """Repeats the tightest fit while it fits, and then the next. It suits amounts that differ."""
+    runs = []
+    while most and (way := next(component.ways_in_order(balances), None)):
+        way.book(balances, times := way.times(balances, most))
+        runs.append((way, times))
+        most -= times
+    return runs
+
+
+def book_within_bound(component: Component, balances: Sequence[Balance], most: int, bound: Callable[[], int]) -> Runs:
+    """Prefers roomy providers, and of those ways one that lowers `bound` by no more than the claims that it adds."""
+
+    def wastes(way: Way, times: int) -> bool:
+        way.book(balances, times)
+        left = bound()
+        way.book(balances, -times)
+        return left + times < most
+
+    runs = []
+    while most := min(most, bound()):
+        ways, again = itertools.tee(component.ways_in_order(balances, _roomiest_first(component, balances)))
+        if way := next((one for one in ways if not wastes(one, 1)), None):
+            times = 1 + bisect_left(range(2, way.times(balances, most) + 1), True, key=functools.partial(wastes, way))
+        elif way := next(again, None):
+            times = -(-way.times(balances, most) // 4)
+        else:
+            break
+        way.book(balances, times)
+        runs.append((way, times))
+        most -= times
+    return runs
+
+
 def _wrapped_around(component: Component, balances: Sequence[Balance], most: int, providers: Iterable[int]) -> Runs:
     """McNaughton's rule: the providers' pieces are laid end to end in one row per slot, and each column is a claim."""
     slots, shares, pieces = len(component.compiled.slots), {}, 0
@@ -64,7 +99,7 @@ def _least_pressing_first(component: Component, balances: Sequence[Balance], mos
     runs, ways = [], component.listed
     while most:
         if ways is None:
-            way = component.solve(balances, _roomiest_first(component, balances))
+            way = next(component.ways_in_order(balances, _roomiest_first(component, balances)), None)
         else:
             way, ways = _least_pressing(ways, balances, component.pooled_indexes)
         if way is None:

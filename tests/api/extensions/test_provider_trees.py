@@ -90,3 +90,14 @@ def test_bad_filters_are_refused(api, query):
 @pytest.mark.parametrize("uuid", ["1" * 32, "host"])
 def test_an_unknown_tree_is_not_found(api, uuid):
     api.call("GET", f"/provider_trees/{uuid}", expect=404)
+
+
+def test_a_page_ends_early_where_hosts_reach_many_pools(api):
+    pools = {"name": "p[1:100]", "labels": {"zone": "a"}, "traits": ["MISC_SHARES_VIA_AGGREGATE"]}
+    api.call("POST", "/fleet", {"providers": [{"name": "h[1:150]", "labels": {"zone": "a"}}, pools]}, expect=200)
+    first = api.get("/provider_trees")
+    assert [len(tree["shared_pools"]) for tree in first["provider_trees"]] == [100] * 150 + [99] * 48
+    second = api.get(first["next"])
+    assert (len(second["provider_trees"]), second["next"]) == (52, None)
+    lean = api.get("/provider_trees?shared_pools=false")["provider_trees"]
+    assert [tree["shared_pools"] for tree in lean] == [[]] * 250

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from placement.cli.main import main
-from tests.groups import SMALL, create, release, tally, used, zones
+from tests.groups import SMALL, create, move, release, tally, used, zones
 
 
 @pytest.fixture
@@ -51,3 +51,14 @@ def test_create_takes_what_is_pasted(server, group, pasted):
     zones(server, a=[8], b=[8])
     made = json.loads(group("create", "data", pasted, "--count", "2", "--spread", "zone=a, b", "--format", "json"))
     assert (made["request"], made["domains"]) == (SMALL, ["a", "b"])
+
+
+def test_violations_are_shown_until_the_skew_is_allowed(server, group):
+    fleet = zones(server, a=[8], b=[8])
+    for member in create(server, 2, name="data", spread={"label": "zone"})["members"]:
+        move(server, member, {fleet["a0"]: {"VCPU": 2}})
+    assert "\t2 (violates max_skew)\t" in group("list")
+    assert "max_skew: zone=a has 2 members and zone=b has 0" in group("show", "data")
+    assert "Nothing to change" in group("update", "data", status=1)
+    assert "violation" not in group("update", "data", "--max-skew", "2", "--name", "other")
+    assert "\t2\t" in group("list") and "max_skew:           2" in group("show", "other")

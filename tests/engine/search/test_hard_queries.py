@@ -110,3 +110,14 @@ def test_a_list_for_every_pair_of_groups_puts_them_all_on_one_device():
     search = Search(Query(groups, same_subtree=pairs), NO_POOLS, Budget())
     assert [len(set(assignment)) for _, _, assignment in candidates(search, hosts(32, count=1))] == [1] * 16
     assert not search.budget.exhausted
+
+
+def test_a_search_that_succeeds_at_great_length_is_cut_short_too():
+    trees = [
+        Tree([provider(first), *(provider(first + at, 0, PGPU=2000 + first + at) for at in range(1, 17))])
+        for first in range(20, 6000, 20)
+    ]
+    search = Search(devices(range(1, 129)), NO_POOLS, Budget())
+    found = list(itertools.islice(candidates(search, trees), len(trees)))
+    assert search.budget.exhausted
+    assert 5 < len({anchor for anchor, _, _ in found}) < len(trees)

@@ -4,6 +4,8 @@ import re
 
 from playwright.sync_api import expect
 
+from tests import groups
+
 
 def apply(server, *providers):
     server.call("POST", "/fleet", {"providers": providers}, expect=200)
@@ -114,3 +116,12 @@ def test_groups_come_a_page_at_a_time(server, page, visit):
     visit(server, "#/groups")
     page.get_by_role("button", name="Show more groups").click()
     expect(page.get_by_role("group", name="Anywhere")).to_have_count(21)
+
+
+def test_a_group_whose_members_were_moved_together_is_not_shown_as_healthy(server, page, visit):
+    fleet = groups.zones(server, a=[8, 8])
+    for member in groups.create(server, 2, spread={"max_per_host": 1})["members"]:
+        groups.move(server, member, {fleet["a0"]: {"VCPU": 2}})
+    visit(server, "#/groups")
+    expect(page.locator(".group .verdict")).to_have_text("✕ 1 violation")
+    expect(page.locator(".group")).to_contain_text("max_per_host: The limit is 1, but a0 has 2.")
