@@ -5,12 +5,12 @@ import json
 import yaml
 from hypothesis import given
 
-from placement.fleet import DOCUMENT_SCHEMA, Limits, compact_yaml, document_of, read_body, write_document
+from placement.fleet import DOCUMENT_SCHEMA, DocumentLimits, compact_yaml, document_of, read_body, write_document
 from placement.model import schema
 from placement.model.json_text import parse_json
 from tests.fuzz.mutation import UUID, spoil_bytes, spoil_document, spoiled, value_or_refusal
 
-LIMITS = Limits(max_bytes=2**20, max_providers=2000)
+LIMITS = DocumentLimits(max_bytes=2**20, max_providers=2000)
 TEXT = rf"""
 x-cell: &cell
   traits: [HW_NUMA_ROOT, CUSTOM_FAST]

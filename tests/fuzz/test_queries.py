@@ -33,9 +33,9 @@ def test_a_query_survives_being_written(scenario):
 
 @given(spoiled(SAMPLES, spoil_query))
 def test_spoiled_parameters(text):
-    value_or_refusal(parse_query_string, text, Limits())
+    value_or_refusal(parse_query_string, text, Limits.max_query_groups)
 
 
 @given(spoiled([sample.encode() for sample in SAMPLES], spoil_bytes))
 def test_spoiled_text(data):
-    value_or_refusal(parse_query_string, data.decode("latin-1"), Limits())
+    value_or_refusal(parse_query_string, data.decode("latin-1"), Limits.max_query_groups)

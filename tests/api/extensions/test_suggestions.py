@@ -155,6 +155,6 @@ def test_every_suggestion_parses_asks_for_as_much_and_has_the_oracles_verdict():
 def test_a_query_is_written_as_it_is_read(seed):
     draw = random.Random(seed)
     query = parse_query_string(
-        strategies.query_string(strategies.random_query(draw, strategies.random_fleet(draw))), Limits()
+        strategies.query_string(strategies.random_query(draw, strategies.random_fleet(draw))), Limits.max_query_groups
     )
     assert parse_query_string(query_string(query), Limits.max_query_groups) == query
