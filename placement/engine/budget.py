@@ -23,7 +23,8 @@ class GaveUp(Exception):
 class Budget:
     """Useful work is paid from an allowance that grows with the fleet and the answer, and then from `remaining`.
 
-    Dead ends are paid from `remaining` alone.
+    Dead ends are paid from `remaining` alone, and the exact solver from `optional`. The allowance starts large enough
+    for any easy question about a small fleet, however low the budget.
     """
 
     def __init__(self, units: int = DEFAULT_BUDGET) -> None:

@@ -56,10 +56,12 @@ class SumBound:
 
     def __init__(self, query: Query) -> None:
         self._demands = demands_of(query)
-        self._in_pools = functools.cache(lambda host_class: self._grains(pool.provider for pool in host_class.pools))
+        self._in_pools: dict[int, Counter[str]] = {}
 
     def __call__(self, anchor: Tree, host_class: HostClass) -> Bound:
-        free = self._grains(anchor.providers) + self._in_pools(host_class)
+        if (reach := id(host_class.reached)) not in self._in_pools:  # equal reaches are one object
+            self._in_pools[reach] = self._grains(pool.provider for pool in host_class.reached)
+        free = self._grains(anchor.providers) + self._in_pools[reach]
         return lowest(Bound(free[name] // demand.grains, name) for name, demand in self._demands.items())
 
     def _grains(self, providers: Iterable[Provider]) -> Counter[str]:
@@ -129,7 +131,7 @@ class UpperBound:
 
     def __call__(self, stocks: Sequence[Stock]) -> Bound:
         """`stocks` follows the host class's."""
-        return lowest(self._every_bound(stocks))
+        return lowest([UNBOUNDED, *self._every_bound(stocks)])
 
     def scarcest(self, stocks: Sequence[Stock]) -> list[str]:
         """Every class that sets the lowest bound."""

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from placement.db.core.transaction import Transaction
 from placement.db.store import providers
 from placement.engine.budget import DEFAULT_BUDGET, Budget
-from placement.engine.search.candidates import Candidate, candidates
+from placement.engine.search.candidates import EARNING, Candidate, candidates
 from placement.engine.search.compiled import CompiledQuery
 from placement.engine.search.search import Search
 from placement.model.query import Query, RequestGroup
@@ -36,7 +36,7 @@ def find(tx: Transaction, query: Query, settings: SearchSettings) -> Answer:
     # One past the cap shows whether the cap cut anything off.
     wanted = min(query.limit or sys.maxsize, cap + 1)
     pools = anchors.pools_for(tx, query)
-    search = Search(query, pools, Budget(settings.budget))
+    search = Search(query, pools, Budget(settings.budget), EARNING)
     trees = anchors.narrowed(tx, query, pools, wanted, settings.shuffle)
     found = list(itertools.islice(candidates(search, trees, settings.depth_first), wanted))
     if len(found) > cap:

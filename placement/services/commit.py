@@ -1,7 +1,7 @@
 """The one way from a placer's bookings to allocations: lock what they rest on, check them there, and write.
 
-Bookings are made on a snapshot, so another writer may get in first. The loser does not start again from nothing: it
-locks a few runners-up along with its choice, and places anew among what it holds.
+Bookings are made on a snapshot, so another writer may get in first. The loser places all its claims again, among the
+trees that it has locked. If those lack the room it proposes anew, and this time locks runners-up too.
 """
 
 import itertools
@@ -21,8 +21,8 @@ from placement.model.snapshot import Snapshot
 LOG = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
-_MAX_ROUNDS = 12
-_FIRST_SPARES = 4
+_SPARES = (0, *(4 * 2**doublings for doublings in range(11)))
+"""For each round."""
 _PLACED_PER_SECOND = 200
 """On a slow and busy machine."""
 
@@ -47,8 +47,8 @@ def commit(database: Database, propose: Callable[[Transaction, int], Proposal[Re
 
     Only it refuses for lack of room, so such a refusal always comes from a snapshot of the whole fleet.
     """
-    for lost in range(_MAX_ROUNDS):
-        proposal = database.read(propose, lost and _FIRST_SPARES * 2 ** (lost - 1))
+    for spares in _SPARES:
+        proposal = database.read(propose, spares)
         try:
             return database.write(_check_and_write, proposal)
         except Overtaken as error:
@@ -59,7 +59,7 @@ def commit(database: Database, propose: Callable[[Transaction, int], Proposal[Re
                 "The room that was found is not there by the allocations, and nothing was claimed. "
                 "If another service has written to this database, run placement-manage db sync."
             ) from None
-    raise Unavailable(f"Other writes got in first {_MAX_ROUNDS} times, and nothing was claimed. {cause}")
+    raise Unavailable(f"Other writes got in first {len(_SPARES)} times, and nothing was claimed. {cause}")
 
 
 def lost_bookings(bookings: Sequence[Booking], locked: Snapshot) -> list[Booking]:

@@ -22,6 +22,7 @@ from placement.model.errors import Invalid, Unavailable
 from placement.services import schema
 from placement.wsgi import cors
 from placement.wsgi.bearer import bearer_for_metrics
+from placement.wsgi.collector import pausing_the_collector
 from placement.wsgi.ignored_options import log_ignored_options
 
 LOG = logging.getLogger(__name__)
@@ -40,7 +41,7 @@ def start(conf: cfg.ConfigOpts) -> WSGIApplication:
             raise
         LOG.warning("Requests will get 503 for now: %s", error)
     os.register_at_fork(before=database.close)
-    return application
+    return pausing_the_collector(application)
 
 
 def _preparation(conf: cfg.ConfigOpts) -> Callable[[], None]:

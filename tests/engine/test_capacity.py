@@ -138,3 +138,30 @@ def test_many_pools_in_reach_cost_no_more_of_the_budget_than_their_number():
         return budget.size - budget.remaining, budget.size - budget.optional
 
     assert spent(10) == spent(150) == (0, 0)
+
+
+def test_groups_that_ask_for_no_resources_limit_nothing():
+    cells = [provider(10 + at, 0, ["CUSTOM_A"]) for at in range(9)]
+    host = Tree([provider(1, VCPU=8), *cells, *(provider(100 + at, 1 + at // 8, ["CUSTOM_B"]) for at in range(72))])
+    marks = (RequestGroup(f"_{name}", (), Requirement((frozenset([f"CUSTOM_{name}"]),))) for name in "AB")
+    query = Query((RequestGroup("", (("VCPU", 1),)), *marks), same_subtree=(frozenset(["_A", "_B"]),))
+    assert counted([host], query).total == (8, 8)
+
+
+def test_hosts_that_each_share_a_disk_with_all_the_others_are_counted_whole():
+    hosts = [
+        Tree([provider(n, VCPU=8), provider(1000 + n, 0, [oracle.SHARING], ["all"], DISK_GB=70)]) for n in range(1, 601)
+    ]
+    found = counted(hosts, Query((RequestGroup("", (("VCPU", 1), ("DISK_GB", 10))),)))
+    assert (found.total, found.truncated) == ((4200, 4200), False)
+
+
+def test_every_host_is_packed_before_any_is_packed_thoroughly():
+    draw = random.Random(1)
+    hosts = [
+        Tree([provider(first), *(provider(first + at, 0, VCPU=draw.randint(6, 24)) for at in range(1, 17))])
+        for first in range(20, 4020, 20)
+    ]
+    groups = tuple(RequestGroup(f"_{amount}", (("VCPU", amount),)) for amount in range(3, 8))
+    found = counted(hosts, Query(groups))
+    assert (found.total.fits > 0.9 * found.total.at_most, found.truncated) == (True, False)

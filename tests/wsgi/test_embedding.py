@@ -8,11 +8,11 @@ from tests import harness
 
 PROGRAM = """
 import gc, sys, psycopg2.extensions, webob
-before = gc.get_threshold(), gc.get_freeze_count()
+before = gc.get_threshold(), gc.get_freeze_count(), gc.isenabled()
 from placement.wsgi.api import application
 request = webob.Request.blank("/allocation_candidates/capacity?resources=VCPU:1", headers={"X-Auth-Token": "admin"})
 assert request.get_response(application).json["fits"] == 4
-assert (gc.get_threshold(), gc.get_freeze_count()) == before
+assert (gc.get_threshold(), gc.get_freeze_count(), gc.isenabled()) == before
 assert psycopg2.extensions.get_wait_callback() is None
 assert "scipy" not in sys.modules and "numpy" not in sys.modules
 """

@@ -69,7 +69,8 @@ def _pieces(answer: Answer, version: int) -> tuple[Iterator[str], Iterator[str]]
         lambda host_class: _escaped_all(tuple(pool.provider.uuid for pool in host_class.pools))
     )
     summary_of = _summaries.get
-    giving: dict[int, Tree] = {}
+    giving: dict[Tree, str | None] = {}
+    """With their summaries, where those are known."""
 
     @functools.lru_cache(_KEPT_TEMPLATES)
     def prepare(host_class: HostClass, assignment: Assignment) -> tuple[str, _Picker, tuple[str, ...], bool]:
@@ -77,28 +78,27 @@ def _pieces(answer: Answer, version: int) -> tuple[Iterator[str], Iterator[str]]
         text, uuids, givers = template_of(assignment)
         own = host_class.own_size
         for tree in (host_class.pools[at - own].tree for at in givers if at >= own):
-            giving[tree.root_id] = tree
+            giving[tree] = summary_of(tree)
         return text, uuids, pool_uuids(host_class), givers[0] < own
 
     def requests() -> Iterator[str]:
         for anchor, host_class, assignment in answer.candidates:
             text, uuids, pools, anchor_gives = prepare(host_class, assignment)
+            summary = summary_of(anchor)
             if anchor_gives:
-                giving[anchor.root_id] = anchor
-            yield text % uuids(
-                (anchor.uuids if type(summary_of(anchor)) is str else _escaped_all(anchor.uuids)) + pools
-            )
+                giving[anchor] = summary
+            yield text % uuids((anchor.uuids if type(summary) is str else _escaped_all(anchor.uuids)) + pools)
 
     def summaries() -> Iterator[str]:
         if version >= Since.NESTED_CANDIDATES:
-            yield from [summary_of(tree) or _keep_summary(tree) for tree in giving.values()]
+            yield from [summary or _keep_summary(tree) for tree, summary in giving.items()]
             return
         used = {
             host_class.provider(anchor, at).uuid
             for anchor, host_class, assignment in answer.candidates
             for at in assignment
         }
-        yield from _older_summaries(giving.values(), used, answer.compiled.query.class_names, version)
+        yield from _older_summaries(giving, used, answer.compiled.query.class_names, version)
 
     return requests(), summaries()
 

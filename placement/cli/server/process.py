@@ -1,7 +1,6 @@
 """The process behind `placement serve`."""
 
 import contextlib
-import gc
 import socket
 from collections.abc import Sequence
 from wsgiref.types import WSGIApplication
@@ -62,9 +61,6 @@ def serve(conf: cfg.ConfigOpts, listener: socket.socket, workers: int, demo: boo
     terminal.note(f"Serving on {url}")
     if demo:
         sample.introduce(url)
-    # Loaded trees are many, long-lived and free of cycles, so walking them often is waste. The process is ours to tune.
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
     options = {
         "bind": f"fd://{listener.detach()}",
         "workers": workers,

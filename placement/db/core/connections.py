@@ -48,6 +48,7 @@ def open_backend(settings: DatabaseSettings, writes: bool) -> Backend:
         "pool_timeout": settings.pool_timeout,
         "pool_recycle": settings.recycle_seconds,
         "pool_use_lifo": True,
+        "pool_reset_on_return": None,  # closing has rolled back whatever was not committed
         "hide_parameters": True,
     }
     try:

@@ -75,7 +75,7 @@ class Chooser:
 
     def _tried(self, load: Load, component: Component, balances: Sequence[Balance]) -> Way | None:
         sharing = component.host_class.sharing
-        ways = None if component.listed is None else component.fitting_ways(balances)
+        ways = None if component.all_ways is None else component.fitting_ways(balances)
         if ways is not None and len(ways) < 2:
             return ways[0] if ways else None
         ranks = {at: (at in sharing, self._score.provider(load, at)) for at in component.providers}

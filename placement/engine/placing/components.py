@@ -51,7 +51,9 @@ class Component:
 
     def __init__(self, search: Search, host_class: HostClass, only: Assignment | None = None) -> None:
         """With `only`, no other way is looked for."""
-        self.search, self.host_class, self.partial = search, host_class, only is not None
+        self.search, self.host_class = search, host_class
+        self.partial = only is not None
+        """Whether it lacks ways, so that what it cannot fit proves nothing."""
         self.compiled = compiled = search.compiled
         self.providers = sorted(set[int]().union(*host_class.eligible))
         self.private_providers = [at for at in self.providers if at not in host_class.sharing]
@@ -66,10 +68,10 @@ class Component:
         self._index = {stock: index for index, stock in enumerate(host_class.stocks)}
         self._ways: dict[Assignment, Way] = {}
         self._preferred: dict[tuple[object, ...], Lazy] = {}
-        self.listed = [self.way(only)] if only else None
+        self.all_ways = [self.way(only)] if only else None
         """All its ways, whatever the room, unless they are too many."""
         if not only and not self.alike:
-            self.listed = self._all_ways([MAX_CAPACITY] * len(self._index), _MAX_LISTED)
+            self.all_ways = self._ways_within([MAX_CAPACITY] * len(self._index), _MAX_LISTED)
 
     def own_stocks(self, tree: Tree) -> list[tuple[Provider, str]]:
         return [(tree.providers[at], name) for at, name in self.host_class.stocks[: self.host_class.own_stocks]]
@@ -101,9 +103,9 @@ class Component:
 
     def fitting_ways(self, balances: Sequence[Balance]) -> list[Way] | None:
         """All that fit now, unless they are too many."""
-        if self.listed is not None:
-            return [way for way in self.listed if way.times(balances, 1)]
-        return self._all_ways([balance.room for balance in balances], _MAX_ENUMERATED)
+        if self.all_ways is not None:
+            return [way for way in self.all_ways if way.times(balances, 1)]
+        return self._ways_within([balance.room for balance in balances], _MAX_ENUMERATED)
 
     def ways_in_order(self, balances: Sequence[Balance], preference: Sequence[int] = ()) -> Iterator[Way]:
         """A few that fit now, from the providers first in `preference`, or else the tightest. Raises `GaveUp`."""
@@ -125,7 +127,7 @@ class Component:
         if solutions.first:
             yield self.way(solutions.first)
 
-    def _all_ways(self, rooms: Sequence[int], most: int) -> list[Way] | None:
+    def _ways_within(self, rooms: Sequence[int], most: int) -> list[Way] | None:
         solver = self.search.solver(self.host_class.problem(self.host_class.levels(rooms)))
         with self.search.budget.attempt():
             if len(found := list(itertools.islice(solver, most + 1))) <= most:
@@ -166,12 +168,12 @@ class Splitter:
 def _independent_kinds(whole: HostClass) -> Iterable[list[int]]:
     compiled = whole.compiled
     joined: networkx.utils.UnionFind[int] = networkx.utils.UnionFind(range(len(compiled.kinds)))
-    rivals: defaultdict[tuple[int, str], list[int]] = defaultdict(list)
+    contenders: defaultdict[tuple[int, str], list[int]] = defaultdict(list)
     for number, kind in enumerate(compiled.kinds):
         names = [name for name, _ in kind.resources] + [ISOLATION] * (compiled.query.isolate and not kind.unsuffixed)
         for stock in itertools.product(whole.eligible[number], names):
-            rivals[stock].append(number)
-    for kinds in {*map(tuple, rivals.values()), *map(tuple, compiled.listed)}:
+            contenders[stock].append(number)
+    for kinds in {*map(tuple, contenders.values()), *map(tuple, compiled.listed)}:
         joined.union(*kinds)
     for _, tied in _open_clauses(whole):
         joined.union(*tied)

@@ -102,7 +102,7 @@ def filter_hosts(search: Search, trees: Iterable[Tree], one_host_per_pool_in: Do
     if one_host_per_pool_in and len(search.compiled.slots) == 1:
         viable = list(_without_middlemen(search, viable, one_host_per_pool_in))
     for tree, host_class, solutions in viable:
-        if solutions.first is None:
+        if solutions.first is None:  # a pool that was solved again, by itself, when the budget had ended
             continue
         host = Host(tree, host_class, (), solutions.first)
         try:

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from placement.engine.budget import Budget, GaveUp
+from placement.engine.budget import Budget
 from placement.engine.integer_program import IntegerProgram
 from placement.engine.overlay import Balance, Overlay
 from placement.engine.placing.components import Component
@@ -24,6 +24,7 @@ class Packing:
 
     host: Host
     claims: int
+    """Until the pools are divided, as if they could not run out."""
     runs: list[Runs]
     """For its components in order, each with `claims` at least. At first, only for those that no pool serves."""
     bound: Bound
@@ -54,7 +55,7 @@ class OwnRoom:
         self._bounds: dict[Hashable, Bound] = {}
         self._packed: dict[Hashable, _Packed] = {}
 
-    def pack(self, host: Host) -> Packing:
+    def pack(self, host: Host, thoroughly: bool) -> Packing:
         """Raises `GaveUp`."""
         private = []
         for component in host.components:
@@ -65,11 +66,11 @@ class OwnRoom:
         claims, runs = bound.claims, []
         for component, stocks, likeness in private:
             if likeness is None:
-                runs.append([(way, claims) for way in component.listed or ()])
+                runs.append([(way, claims) for way in component.all_ways or ()])
                 continue
-            if (likeness, claims) not in self._packed:
-                self._packed[likeness, claims] = self._pack(component, stocks, claims)
-            packed = self._packed[likeness, claims]
+            if (likeness, claims, thoroughly) not in self._packed:
+                self._packed[likeness, claims, thoroughly] = self._pack(component, stocks, claims, thoroughly)
+            packed = self._packed[likeness, claims, thoroughly]
             if packed.at_most < claims:
                 bound = Bound(packed.at_most, self._bounds[likeness].resource)
             claims = packed.claims
@@ -78,7 +79,7 @@ class OwnRoom:
 
     def _likeness(self, component: Component, stocks: Sequence[Stock]) -> Hashable:
         """None for a component with one way, which is quicker to work out than to look up."""
-        if component.listed is not None and len(component.listed) == 1:
+        if component.all_ways is not None and len(component.all_ways) == 1:
             return None
         if component not in self._demands:
             demands = demands_of(component.compiled.query)
@@ -89,7 +90,7 @@ class OwnRoom:
     def _bound(self, component: Component, stocks: Sequence[Stock], likeness: Hashable) -> Bound:
         host_class = component.host_class
         if likeness is None:
-            needs = [need for way in component.listed or () for need in way.needs]
+            needs = [need for way in component.all_ways or () for need in way.needs]
             return lowest(
                 [UNBOUNDED, *[Bound(stocks[at].free // amount, host_class.stocks[at][1]) for at, amount in needs]]
             )
@@ -105,19 +106,19 @@ class OwnRoom:
             self._upper_bounds[key] = UpperBound(host_class, host_class.problem(key[1]))
         return self._upper_bounds[key]
 
-    def _pack(self, component: Component, stocks: Sequence[Stock], most: int) -> _Packed:
-        runs = self._greedily(component, stocks, most)
+    def _pack(self, component: Component, stocks: Sequence[Stock], most: int, thoroughly: bool) -> _Packed:
+        runs = self._greedily(component, stocks, most, thoroughly)
         greedy = _Packed(runs, claims_in(runs), most)
         # Half of what the exact solver may spend is kept for the pools, where one answer settles many hosts.
-        if greedy.claims == most or self._budget.optional < self._budget.size // 2:
+        if greedy.claims == most or not thoroughly or self._budget.optional < self._budget.size // 2:
             return greedy
         return self._exactly(component, list(map(Balance, stocks)), greedy) or greedy
 
-    def _greedily(self, component: Component, stocks: Sequence[Stock], most: int) -> Runs:
+    def _greedily(self, component: Component, stocks: Sequence[Stock], most: int, thoroughly: bool) -> Runs:
         balances = list(map(Balance, stocks))
-        if component.alike or component.listed is not None:
+        if component.alike or component.all_ways is not None:
             return book_runs(component, balances, most, component.providers)
-        if claims_in(tightest := book_tightest(component, list(map(Balance, stocks)), most)) == most:
+        if claims_in(tightest := book_tightest(component, list(map(Balance, stocks)), most)) == most or not thoroughly:
             return tightest
         upper_bound = self._upper_bound(component, stocks)
 
@@ -125,10 +126,7 @@ class OwnRoom:
             self._budget.work(_BOUND_COST * (len(component.compiled.kinds) + len(stocks)))
             return upper_bound([balance.now for balance in balances]).claims
 
-        try:
-            return max(tightest, book_within_bound(component, balances, most, bound), key=claims_in)
-        except GaveUp:
-            return tightest
+        return max(tightest, book_within_bound(component, balances, most, bound), key=claims_in)
 
     def _exactly(self, component: Component, balances: Sequence[Balance], greedy: _Packed) -> _Packed | None:
         if (ways := component.fitting_ways(balances)) is None:

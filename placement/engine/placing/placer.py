@@ -27,7 +27,7 @@ from placement.model.query import Query
 _WORK_PER_CLAIM = 500
 
 
-class Placement(NamedTuple):
+class Placed(NamedTuple):
     bookings: list[Booking]
     """In the order chosen. Fewer than were asked for if no more were found."""
     overlay: Overlay
@@ -59,7 +59,7 @@ class Placer:
         self.sum_bound = SumBound(query)
         self.pool_bound = PoolBound(query, overlay)
 
-    def place(self, count: int, score: Score, rules: Sequence[Rule], present: Mapping[int, int]) -> Placement:
+    def place(self, count: int, score: Score, rules: Sequence[Rule], present: Mapping[int, int]) -> Placed:
         """`present` counts, by root id, the members that these claims join."""
         best = self.place_greedily(count, score, rules, present)
         for packings in self._fillings(count, rules) if 0 < len(best.bookings) < count else ():
@@ -70,7 +70,7 @@ class Placer:
                 break
         return best
 
-    def place_greedily(self, count: int, score: Score, rules: Sequence[Rule], present: Mapping[int, int]) -> Placement:
+    def place_greedily(self, count: int, score: Score, rules: Sequence[Rule], present: Mapping[int, int]) -> Placed:
         self._budget.earn(_WORK_PER_CLAIM * count)
         overlay = self._overlay.fork()
         return self._in_turns(count, score, rules, present, overlay, Chooser(overlay, score))
@@ -86,7 +86,7 @@ class Placer:
         present: Mapping[int, int],
         overlay: Overlay,
         choose: Callable[[Load], Booking | None],
-    ) -> Placement:
+    ) -> Placed:
         def book(load: Load) -> Booking | None:
             try:
                 return choose(load)
@@ -94,7 +94,7 @@ class Placer:
                 return None
 
         loads = (Load(host, overlay, present.get(host.tree.root_id, 0)) for host, _ in self._allowed(rules))
-        return Placement(list(itertools.islice(Turns(loads, score, rules).bookings(book), count)), overlay)
+        return Placed(list(itertools.islice(Turns(loads, score, rules).bookings(book), count)), overlay)
 
     def _fillings(self, count: int, rules: Sequence[Rule]) -> Iterator[Sequence[Packing]]:
         """First as many claims as fit. If the pools then went to the wrong domains, a division that heeds the rules."""
@@ -114,21 +114,33 @@ class Placer:
                 yield host, most
 
     def _packed_alone(self, rules: Sequence[Rule]) -> list[Packing]:
-        """Each host as if no pool could run out."""
-        own_room, packings = OwnRoom(self._overlay, self._budget), []
-        for host, most in self._allowed(rules):
-            try:
-                packing = own_room.pack(host)
-            except GaveUp:
-                packing = own_room.pack(host.as_first_found(self.search))
-            if any(component.partial for component in packing.host.components):
-                packing.bound = self.sum_bound(host.tree, host.host_class)
+        """Each host as if no pool could run out. All are packed quickly before any is packed thoroughly."""
+        own_room, budget = OwnRoom(self._overlay, self._budget), self._budget
+        allowed = list(self._allowed(rules))
+        packings = [self._packed_quickly(own_room, host) for host, _ in allowed]
+        for at, (packing, (_, most)) in enumerate(zip(packings, allowed, strict=True)):
+            worth_more = packing.claims < min(packing.bound.claims, most or packing.bound.claims)
+            if worth_more and not _is_partial(packing) and budget.remaining >= budget.size // 2:
+                with budget.attempt():
+                    packing = packings[at] = own_room.pack(packing.host, thoroughly=True)
             if most is not None and most < packing.bound.claims:
-                packing = replace(packing, claims=min(most, packing.claims), bound=Bound(most, packing.bound.resource))
-            packings.append(packing)
+                packings[at] = replace(
+                    packing, claims=min(most, packing.claims), bound=packing.bound._replace(claims=most)
+                )
         return packings
 
+    def _packed_quickly(self, own_room: OwnRoom, host: Host) -> Packing:
+        try:
+            packing = own_room.pack(host, thoroughly=False)
+        except GaveUp:
+            packing = own_room.pack(host.as_first_found(self.search), thoroughly=False)
+        return replace(packing, bound=self.sum_bound(host.tree, host.host_class)) if _is_partial(packing) else packing
+
     def _divided(self, alone: Sequence[Packing]) -> Filling:
+        """Gives the hosts their shares of the pools.
+
+        The solver's bound is for the hosts as they were packed, so what their own bounds leave open is added to it.
+        """
         filling = Filling([])
         for rivals in self.pool_bound.rivals(alone):
             bound, packings = self.pool_bound(rivals), divide_greedily(rivals, self._overlay)
@@ -139,6 +151,10 @@ class Placer:
                 packings, bound = divided[0], bound._replace(claims=min(bound.claims, divided[1] + own_gap))
             filling.rivals.append((packings, bound))
         return filling
+
+
+def _is_partial(packing: Packing) -> bool:
+    return packing.host.components[0].partial
 
 
 def _claims(packings: Iterable[Packing]) -> int:

@@ -55,13 +55,13 @@ def divide_exactly(
 ) -> tuple[list[Packing], int] | None:
     """With a bound on what any division gives. None if it is too large for the budget, or the rules cannot be met."""
     model = _Model(Balances(overlay.fork()))
-    alike: defaultdict[tuple[Hashable, ...], list[Packing]] = defaultdict(list)
+    merged: defaultdict[tuple[Hashable, ...], list[Packing]] = defaultdict(list)
     for packing in packings:
         has_own = any(component.private_providers or component.partial for component in _pooled(packing))
         domains = (rule.domain(packing.host.tree) for rule in rules)
-        alike[packing if has_own else packing.host.host_class, *domains].append(packing)
+        merged[packing if has_own else packing.host.host_class, *domains].append(packing)
     by_domain: list[defaultdict[Hashable, list[int]]] = [defaultdict(list) for _ in rules]
-    for (_, *domains_of_these), some in alike.items():
+    for (_, *domains_of_these), some in merged.items():
         if (variable := model.add_hosts(some, budget)) is None:
             return None
         for added, domain in zip(by_domain, domains_of_these, strict=True):

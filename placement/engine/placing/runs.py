@@ -96,7 +96,7 @@ def _wrapped_around(component: Component, balances: Sequence[Balance], most: int
 
 def _least_pressing_first(component: Component, balances: Sequence[Balance], most: int) -> Runs:
     """Takes the way that uses the smallest share of what is left, half as often as it fits, and looks again."""
-    runs, ways = [], component.listed
+    runs, ways = [], component.all_ways
     while most:
         if ways is None:
             way = next(component.ways_in_order(balances, _roomiest_first(component, balances)), None)

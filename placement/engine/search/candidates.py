@@ -10,11 +10,11 @@ from placement.model.tree import Tree
 
 Candidate = tuple[Tree, HostClass, Assignment]
 """An anchor, and for each slot a position in its reach: the anchor's providers, then the host class's pools."""
-_Turns = list[tuple[Tree, HostClass, Iterator[Assignment]]]
+_Waiting = list[tuple[Tree, HostClass, Iterator[Assignment]]]
 
-_PER_PROVIDER = 40
+EARNING = 40
 _PER_CANDIDATE = 25
-"""What the budget earns, so that a long but easy answer is never cut short."""
+"""What the budget earns for a provider and for a candidate, so that a long but easy answer is never cut short."""
 
 
 def candidates(search: Search, anchors: Iterable[Tree], depth_first: bool = False) -> Iterator[Candidate]:
@@ -67,14 +67,13 @@ class _Listing:
 
         It takes one turn, or if they are pools one for each.
         """
-        solve, earn = self._search.solve, self._search.budget.earn
+        solve = self._search.solve
         first_of: dict[HostClass, Tree] = {}
         for anchor in anchors:
-            earn(_PER_PROVIDER * len(anchor.providers))
             host_class, solutions = solve(anchor)
             if solutions.first is None:
                 continue
-            if solutions.providers & ~(-1 << host_class.own_size):
+            if solutions.providers & host_class.own:
                 yield anchor, host_class, solutions
             elif first_of.setdefault(host_class, anchor) is anchor or anchor.root.is_pool:
                 yield first_of[host_class], host_class, solutions
@@ -98,9 +97,9 @@ class _Listing:
             yield assignment
 
 
-def _in_turns(waiting: _Turns) -> Iterator[Candidate]:
+def _in_turns(waiting: _Waiting) -> Iterator[Candidate]:
     while waiting:
-        again: _Turns = []
+        again: _Waiting = []
         for entry in waiting:
             anchor, host_class, assignments = entry
             if (assignment := next(assignments, None)) is not None:

@@ -25,16 +25,28 @@ def picker(positions: Sequence[int]) -> Callable[[Sequence[Item]], Sequence[Item
 class HostClass:
     """Built from one anchor, and true of every anchor with the same shape, relevant names and pools.
 
-    Positions in the reach are the anchor's own providers and then the pools. An anchor that is among its own `pools`
-    gives only as one of those, which lets lone pools with one reach be one class.
+    Positions in the reach are the anchor's own providers and then the pools. A pool of the anchor's own gives only as
+    one of the pools, so that anchors which have such can share a class; unless the class is for this anchor `alone`.
 
     Who may fill what is worked out when first needed, so that a search can pay for it before.
     """
 
-    def __init__(self, compiled: CompiledQuery, anchor: Tree, pools: Sequence[Pool]) -> None:
-        self.compiled, self.anchor, self.pools = compiled, anchor, tuple(pools)
+    def __init__(
+        self, compiled: CompiledQuery, anchor: Tree, reached: tuple[Pool, ...], *, alone: bool = False
+    ) -> None:
+        self.compiled, self.anchor, self.reached, self._alone = compiled, anchor, reached, alone
         self.own_size = len(anchor.providers)
-        self.size = self.own_size + len(pools)
+        self.own = (1 << self.own_size) - 1
+        """The anchor's own providers, as a mask."""
+
+    @cached_property
+    def pools(self) -> tuple[Pool, ...]:
+        root_id = self.anchor.root_id
+        return tuple([pool for pool in self.reached if pool.tree.root_id != root_id]) if self._alone else self.reached
+
+    @cached_property
+    def size(self) -> int:
+        return self.own_size + len(self.pools)
 
     def provider(self, anchor: Tree, position: int) -> Provider:
         """At a position in the reach of any anchor of the class."""
@@ -58,7 +70,7 @@ class HostClass:
         if not self.compiled.query.root_traits.met_by(anchor.root.traits):
             places = []
         elif any(pool.tree.root_id == anchor.root_id for pool in self.pools):
-            places = places[self.own_size :]
+            places = [place for place in places if place[0] >= self.own_size or not place[2].is_pool]
         return [
             [at for at, tree, provider in places if _may_fill(kind, anchor, tree, provider)]
             for kind in self.compiled.kinds

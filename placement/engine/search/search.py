@@ -1,5 +1,6 @@
 """Runs one query over many anchors, solving each distinct problem once."""
 
+from bisect import bisect_right
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from placement.engine.budget import OVERHEAD, Budget, GaveUp
@@ -8,25 +9,32 @@ from placement.engine.search.host_class import HostClass, Levels
 from placement.engine.search.problem import Problem
 from placement.engine.search.solutions import Solutions
 from placement.engine.search.solver import Solver
-from placement.model.query import Query
+from placement.model.names import SHARING_TRAIT
+from placement.model.query import UNSUFFIXED, Query
 from placement.model.tree import Layout, Pools, Tree
 
 Viable = tuple[Tree, HostClass, Solutions]
+_FEW_POOLS = 32
 
 
 class Search:
     """One query against one snapshot. `pools` must be all the sharing providers that could serve it."""
 
-    def __init__(self, query: Query, pools: Pools, budget: Budget) -> None:
+    def __init__(self, query: Query, pools: Pools, budget: Budget, earning: int = 0) -> None:
+        """The budget gets `earning` for each provider of an anchor that poses something new."""
         self.compiled = CompiledQuery(query)
-        self.pools, self.budget = pools, budget
-        self._traits = query.trait_names
+        self.pools, self.budget, self._earning = pools, budget, earning
+        self._traits = query.trait_names | {SHARING_TRAIT}
         self._aggregates = query.aggregate_uuids
         self._named_providers = frozenset(group.in_tree for group in query.groups if group.in_tree)
+        unsuffixed = [group.aggregates for group in query.groups if group.suffix == UNSUFFIXED]
+        self._minds_whose_pool = bool(query.same_subtree or query.one_provider_per_tree or any(unsuffixed))
         self._by_anchor: dict[Tree, HostClass] = {}
         self._by_layout: dict[Layout, HostClass] = {}
         self._by_likeness: dict[Hashable, HostClass] = {}
         self._paid: set[HostClass] = set()
+        self._ordinary: dict[Layout, HostClass] = {}
+        """The classes that are paid for, of layouts that no special anchor has."""
         self._by_levels: dict[tuple[HostClass, Levels], Solutions] = {}
         self._by_problem: dict[Problem, Solutions] = {}
         self._dead: set[Hashable] = set()
@@ -39,26 +47,27 @@ class Search:
                 yield anchor, host_class, solutions
 
     def solve(self, anchor: Tree) -> tuple[HostClass, Solutions]:
+        """Nearly every anchor is like an earlier one, and costs the two lookups at the top."""
+        if host_class := self._ordinary.get(anchor.layout):
+            levels = tuple(map(bisect_right, host_class.steps, host_class.own_rooms(anchor.rooms)))
+            if solutions := self._by_levels.get((host_class, levels)):
+                return host_class, solutions
+        self.budget.earn(self._earning * len(anchor.providers))
         host_class = self.host_class(anchor)
         if host_class not in self._paid:
-            if not self._pays(2 * len(self.compiled.kinds) * host_class.size):
+            if not self._pays(2 * len(self.compiled.kinds) * (host_class.own_size + len(host_class.reached))):
                 return host_class, Solutions.abandoned(self.compiled)
             self._paid.add(host_class)
+        if not self._named_providers and anchor not in self._by_anchor:
+            self._ordinary[anchor.layout] = host_class
         return host_class, self.solutions(host_class, host_class.own_rooms(anchor.rooms))
 
     def host_class(self, anchor: Tree) -> HostClass:
-        if self.is_special(anchor):
-            if anchor not in self._by_anchor:
-                others = [pool for pool in self.pools.reached_from(anchor) if pool.tree.root_id != anchor.root_id]
-                self._by_anchor[anchor] = HostClass(self.compiled, anchor, others)
-            return self._by_anchor[anchor]
-        return self._by_layout.get(anchor.layout) or self._class_of_new_layout(anchor)
-
-    def is_special(self, anchor: Tree) -> bool:
-        """Whether what the query or the pools say of this very tree would not hold for others with its layout."""
-        if anchor.root_id in self.pools.root_ids and (len(anchor.providers) > 1 or not anchor.root.aggregates):
-            return True
-        return not self._named_providers.isdisjoint(anchor.uuids)
+        if not self._is_special(anchor):
+            return self._by_layout.get(anchor.layout) or self._class_of_new_layout(anchor)
+        if anchor not in self._by_anchor:
+            self._by_anchor[anchor] = HostClass(self.compiled, anchor, self.pools.reached_from(anchor), alone=True)
+        return self._by_anchor[anchor]
 
     def solutions(self, host_class: HostClass, rooms: Sequence[int]) -> Solutions:
         """`rooms` follows `host_class.stocks`, and may leave out the pools'."""
@@ -75,6 +84,18 @@ class Search:
     def solver(self, problem: Problem, preference: Sequence[int] = ()) -> Solver:
         return Solver(self.compiled, problem, self.budget, self._dead, preference)
 
+    def _is_special(self, anchor: Tree) -> bool:
+        """Whether it needs a class of its own: the query names it, or it must tell its own pools from the others."""
+        if not self._named_providers.isdisjoint(anchor.uuids):
+            return True
+        if anchor.root_id not in self.pools.root_ids:
+            return False
+        if not all(provider.aggregates for provider in anchor.providers if provider.is_pool):
+            return True  # nobody else reaches that pool
+        # With a class of its own a host takes from its own pools first, but that costs the number of pools each time.
+        among_few = len(self.pools.reached_from(anchor)) <= _FEW_POOLS
+        return len(anchor.providers) > 1 and (among_few or self._minds_whose_pool)
+
     def _pays(self, units: int) -> bool:
         try:
             self.budget.work(OVERHEAD + units)
@@ -88,7 +109,6 @@ class Search:
             layout.shape,
             tuple(map(self._traits.intersection, layout.traits)),
             tuple(map(self._aggregates.intersection, layout.aggregates)),
-            anchor.root.is_pool,
             id(reached),
         )
         if likeness not in self._by_likeness:

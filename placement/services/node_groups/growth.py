@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from placement.engine.budget import Budget
 from placement.engine.overlay import Overlay
 from placement.engine.placing import scores
-from placement.engine.placing.placer import Placement, Placer
+from placement.engine.placing.placer import Placed, Placer
 from placement.engine.placing.rules.even_spread import EvenSpread
 from placement.engine.placing.rules.max_per_host import MaxPerHost
 from placement.engine.placing.rules.rule import Rule
@@ -19,12 +19,12 @@ from placement.services.labels import HostLabel
 class Growth:
     """One group's request on one snapshot. It can be made before the group's domains are settled."""
 
-    def __init__(self, query: Query, label_key: str | None, snapshot: Snapshot, budget: int) -> None:
-        self.query, self.snapshot, self.budget = query, snapshot, Budget(budget)
+    def __init__(self, query: Query, label_key: str | None, snapshot: Snapshot, search_budget: int) -> None:
+        self.query, self.snapshot, self.budget = query, snapshot, Budget(search_budget)
         self.label = HostLabel(snapshot.labels, label_key)
         self.placer = Placer(query, Overlay(snapshot), self.budget, one_host_per_pool_in=self.label.of)
 
-    def place(self, group: NodeGroup, survivors: Sequence[Member]) -> Placement:
+    def place(self, group: NodeGroup, survivors: Sequence[Member]) -> Placed:
         count, on_hosts = group.node_count - len(survivors), members_by_host(survivors)
         return self.placer.place(
             count, scores.BY_STRATEGY[group.strategy], self._rules(group, survivors, count), on_hosts

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from placement.db.core.transaction import Transaction
 from placement.engine.budget import Budget
 from placement.engine.explain.explanation import Explanation, explain
-from placement.engine.placing.placer import Placement
+from placement.engine.placing.placer import Placed
 from placement.engine.search.search import Search
 from placement.model.errors import NoRoom
 from placement.model.labels import format_label
@@ -37,7 +37,7 @@ class Shortfall(NoRoom):
         self.reports = reports
 
 
-def refusal(tx: Transaction, state: GroupState, growth: Growth, placement: Placement) -> Shortfall:
+def refusal(tx: Transaction, state: GroupState, growth: Growth, placement: Placed) -> Shortfall:
     """`state` has the members that stay."""
     group = state.group
     placed = Counter(growth.label.of(booking.host.tree) for booking in placement.bookings)
@@ -67,7 +67,7 @@ def refusal(tx: Transaction, state: GroupState, growth: Growth, placement: Place
 
 
 def _explanations(
-    tx: Transaction, growth: Growth, placement: Placement, domains: Sequence[Domain]
+    tx: Transaction, growth: Growth, placement: Placed, domains: Sequence[Domain]
 ) -> dict[Domain, Explanation]:
     """For one more member, with those that did fit counted as usage."""
     trees: defaultdict[Domain, list[Tree]] = defaultdict(list)
@@ -81,7 +81,7 @@ def _explanations(
     }
 
 
-def _barred_by_limit(state: GroupState, growth: Growth, placement: Placement) -> Counter[Domain]:
+def _barred_by_limit(state: GroupState, growth: Growth, placement: Placed) -> Counter[Domain]:
     """By domain, the hosts that have room for a member which `max_per_host` keeps out."""
     if (limit := state.group.spread.max_per_host) is None:
         return Counter()

@@ -2,15 +2,18 @@ import itertools
 import random
 from collections import Counter
 from dataclasses import replace
+from unittest import mock
 
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from placement.engine.budget import Budget
+from placement.engine.capacity import capacity
 from placement.engine.search.candidates import _Listing, candidates
 from placement.engine.search.search import Search
 from placement.model.names import SHARING_TRAIT
 from placement.model.query import Query, RequestGroup
+from placement.model.snapshot import Snapshot
 from placement.model.tree import NO_POOLS, Tree, pools_in
 from tests import oracle, strategies
 from tests.strategies import AGGREGATES, provider, random_fleet, random_query, scenarios
@@ -135,3 +138,14 @@ def test_full_hosts_do_not_each_go_through_all_that_their_pools_offer(monkeypatc
     monkeypatch.setattr(_Listing, "_unseen", lambda *given: walked.add(given[1]) or unseen(*given))
     assert len(list(candidates(searching, hosts))) == 25
     assert walked == {hosts[0]}
+
+
+@settings(max_examples=150)
+@given(scenarios())
+def test_hosts_that_share_a_class_despite_their_own_pools_match_the_oracle(scenario):
+    trees, query = scenario
+    with mock.patch("placement.engine.search.search._FEW_POOLS", 0):
+        found = Counter(candidate for _, candidate in search(trees, query))
+        counts = capacity(query, Snapshot(trees), Budget()).total
+    assert found == Counter(oracle.candidates(trees, query))
+    assert counts == capacity(query, Snapshot(trees), Budget()).total

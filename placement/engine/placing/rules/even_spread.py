@@ -2,11 +2,19 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import NamedTuple
 
 from placement.engine.integer_program import IntegerProgram
 from placement.engine.placing.rules.rule import Rule
 from placement.model.node_groups import even_level
 from placement.model.tree import Tree
+
+
+class _Counted(NamedTuple):
+    attempt: object
+    total: int
+    fewest: int
+    up_to_level: int
 
 
 class EvenSpread(Rule):
@@ -18,6 +26,7 @@ class EvenSpread(Rule):
         self._level = even_level(list(present.values()), count)
         self._odd = count - sum(max(0, self._level - members) for members in present.values())
         """The members that are left when every domain has reached the level."""
+        self._counted = _Counted(None, 0, 0, 0)
 
     def domain(self, host: Tree) -> Hashable:
         return self._domain_of(host)
@@ -33,11 +42,21 @@ class EvenSpread(Rule):
         members = self.turn(domain, added)
         if members < self._level:
             return True
-        counts = {one: self.turn(one, added) for one in self._present}
-        if members < min(counts.values()) + self._max_skew:
+        # Counting every domain is dear. An earlier count of this attempt can only refuse too much.
+        if self._counted.attempt is not added:
+            self._counted = self._count_all(added)
+        if self._counted.total != added.total() and not self._leaves_room(members, added):
+            self._counted = self._count_all(added)
+        return self._leaves_room(members, added)
+
+    def _leaves_room(self, members: int, added: Counter[Hashable]) -> bool:
+        if members < self._counted.fewest + self._max_skew:
             return True
-        odd_placed = sum(count > self._level for one, count in counts.items() if added[one])
-        return members == self._level and odd_placed < self._odd
+        return members == self._level and added.total() - self._counted.up_to_level < self._odd
+
+    def _count_all(self, added: Counter[Hashable]) -> _Counted:
+        up_to_level = sum(min(new, max(0, self._level - self._present[domain])) for domain, new in added.items())
+        return _Counted(added, added.total(), min(self.turn(one, added) for one in self._present), up_to_level)
 
     def constrain(self, program: IntegerProgram, added: Mapping[Hashable, Sequence[int]]) -> None:
         fewest, beyond = program.variable(self._level), max(self._present.values())
