@@ -73,7 +73,7 @@ class Prepared:
         numbers = itertools.count(1)
         numbered = re.sub("%s", lambda _: f"${next(numbers)}", expanded.statement).replace("%%", "%")
         name = f"placement_{hashlib.sha256(numbered.encode()).hexdigest()[:24]}"
-        execute = f"EXECUTE {name}({', '.join(['%s'] * len(names))})"
+        execute = f"EXECUTE {name}({', '.join(['%s'] * len(names))})" if names else f"EXECUTE {name}"
         return _Text(expanded.statement, names, constants, converters, f"PREPARE {name} AS {numbered}", execute)
 
 

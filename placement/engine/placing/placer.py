@@ -50,7 +50,7 @@ class Placer:
         self, query: Query, overlay: Overlay, budget: Budget, *, one_host_per_pool_in: DomainOf | None = None
     ) -> None:
         """With `one_host_per_pool_in`, a request that a pool alone serves has that pool as its host."""
-        self._overlay, self._budget = overlay, budget
+        self._overlay, self._budget, self._one_host_per_pool_in = overlay, budget, one_host_per_pool_in
         trees = list(map(overlay.tree, overlay.snapshot.trees))
         budget.earn_for(trees)
         self.search = Search(query, overlay.pools, budget)
@@ -62,12 +62,18 @@ class Placer:
     def place(self, count: int, score: Score, rules: Sequence[Rule], present: Mapping[int, int]) -> Placed:
         """`present` counts, by root id, the members that these claims join."""
         best = self.place_greedily(count, score, rules, present)
-        for packings in self._fillings(count, rules) if 0 < len(best.bookings) < count else ():
+        if len(best.bookings) == count or not (best.bookings or self._budget.exhausted):
+            return best
+        # With a budget of its own it finds just what `fill` does, whatever the first attempt has spent.
+        budget, query = Budget(self._budget.size), self.search.compiled.query
+        afresh = Placer(query, self._overlay, budget, one_host_per_pool_in=self._one_host_per_pool_in)
+        for packings in afresh._fillings(count, rules):
             overlay = self._overlay.fork()
             again = self._in_turns(count, score, rules, present, overlay, _booking_from(packings, overlay))
             best = max(best, again, key=lambda placement: len(placement.bookings))
             if len(best.bookings) == count:
                 break
+        self._budget.exhausted |= budget.exhausted
         return best
 
     def place_greedily(self, count: int, score: Score, rules: Sequence[Rule], present: Mapping[int, int]) -> Placed:
@@ -122,7 +128,8 @@ class Placer:
             worth_more = packing.claims < min(packing.bound.claims, most or packing.bound.claims)
             if worth_more and not _is_partial(packing) and budget.remaining >= budget.size // 2:
                 with budget.attempt():
-                    packing = packings[at] = own_room.pack(packing.host, thoroughly=True)
+                    thorough = own_room.pack(packing.host, thoroughly=True)
+                    packing = packings[at] = max(thorough, packing, key=lambda one: one.claims)
             if most is not None and most < packing.bound.claims:
                 packings[at] = replace(
                     packing, claims=min(most, packing.claims), bound=packing.bound._replace(claims=most)

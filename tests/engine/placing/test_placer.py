@@ -194,3 +194,15 @@ def test_a_fork_leaves_its_overlay_alone():
     assert (overlay.fits(takes), fork.fits(takes), host.root.stocks["VCPU"].used) == (True, False, 3)
     query = Query((RequestGroup("", (("VCPU", 1),)),))
     assert sum(one.claims for one in Placer(query, overlay, Budget()).fill().packings) == 3
+
+
+def test_what_capacity_counts_on_a_small_budget_can_be_placed_on_the_same():
+    draw = random.Random(1)
+    trees = [
+        Tree([provider(first), *(provider(first + at, 0, VCPU=draw.randint(0, 8)) for at in range(1, 9))])
+        for first in range(10, 610, 10)
+    ]
+    query = Query(tuple(RequestGroup(f"_{amount}", (("VCPU", amount),)) for amount in (1, 2, 3)), isolate=True)
+    fits, at_most = capacity(query, Snapshot(trees), Budget(1)).total
+    placer = Placer(query, Overlay(Snapshot(trees)), Budget(1))
+    assert len(placer.place(fits, BY_STRATEGY["pack"], [], {}).bookings) == fits < at_most
