@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from placement.engine.budget import Budget
 from placement.engine.upper_bound import UNBOUNDED
 
-_CALL_COST, _VARIABLE_COST, _TERM_COST, _NODE_COST = 2000, 100, 4, 300
+_CALL_COST, _VARIABLE_COST, _TERM_COST, _NODE_COST = 5000, 100, 4, 300
 """In units of the budget."""
 _COSTLY_VARIABLES = 500
 """Programs with more are about pools. Those are nearly flows, and seldom need the cuts that make a packing costly."""

@@ -165,3 +165,29 @@ def test_every_host_is_packed_before_any_is_packed_thoroughly():
     groups = tuple(RequestGroup(f"_{amount}", (("VCPU", amount),)) for amount in range(3, 8))
     found = counted(hosts, Query(groups))
     assert (found.total.fits > 0.9 * found.total.at_most, found.truncated) == (True, False)
+
+
+def test_two_volumes_from_many_pools_are_counted_whole():
+    hosts = [Tree([provider(n, None, [], ["zone"], VCPU=8)]) for n in range(1, 2001)]
+    pools = [Tree([provider(n, None, [oracle.SHARING], ["zone"], DISK_GB=15_000)]) for n in range(3001, 3101)]
+    volumes = (RequestGroup(f"_{size}", (("DISK_GB", size),)) for size in (100, 50))
+    found = counted(hosts + pools, Query((RequestGroup("", (("VCPU", 1),)), *volumes)))
+    assert (found.total, found.truncated) == ((10_000, 10_000), False)
+
+
+def test_a_subtree_that_holds_every_device_does_not_make_them_dear():
+    devices = [provider(n, 0, [], [], SRIOV_NET_VF=1) for n in range(2, 1002)]
+    groups = RequestGroup("_cpu", (("VCPU", 1),)), RequestGroup("_vf", (("SRIOV_NET_VF", 1),))
+    query = Query(groups, same_subtree=(frozenset({"_cpu", "_vf"}),))
+    found = counted([Tree([provider(1, None, [], [], VCPU=5000), *devices])], query)
+    assert (found.total, found.truncated) == ((1000, 1000), False)
+
+
+def test_what_was_packed_before_the_budget_ended_is_counted():
+    cells = [provider(n, 0, [], [], VCPU=5000) for n in (2, 3)]
+    devices = [provider(n, 1 + n % 2, [], [], SRIOV_NET_VF=1) for n in range(4, 1004)]
+    groups = RequestGroup("_cpu", (("VCPU", 1),)), RequestGroup("_vf", (("SRIOV_NET_VF", 1),))
+    query = Query(groups, same_subtree=(frozenset({"_cpu", "_vf"}),))
+    found = counted([Tree([provider(1, None, [], []), *cells, *devices])], query)
+    assert found.truncated
+    assert 1 < found.total.fits < found.total.at_most == 1000

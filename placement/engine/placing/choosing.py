@@ -5,13 +5,10 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 
 from placement.engine.overlay import Balance, Overlay
-from placement.engine.placing.components import Component, Way
+from placement.engine.placing.components import MANY_PROVIDERS, Component, Way
 from placement.engine.placing.hosts import Balances, Booking, Host
 from placement.engine.placing.load import Load
 from placement.engine.placing.scores.score import Rank, Score
-
-_RANKED_ANEW = 32
-"""With more providers than this, a claim changes only the rank of those that it took from."""
 
 
 class _ProviderQueue:
@@ -23,7 +20,7 @@ class _ProviderQueue:
 
     def best(self, rank: Callable[[int], Rank], slots_of: Callable[[int], int]) -> Iterator[int]:
         """Each provider as many times as it can fill a slot."""
-        if len(self._heap) <= _RANKED_ANEW:
+        if len(self._heap) <= MANY_PROVIDERS:
             self._unranked += [position for _, position in self._heap]
             self._heap.clear()
         while self._unranked:
@@ -78,11 +75,14 @@ class Chooser:
         ways = None if component.all_ways is None else component.fitting_ways(balances)
         if ways is not None and len(ways) < 2:
             return ways[0] if ways else None
-        ranks = {at: (at in sharing, self._score.provider(load, at)) for at in component.providers}
+
+        def ranks() -> dict[int, tuple[bool, Rank]]:
+            return {at: (at in sharing, self._score.provider(load, at)) for at in component.providers}
+
         if ways is None:
-            return next(component.ways_in_order(balances, sorted(ranks, key=ranks.__getitem__)), None)
-
-        def rank(way: Way) -> tuple[int, list[tuple[bool, Rank]]]:
-            return sum(at in sharing for at in way.assignment), sorted([ranks[at] for at in way.assignment])
-
-        return min(ways, key=rank)
+            return next(component.ways_in_order(balances, lambda: sorted(by := ranks(), key=by.__getitem__)), None)
+        rank = ranks()
+        return min(
+            ways,
+            key=lambda way: (sum(at in sharing for at in way.assignment), sorted([rank[at] for at in way.assignment])),
+        )

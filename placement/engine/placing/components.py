@@ -6,7 +6,7 @@ pools make 304 ways to consider, not 1,200.
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -24,6 +24,8 @@ from placement.model.inventory import MAX_CAPACITY
 from placement.model.query import UNSUFFIXED, Query
 from placement.model.tree import NO_POOLS, Provider, Tree
 
+MANY_PROVIDERS = 32
+"""Past this many, a claim does not weigh them all again."""
 _ALTERNATIVES = 16
 _MAX_LISTED = 64
 _MAX_ENUMERATED = 2000
@@ -67,6 +69,7 @@ class Component:
         """Whether any providers with room will do for its slots, so that they can be counted without a search."""
         self._index = {stock: index for index, stock in enumerate(host_class.stocks)}
         self._ways: dict[Assignment, Way] = {}
+        self._last: Way | None = None
         self._preferred: dict[tuple[object, ...], Lazy] = {}
         self.all_ways = [self.way(only)] if only else None
         """All its ways, whatever the room, unless they are too many."""
@@ -107,8 +110,19 @@ class Component:
             return [way for way in self.all_ways if way.times(balances, 1)]
         return self._ways_within([balance.room for balance in balances], _MAX_ENUMERATED)
 
-    def ways_in_order(self, balances: Sequence[Balance], preference: Sequence[int] = ()) -> Iterator[Way]:
-        """A few that fit now, from the providers first in `preference`, or else the tightest. Raises `GaveUp`."""
+    def ways_in_order(self, balances: Sequence[Balance], prefer: Callable[[], Sequence[int]] = list) -> Iterator[Way]:
+        """A few that fit now, from the providers that `prefer` lists first, or else the tightest. Raises `GaveUp`.
+
+        Among many providers a search is dear, so the way given last is given again for as long as it fits.
+        """
+        may_repeat = len(self.providers) > MANY_PROVIDERS and not (self.private_providers and self.pooled)
+        if may_repeat and self._last and self._last.times(balances, 1):
+            yield self._last
+        for way in self._searched(balances, prefer()):
+            self._last = way
+            yield way
+
+    def _searched(self, balances: Sequence[Balance], preference: Sequence[int]) -> Iterator[Way]:
         self.search.budget.work(len(balances) + len(preference))
         solutions = self.search.solutions(self.host_class, [balance.room for balance in balances])
         if solutions.first is None and solutions.distinct.gave_up:
@@ -173,7 +187,7 @@ def _independent_kinds(whole: HostClass) -> Iterable[list[int]]:
         names = [name for name, _ in kind.resources] + [ISOLATION] * (compiled.query.isolate and not kind.unsuffixed)
         for stock in itertools.product(whole.eligible[number], names):
             contenders[stock].append(number)
-    for kinds in {*map(tuple, contenders.values()), *map(tuple, compiled.listed)}:
+    for kinds in {*map(tuple, contenders.values()), *map(tuple, _open_lists(whole))}:
         joined.union(*kinds)
     for _, tied in _open_clauses(whole):
         joined.union(*tied)
@@ -185,6 +199,16 @@ def _independent_kinds(whole: HostClass) -> Iterable[list[int]]:
 
 def _is_forced(whole: HostClass, kind: int) -> bool:
     return len(whole.eligible[kind]) == 1 and whole.eligible[kind][0] not in whole.sharing
+
+
+def _open_lists(whole: HostClass) -> Iterator[list[int]]:
+    """The kinds of each `same_subtree` list, unless the only provider for one of them is above any for the others."""
+    for kinds in whole.compiled.listed:
+        assert whole.ancestry
+        anyone = sum(1 << at for at in set[int]().union(*(whole.eligible[kind] for kind in kinds)))
+        tops = (whole.eligible[kind][0] for kind in kinds if _is_forced(whole, kind))
+        if all(anyone & ~whole.ancestry.below[top] for top in tops):
+            yield kinds
 
 
 def _open_clauses(whole: HostClass) -> Iterator[tuple[frozenset[str], list[int]]]:

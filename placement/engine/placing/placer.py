@@ -68,6 +68,8 @@ class Placer:
         budget, query = Budget(self._budget.size), self.search.compiled.query
         afresh = Placer(query, self._overlay, budget, one_host_per_pool_in=self._one_host_per_pool_in)
         for packings in afresh._fillings(count, rules):
+            if _claims(packings) <= len(best.bookings):
+                continue
             overlay = self._overlay.fork()
             again = self._in_turns(count, score, rules, present, overlay, _booking_from(packings, overlay))
             best = max(best, again, key=lambda placement: len(placement.bookings))

@@ -4,10 +4,11 @@ import functools
 import itertools
 from bisect import bisect_left, bisect_right
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from placement.engine.budget import GaveUp
 from placement.engine.overlay import Balance
-from placement.engine.placing.components import Component, Way
+from placement.engine.placing.components import MANY_PROVIDERS, Component, Way
 from placement.engine.upper_bound import most_claims
 
 Runs = list[tuple[Way, int]]
@@ -34,7 +35,9 @@ def book_runs(component: Component, balances: Sequence[Balance], most: int, prov
     if not most:
         return []
     if not component.alike:
-        return _least_pressing_first(component, balances, most)
+        many_pools = component.all_ways is None and len(component.shared_providers) > MANY_PROVIDERS
+        book = book_tightest if many_pools and not component.private_providers else _least_pressing_first
+        return book(component, balances, most)
     runs = _wrapped_around(component, balances, most, providers)
     for way, times in runs:
         way.book(balances, times)
@@ -43,8 +46,8 @@ def book_runs(component: Component, balances: Sequence[Balance], most: int, prov
 
 def book_tightest(component: Component, balances: Sequence[Balance], most: int) -> Runs:
     """Repeats the tightest fit while it fits, and then the next. It suits amounts that differ."""
-    runs = []
-    while most and (way := next(component.ways_in_order(balances), None)):
+    runs: Runs = []
+    while most and (way := _next_way(component.ways_in_order(balances), runs)):
         way.book(balances, times := way.times(balances, most))
         runs.append((way, times))
         most -= times
@@ -62,7 +65,7 @@ def book_within_bound(component: Component, balances: Sequence[Balance], most: i
 
     runs = []
     while most := min(most, bound()):
-        ways, again = itertools.tee(component.ways_in_order(balances, _roomiest_first(component, balances)))
+        ways, again = itertools.tee(component.ways_in_order(balances, lambda: _roomiest_first(component, balances)))
         if way := next((one for one in ways if not wastes(one, 1)), None):
             times = 1 + bisect_left(range(2, way.times(balances, most) + 1), True, key=functools.partial(wastes, way))
         elif way := next(again, None):
@@ -73,6 +76,16 @@ def book_within_bound(component: Component, balances: Sequence[Balance], most: i
         runs.append((way, times))
         most -= times
     return runs
+
+
+def _next_way(ways: Iterator[Way], booked: Runs) -> Way | None:
+    """What is booked stands when the budget ends. Raises `GaveUp` only if nothing is."""
+    try:
+        return next(ways, None)
+    except GaveUp:
+        if not booked:
+            raise
+        return None
 
 
 def _wrapped_around(component: Component, balances: Sequence[Balance], most: int, providers: Iterable[int]) -> Runs:
@@ -96,10 +109,11 @@ def _wrapped_around(component: Component, balances: Sequence[Balance], most: int
 
 def _least_pressing_first(component: Component, balances: Sequence[Balance], most: int) -> Runs:
     """Takes the way that uses the smallest share of what is left, half as often as it fits, and looks again."""
-    runs, ways = [], component.all_ways
+    runs: Runs = []
+    ways = component.all_ways
     while most:
         if ways is None:
-            way = next(component.ways_in_order(balances, _roomiest_first(component, balances)), None)
+            way = _next_way(component.ways_in_order(balances, lambda: _roomiest_first(component, balances)), runs)
         else:
             way, ways = _least_pressing(ways, balances, component.pooled_indexes)
         if way is None:

@@ -112,6 +112,11 @@ class HostClass:
             for clause in self.compiled.clauses
         )
 
+    @cached_property
+    def ancestry(self) -> Ancestry | None:
+        query = self.compiled.query
+        return _ancestry(self.anchor, self.pools) if query.same_subtree or query.one_provider_per_tree else None
+
     def levels(self, rooms: Sequence[int]) -> Levels:
         """`rooms` follows `stocks`; it may stop short of the pools', which then count as they are."""
         return tuple(map(bisect_right, self.steps, rooms))
@@ -132,7 +137,7 @@ class HostClass:
             tuple([room.get((at, name), int(name == ISOLATION)) for name in contended])
             for at in range(self.size if contended else 0)
         )
-        return Problem(tuple(domains), rooms, self.clauses, self._ancestry)
+        return Problem(tuple(domains), rooms, self.clauses, self.ancestry)
 
     @cached_property
     def _pool_providers(self) -> tuple[Provider, ...]:
@@ -144,11 +149,6 @@ class HostClass:
             bisect_right(self.compiled.steps[name], self.provider(self.anchor, at).stocks[name].room)
             for at, name in self.stocks[self.own_stocks :]
         )
-
-    @cached_property
-    def _ancestry(self) -> Ancestry | None:
-        query = self.compiled.query
-        return _ancestry(self.anchor, self.pools) if query.same_subtree or query.one_provider_per_tree else None
 
 
 def _may_fill(kind: SlotKind, anchor: Tree, tree: Tree, provider: Provider) -> bool:
