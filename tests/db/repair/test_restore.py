@@ -2,6 +2,7 @@
 
 import contextlib
 import random
+import os
 import shutil
 import sqlite3
 import subprocess
@@ -104,7 +105,8 @@ def dump_and_restore(url, folder):
 
         return restore
     if parts.get_backend_name() == "postgresql":
-        address = parts.set(drivername="postgresql").render_as_string(hide_password=False)
+        port = int(os.environ.get("PLACEMENT_TEST_UNPOOLED_PORT", parts.port or 5432))
+        address = parts.set(drivername="postgresql", port=port).render_as_string(hide_password=False)
         dump = ["pg_dump", "--format=custom", f"--file={file}", address]
         load = ["pg_restore", "--clean", "--if-exists", f"--dbname={address}", file]
     else:
