@@ -1,8 +1,8 @@
 """Backups, and restores while the service is asked."""
 
 import contextlib
-import random
 import os
+import random
 import shutil
 import sqlite3
 import subprocess
