@@ -179,18 +179,25 @@ def gpu(hosts: int, seed: int) -> Fleet:
     return fleet
 
 
-def devices(units: int) -> Callable[[int, int], Fleet]:
-    """Sixteen devices of `units` each, eight under each of two cells; six of them have a rare trait."""
+def devices(units: int | None) -> Callable[[int, int], Fleet]:
+    """Sixteen devices of `units` each, eight under each of two cells; six of them have a rare trait.
+
+    With None, each has 12 to 40 units, in steps of 4 or 6.
+    """
 
     def build(hosts: int, seed: int) -> Fleet:
         fleet = Fleet(seed)
         for number in range(hosts):
             host = fleet.provider(f"host{number}", traits=fleet.host_traits(), VCPU=192)
-            cells = [fleet.provider(f"host{number}_NUMA{index}", host, ["HW_NUMA_ROOT"]) for index in range(2)]
+            cells = [
+                fleet.provider(f"host{number}_NUMA{index}", host, ["HW_NUMA_ROOT"], PCPU=50 + number // 10**index % 10)
+                for index in range(2)
+            ]
             rare = fleet.random.sample(range(16), 6)
             for index in range(16):
                 traits = ["CUSTOM_RARE"] if index in rare else []
-                fleet.provider(f"host{number}_device{index}", cells[index // 8], traits, PGPU=units)
+                stock = units or {"total": fleet.random.randint(12, 40), "step_size": fleet.random.choice([4, 6])}
+                fleet.provider(f"host{number}_device{index}", cells[index // 8], traits, PGPU=stock)
         return fleet
 
     return build

@@ -119,6 +119,11 @@ def _devices(amounts: Sequence[int], policy: str = "none", rare: int = 0, in_one
     return "&".join(["resources=VCPU:1", *parts, f"group_policy={policy}", "limit=1000"])
 
 
+def _split(*amounts: str) -> str:
+    parts = [f"resources_{number}={amount}&can_split_{number}=16" for number, amount in enumerate(amounts)]
+    return "&".join(["resources=VCPU:1", *parts, "group_policy=none", "limit=1000"])
+
+
 HARD_QUERIES = {
     # name: (units a device, query, candidates)
     "16 devices of 16": (1, _devices([1] * 16), 1000),
@@ -131,4 +136,10 @@ HARD_QUERIES = {
     "isolate with too few providers": (10, _devices([1, 2, 3] * 5 + [4, 5], "isolate"), 0),
     "the sum fits, the pieces do not": (10, _devices([7] * 10 + [4] * 13), 0),
     "an exact packing of mixed amounts": (10, _devices([6, 4, 5, 3, 2, 4, 3, 3, 7, 3] * 4), 1000),
+    "8 of 16, split": (1, _split("PGPU:8"), 1000),
+    "16 of 16, split": (1, _split("PGPU:16"), 100),
+    "17 of 16, split": (1, _split("PGPU:17"), 0),
+    "two splits compete for the cells": (1, _split("PCPU:70", "PCPU:30"), 100),
+    "two splits compete for the devices": (None, _split("PGPU:120", "PGPU:132"), 1000),
+    "the sum fits, no division does": (None, _split("PGPU:101"), 0),
 }

@@ -1,8 +1,11 @@
 """The meaning of a candidates query, by brute force. It shares no logic with the engine."""
 
 import itertools
-from collections import Counter
+from collections import Counter, defaultdict
+from dataclasses import replace
 from typing import NamedTuple
+
+import networkx
 
 SHARING = "MISC_SHARES_VIA_AGGREGATE"
 
@@ -35,8 +38,47 @@ def candidates(trees, query):
 
 
 def anchored_at(anchor, trees, query):
-    if not _meets(anchor.root.traits, query.root_traits):
-        return set()
+    """With every division that is as even as fits. An answer has one of those for each choice of providers."""
+    return set().union(*_choices(anchor, trees, query, evenest=True))
+
+
+def claimable_at(anchor, trees, query):
+    """With every division that fits."""
+    return set().union(*_choices(anchor, trees, query, evenest=False))
+
+
+def check_answer(found, trees, query):
+    """`found` lists the candidates of a whole answer."""
+    choices = {one for anchor in trees for one in _choices(anchor, trees, query, evenest=True)}
+    assert len(set(found)) == len(found) and set(found) <= set().union(*choices)
+    if query.distinct:
+        seen = Counter(unordered(one, query) for one in found)
+        wanted = [{unordered(one, query) for one in choice} for choice in choices]
+    else:
+        seen, wanted = Counter(found), choices
+    assert all(any(one in seen for one in choice) for choice in wanted)
+    # Each candidate needs a choice of its own to stand for.
+    graph = networkx.Graph((one, frozenset(choice)) for choice in wanted for one in choice if one in seen)
+    assert set(seen.values()) <= {1} and len(networkx.bipartite.maximum_matching(graph, seen)) == 2 * len(seen)
+
+
+def unordered(candidate, query):
+    """Equal for candidates that only permute interchangeable groups."""
+    roles = Counter(
+        (
+            replace(group, suffix=bool(group.suffix), resources=frozenset(group.resources)),
+            tuple(group.suffix in suffixes for suffixes in query.same_subtree),
+            frozenset(uuid for suffix, uuid in candidate.mappings if suffix == group.suffix),
+        )
+        for group in query.groups
+    )
+    return candidate.allocations, frozenset(roles.items())
+
+
+def _choices(anchor, trees, query, evenest):
+    """For each choice of providers, the candidates that may stand for it."""
+    if not (_meets(anchor.root.traits, query.root_traits) and _meets(anchor.root.aggregates, query.root_aggregates)):
+        return
     tree_of = {provider.uuid: tree for tree in trees for provider in tree.providers}
     linked = set().union(*(provider.aggregates for provider in anchor.providers))
     reach = [
@@ -49,20 +91,23 @@ def anchored_at(anchor, trees, query):
         _suffixed(group, reach, tree_of) if group.suffix else _unsuffixed(group, anchor, reach, tree_of)
         for group in query.groups
     ]
-    found = set()
     for choice in itertools.product(*ways):
-        taken, chosen = Counter(), {}
-        for group, way in zip(query.groups, choice, strict=True):
-            chosen[group.suffix] = [provider for provider, _ in way]
-            for provider, resources in way:
-                taken.update({(provider.uuid, name): amount for name, amount in resources})
+        chosen = {group.suffix: [one for one, _ in way[0]] for group, way in zip(query.groups, choice, strict=True)}
         by_uuid = {provider.uuid: provider for providers in chosen.values() for provider in providers}
-        sums_fit = all(fits(by_uuid[uuid], name, amount) for (uuid, name), amount in taken.items())
-        if sums_fit and _groups_agree(query, chosen, by_uuid, tree_of):
-            allocations = frozenset((*key, amount) for key, amount in taken.items())
-            mappings = frozenset((suffix, one.uuid) for suffix, providers in chosen.items() for one in providers)
-            found.add(Candidate(allocations, mappings))
-    return found
+        if not _groups_agree(query, chosen, by_uuid, tree_of):
+            continue
+        mappings = frozenset((suffix, one.uuid) for suffix, providers in chosen.items() for one in providers)
+        by_squares = defaultdict(set)
+        for divisions in itertools.product(*choice):
+            shares = [(one.uuid, *asked) for division in divisions for one, given in division for asked in given]
+            taken = Counter()
+            for uuid, name, amount in shares:
+                taken[uuid, name] += amount
+            if all(fits(by_uuid[uuid], name, amount) for (uuid, name), amount in taken.items()):
+                allocations = frozenset((*key, amount) for key, amount in taken.items())
+                by_squares[evenest * sum(share[2] ** 2 for share in shares)].add(Candidate(allocations, mappings))
+        if by_squares:
+            yield frozenset(by_squares[min(by_squares)])
 
 
 def fits(provider, name, amount):
@@ -80,13 +125,32 @@ def _meets(held, requirement):
 
 
 def _suffixed(group, reach, tree_of):
-    return [
-        [(provider, group.resources)]
+    """For each choice of providers, its divisions: lists of a provider with what it gives."""
+    suitable = [
+        provider
         for provider in reach
-        if all(fits(provider, *asked) for asked in group.resources)
-        and _meets(provider.traits, group.traits)
+        if _meets(provider.traits, group.traits)
         and _meets(provider.aggregates, group.aggregates)
         and (group.in_tree is None or tree_of.get(group.in_tree) is tree_of[provider.uuid])
+    ]
+    sizes = range(1, min(group.can_split, len(suitable)) + 1)
+    choices = (chosen for size in sizes for chosen in itertools.combinations(suitable, size))
+    return [divisions for chosen in choices if (divisions := _divisions(chosen, group.resources))]
+
+
+def _divisions(providers, resources):
+    by_class = [
+        [
+            [(name, share) for share in shares]
+            for cuts in itertools.combinations(range(1, amount), len(providers) - 1)
+            for shares in [[end - start for start, end in itertools.pairwise([0, *cuts, amount])]]
+            if all(fits(provider, name, share) for provider, share in zip(providers, shares, strict=True))
+        ]
+        for name, amount in resources
+    ]
+    return [
+        [(provider, [shares[at] for shares in division]) for at, provider in enumerate(providers)]
+        for division in itertools.product(*by_class)
     ]
 
 
@@ -103,20 +167,21 @@ def _unsuffixed(group, anchor, reach, tree_of):
     ]
     options = [[(one, [asked]) for one in members if fits(one, *asked)] for asked in group.resources]
     return [
-        way
+        [way]
         for way in itertools.product(*options)
         if _meets(set().union(*(provider.traits for provider, _ in way)), group.traits)
     ]
 
 
 def _groups_agree(query, chosen, by_uuid, tree_of):
-    suffixed = [providers[0].uuid for suffix, providers in chosen.items() if suffix]
-    if query.isolate and len(set(suffixed)) < len(suffixed):
-        return False
+    for suffixes in [*query.isolated, [suffix for suffix in chosen if suffix and query.isolate]]:
+        uuids = [provider.uuid for suffix in suffixes for provider in chosen[suffix]]
+        if len(set(uuids)) < len(uuids):
+            return False
     if query.one_provider_per_tree and len({tree_of[uuid] for uuid in by_uuid}) < len(by_uuid):
         return False
     for suffixes in query.same_subtree:
-        listed = [chosen[suffix][0] for suffix in suffixes]
+        listed = [provider for suffix in suffixes for provider in chosen[suffix]]
         if not any(all(top.uuid in _lineage(other, tree_of) for other in listed) for top in listed):
             return False
     return True

@@ -29,15 +29,18 @@ class Demand(NamedTuple):
     """What one claim takes of one class."""
 
     grain: int
-    """Divides every amount that is asked, so less than this is of no use."""
+    """Divides every amount that may be taken, so less than this is of no use."""
     grains: int
 
 
 def demands_of(query: Query) -> dict[str, Demand]:
-    amounts = defaultdict(list)
-    for name, amount in query.amounts():
-        amounts[name].append(amount)
-    return {name: Demand(math.gcd(*some), sum(some) // math.gcd(*some)) for name, some in amounts.items()}
+    grains: Counter[str] = Counter()
+    totals: Counter[str] = Counter()
+    for group in query.groups:
+        for name, amount in group.resources:
+            grains[name] = 1 if group.is_split else math.gcd(grains[name], amount)
+            totals[name] += amount
+    return {name: Demand(grain, totals[name] // grain) for name, grain in grains.items()}
 
 
 def lowest(limits: Iterable[Bound]) -> Bound:
@@ -84,13 +87,13 @@ class _Need(NamedTuple):
     """By provider."""
     names: Sequence[str]
     """The class of each amount in a piece."""
-    isolated: bool = False
+    isolations: Sequence[str] = ()
 
     def shares(self, free: Sequence[int], largest: Sequence[int]) -> list[Share]:
         return [
             Share(
                 min([free[index] // amount for index, amount in piece]),
-                1 if self.isolated else min([largest[index] // amount for index, amount in piece]),
+                1 if self.isolations else min([largest[index] // amount for index, amount in piece]),
             )
             for piece in self.pieces.values()
         ]
@@ -151,16 +154,21 @@ class UpperBound:
     def _needs(self, kinds: Sequence[int], among: int) -> list[_Need]:
         """Of these kinds, when only the providers in the mask `among` may serve them."""
         by_class: defaultdict[str, list[tuple[int, int, int]]] = defaultdict(list)
+        needs = []
         for at in kinds:
-            for name, amount in self._compiled.kinds[at].resources:
-                by_class[name].append((amount, self._compiled.kinds[at].count, self._domains[at] & among))
-        shared = (need for name, needs in by_class.items() if len(needs) > 1 for need in self._of_class(name, needs))
-        return [*(self._of_kind(at, among) for at in kinds), *shared]
+            kind, domain = self._compiled.kinds[at], self._domains[at] & among
+            if not kind.is_split:
+                needs.append(self._of_kind(at, among))
+            for name, amount in kind.resources:
+                by_class[name].append((1, amount, domain) if kind.is_split else (amount, kind.count, domain))
+                if kind.is_split:
+                    needs.append(self._need(amount, [(name, 1)], domain))
+                    needs.append(self._need(1, [(name, kind.group.largest_share(amount))], domain))
+        return needs + [need for name, some in by_class.items() if len(some) > 1 for need in self._of_class(name, some)]
 
     def _of_kind(self, at: int, among: int) -> _Need:
         kind = self._compiled.kinds[at]
-        isolated = self._compiled.query.isolate and not kind.unsuffixed
-        return self._need(kind.count, kind.resources, self._domains[at] & among)._replace(isolated=isolated)
+        return self._need(kind.count, kind.resources, self._domains[at] & among)._replace(isolations=kind.isolations)
 
     def _of_class(self, name: str, needs: list[tuple[int, int, int]]) -> Iterator[_Need]:
         """Kinds that share a class: the larger pieces by their number, and then all by their sum."""
@@ -180,7 +188,9 @@ class UpperBound:
 
 def _bounds(needs: Sequence[_Need], free: Sequence[int], largest: Sequence[int]) -> list[Bound]:
     bounds = [need.bound(free, largest) for need in needs]
-    if len(isolated := [at for at, need in enumerate(needs) if need.isolated]) > 1:
+    for isolation in sorted({name for need in needs for name in need.isolations}):
+        if len(isolated := [at for at, need in enumerate(needs) if isolation in need.isolations]) < 2:
+            continue
         # A provider serves one isolated group of a claim, of whichever kind.
         totals: Counter[int] = Counter()
         for need in (needs[at] for at in isolated):

@@ -27,6 +27,11 @@ class Stock(NamedTuple):
         """An amount that `is_valid_unit` fits exactly when it is no larger than this; so does a sum of such."""
         return min(self.max_unit, self.free)
 
+    @property
+    def smallest(self) -> int:
+        """The smallest valid amount."""
+        return -(-max(self.min_unit, 1) // self.step_size) * self.step_size
+
     def is_valid_unit(self, amount: int) -> bool:
         return amount >= self.min_unit and amount % self.step_size == 0
 

@@ -39,6 +39,11 @@ def check_value(value: str) -> str:
     return value
 
 
+def is_label(text: str) -> bool:
+    """As opposed to an aggregate's UUID."""
+    return "=" in text
+
+
 def parse_label(text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not equals:

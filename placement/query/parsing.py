@@ -1,28 +1,32 @@
 """Turns the query string of `/allocation_candidates` into a `Query`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 from placement.model import schema
-from placement.model.errors import BadQueryValue, Invalid, PastLimit, did_you_mean
+from placement.model.errors import BadQueryValue, Invalid, PastLimit, did_you_mean, listed
 from placement.model.query import UNSUFFIXED, Query, RequestGroup, Requirement
 from placement.query.checking import check_parameters
 from placement.query.parameters import Parameters
-from placement.query.syntax import parse_group, parse_traits
-from placement.query.versions import LATEST, Since
+from placement.query.syntax import parse_aggregates, parse_group, parse_traits
+from placement.query.versions import LATEST, OUR_ADDITIONS, Since
 
-_GROUP_KEY = re.compile("(resources|required|member_of|in_tree)(.*)")
+_GROUP_KEY = re.compile("(resources|required|member_of|in_tree|can_split)(.*)")
 _GROUP_KEYS = {
     "resources": Since.CANDIDATES,
     "required": Since.CANDIDATES_REQUIRED,
     "member_of": Since.CANDIDATES_MEMBER_OF,
     "in_tree": Since.CANDIDATES_IN_TREE,
+    "can_split": OUR_ADDITIONS,
 }
 _OTHER_KEYS: dict[str, tuple[Since, schema.Schema]] = {
     "limit": (Since.CANDIDATES_LIMIT, schema.LIMIT),
     "group_policy": (Since.NUMBERED_GROUPS, {"type": "string", "enum": ["none", "isolate"]}),
     "root_required": (Since.ROOT_REQUIRED, schema.TEXT),
     "same_subtree": (Since.SAME_SUBTREE, schema.TEXT),
+    "root_member_of": (OUR_ADDITIONS, schema.TEXT),
+    "isolate": (OUR_ADDITIONS, schema.TEXT),
+    "distinct": (OUR_ADDITIONS, schema.TEXT),
 }
 
 
@@ -58,6 +62,9 @@ def parse_query(parameters: Parameters, version: int, max_groups: int) -> Query:
     for group in groups:
         if names := _contradiction(group.traits):
             raise Invalid(f"required{group.suffix} both asks for and forbids {names}.")
+    isolated = tuple(dict.fromkeys(_isolated(value, suffixed) for value in parameters.get("isolate", ())))
+    if len(isolated) > max_groups:
+        raise PastLimit(f"The query has {len(isolated)} isolate lists; the limit is {max_groups} (max_query_groups).")
     if len(suffixed) > 1 and "group_policy" not in parameters:
         raise Invalid(
             "Add group_policy=none, or group_policy=isolate to keep the groups on different providers. "
@@ -70,6 +77,9 @@ def parse_query(parameters: Parameters, version: int, max_groups: int) -> Query:
         isolate=parameters.get("group_policy", ["none"])[0] == "isolate",
         limit=int(parameters["limit"][0]) if "limit" in parameters else None,
         one_provider_per_tree=version < Since.NESTED_CANDIDATES,
+        root_aggregates=parse_aggregates(parameters, "root_member_of", version),
+        isolated=isolated,
+        distinct=bool(parameters.flag("distinct")),
     )
 
 
@@ -96,18 +106,33 @@ def _subtree(value: str) -> frozenset[str]:
     return suffixes
 
 
-def _check_subtrees(groups: Sequence[RequestGroup], listed: frozenset[str]) -> None:
+def _isolated(value: str, known: Set[str]) -> frozenset[str]:
+    suffixes = frozenset(suffix.strip() for suffix in value.split(","))
+    if len(suffixes) < 2 or UNSUFFIXED in suffixes:
+        raise BadQueryValue(
+            f"List the suffixes of two or more groups, as in isolate=_A,_B, or write group_policy=isolate for all. "
+            f"Got: {value[:80]!r}."
+        )
+    if unknown := sorted(suffixes - known):
+        raise BadQueryValue(
+            f"isolate lists {unknown[0][:80]!r}, which is the suffix of no group."
+            f"{did_you_mean(unknown[0], sorted(known))} The suffixes are: {listed(sorted(known)) or 'none'}."
+        )
+    return suffixes
+
+
+def _check_subtrees(groups: Sequence[RequestGroup], in_lists: frozenset[str]) -> None:
     if not any(group.resources for group in groups):
         raise Invalid(
             "There must be at least one resources or resources[$S] parameter.", "placement.query.missing_value"
         )
-    if unknown := sorted(listed.difference(group.suffix for group in groups)):
+    if unknown := sorted(in_lists.difference(group.suffix for group in groups)):
         raise BadQueryValue(
             f"No group has the suffix {unknown[0]!r}.{did_you_mean(unknown[0], (one.suffix for one in groups))} "
             f"(Real suffixes should be specified in `same_subtree`: {', '.join(unknown)})"
         )
     for group in groups:
-        if not group.resources and group.suffix not in listed:
+        if not group.resources and group.suffix not in in_lists:
             taker = next(one.suffix for one in groups if one.resources)
             raise BadQueryValue(_unlisted(group.suffix) if group.suffix else _without_resources(group, taker))
 
@@ -123,9 +148,7 @@ def _without_resources(unsuffixed: RequestGroup, suffix: str) -> str:
     """Says what to write instead, with the group `suffix` as the example."""
     key = "member_of" if unsuffixed.aggregates else "required" if unsuffixed.traits else "in_tree"
     advice = f"{key}= holds only for resources=, which this query lacks. For a group's provider, write {key}{suffix}=."
-    if unsuffixed.aggregates.clauses:
-        return f"{advice} For its host, write member_of_HOST= with same_subtree=_HOST,{suffix} and a group_policy."
-    return f"{advice} For its host, write root_required=." if key == "required" else advice
+    return advice if key == "in_tree" else f"{advice} For its host, write root_{key}=."
 
 
 def _check_all_have_resources(groups: Sequence[RequestGroup]) -> None:

@@ -1,15 +1,16 @@
-"""The values of `resources`, `required`, `member_of` and `in_tree`, for candidates and provider listings alike."""
+"""The values of a request group's parameters, for candidates and provider listings alike."""
 
 import re
 from collections.abc import Sequence
 
-from placement.model.errors import Invalid
+from placement.model.errors import BadQueryValue, Invalid
 from placement.model.inventory import MAX_AMOUNT
+from placement.model.labels import format_label, is_label, parse_label
 from placement.model.names import canonical_uuid
 from placement.model.query import RequestGroup, Requirement
 from placement.query.parameters import Parameters
 from placement.query.schema_faults import BAD_QUERY
-from placement.query.versions import Since
+from placement.query.versions import OUR_ADDITIONS, Since
 
 _WHOLE_NUMBER = re.compile(r"\s*[+-]?[0-9]{1,100}\s*")
 
@@ -20,8 +21,9 @@ def parse_group(parameters: Parameters, suffix: str, version: int) -> RequestGro
         suffix,
         () if resources is None else _resources(resources),
         parse_traits(parameters.get(f"required{suffix}", ()), version),
-        _aggregates(parameters.get(f"member_of{suffix}", ()), suffix, version),
+        parse_aggregates(parameters, f"member_of{suffix}", version),
         _in_tree(parameters.one(f"in_tree{suffix}"), suffix),
+        can_split=_can_split(parameters.one(f"can_split{suffix}"), suffix, resources),
     )
 
 
@@ -44,6 +46,22 @@ def _resources(value: str) -> tuple[tuple[str, int], ...]:
         if amounts[name] > MAX_AMOUNT * 2**20:
             raise Invalid(f"{name}:{amount} is far beyond what any inventory holds.")
     return tuple(amounts.items())
+
+
+def _can_split(value: str | None, suffix: str, resources: str | None) -> int:
+    if value is None:
+        return 1
+    if not suffix:
+        raise BadQueryValue(
+            "Only a group with a suffix can be split. Write, for example, resources_GPU=PGPU:8&can_split_GPU=8."
+        )
+    if resources is None:
+        raise BadQueryValue(f"can_split{suffix} has nothing to divide: add resources{suffix}=, or mend the suffix.")
+    if not _WHOLE_NUMBER.fullmatch(value) or int(value.strip()) < 1:
+        raise BadQueryValue(
+            f"Write the most providers that may serve the group, such as can_split{suffix}=2. Got: {value[:80]!r}."
+        )
+    return min(int(value.strip()), MAX_AMOUNT)
 
 
 def parse_traits(values: Sequence[str], version: int) -> Requirement:
@@ -71,14 +89,14 @@ def parse_traits(values: Sequence[str], version: int) -> Requirement:
             )
         forbidden.update(name[1:] for name in names if name.startswith("!"))
         clauses += [frozenset(names)] if any_of else [frozenset([name]) for name in names if name[0] != "!"]
-    return _requirement(clauses, forbidden)
+    return Requirement.of(clauses, forbidden)
 
 
-def _aggregates(values: Sequence[str], suffix: str, version: int) -> Requirement:
+def parse_aggregates(parameters: Parameters, key: str, version: int) -> Requirement:
+    """Labels stay as they are written, since only the database knows their aggregates."""
+    values = parameters.get(key, ())
     if len(values) > 1 and version < Since.REPEATED_MEMBER_OF:
-        raise Invalid(
-            f"Repeating member_of needs microversion 1.24. (Multiple member_of{suffix} parameters are not supported)"
-        )
+        raise Invalid(f"Repeating member_of needs microversion 1.24. (Multiple {key} parameters are not supported)")
     clauses: list[frozenset[str]] = []
     forbidden: set[str] = set()
     for value in values:
@@ -90,27 +108,32 @@ def _aggregates(values: Sequence[str], suffix: str, version: int) -> Requirement
             )
         if "," in listed and not listed.startswith("in:"):
             raise Invalid(
-                f"Write member_of{suffix}={'!' * negated}in:{listed}. (Multiple values for 'member_of' must be "
+                f"Write {key}={'!' * negated}in:{listed}. (Multiple values for 'member_of' must be "
                 "prefixed with the 'in:' or '!in:' keyword using the valid microversion.)"
             )
-        uuids = set()
-        for text in listed.removeprefix("in:").split(","):
-            if (uuid := canonical_uuid(text)) is None:
-                raise Invalid(
-                    f"{text!r} is not an aggregate's UUID; GET /aggregates lists them. "
-                    f"({BAD_QUERY}: Expected 'member_of' parameter to contain valid UUID(s).)"
-                )
-            uuids.add(uuid)
+        names = frozenset([_aggregate(text, key, version) for text in listed.removeprefix("in:").split(",")])
         if negated:
-            forbidden |= uuids
+            forbidden |= names
         else:
-            clauses.append(frozenset(uuids))
-    return _requirement(clauses, forbidden)
+            clauses.append(names)
+    return Requirement.of(clauses, forbidden)
 
 
-def _requirement(clauses: list[frozenset[str]], forbidden: set[str]) -> Requirement:
-    """In one order, so that groups which ask for the same thing are equal."""
-    return Requirement(tuple(sorted(set(clauses), key=sorted)), frozenset(forbidden))
+def _aggregate(text: str, key: str, version: int) -> str:
+    if uuid := canonical_uuid(text):
+        return uuid
+    if version < OUR_ADDITIONS:
+        cause = "is a label, which needs microversion 1.39" if is_label(text) else "is not an aggregate's UUID"
+    elif text.startswith("!"):
+        cause = f"cannot stand in an in: list. Forbid it in a {key}=! of its own"
+    elif is_label(text):
+        return format_label(*parse_label("=".join(part.strip() for part in text.split("=", 1))))
+    else:
+        cause = "is neither an aggregate's UUID nor a label such as zone=a"
+    raise Invalid(
+        f"{text!r} {cause}; GET /aggregates lists them. "
+        f"({BAD_QUERY}: Expected 'member_of' parameter to contain valid UUID(s).)"
+    )
 
 
 def _in_tree(value: str | None, suffix: str) -> str | None:

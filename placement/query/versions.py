@@ -55,6 +55,8 @@ class Since(enum.IntEnum):
 
 
 LATEST = max(Since)
+OUR_ADDITIONS = Since.ANY_TRAITS
+"""What we add to the query language is read from here on. OpenStack Placement refuses all of it."""
 ALL = [f"1.{minor}" for minor in range(LATEST + 1)]
 RANGE = {"min_version": ALL[0], "max_version": ALL[-1]}
 

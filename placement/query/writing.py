@@ -7,7 +7,7 @@ from placement.model.query import UNSUFFIXED, Query, Requirement
 
 
 def query_string(query: Query) -> str:
-    return urlencode(list(_parameters(query)), safe=":,!")
+    return urlencode(list(_parameters(query.as_written())), safe=":,!=")
 
 
 def _parameters(query: Query) -> Iterator[tuple[str, object]]:
@@ -15,15 +15,19 @@ def _parameters(query: Query) -> Iterator[tuple[str, object]]:
         if group.resources:
             yield f"resources{group.suffix}", ",".join(f"{name}:{amount}" for name, amount in group.resources)
         yield from ((f"required{group.suffix}", value) for value in _traits(group.traits))
-        yield from ((f"member_of{group.suffix}", _any_of(clause)) for clause in group.aggregates.clauses)
-        if group.aggregates.forbidden:
-            yield f"member_of{group.suffix}", f"!{_any_of(group.aggregates.forbidden)}"
+        yield from ((f"member_of{group.suffix}", value) for value in _aggregates(group.aggregates))
         if group.in_tree:
             yield f"in_tree{group.suffix}", group.in_tree
+        if group.is_split:
+            yield f"can_split{group.suffix}", group.can_split
     yield from (("root_required", value) for value in _traits(query.root_traits))
+    yield from (("root_member_of", value) for value in _aggregates(query.root_aggregates))
     yield from (("same_subtree", ",".join(sorted(listed))) for listed in query.same_subtree)
+    yield from (("isolate", ",".join(sorted(listed))) for listed in query.isolated)
     if query.isolate or sum(group.suffix != UNSUFFIXED for group in query.groups) > 1:
         yield "group_policy", "isolate" if query.isolate else "none"
+    if query.distinct:
+        yield "distinct", "true"
     if query.limit:
         yield "limit", query.limit
 
@@ -33,6 +37,12 @@ def _traits(traits: Requirement) -> Iterator[str]:
     if names := singles + [f"!{name}" for name in sorted(traits.forbidden)]:
         yield ",".join(names)
     yield from (_any_of(clause) for clause in traits.clauses if len(clause) > 1)
+
+
+def _aggregates(aggregates: Requirement) -> Iterator[str]:
+    yield from map(_any_of, aggregates.clauses)
+    if aggregates.forbidden:
+        yield f"!{_any_of(aggregates.forbidden)}"
 
 
 def _any_of(names: frozenset[str]) -> str:

@@ -10,14 +10,20 @@ from placement.db.index.conditions import conditions_for
 from placement.model.names import STANDARD_CLASSES, STANDARD_TRAITS
 from placement.model.query import UNSUFFIXED, Query
 from placement.model.tree import NO_POOLS, Pools, Tree, pools_in
-from placement.services import vocabulary
+from placement.services import labels, vocabulary
 
 _LOAD_AHEAD = 128
 _MAX_LOAD = 2000
 _UNKNOWN_CLASS = "Invalid resource class in resources parameter"
 
 
-def check_names(tx: Transaction, query: Query) -> None:
+def checked(tx: Transaction, query: Query) -> Query:
+    """As the engine takes it: every name exists, and labels have become aggregates."""
+    _check_names(tx, query)
+    return labels.resolved(tx, query)
+
+
+def _check_names(tx: Transaction, query: Query) -> None:
     """Refuses a query that names a class or trait that does not exist. The standard ones always do."""
     vocabulary.class_ids(tx, query.class_names.difference(STANDARD_CLASSES), _UNKNOWN_CLASS)
     vocabulary.trait_ids(tx, query.trait_names - STANDARD_TRAITS)
@@ -49,7 +55,7 @@ def _pages(tx: Transaction, query: Query, pools: Pools, wanted: int | None) -> I
     pool_trees = {uuid for pool in pools for uuid in pool.tree.uuids}
     for group in query.groups:
         if group.in_tree and (group.suffix == UNSUFFIXED or group.in_tree not in pool_trees):
-            check_names(tx, query)
+            _check_names(tx, query)
             return [narrowing.version_of_tree_with(tx, group.in_tree)]
     class_ids = vocabulary.class_ids(tx, query.class_names, _UNKNOWN_CLASS)
     conditions = conditions_for(query, pools, class_ids, vocabulary.trait_ids(tx, query.trait_names))

@@ -14,7 +14,7 @@ from placement.engine.search.search import Search
 from placement.model.query import Query, RequestGroup
 from placement.model.records import ProviderRecord
 from placement.model.tree import NO_POOLS
-from placement.services import anchors
+from placement.services import anchors, labels
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ def find(tx: Transaction, query: Query, settings: SearchSettings) -> Answer:
     cap = settings.max_candidates or sys.maxsize - 1
     # One past the cap shows whether the cap cut anything off.
     wanted = min(query.limit or sys.maxsize, cap + 1)
+    query = labels.resolved(tx, query)
     pools = anchors.pools_for(tx, query)
     search = Search(query, pools, Budget(settings.budget), EARNING)
     trees = anchors.narrowed(tx, query, pools, wanted, settings.shuffle)
@@ -48,8 +49,8 @@ def find(tx: Transaction, query: Query, settings: SearchSettings) -> Answer:
 
 def list_providers(tx: Transaction, group: RequestGroup, name: str | None, uuid: str | None) -> list[ProviderRecord]:
     """The providers that could serve `group` by themselves, as a suffixed group's provider does."""
-    query = Query((replace(group, suffix="listed"),))
-    anchors.check_names(tx, query)
+    query = anchors.checked(tx, Query((replace(group, suffix="listed"),)))
+    (group,) = query.groups
     root = providers.roots_of(tx, [group.in_tree]).get(group.in_tree, -1) if group.in_tree else None
     if group.resources or group.traits or group.aggregates:
         trees = anchors.narrowed(tx, query, NO_POOLS)

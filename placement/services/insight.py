@@ -22,7 +22,7 @@ _MAX_GUESSES = 5
 
 
 def explain(tx: Transaction, query: Query, budget: int, max_groups: int) -> explaining.Explanation:
-    anchors.check_names(tx, query)
+    query = anchors.checked(tx, query)
     snapshot, stated = snapshots.whole_fleet(tx), functools.partial(inventories_of, tx)
     found = explaining.explain(query, snapshot.trees, Overlay(snapshot), Budget(budget), stated, max_groups)
     return found._replace(notes=notes(tx, query) + ([] if found.trees else ["There are no resource providers."]))
@@ -30,7 +30,7 @@ def explain(tx: Transaction, query: Query, budget: int, max_groups: int) -> expl
 
 def capacity(tx: Transaction, query: Query, budget: int, label_key: str | None) -> tuple[counting.Capacity, list[str]]:
     """With sentences about what the counts by label leave out."""
-    anchors.check_names(tx, query)
+    query = anchors.checked(tx, query)
     snapshot = snapshots.whole_fleet(tx)
     label = HostLabel(snapshot.labels, label_key)
     value_of = None if label_key is None else lambda tree: label.of(tree) or UNLABELLED
@@ -69,4 +69,5 @@ def _aggregate_notes(tx: Transaction, query: Query) -> Iterator[str]:
         # A slip of the hand leaves one end whole, and comparing with every UUID would be slow.
         alike = (other for other in known if other[:8] == uuid[:8] or other[-8:] == uuid[-8:])
         yield f"The aggregate {uuid} does not exist.{did_you_mean(uuid, alike) if at < _MAX_GUESSES else ''}"
-    yield from (f"The aggregate {uuid} has no members." for uuid, count in sorted(members.items()) if not count)
+    empty = (dict(query.labels).get(uuid, uuid) for uuid, count in sorted(members.items()) if not count)
+    yield from (f"The aggregate {name} has no members." for name in empty)

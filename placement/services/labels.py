@@ -1,14 +1,16 @@
 """Aggregates and their labels. A provider has at most one value for a key."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from placement.db.core import locks
 from placement.db.core.transaction import Transaction
 from placement.db.store import labels
 from placement.db.store.catalog import AGGREGATES
-from placement.model.errors import Conflict, DuplicateName, NotFound, did_you_mean
-from placement.model.labels import Label
+from placement.model.errors import BadQueryValue, Conflict, DuplicateName, NotFound, did_you_mean, listed
+from placement.model.labels import Label, format_label, is_label, parse_label
+from placement.model.query import Query
 from placement.model.tree import Tree
 
 
@@ -44,6 +46,25 @@ class HostLabel:
     def unknown(self) -> str:
         """What to say when there are no values."""
         return f"No aggregate has a label with the key {self._key}.{did_you_mean(self._key, self._keys)}"
+
+
+def resolved(tx: Transaction, query: Query) -> Query:
+    """With the aggregates' UUIDs in place of their labels."""
+    wanted = {Label(*parse_label(name)) for name in query.aggregate_uuids if is_label(name)}
+    if not wanted:
+        return query
+    found = labels.aggregates_named(tx, wanted)
+    if unknown := wanted.difference(found):
+        raise BadQueryValue(_no_such_label(min(unknown), labels.by_aggregate(tx)))
+    uuids = {format_label(*label): uuid for label, uuid in sorted(found.items())}
+    return replace(query.renaming_aggregates(uuids), labels=tuple((uuid, text) for text, uuid in uuids.items()))
+
+
+def _no_such_label(label: Label, named: Mapping[str, Label]) -> str:
+    text, values = format_label(*label), sorted(one.value for one in named.values() if one.key == label.key)
+    known = sorted(format_label(*one) for one in named.values() if not values or one.key == label.key)
+    others = f" The values of {label.key} are {listed(values)}." if values else " GET /aggregates lists the labels."
+    return f"No aggregate has the label {text}.{did_you_mean(text, known)}{others}"
 
 
 def list_aggregates(tx: Transaction) -> list[Aggregate]:

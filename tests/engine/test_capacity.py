@@ -15,7 +15,7 @@ from placement.model.query import Query, RequestGroup, Requirement
 from placement.model.snapshot import Snapshot
 from placement.model.tree import Tree
 from tests import oracle
-from tests.strategies import AGGREGATES, provider, scenarios
+from tests.strategies import AGGREGATES, extended_scenarios, provider, scenarios
 
 draws = st.integers(0, 2**32).map(random.Random)
 
@@ -69,6 +69,19 @@ def test_on_small_fleets_both_numbers_are_the_best_packing(scenario):
         assert oracle.Candidate.from_booking(booking) in oracle.anchored_at(booking.host.tree, trees, query)
     if len({entry[:2] for one in options for entry in one.allocations}) <= 5:
         assert found.total.fits == optimum(trees, options) == found.total.at_most
+
+
+@settings(max_examples=400)
+@given(extended_scenarios())
+def test_with_our_additions_the_best_packing_lies_between_the_numbers(scenario):
+    trees, query = scenario
+    found = counted(trees, query)
+    options = set().union(*(oracle.claimable_at(tree, trees, query) for tree in trees))
+    assert bool(found.total.fits) == bool(found.total.at_most) == bool(options)
+    for booking, _ in bookings_of(found):
+        assert oracle.Candidate.from_booking(booking) in oracle.claimable_at(booking.host.tree, trees, query)
+    if len({entry[:2] for one in options for entry in one.allocations}) <= 5:
+        assert found.total.fits <= optimum(trees, options) <= found.total.at_most
 
 
 def stock(draw, size, max_unit=2**31 - 1):

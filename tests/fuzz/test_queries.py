@@ -10,6 +10,8 @@ from tests import strategies
 from tests.fuzz.mutation import spoil_bytes, spoil_query, spoiled, value_or_refusal
 
 SAMPLES = [strategies.query_string(strategies.scenario(random.Random(seed))[1]) + "&limit=3" for seed in range(40)]
+SAMPLES += [strategies.query_string(strategies.extended_scenario(random.Random(seed))[1]) for seed in range(20)]
+SAMPLES += ["resources=VCPU:1&member_of=zone=a&root_member_of=!in:rack=r1,rack=r2"]
 
 
 def meaning(query):

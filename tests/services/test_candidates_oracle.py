@@ -1,7 +1,7 @@
 """SQL narrowing, the loader, the search and the renderer together, held to the oracle."""
 
+import os
 import random
-from collections import Counter
 from dataclasses import replace
 
 from hypothesis import given, settings
@@ -13,6 +13,9 @@ from placement.db.store.catalog import CLASSES, TRAITS
 from placement.model.query import Query
 from placement.services import anchors
 from tests import harness, oracle, strategies
+
+EXTENDED_FLEETS = int(os.environ.get("PLACEMENT_TEST_FLEETS", 12))
+"""Each is asked 20 queries."""
 
 
 def narrowed_uuids(tx, query):
@@ -30,9 +33,10 @@ def narrowed_uuids(tx, query):
 
 
 def check_answer(api, trees, query, draw):
-    answer = api.get(f"/allocation_candidates?{strategies.query_string(query)}")
-    requests, expected = answer["allocation_requests"], oracle.candidates(trees, query)
-    assert Counter(map(oracle.Candidate.from_json, requests)) == Counter(expected)
+    labels = {uuid: label for uuid, label in strategies.labels_of(trees).items() if draw.random() < 0.5}
+    answer = api.get(f"/allocation_candidates?{strategies.query_string(query.renaming_aggregates(labels))}")
+    requests = answer["allocation_requests"]
+    oracle.check_answer(list(map(oracle.Candidate.from_json, requests)), trees, query)
 
     givers = {uuid for request in requests for uuid in request["allocations"]}
     assert {
@@ -57,6 +61,11 @@ def check_answer(api, trees, query, draw):
         api.call("DELETE", f"/allocations/{consumer}", expect=204)
 
 
+def check_narrowing(api, trees, query):
+    viable = {tree.root.uuid for tree in trees if oracle.anchored_at(tree, trees, query)}
+    assert all(viable <= let_through for let_through in api.database.read(narrowed_uuids, query))
+
+
 def check_listing(api, trees, group):
     text = strategies.query_string(Query((replace(group, suffix=""),))).removeprefix("group_policy=none&")
     alone = Query((replace(group, suffix="_ONE"),))
@@ -69,11 +78,21 @@ def check_listing(api, trees, group):
 def test_answers_are_the_oracles_and_can_be_claimed(api, seed):
     draw = random.Random(seed)
     trees = strategies.random_fleet(draw)
-    harness.wipe(api.database)
     strategies.load(api, trees)
     for _ in range(12):
         query = strategies.random_query(draw, trees)
         check_answer(api, trees, query, draw)
         check_listing(api, trees, query.groups[0])
-        viable = {tree.root.uuid for tree in trees if oracle.anchored_at(tree, trees, query)}
-        assert all(viable <= let_through for let_through in api.database.read(narrowed_uuids, query))
+        check_narrowing(api, trees, query)
+
+
+@settings(max_examples=EXTENDED_FLEETS)
+@given(seed=st.integers(0, 2**32))
+def test_answers_to_our_additions_are_the_oracles_and_can_be_claimed(api, seed):
+    draw = random.Random(seed)
+    trees = strategies.extended_fleet(draw)
+    strategies.load(api, trees)
+    for _ in range(20):
+        query = strategies.extended_query(draw, trees)
+        check_answer(api, trees, query, draw)
+        check_narrowing(api, trees, query)

@@ -45,7 +45,8 @@ _summaries: weakref.WeakKeyDictionary[Tree, str] = weakref.WeakKeyDictionary()
 def encode(answer: Answer, version: int) -> tuple[Iterable[bytes], int | None]:
     """The text in chunks, and its length unless it is so huge that it is sent as it is made."""
     requests, summaries = _pieces(answer, version)
-    if len(answer.candidates) * len(answer.compiled.slots) > _MAX_HELD_SLOTS:
+    slots = len(answer.candidates[-1][2]) if answer.candidates else 0
+    if len(answer.candidates) * slots > _MAX_HELD_SLOTS:
         return _document(_chunks(_REQUESTS, requests), summaries), None
     held = list(_chunks(_REQUESTS, requests))
     # Summaries are most of the bytes, and are copied only as they are sent. They are ASCII.

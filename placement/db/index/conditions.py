@@ -135,14 +135,16 @@ def conditions_for(
         return frozenset(trait_ids[name] for name in names)
 
     asked = defaultdict(list)
-    for name, amount in query.amounts():
-        asked[name].append(amount)
+    for group in query.groups:
+        for name, amount in group.resources:
+            asked[name].append((amount, group.largest_share(amount), 1 if group.is_split else amount))
     found: list[Condition] = []
-    for name, amounts in asked.items():
-        largest = max(amounts)
+    for name, sizes in asked.items():
+        amounts, largest_shares, smallest_shares = zip(*sizes, strict=True)
+        total, largest = sum(amounts), max(largest_shares)
         found += own_or_shared(HasRoom(class_ids[name], largest), _has_room(name, largest))
-        if len(amounts) > 1:
-            found += own_or_shared(HasTotalRoom(class_ids[name], sum(amounts)), _has_room(name, min(amounts)))
+        if total > largest:
+            found += own_or_shared(HasTotalRoom(class_ids[name], total), _has_room(name, min(smallest_shares)))
     for group in query.groups:
         for clause in group.traits.clauses:
             found += own_or_shared(HasTrait(any_of(clause)), _overlaps("traits", clause))
@@ -154,6 +156,9 @@ def conditions_for(
     found += [HasTrait(any_of(clause), root_only=True) for clause in query.root_traits.clauses]
     if query.root_traits.forbidden:
         found.append(Not(HasTrait(any_of(query.root_traits.forbidden), root_only=True)))
+    found += [InAggregate(one, root_only=True) for one in query.root_aggregates.clauses if len(one) <= _MAX_LISTED]
+    if 0 < len(query.root_aggregates.forbidden) <= _MAX_LISTED:
+        found.append(Not(InAggregate(query.root_aggregates.forbidden, root_only=True)))
     return list(dict.fromkeys(found))
 
 

@@ -1,6 +1,6 @@
 """Labels: `key=value` names for aggregates."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 
 import sqlalchemy as sa
 
@@ -31,6 +31,14 @@ def by_aggregate(tx: Transaction, uuids: Iterable[str] | None = None) -> dict[st
     """The labels of these aggregates, or of all, by UUID."""
     rows = tx.rows(_LABELLED) if uuids is None else tx.rows_in(_LABELLED.where(aggregates.c.uuid.in_(KEYS)), uuids)
     return {uuid: Label(key, value) for uuid, key, value in rows}
+
+
+def aggregates_named(tx: Transaction, wanted: Set[Label]) -> dict[Label, str]:
+    """The UUIDs of those that exist."""
+    keys = sorted({label.key for label in wanted})
+    statement = _LABELLED.where(labels.c.label_key.in_(keys), labels.c.label_value.in_(KEYS))
+    rows = tx.rows_in(statement, {label.value for label in wanted})
+    return {Label(key, value): uuid for uuid, key, value in rows if (key, value) in wanted}
 
 
 def member_counts(tx: Transaction, uuids: Iterable[str] | None = None) -> dict[str, int]:

@@ -1,14 +1,18 @@
 """A query as a list of constraints, and the query that any few of them make."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
+from urllib.parse import quote
 
+from placement.model.inventory import MAX_AMOUNT
 from placement.model.query import UNSUFFIXED, Query, RequestGroup, Requirement
 
-Key = Literal["resources", "required", "member_of", "in_tree", "root_required", "same_subtree", "group_policy"]
-_GROUP_KEYS = ("resources", "required", "member_of", "in_tree")
+_GroupKey = Literal["resources", "can_split", "required", "member_of", "in_tree"]
+Key = _GroupKey | Literal["root_required", "root_member_of", "same_subtree", "isolate", "group_policy"]
+_GROUP_KEYS = get_args(_GroupKey)
+_ESCAPES = str.maketrans({character: quote(character) for character in "%&+#"})
 
 
 class Constraint(NamedTuple):
@@ -19,6 +23,8 @@ class Constraint(NamedTuple):
     names: tuple[str, ...]
     amount: int = 0
     forbids: bool = False
+    can_split: int = 1
+    """Of a class, what its group has."""
 
     @property
     def parameter(self) -> str:
@@ -29,20 +35,26 @@ class Constraint(NamedTuple):
         return self.key in _GROUP_KEYS
 
     def __str__(self) -> str:
-        prefix = "!" if self.forbids else "in:" if self.of_group and len(self.names) > 1 else ""
-        return f"{self.parameter}={prefix}{','.join(self.names)}" + (f":{self.amount}" if self.amount else "")
+        any_of = len(self.names) > 1 and self.key not in ("same_subtree", "isolate")
+        prefix, names = "!" if self.forbids else "in:" if any_of else "", ",".join(self.names).translate(_ESCAPES)
+        return f"{self.parameter}={prefix}{names}" + (f":{self.amount}" if self.amount else "")
 
 
 def constraints_of(query: Query) -> Iterator[Constraint]:
     """Group by group, and then what spans the groups."""
     for group in query.groups:
-        yield from (Constraint("resources", group.suffix, (name,), amount) for name, amount in group.resources)
+        for name, amount in group.resources:
+            yield Constraint("resources", group.suffix, (name,), amount, can_split=group.can_split)
+        if group.is_split:
+            yield Constraint("can_split", group.suffix, (str(group.can_split),))
         yield from _clauses("required", group.suffix, group.traits)
         yield from _clauses("member_of", group.suffix, group.aggregates)
         if group.in_tree:
             yield Constraint("in_tree", group.suffix, (group.in_tree,))
     yield from _clauses("root_required", UNSUFFIXED, query.root_traits)
+    yield from _clauses("root_member_of", UNSUFFIXED, query.root_aggregates)
     yield from (Constraint("same_subtree", UNSUFFIXED, tuple(sorted(listed))) for listed in query.same_subtree)
+    yield from (Constraint("isolate", UNSUFFIXED, tuple(sorted(listed))) for listed in query.isolated)
     if query.isolate:
         yield Constraint("group_policy", UNSUFFIXED, ("isolate",))
 
@@ -57,11 +69,13 @@ class Subqueries:
 
     Dropping a class from the unsuffixed group can make a query harder, since its provider may have brought a required
     trait. So a dropped class leaves an open slot, and fewer constraints are never harder to meet; unless the part is
-    `literal`, and means what it would as a query string.
+    `literal`, and means what it would as a query string. Likewise a group without its `can_split` may be split any
+    number of ways; in a literal part it has it still.
     """
 
     def __init__(self, query: Query) -> None:
-        self.constraints = tuple(constraints_of(query))
+        self.constraints = tuple(constraints_of(query.as_written()))
+        self._uuids = {label: uuid for uuid, label in query.labels}
         self._unsuffixed_classes = sum(one.parameter == "resources" for one in self.constraints)
         self._groups: dict[tuple[str, tuple[Constraint, ...], bool], tuple[RequestGroup, int]] = {}
         self._numbers: dict[Hashable, int] = {}
@@ -72,23 +86,41 @@ class Subqueries:
         spanning: list[Constraint] = []
         for one in kept:
             (by_suffix[one.suffix] if one.of_group else spanning).append(one)
-        lists = tuple(frozenset(one.names) for one in spanning if one.key == "same_subtree")
+        subtrees = tuple(frozenset(one.names) for one in spanning if one.key == "same_subtree")
+        isolated = tuple(frozenset(one.names) for one in spanning if one.key == "isolate")
+        lists = subtrees + isolated
         # With no group left, one open slot stands for the tree itself.
         suffixes = [*by_suffix, *sorted(frozenset[str]().union(*lists).difference(by_suffix))] or [UNSUFFIXED]
         groups = [self._group(suffix, tuple(by_suffix[suffix]), literal) for suffix in suffixes]
         root_traits = _requirement(spanning, "root_required")
+        root_aggregates = _requirement(spanning, "root_member_of").renamed(self._uuids)
         isolate = any(one.key == "group_policy" for one in spanning)
         alike = Counter((number, *[group.suffix in listed for listed in lists]) for group, number in groups)
-        query = Query(tuple(group for group, _ in groups), root_traits, lists, isolate)
-        return query, (frozenset(alike.items()), root_traits, isolate)
+        query = Query(
+            tuple(group for group, _ in groups),
+            root_traits,
+            subtrees,
+            isolate,
+            root_aggregates=root_aggregates,
+            isolated=isolated,
+        )
+        return query, (frozenset(alike.items()), len(subtrees), root_traits, root_aggregates, isolate)
+
+    def with_splits(self, some: Sequence[Constraint]) -> list[Constraint]:
+        """A literal part, with the `can_split` of each group that has an amount in it."""
+        kept, asking = set(some), {one.suffix for one in some if one.key == "resources"}
+        return [one for one in self.constraints if one in kept or (one.key == "can_split" and one.suffix in asking)]
 
     def _group(self, suffix: str, kept: tuple[Constraint, ...], literal: bool) -> tuple[RequestGroup, int]:
         """With a number that groups share when they ask for the same thing."""
         if (suffix, kept, literal) not in self._groups:
             resources = tuple((one.names[0], one.amount) for one in kept if one.key == "resources")
-            traits, aggregates = _requirement(kept, "required"), _requirement(kept, "member_of")
+            traits, aggregates = _requirement(kept, "required"), _requirement(kept, "member_of").renamed(self._uuids)
             in_tree = next((one.names[0] for one in kept if one.key == "in_tree"), None)
-            group = RequestGroup(UNSUFFIXED, resources, traits, aggregates, in_tree)
+            can_split = max((one.can_split for one in kept), default=1)
+            if can_split > 1 and not literal and all(one.key != "can_split" for one in kept):
+                can_split = MAX_AMOUNT
+            group = RequestGroup(UNSUFFIXED, resources, traits, aggregates, in_tree, can_split=can_split)
             if suffix == UNSUFFIXED:
                 dropped = 0 if literal else self._unsuffixed_classes - len(resources)
                 useful = len(traits.clauses)

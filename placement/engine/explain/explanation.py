@@ -72,14 +72,14 @@ def explain(
     alone = now.count_alone()
     refuted = trees and (verdict == "impossible" or now.fits is False)
     suspects = _conflict(now, suspects, alone) if refuted else ()
-    conflict = now.minimal(suspects, now.tree_classes, literal=True)
+    conflict = now.subqueries.with_splits(now.minimal(suspects, now.tree_classes, literal=True))
     remaining = now.count_remaining()
     near = () if now.fits else nearest(now, roomy, suspects, stated)
     steps = list(map(Step, now.constraints, map(max, alone, remaining), remaining))
     found = Explanation(verdict, len(trees), remaining[-1], steps, conflict, near, budget.exhausted)
     if max_groups is None or verdict not in ("full", "impossible"):
         return found
-    fleet = FleetFacts(twins, {one.names[0] for one in conflict if one.key == "resources"}, max_groups)
+    fleet = FleetFacts(twins, conflict, max_groups)
     return found._replace(
         suggestions=suggest(query, fleet, twins, (overlay.pools, emptied.pools), budget, must_fit=verdict == "full")
     )

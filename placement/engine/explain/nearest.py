@@ -41,11 +41,14 @@ def nearest(survey: Survey, roomy: Set[Tree], conflict: Sequence[Constraint], st
 
 
 def _closest(survey: Survey, entries: Sequence[tuple[TreeClass, Tree]], count: int) -> list[tuple[TreeClass, Tree]]:
-    amounts: defaultdict[str, list[int]] = defaultdict(list)
+    amounts: defaultdict[str, list[Constraint]] = defaultdict(list)
     for one in survey.constraints:
         if one.key == "resources":
-            amounts[one.names[0]].append(one.amount)
-    asked = [(name, max(some), sum(some)) for name, some in amounts.items()]
+            amounts[one.names[0]].append(one)
+    asked = [
+        (name, max(one.amount / one.can_split for one in some), sum(one.amount for one in some))
+        for name, some in amounts.items()
+    ]
     in_pools = {
         host_class: _rooms([pool.provider for pool in host_class.pools], amounts)
         for host_class in {tree_class.host_class for tree_class, _ in entries}

@@ -10,12 +10,13 @@ from placement.engine.explain.survey import Survey
 from placement.engine.search.compiled import CompiledQuery
 from placement.engine.search.problem import Problem, members
 from placement.engine.upper_bound import able, highest_subtrees
+from placement.model.errors import listed as in_words
 from placement.model.inventory import Inventory
 from placement.model.query import UNSUFFIXED
 from placement.model.tree import Provider, Tree
 
 _MAX_LISTED = 6
-_MAX_SUBTREES = 2
+_MAX_LISTS = 2
 _MAX_RESERVED = 2
 
 Stated = Callable[[Sequence[Provider]], Mapping[tuple[int, str], Inventory]]
@@ -67,6 +68,8 @@ def _by_class(constraints: Sequence[Constraint]) -> dict[str, list[Constraint]]:
 def alone(constraint: Constraint, reach: Sequence[Provider]) -> Iterator[str]:
     names = " or ".join(constraint.names)
     match constraint.key, constraint.forbids:
+        case "resources", _ if constraint.can_split > 1:
+            yield _indivisible(constraint, reach)
         case "resources", _:
             yield from _obstacles(constraint, reach)
         case "required", False:
@@ -81,6 +84,12 @@ def alone(constraint: Constraint, reach: Sequence[Provider]) -> Iterator[str]:
             yield f"the root lacks the trait {names}"
         case "root_required", True:
             yield f"the root has the forbidden trait {names}"
+        case "root_member_of", False:
+            yield f"the root is not in the aggregate {names}"
+        case "root_member_of", True:
+            yield f"the root is in the forbidden aggregate {names}"
+        case "isolate", _:
+            yield f"{constraint} needs {len(constraint.names):,} providers, and it has {len(reach):,}"
         case _:
             yield f"it is not the tree of the provider {names} ({constraint.parameter})"
 
@@ -89,27 +98,31 @@ def together(survey: Survey, conflict: Sequence[Constraint], tree: Tree, reach: 
     """`conflict` is minimal for this tree."""
     asked = [one for one in conflict if one.key == "resources"]
     in_one_group = all(one.of_group and one.suffix == conflict[0].suffix for one in conflict)
-    if asked and in_one_group and len(conflict) > 1 and (asked[0].suffix != UNSUFFIXED or len(asked) == 1):
+    may_blame_one = len(asked) == 1 or all(one.suffix != UNSUFFIXED and one.can_split == 1 for one in asked)
+    if asked and in_one_group and len(conflict) > 1 and may_blame_one:
         others = [one for one in conflict if one != asked[-1]]
         _, problem = survey.posed(others, tree)
         suitable = functools.reduce(operator.and_, problem.clauses, problem.domains[0])
-        if found := list(_obstacles(asked[-1], [reach[at] for at in members(suitable)])):
-            yield from (f"where {_listed(others)} is met, {reason}" for reason in found)
+        providers, others = [reach[at] for at in members(suitable)], [one for one in others if one.key != "can_split"]
+        found = [_indivisible(asked[-1], providers)] if asked[-1].can_split > 1 else [*_obstacles(asked[-1], providers)]
+        if found:
+            yield from (f"where {_listed(others)} is met, {reason}" if others else reason for reason in found)
             return
     conflict = _with_alike_groups(conflict, survey.constraints)
     yield f"it cannot meet these together: {_listed(conflict)}"
     compiled, problem = survey.posed(conflict, tree)
-    if compiled.query.isolate:
-        isolated = [at for at, kind in enumerate(compiled.kinds) if not kind.unsuffixed]
-        groups, providers = sum(compiled.kinds[at].count for at in isolated), able(problem, isolated).bit_count()
-        yield f"{groups:,} isolated groups need a provider each; {providers:,} could serve any of them"
+    for isolation in sorted(compiled.isolations)[:_MAX_LISTS]:
+        isolated = [at for at, kind in enumerate(compiled.kinds) if isolation in kind.isolations]
+        groups, able_ones = sum(compiled.kinds[at].count for at in isolated), able(problem, isolated).bit_count()
+        each = "at least a provider each" if set(isolated) & set(compiled.splits) else "a provider each"
+        yield f"{groups:,} isolated groups need {each}; {able_ones:,} could serve any of them"
     in_subtrees = list(_subtree_shortages(compiled, problem, reach))
     yield from in_subtrees or (text for text, _ in _totals(compiled, problem, reach, range(len(compiled.kinds)), -1))
 
 
 def _with_alike_groups(conflict: Sequence[Constraint], constraints: Sequence[Constraint]) -> list[Constraint]:
     """A minimal conflict has just one group too many. Its numbers should be those of all the groups like them."""
-    lists = [one.names for one in conflict if one.key == "same_subtree"]
+    lists = [one.names for one in conflict if one.key in ("same_subtree", "isolate")]
 
     def demands(some: Sequence[Constraint]) -> dict[str, dict[Constraint, Constraint]]:
         """By suffix, the group's constraints, under keys that leave out the suffix and the amount."""
@@ -136,7 +149,7 @@ def _subtree_shortages(compiled: CompiledQuery, problem: Problem, reach: Sequenc
     for number in range(len(compiled.query.same_subtree)):
         listed, subtrees = highest_subtrees(compiled, problem, number)
         served = {top: sum(bool(problem.domains[at] & mask) for at in listed) for top, mask in subtrees.items()}
-        for top in [top for top in served if served[top] == max(served.values())][:_MAX_SUBTREES]:
+        for top in [top for top in served if served[top] == max(served.values())][:_MAX_LISTS]:
             totals = _totals(compiled, problem, reach, listed, subtrees[top])
             yield from (f"under {reach[top].name}, {text}" for text, short in totals if short)
             for at in listed:
@@ -173,12 +186,36 @@ def _obstacles(constraint: Constraint, providers: Sequence[Provider]) -> Iterato
 
 def unit_rules(constraint: Constraint, providers: Sequence[Provider]) -> Iterator[str]:
     """The rules by which these providers refuse the amount, whatever is free; nothing if one can give it."""
+    if constraint.can_split > 1:
+        return
     name, amount = constraint.names[0], constraint.amount
     holders = sorted((one for one in providers if name in one.stocks), key=lambda one: -one.stocks[name].free)
     by_obstacle = {one.stocks[name].obstacle(amount): one for one in reversed(holders)}
     for rule, provider in by_obstacle.items() if None not in by_obstacle else ():
         if rule and rule != "capacity":
             yield f"{rule} of {name} on {provider.name} is {getattr(provider.stocks[name], rule):,}; {amount:,} asked"
+
+
+def _indivisible(constraint: Constraint, providers: Sequence[Provider]) -> str:
+    """Why these providers cannot give a split group's amount between them, as the search has found."""
+    name, amount, most = constraint.names[0], constraint.amount, constraint.can_split
+    holders = [one for one in providers if name in one.stocks]
+    stocks = [one.stocks[name] for one in holders]
+    rooms = sorted((stock.room for stock in stocks), reverse=True)
+    if not holders:
+        return _no_inventory(name, amount)
+    if sum(rooms) < amount:
+        return f"{_supply(name, holders, amount)}; {amount:,} asked"
+    if sum(rooms[:most]) < amount:
+        limit = f"can_split{constraint.suffix} allows {most:,} providers"
+        return f"{limit}, and the roomiest can give {sum(rooms[:most]):,} {name}; {amount:,} asked"
+    rules = {rule: sorted({getattr(stock, rule) for stock in stocks} - {1}) for rule in ("min_unit", "step_size")}
+    words = [
+        f"{rule} {in_words([f'{value:,}' for value in values], _MAX_LISTED)}"
+        for rule, values in rules.items()
+        if values
+    ]
+    return f"no division of {amount:,} {name} meets {' and '.join(words)}, with room for at most {rooms[0]:,} on one"
 
 
 def _no_inventory(name: str, amount: int) -> str:

@@ -75,14 +75,16 @@ class Chooser:
         ways = None if component.all_ways is None else component.fitting_ways(balances)
         if ways is not None and len(ways) < 2:
             return ways[0] if ways else None
-
-        def ranks() -> dict[int, tuple[bool, Rank]]:
-            return {at: (at in sharing, self._score.provider(load, at)) for at in component.providers}
-
         if ways is None:
-            return next(component.ways_in_order(balances, lambda: sorted(by := ranks(), key=by.__getitem__)), None)
-        rank = ranks()
+            return next(component.ways_in_order(balances, lambda: list(self._ranked(load, component))), None)
+        rank = self._ranked(load, component)
         return min(
             ways,
             key=lambda way: (sum(at in sharing for at in way.assignment), sorted([rank[at] for at in way.assignment])),
         )
+
+    def _ranked(self, load: Load, component: Component) -> dict[int, tuple[bool, Rank]]:
+        """Best first: the host's own providers, and then the pools."""
+        sharing = component.host_class.sharing
+        ranks = sorted(((at in sharing, self._score.provider(load, at)), at) for at in component.providers)
+        return {at: rank for rank, at in ranks}

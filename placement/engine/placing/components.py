@@ -14,7 +14,7 @@ import networkx
 
 from placement.engine.budget import Budget, GaveUp
 from placement.engine.overlay import Balance
-from placement.engine.search.compiled import ISOLATION, CompiledQuery
+from placement.engine.search.compiled import CompiledQuery
 from placement.engine.search.host_class import HostClass
 from placement.engine.search.problem import Assignment
 from placement.engine.search.search import Search
@@ -72,8 +72,8 @@ class Component:
         self._last: Way | None = None
         self._preferred: dict[tuple[object, ...], Lazy] = {}
         self.all_ways = [self.way(only)] if only else None
-        """All its ways, whatever the room, unless they are too many."""
-        if not only and not self.alike:
+        """All its ways, whatever the room, unless they are too many or a division depends on the room."""
+        if not only and not self.alike and not compiled.splits:
             self.all_ways = self._ways_within([MAX_CAPACITY] * len(self._index), _MAX_LISTED)
 
     def own_stocks(self, tree: Tree) -> list[tuple[Provider, str]]:
@@ -98,17 +98,17 @@ class Component:
 
     def share(self, position: int, balances: Sequence[Balance]) -> Share:
         """How many `alike` slots a provider can fill."""
-        total, per_claim = MAX_CAPACITY, 1 if self.compiled.query.isolate else MAX_CAPACITY
+        total, per_claim = MAX_CAPACITY, 1 if self.compiled.kinds[0].isolations else MAX_CAPACITY
         for name, amount in self.compiled.kinds[0].resources:
             balance = balances[self._index[position, name]]
             total, per_claim = min(total, balance.times(amount)), min(per_claim, balance.stock.max_unit // amount)
         return Share(total, per_claim)
 
     def fitting_ways(self, balances: Sequence[Balance]) -> list[Way] | None:
-        """All that fit now, unless they are too many."""
+        """All that fit now, unless they are too many, as the divisions of an amount are."""
         if self.all_ways is not None:
             return [way for way in self.all_ways if way.times(balances, 1)]
-        return self._ways_within([balance.room for balance in balances], _MAX_ENUMERATED)
+        return None if self.compiled.splits else self._ways_within([one.room for one in balances], _MAX_ENUMERATED)
 
     def ways_in_order(self, balances: Sequence[Balance], prefer: Callable[[], Sequence[int]] = list) -> Iterator[Way]:
         """A few that fit now, from the providers that `prefer` lists first, or else the tightest. Raises `GaveUp`.
@@ -150,7 +150,7 @@ class Component:
 
 
 def _is_tied(compiled: CompiledQuery) -> bool:
-    return bool(compiled.clauses or compiled.query.same_subtree)
+    return bool(compiled.clauses or compiled.query.same_subtree or compiled.splits)
 
 
 class Splitter:
@@ -184,8 +184,7 @@ def _independent_kinds(whole: HostClass) -> Iterable[list[int]]:
     joined: networkx.utils.UnionFind[int] = networkx.utils.UnionFind(range(len(compiled.kinds)))
     contenders: defaultdict[tuple[int, str], list[int]] = defaultdict(list)
     for number, kind in enumerate(compiled.kinds):
-        names = [name for name, _ in kind.resources] + [ISOLATION] * (compiled.query.isolate and not kind.unsuffixed)
-        for stock in itertools.product(whole.eligible[number], names):
+        for stock in itertools.product(whole.eligible[number], kind.takes):
             contenders[stock].append(number)
     for kinds in {*map(tuple, contenders.values()), *map(tuple, _open_lists(whole))}:
         joined.union(*kinds)
@@ -231,4 +230,6 @@ def _subquery(compiled: CompiledQuery, numbers: Sequence[int], clauses: Sequence
         for group in query.groups
         if group.suffix in suffixes
     )
-    return replace(query, groups=groups, same_subtree=tuple(one for one in query.same_subtree if one <= suffixes))
+    same_subtree = tuple(one for one in query.same_subtree if one <= suffixes)
+    isolated = tuple(one & suffixes for one in query.isolated if len(one & suffixes) > 1)
+    return replace(query, groups=groups, same_subtree=same_subtree, isolated=isolated)

@@ -58,7 +58,7 @@ class Booking(NamedTuple):
         tree, host_class = self.host.tree, self.host.host_class
         served: dict[str, dict[str, None]] = {group.suffix: {} for group in host_class.compiled.query.groups}
         for component, way in zip(self.host.components, self.ways, strict=True):
-            for (suffix, _), at in zip(component.compiled.slots, way.assignment, strict=True):
+            for at, (suffix, _) in component.compiled.filled(way.assignment):
                 served[suffix][host_class.provider(tree, at).uuid] = None
         return {suffix: list(uuids) for suffix, uuids in served.items()}
 
@@ -99,7 +99,7 @@ def filter_hosts(search: Search, trees: Iterable[Tree], one_host_per_pool_in: Do
             viable.append((tree, host_class, solutions))
         elif solutions.distinct.gave_up:
             found.undecided.append((tree, host_class))
-    if one_host_per_pool_in and len(search.compiled.slots) == 1:
+    if one_host_per_pool_in and len(search.compiled.slots) == 1 and not search.compiled.splits:
         viable = list(_without_middlemen(search, viable, one_host_per_pool_in))
     for tree, host_class, solutions in viable:
         if solutions.first is None:  # a pool that was solved again, by itself, when the budget had ended

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterable, Iterator
 
+from placement.engine.search.compiled import unordered
 from placement.engine.search.host_class import HostClass
 from placement.engine.search.problem import Assignment
 from placement.engine.search.search import Search, Viable
@@ -13,6 +14,7 @@ Candidate = tuple[Tree, HostClass, Assignment]
 _Waiting = list[tuple[Tree, HostClass, Iterator[Assignment]]]
 
 EARNING = 40
+_PER_SPLIT_CANDIDATE = 150
 _PER_CANDIDATE = 25
 """What the budget earns for a provider and for a candidate, so that a long but easy answer is never cut short."""
 
@@ -26,6 +28,7 @@ def candidates(search: Search, anchors: Iterable[Tree], depth_first: bool = Fals
 class _Listing:
     def __init__(self, search: Search) -> None:
         self._search = search
+        self._permutes = not search.compiled.query.distinct
         self._begun: dict[Tree, Iterator[Assignment]] = {}
         self._of_pools_alone: set[tuple[object, ...]] = set()
 
@@ -33,7 +36,7 @@ class _Listing:
         for anchor, host_class, solutions in self._viable(anchors):
             everything = itertools.chain(
                 self._unseen(anchor, host_class, solutions.distinct),
-                self._unseen(anchor, host_class, solutions.permuted, True),
+                self._unseen(anchor, host_class, solutions.permuted if self._permutes else (), True),
             )
             for assignment in self._begun.setdefault(anchor, everything):
                 yield anchor, host_class, assignment
@@ -59,7 +62,7 @@ class _Listing:
                 if found.distinct.get(1)
             ]
         )
-        permutable = dict.fromkeys(entry for entry in viable if entry[2].permuted.get(0))
+        permutable = dict.fromkeys(entry for entry in viable if self._permutes and entry[2].permuted.get(0))
         yield from _in_turns([(*entry[:2], self._unseen(*entry[:2], entry[2].permuted, True)) for entry in permutable])
 
     def _viable(self, anchors: Iterable[Tree]) -> Iterator[Viable]:
@@ -85,15 +88,16 @@ class _Listing:
 
         Only a candidate made of pools alone can be reached twice.
         """
-        earn, spans = self._search.budget.earn, self._search.compiled.spans
+        earn, compiled = self._search.budget.earn, self._search.compiled
+        earning = _PER_SPLIT_CANDIDATE if compiled.splits else _PER_CANDIDATE
         for assignment in assignments:
             if host_class.sharing.issuperset(assignment):
-                identity = tuple([host_class.provider(anchor, position).id for position in assignment])
-                unordered = tuple([tuple(sorted(identity[span])) for span in spans])
-                if identity in self._of_pools_alone or (not permuted and unordered in self._of_pools_alone):
+                identity = compiled.choice(assignment, lambda at: host_class.provider(anchor, at).id)
+                in_any_order = unordered(identity, compiled.interchangeable)
+                if identity in self._of_pools_alone or (not permuted and in_any_order in self._of_pools_alone):
                     continue
-                self._of_pools_alone |= {identity, unordered}
-            earn(_PER_CANDIDATE)
+                self._of_pools_alone |= {identity, in_any_order}
+            earn(earning)
             yield assignment
 
 

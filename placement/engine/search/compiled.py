@@ -4,20 +4,26 @@ import functools
 import itertools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from placement.engine.search.problem import Assignment, Divided
 from placement.model.query import UNSUFFIXED, Query, RequestGroup
 
-ISOLATION = "isolation"
-"""`isolate` as a resource: each provider has one unit, and each suffixed group takes one. No class is lower-case."""
-
 _MAX_LISTED_SUMS = 1024
+
+Slot = tuple[str, tuple[tuple[str, int], ...]]
+"""A group's suffix, and what the slot takes."""
+Choice = tuple[tuple[int, ...], ...]
+"""The providers of each slot and then of each split group. It tells candidates apart, whatever their divisions."""
 
 
 @dataclass(frozen=True, slots=True)
 class SlotKind:
-    """Interchangeable slots: one class of the unsuffixed group, or suffixed groups that ask for the same thing."""
+    """Slots that can trade places: one class of the unsuffixed group, or suffixed groups that ask for the same thing.
+
+    A split group is a kind by itself, to which the solver gives a slot for each of its providers.
+    """
 
     group: RequestGroup
     resources: tuple[tuple[str, int], ...]
@@ -25,6 +31,9 @@ class SlotKind:
     """One for each slot."""
     subtrees: tuple[int, ...] = ()
     """The positions of the `same_subtree` lists that these slots stand in."""
+    isolations: tuple[str, ...] = ()
+    """Isolation as a resource: for each list, a provider has one unit and a slot takes one. No class is lower-case."""
+    is_split: bool = False
 
     @property
     def count(self) -> int:
@@ -34,17 +43,26 @@ class SlotKind:
     def unsuffixed(self) -> bool:
         return self.group.suffix == UNSUFFIXED
 
+    @property
+    def takes(self) -> dict[str, int]:
+        return dict(self.resources) | dict.fromkeys(self.isolations, 1)
+
 
 class CompiledQuery:
     """A query's slots, numbered kind by kind. An assignment is a provider position for each slot."""
 
     def __init__(self, query: Query) -> None:
         self.query = query
-        self.kinds = tuple(_kinds(query))
-        self.slots = [(suffix, kind.resources) for kind in self.kinds for suffix in kind.suffixes]
-        ends = itertools.accumulate(kind.count for kind in self.kinds)
+        runs = sorted(_runs(query), key=lambda run: run[0].is_split)
+        self.kinds = tuple(itertools.chain.from_iterable(runs))
+        self.splits = [number for number, kind in enumerate(self.kinds) if kind.is_split]
+        self.slots = [(suffix, one.resources) for one in self.kinds if not one.is_split for suffix in one.suffixes]
+        ends = itertools.accumulate(len(run) * run[0].count for run in runs)
         self.spans = list(itertools.starmap(slice, itertools.pairwise([0, *ends])))
-        """By kind, its slots."""
+        """The parts of a `Choice` that can be arranged in any order."""
+        self.span_of = [number for number, run in enumerate(runs) for _ in run]
+        """By kind."""
+        self._runs = runs
         self.clauses = next((kind.group.traits.clauses for kind in self.kinds if kind.unsuffixed), ())
         """Trait clauses that the unsuffixed group's providers meet together."""
         self.listed: list[list[int]] = [[] for _ in query.same_subtree]
@@ -53,50 +71,94 @@ class CompiledQuery:
             for at in kind.subtrees:
                 self.listed[at].append(number)
 
+        self.isolations = frozenset(name for kind in self.kinds for name in kind.isolations)
+        self.split_classes = frozenset(name for at in self.splits for name, _ in self.kinds[at].resources)
+        takes = [kind.takes for kind in self.kinds]
         asked: defaultdict[str, list[int]] = defaultdict(list)
-        for kind in self.kinds:
-            for name, amount in self._takes(kind).items():
+        for kind, amounts in zip(self.kinds, takes, strict=True):
+            for name, amount in amounts.items():
                 asked[name] += [amount] * kind.count
-        self.contended = tuple(name for name, amounts in asked.items() if len(amounts) > 1)
+        self.contended = tuple(name for name, some in asked.items() if len(some) > 1 or name in self.split_classes)
         """The classes on which slots can get in each other's way."""
-        self.demands = [tuple(self._takes(kind).get(name, 0) for name in self.contended) for kind in self.kinds]
-        self.steps = {name: sums_of(tuple(sorted(amounts))) for name, amounts in asked.items()}
+        for at in self.splits:
+            takes[at] = dict.fromkeys(takes[at], 1)
+        self.demands = [tuple(amounts.get(name, 0) for name in self.contended) for amounts in takes]
+        """By kind, what a slot takes at least."""
+        self.steps = {
+            name: range(1, sum(some) + 1) if name in self.split_classes else sums_of(tuple(sorted(some)))
+            for name, some in asked.items()
+        }
         """By class, every total that one provider could be asked for. Rooms between two steps are alike."""
 
-    def allocations(self, assignment: Sequence[int]) -> dict[int, dict[str, int]]:
+    @functools.cached_property
+    def interchangeable(self) -> list[list[slice]]:
+        """The spans, joined where their groups differ in nothing but their `isolate` lists."""
+        joined: defaultdict[Hashable, list[slice]] = defaultdict(list)
+        for number, ((kind, *_), span) in enumerate(zip(self._runs, self.spans, strict=True)):
+            joined[number if kind.unsuffixed else (_demand(kind.group), kind.subtrees)].append(span)
+        return list(joined.values())
+
+    @property
+    def has_lookalikes(self) -> bool:
+        return bool(self.query.isolated) and len(self.interchangeable) < len(self.spans)
+
+    def filled(self, assignment: Assignment) -> Iterable[tuple[int, Slot]]:
+        """Each provider's position with a slot that it fills, or its share of a split group."""
+        if not isinstance(assignment, Divided):
+            return zip(assignment, self.slots, strict=True)
+        filled = list(zip(assignment.whole, self.slots, strict=True))
+        for number, part in zip(self.splits, assignment.parts, strict=True):
+            (suffix,), names = self.kinds[number].suffixes, [name for name, _ in self.kinds[number].resources]
+            filled += [(at, (suffix, tuple(zip(names, shares, strict=True)))) for at, shares in part]
+        return filled
+
+    def allocations(self, assignment: Assignment) -> dict[int, dict[str, int]]:
         """By provider position, the amounts that it gives."""
         given: dict[int, dict[str, int]] = {}
-        for position, (_, resources) in zip(assignment, self.slots, strict=True):
+        for position, (_, resources) in self.filled(assignment):
             for name, amount in resources:
                 amounts = given.setdefault(position, {})
                 amounts[name] = amounts.get(name, 0) + amount
         return given
 
-    def mappings(self, assignment: Sequence[int]) -> dict[str, list[int]]:
+    def mappings(self, assignment: Assignment) -> dict[str, list[int]]:
         """By suffix, the positions of the providers that serve the group."""
         served: dict[str, list[int]] = {}
-        for position, (suffix, _) in zip(assignment, self.slots, strict=True):
+        for position, (suffix, _) in self.filled(assignment):
             if position not in served.setdefault(suffix, []):
                 served[suffix].append(position)
         return served
 
-    def _takes(self, kind: SlotKind) -> dict[str, int]:
-        isolated = self.query.isolate and not kind.unsuffixed
-        return dict(kind.resources) | ({ISOLATION: 1} if isolated else {})
+    def choice(self, assignment: Assignment, identity: Callable[[int], int] = int) -> Choice:
+        whole, parts = (assignment.whole, assignment.parts) if isinstance(assignment, Divided) else (assignment, ())
+        return (*[(identity(at),) for at in whole], *[tuple(sorted([identity(at) for at, _ in one])) for one in parts])
 
 
-def _kinds(query: Query) -> Iterable[SlotKind]:
-    alike: defaultdict[tuple[RequestGroup, tuple[int, ...]], list[RequestGroup]] = defaultdict(list)
+def unordered(choice: Choice, alike: Iterable[Iterable[slice]]) -> tuple[Choice, ...]:
+    """Equal for choices that differ only by an arrangement within each of these sets of spans."""
+    return tuple([tuple(sorted([providers for span in spans for providers in choice[span]])) for spans in alike])
+
+
+def _demand(group: RequestGroup) -> RequestGroup:
+    return replace(group, suffix="", resources=tuple(sorted(group.resources)))
+
+
+def _runs(query: Query) -> Iterator[list[SlotKind]]:
+    """A kind, or the kinds of split groups that can trade places."""
+    alike: defaultdict[tuple[RequestGroup, tuple[int, ...], tuple[str, ...]], list[RequestGroup]] = defaultdict(list)
     for group in query.groups:
         if group.suffix == UNSUFFIXED:
-            yield from (SlotKind(group, (asked,), (UNSUFFIXED,)) for asked in group.resources)
+            yield from ([SlotKind(group, (asked,), (UNSUFFIXED,))] for asked in group.resources)
             if group.open_slots:
-                yield SlotKind(group, (), (UNSUFFIXED,) * group.open_slots)
+                yield [SlotKind(group, (), (UNSUFFIXED,) * group.open_slots)]
         else:
             subtrees = tuple(at for at, suffixes in enumerate(query.same_subtree) if group.suffix in suffixes)
-            alike[replace(group, suffix="", resources=tuple(sorted(group.resources))), subtrees].append(group)
-    for (_, subtrees), groups in alike.items():
-        yield SlotKind(groups[0], groups[0].resources, tuple(group.suffix for group in groups), subtrees)
+            lists = (f"isolation {at}" for at, suffixes in enumerate(query.isolated) if group.suffix in suffixes)
+            alike[_demand(group), subtrees, ("isolation",) if query.isolate else tuple(lists)].append(group)
+    for (_, subtrees, isolations), groups in alike.items():
+        first, suffixes = groups[0], tuple(group.suffix for group in groups)
+        each = [(suffix,) for suffix in suffixes] if first.is_split else [suffixes]
+        yield [SlotKind(first, first.resources, some, subtrees, isolations, first.is_split) for some in each]
 
 
 @functools.lru_cache(1024)

@@ -6,7 +6,7 @@ from functools import cached_property
 from operator import itemgetter
 from typing import TypeVar
 
-from placement.engine.search.compiled import ISOLATION, CompiledQuery, SlotKind
+from placement.engine.search.compiled import CompiledQuery, SlotKind
 from placement.engine.search.problem import Ancestry, Problem, ancestry_of
 from placement.model.tree import Pool, Provider, Tree
 
@@ -67,7 +67,7 @@ class HostClass:
         """By kind, who could fill it given enough room."""
         anchor = self.anchor
         places = [(at, self.tree_at(anchor, at), provider) for at, provider in enumerate(self.reach(anchor))]
-        if not self.compiled.query.root_traits.met_by(anchor.root.traits):
+        if not self.compiled.query.anchors_at(anchor.root):
             places = []
         elif any(pool.tree.root_id == anchor.root_id for pool in self.pools):
             places = [place for place in places if place[0] >= self.own_size or not place[2].is_pool]
@@ -127,17 +127,32 @@ class HostClass:
             stock: steps[level - 1] if level else 0
             for stock, steps, level in zip(self.stocks, self.steps, levels, strict=True)
         }
+        units = self._units
+        for stock, (_, step) in units.items():
+            room[stock] -= room[stock] % step
         domains = []
         for kind, ats in zip(self.compiled.kinds, self.eligible, strict=True):
             for name, amount in kind.resources:
-                ats = [at for at in ats if amount <= room[at, name]]
+                ats = [at for at in ats if (units[at, name][0] if kind.is_split else amount) <= room[at, name]]
             domains.append(sum([1 << at for at in ats]))
         contended = self.compiled.contended
         rooms = tuple(
-            tuple([room.get((at, name), int(name == ISOLATION)) for name in contended])
+            tuple([room.get((at, name), int(name in self.compiled.isolations)) for name in contended])
             for at in range(self.size if contended else 0)
         )
-        return Problem(tuple(domains), rooms, self.clauses, self.ancestry)
+        return Problem(tuple(domains), rooms, self.clauses, self.ancestry, self._unit_rows)
+
+    @cached_property
+    def _units(self) -> dict[tuple[int, str], tuple[int, int]]:
+        """The smallest share and the step of each stock whose class is split."""
+        split = self.compiled.split_classes
+        held = {(at, name): self.provider(self.anchor, at).stocks[name] for at, name in self.stocks if name in split}
+        return {key: (stock.smallest, stock.step_size) for key, stock in held.items()}
+
+    @cached_property
+    def _unit_rows(self) -> tuple[tuple[tuple[int, int], ...], ...]:
+        contended, size = self.compiled.contended, self.size if self.compiled.splits else 0
+        return tuple(tuple([self._units.get((at, name), (1, 1)) for name in contended]) for at in range(size))
 
     @cached_property
     def _pool_providers(self) -> tuple[Provider, ...]:
@@ -155,7 +170,8 @@ def _may_fill(kind: SlotKind, anchor: Tree, tree: Tree, provider: Provider) -> b
     """Everything that a slot asks of its provider, except room."""
     group = kind.group
     for name, amount in kind.resources:
-        if name not in provider.stocks or not provider.stocks[name].is_valid_unit(amount):
+        stock = provider.stocks.get(name)
+        if stock is None or not (stock.smallest <= amount if kind.is_split else stock.is_valid_unit(amount)):
             return False
     if group.in_tree is not None and group.in_tree not in tree.uuids:
         return False

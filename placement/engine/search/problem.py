@@ -11,7 +11,30 @@ from typing import NamedTuple
 import networkx
 
 Assignment = tuple[int, ...]
-"""The position of the provider that fills each slot of a plan."""
+"""The position of the provider that fills each slot of a query. It is `Divided` if the query splits a group."""
+Part = tuple[tuple[int, tuple[int, ...]], ...]
+"""A split group's providers, ascending, each with its share of each class."""
+
+
+class Divided(tuple[int, ...]):
+    """The providers of the slots, and after them those of the split groups."""
+
+    whole: Assignment
+    parts: tuple[Part, ...]
+
+    def __new__(cls, whole: Assignment, parts: tuple[Part, ...]) -> "Divided":
+        self = super().__new__(cls, [*whole, *[at for part in parts for at, _ in part]])
+        self.whole, self.parts = whole, parts
+        return self
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Divided) and self.whole == other.whole and self.parts == other.parts
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash((self.whole, self.parts))
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -34,6 +57,8 @@ class Problem(NamedTuple):
     """By trait clause of the unsuffixed group, the providers that meet it."""
     ancestry: Ancestry | None
     """None when the query does not care."""
+    units: tuple[tuple[tuple[int, int], ...], ...] = ()
+    """If a group is split: by provider, its smallest share and its step in each contended class."""
 
 
 @functools.lru_cache(4096)

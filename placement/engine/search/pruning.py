@@ -52,10 +52,10 @@ def flow_refutes(needs: Sequence[Need], rooms: Sequence[int]) -> bool:
         return False
     smallest = min(need.amount for need in needs)
     in_pieces = [need._replace(amount=1) for need in needs], [room // smallest for room in rooms]
-    return _overflows(*in_pieces) or (any(need.amount > smallest for need in needs) and _overflows(needs, rooms))
+    return overflows(*in_pieces) or (any(need.amount > smallest for need in needs) and overflows(needs, rooms))
 
 
-def _overflows(needs: Sequence[Need], rooms: Sequence[int]) -> bool:
+def overflows(needs: Sequence[Need], rooms: Sequence[int]) -> bool:
     network: networkx.DiGraph[object] = networkx.DiGraph()
     for kind, (amount, slots, domain) in enumerate(needs):
         network.add_edge("needs", ("kind", kind), capacity=amount * slots)

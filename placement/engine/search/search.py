@@ -6,7 +6,8 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from placement.engine.budget import OVERHEAD, Budget, GaveUp
 from placement.engine.search.compiled import CompiledQuery
 from placement.engine.search.host_class import HostClass, Levels
-from placement.engine.search.problem import Problem
+from placement.engine.search.problem import Assignment, Problem
+from placement.engine.search.sizes import fewest_providers_first
 from placement.engine.search.solutions import Solutions
 from placement.engine.search.solver import Solver
 from placement.model.names import SHARING_TRAIT
@@ -81,8 +82,9 @@ class Search:
             solutions = self._by_levels[key] = self._by_problem[problem]
         return solutions
 
-    def solver(self, problem: Problem, preference: Sequence[int] = ()) -> Solver:
-        return Solver(self.compiled, problem, self.budget, self._dead, preference)
+    def solver(self, problem: Problem, preference: Sequence[int] = ()) -> Iterable[Assignment]:
+        solver = fewest_providers_first if self.compiled.splits else Solver
+        return solver(self.compiled, problem, self.budget, self._dead, preference)
 
     def _is_special(self, anchor: Tree) -> bool:
         """Whether it needs a class of its own: the query names it, or it must tell its own pools from the others."""

@@ -4,12 +4,15 @@ import functools
 import itertools
 import operator
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
 
-from more_itertools import distinct_permutations
+from more_itertools import bucket, distinct_permutations
 
 from placement.engine.budget import GaveUp
-from placement.engine.search.compiled import CompiledQuery
-from placement.engine.search.problem import Assignment, Problem
+from placement.engine.search.compiled import CompiledQuery, unordered
+from placement.engine.search.problem import Assignment, Divided, Part, Problem
+
+Item = TypeVar("Item", int, tuple[int, ...])
 
 
 class Lazy:
@@ -46,8 +49,9 @@ class Solutions:
         self.problem = problem
         self.providers = functools.reduce(operator.or_, problem.domains, 0)
         """All that may have a part in a solution, as a mask."""
-        self.distinct = Lazy(solver)
-        self.permuted = Lazy(other for assignment in self.distinct for other in _permutations(compiled, assignment))
+        late: list[Assignment] = []
+        self.distinct = Lazy(_without_permutations(compiled, solver, late) if compiled.has_lookalikes else solver)
+        self.permuted = Lazy(_permuted(compiled, self.distinct, late))
         """The same solutions with interchangeable slots swapped."""
         self.first = self.distinct.get(0)
 
@@ -59,13 +63,42 @@ class Solutions:
         return nothing
 
 
-def _permutations(compiled: CompiledQuery, assignment: Assignment) -> Iterator[Assignment]:
-    """Every other arrangement of each kind's providers over its slots."""
-    spans = [span for span in compiled.spans if len(set(assignment[span])) > 1]
-    return (other for other in _rearranged(assignment, spans) if other != assignment)
+def _without_permutations(
+    compiled: CompiledQuery, solver: Iterable[Assignment], late: list[Assignment]
+) -> Iterator[Assignment]:
+    """The solver tells interchangeable groups apart if their `isolate` lists differ. Such repeats go to `late`."""
+    seen = set()
+    for assignment in solver:
+        if (key := unordered(compiled.choice(assignment), compiled.interchangeable)) in seen:
+            late.append(assignment)
+        else:
+            seen.add(key)
+            yield assignment
 
 
-def _rearranged(assignment: Assignment, spans: Sequence[slice]) -> Iterator[Assignment]:
+def _permuted(compiled: CompiledQuery, distinct: Lazy, late: Sequence[Assignment]) -> Iterator[Assignment]:
+    for assignment in distinct:
+        yield from (other for other in _arrangements(compiled, assignment) if other != assignment)
+    for assignment in late:
+        yield from _arrangements(compiled, assignment)
+
+
+def _arrangements(compiled: CompiledQuery, assignment: Assignment) -> Iterator[Assignment]:
+    """Of each kind's providers over its slots, and of the parts of alike split groups over those."""
+    if not isinstance(assignment, Divided):
+        yield from _rearranged(assignment, [span for span in compiled.spans if len(set(assignment[span])) > 1])
+        return
+    choice, slots = compiled.choice(assignment), len(compiled.slots)
+    for other in _rearranged(choice, [span for span in compiled.spans if len(set(choice[span])) > 1]):
+        parts: list[Part] = []
+        for span in (span for span in compiled.spans if span.start >= slots):
+            # Parts with the same providers keep their order, since swapping those would change nothing.
+            by_providers = bucket(range(span.start, span.stop), choice.__getitem__)
+            parts += [assignment.parts[next(by_providers[providers]) - slots] for providers in other[span]]
+        yield Divided(tuple([at for (at,) in other[:slots]]), tuple(parts))
+
+
+def _rearranged(assignment: tuple[Item, ...], spans: Sequence[slice]) -> Iterator[tuple[Item, ...]]:
     """Lazily, since one span alone may have more permutations than could be listed."""
     if not spans:
         yield assignment

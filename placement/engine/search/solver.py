@@ -9,6 +9,7 @@ from placement.engine.budget import Budget
 from placement.engine.search import pruning
 from placement.engine.search.compiled import CompiledQuery
 from placement.engine.search.problem import Ancestry, Assignment, Problem, members
+from placement.engine.search.split import Partial, Split
 
 _FLOW_COST = 12
 """A flow computation, in dead ends."""
@@ -25,6 +26,8 @@ class _State(NamedTuple):
     """The unsuffixed group's trait clauses that are still unmet."""
     subtrees: tuple[tuple[int, int], ...]
     """By `same_subtree` list: the common ancestors of its providers so far, and those of them that it has chosen."""
+    taken: tuple[int, ...]
+    """If a group is split: by kind, its providers so far. `rooms` counts their smallest shares."""
 
 
 @dataclass(slots=True)
@@ -41,7 +44,8 @@ class Solver:
 
     `dead` holds the states found to have no solution, and may be shared between all problems of one plan.
     `preference` lists provider positions in the order to try them; the default is ascending, or the tightest fit
-    first where amounts differ.
+    first where amounts differ. `split` gives each split group so many slots, and divides its amounts; without it
+    such a group only has to find one provider.
     """
 
     def __init__(
@@ -51,28 +55,28 @@ class Solver:
         budget: Budget,
         dead: set[Hashable],
         preference: Sequence[int] = (),
+        split: Split | None = None,
     ) -> None:
-        self._compiled, self._problem, self._budget, self._dead, self._preference = (
-            compiled,
-            problem,
-            budget,
-            dead,
-            preference,
-        )
+        self._compiled, self._problem, self._budget, self._dead = compiled, problem, budget, dead
+        self._preference, self._split = preference, split
         kinds = compiled.kinds
         # The scarcest kinds and the largest pieces go first: they fail soonest and leave the most choice.
         self._order = sorted(
-            range(len(kinds)), key=lambda kind: (problem.domains[kind].bit_count(), -sum(compiled.demands[kind]))
+            range(len(kinds)),
+            key=lambda kind: (kinds[kind].is_split, problem.domains[kind].bit_count(), -sum(compiled.demands[kind])),
         )
-        self._kind_at = [kind for kind in self._order for _ in range(kinds[kind].count)]
+        sizes = split.sizes if split else {}
+        self._kind_at = [kind for kind in self._order for _ in range(sizes.get(kind) or kinds[kind].count)]
         self._open_at: dict[int, list[tuple[int, int]]] = {}
         self._packs_mixed_amounts = any(len(set(amounts) - {0}) > 1 for amounts in zip(*compiled.demands, strict=True))
         self._solutions = self._dead_ends = 0
 
+    def has_too_many_slots(self) -> bool:
+        """Then more slots would fail too."""
+        return self._refuted(self._start(), pruning.counting_refutes)
+
     def __iter__(self) -> Iterator[Assignment]:
-        problem = self._problem
-        subtrees = ((-1, 0),) * len(self._compiled.query.same_subtree)
-        start = self._pruned(_State(0, problem.domains, problem.rooms, problem.clauses, subtrees))
+        start = self._pruned(self._start())
         if start is None:
             return
         depth_of_slot = sorted(range(len(self._kind_at)), key=self._kind_at.__getitem__)
@@ -100,13 +104,28 @@ class Solver:
                 self._reject(frame, provider)
             elif state.depth < len(chosen):
                 stack.append(self._frame(state))
-            else:
+            elif assignment := self._completed(tuple([chosen[depth] for depth in depth_of_slot]), state):
                 self._solutions += 1
-                yield tuple([chosen[depth] for depth in depth_of_slot])
+                yield assignment
+            else:
+                self._reject(frame, provider)
+
+    def _start(self) -> _State:
+        problem, subtrees = self._problem, ((-1, 0),) * len(self._compiled.query.same_subtree)
+        taken = (0,) * len(problem.domains) if self._split else ()
+        return _State(0, problem.domains, problem.rooms, problem.clauses, subtrees, taken)
+
+    def _completed(self, slots: Assignment, state: _State) -> Assignment | None:
+        return self._split.divided(slots, self._partial(state)) if self._split else slots
+
+    def _partial(self, state: _State) -> Partial:
+        return Partial(state.domains, state.rooms, state.taken, dict(self._open(state.depth)))
 
     def _step_cost(self, depth: int) -> int:
         """Bounds are tried at every step only where amounts differ, and cost much more than the step itself."""
         kinds = len(self._open(depth))
+        if self._split:
+            return self._split.step_cost + kinds
         return 4 + kinds * (3 + len(self._problem.rooms) // 16) if self._packs_mixed_amounts else 4 + kinds // 2
 
     @property
@@ -134,14 +153,20 @@ class Solver:
     def _filled(self, state: _State, provider: int, untried: int) -> _State | None:
         """The state after `provider` takes the next slot, or None if that is known to lead nowhere."""
         compiled, ancestry, bit = self._compiled, self._problem.ancestry, 1 << provider
-        depth, rooms, clauses, subtrees = state.depth + 1, state.rooms, state.clauses, state.subtrees
+        depth, rooms, clauses, subtrees, taken = state.depth + 1, *state[2:]
         filled = self._kind_at[state.depth]
         kind, demand = compiled.kinds[filled], compiled.demands[filled]
         domains = list(state.domains)
         # Interchangeable slots never go back to a provider already tried, which is what leaves out permutations.
         domains[filled] = untried if self._kind_at[depth : depth + 1] == [filled] else 0
-        if not (clauses or ancestry) and (depth == len(self._kind_at) or not any(demand)):
-            return _State(depth, tuple(domains), rooms, clauses, subtrees)  # no open slot is affected
+        if self._split and kind.is_split:
+            demand = self._split.smallest_share(filled, provider)
+            domains[filled] &= ~bit
+            for twin in () if taken[filled] else self._split.later_twins(filled):
+                domains[twin] &= untried
+            taken = (*taken[:filled], taken[filled] | bit, *taken[filled + 1 :])
+        elif not (clauses or ancestry) and (depth == len(self._kind_at) or not any(demand)):
+            return _State(depth, tuple(domains), rooms, clauses, subtrees, taken)  # no open slot is affected
         if any(demand):
             left = tuple(map(int.__sub__, rooms[provider], demand))
             rooms = (*rooms[:provider], left, *rooms[provider + 1 :])
@@ -158,7 +183,7 @@ class Solver:
                 common, chosen = lists[at]
                 lists[at] = common & above, (chosen | bit) & common & above
             subtrees = tuple(lists)
-        return self._pruned(_State(depth, tuple(domains), rooms, clauses, subtrees))
+        return self._pruned(_State(depth, tuple(domains), rooms, clauses, subtrees, taken))
 
     def _pruned(self, state: _State) -> _State | None:
         kinds, still_open = self._compiled.kinds, self._open(state.depth)
@@ -168,6 +193,10 @@ class Solver:
                 return None
             state = narrowed
         domains = state.domains
+        if self._split:
+            if not (domains := self._split.narrowed(self._partial(state))):
+                return None
+            state = state._replace(domains=domains)
         if not all(domains[kind] for kind, _ in still_open):
             return None
         for clause in state.clauses:
@@ -222,6 +251,9 @@ class Solver:
         if frame.flow_checked or self._dead_ends - frame.dead_ends_before < _FLOW_COST:
             return False
         frame.flow_checked = True
+        if self._split:
+            self._count_dead_ends(frame.state, _FLOW_COST)
+            return self._split.is_refuted(self._partial(frame.state))
         if len({frame.state.domains[kind] for kind, _ in self._open(frame.state.depth)}) < 2:
             return False
         self._count_dead_ends(frame.state, _FLOW_COST)
@@ -229,26 +261,37 @@ class Solver:
 
     @staticmethod
     def _masks(state: _State) -> tuple[int, ...]:
-        return (*state.domains, *state.clauses, *itertools.chain.from_iterable(state.subtrees))
+        return (*state.domains, *state.clauses, *state.taken, *itertools.chain.from_iterable(state.subtrees))
 
     def _reject(self, frame: _Frame, provider: int) -> None:
         """`provider` led nowhere, and neither would any that is indistinguishable from it."""
         ancestry, rooms, twins = self._problem.ancestry, frame.state.rooms, frame.untried
         for mask in self._masks(frame.state):
             twins &= mask if mask >> provider & 1 else ~mask
+        units = self._problem.units
         for at in members(twins):
             same_place = not ancestry or ancestry.places[at] == ancestry.places[provider]
-            if same_place and (not rooms or rooms[at] == rooms[provider]):
+            if (
+                same_place
+                and (not rooms or rooms[at] == rooms[provider])
+                and (not units or units[at] == units[provider])
+            ):
                 frame.untried ^= 1 << at
+        if self._split and frame.untried:
+            frame.untried = self._split.still_useful(
+                self._partial(frame.state), self._kind_at[frame.state.depth], frame.untried
+            )
         self._count_dead_ends(frame.state, 1)
 
     def _signature(self, state: _State) -> Hashable:
         """Equal for states that differ only by swapping interchangeable providers."""
         ancestry, rooms = self._problem.ancestry, state.rooms
+        if self._split:
+            rooms = tuple(room + sum(units, ()) for room, units in zip(rooms, self._problem.units, strict=True))
         masks = self._masks(state)
         distinct = list(dict.fromkeys(masks))
         relevant = 0
-        for mask in (*state.domains, *(chosen for _, chosen in state.subtrees)):
+        for mask in (*state.domains, *state.taken, *(chosen for _, chosen in state.subtrees)):
             relevant |= mask
         providers = sorted(
             (rooms[at] if rooms else (), ancestry.places[at] if ancestry else 0, *[mask >> at & 1 for mask in distinct])

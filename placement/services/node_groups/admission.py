@@ -70,7 +70,7 @@ def admit_scale(group: NodeGroup, draft: Draft) -> int:
 
 
 def stored_query(tx: Transaction, context: Context, group: NodeGroup) -> Query:
-    """A class or trait may have been renamed or deleted since the group was admitted."""
+    """A class, trait or label may have been renamed or deleted since the group was admitted."""
     violations: list[Violation] = []
     if query := _query(tx, context, group.request, violations):
         return query
@@ -97,7 +97,7 @@ def check_name_is_free(tx: Transaction, group: NodeGroup) -> None:
 def _query(tx: Transaction, context: Context, request: str, violations: list[Violation]) -> Query | None:
     """Adds to `violations` when it gives None."""
     try:
-        query = context.parse(request)
+        query = context.parse(tx, request)
     except Invalid as error:
         violations.append(Violation("request", "valid_query", error.detail))
         return None

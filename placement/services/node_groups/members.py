@@ -19,7 +19,7 @@ from placement.model.query import Query
 from placement.model.records import Allocation, Allocations, Owner, Usage
 from placement.model.tree import Provider, pools_in
 from placement.query.parsing import parse_query_string
-from placement.services.labels import HostLabel
+from placement.services.labels import HostLabel, resolved
 
 
 class Context(NamedTuple):
@@ -28,8 +28,8 @@ class Context(NamedTuple):
     max_groups: int
     budget: int
 
-    def parse(self, request: str) -> Query:
-        return parse_query_string(request, self.max_groups)
+    def parse(self, tx: Transaction, request: str) -> Query:
+        return resolved(tx, parse_query_string(request, self.max_groups))
 
 
 class GroupPage(NamedTuple):
@@ -95,7 +95,7 @@ class MemberLocator:
         self._pools = {pool.provider.id for pool in pools_in(list(self._trees.values()))}
         named = labels.by_aggregate(tx, {uuid for tree in self._trees.values() for uuid in tree.root.aggregates})
         self._domains = functools.cache(functools.partial(HostLabel, named))
-        self._parse, self._budget = functools.cache(context.parse), context.budget
+        self._parse, self._budget = functools.cache(functools.partial(context.parse, tx)), context.budget
 
     def members(self, group: NodeGroup, rows: Iterable[MemberRow]) -> list[Member]:
         return [self._member(group, row) for row in rows if row.consumer_uuid in self._by_consumer]

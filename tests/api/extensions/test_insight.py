@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests import harness, oracle, strategies
+from tests import oracle, strategies
 from tests.harness import new_uuid
 
 ROUTES = ["/allocation_candidates/explain", "/allocation_candidates/capacity"]
@@ -209,10 +209,9 @@ def test_vast_capacities_are_counted_at_once(api):
 def test_both_routes_agree_with_the_candidates(api, seed):
     draw = random.Random(seed)
     trees = strategies.random_fleet(draw)
-    harness.wipe(api.database)
     strategies.load(api, trees)
-    for _ in range(8):
-        query = strategies.query_string(strategies.random_query(draw, trees))
+    for make_query in [strategies.random_query, strategies.extended_query] * 4:
+        query = strategies.query_string(make_query(draw, trees))
         verdict, counted = explain(api, query)["verdict"], capacity(api, query)
         claimed = claim_all(api, query)
         assert (verdict == "fits") == bool(counted["fits"]) == bool(claimed)

@@ -25,6 +25,7 @@ ZONE = "aaaaaaaa-0000-4000-8000-000000000000"
 def gpus(api):
     """On a host with two cells of 8 VCPU and 8 MEMORY_MB, each with two GPUs."""
     host = api.provider("host", traits=["HW_CPU_X86_AVX2"], aggregates=[ZONE])
+    api.call("PUT", f"/aggregates/{ZONE}", {"label": "zone=a"}, expect=200)
     cells = [api.provider(None, host, ["HW_NUMA_ROOT"], VCPU=8, MEMORY_MB=8) for _ in range(2)]
     return [api.provider(None, cell, ["CUSTOM_FAST"], PGPU=1) for cell in cells * 2]
 
@@ -33,14 +34,13 @@ def suggestions(api, query):
     return api.get(f"/allocation_candidates/explain?{query}")["suggestions"]
 
 
-def two_gpus(more=""):
-    return "&".join(f"resources_PGPU{at}=PGPU:1{more.format(at)}" for at in (1, 2))
+TWO_GPUS = "resources_PGPU=PGPU:2&can_split_PGPU=2"
 
 
 @pytest.mark.parametrize(
     ("query", "suggested"),
     [
-        ("resources=PGPU:2&limit=5", f"{two_gpus()}&group_policy=none&limit=5"),
+        ("resources=PGPU:2&limit=5", f"{TWO_GPUS}&limit=5"),
         ("resources=VCPU:1&required=HW_CPU_X86_AVX2", "resources=VCPU:1&root_required=HW_CPU_X86_AVX2"),
         (
             "resources=VCPU:1&required=in:HW_CPU_X86_AVX,HW_CPU_X86_AVX2",
@@ -52,20 +52,32 @@ def two_gpus(more=""):
         ),
         (
             "resources=VCPU:1,PGPU:2&required=HW_CPU_X86_AVX2,CUSTOM_FAST",
-            f"resources=VCPU:1&{two_gpus('&required_PGPU{}=CUSTOM_FAST')}&root_required=HW_CPU_X86_AVX2&group_policy=none",
+            "resources=VCPU:1&resources_PGPU=PGPU:2&required_PGPU=CUSTOM_FAST&can_split_PGPU=2"
+            "&root_required=HW_CPU_X86_AVX2",
         ),
-        (f"resources=PGPU:2&member_of={ZONE}", f"resources=PGPU:1&member_of={ZONE}&resources_PGPU2=PGPU:1"),
+        (f"resources=PGPU:2&member_of={ZONE}", f"{TWO_GPUS}&root_member_of={ZONE}"),
+        ("resources=PGPU:2&member_of=zone=a", f"{TWO_GPUS}&root_member_of=zone=a"),
+        ("resources_G=PGPU:4&can_split_G=2", "resources_G=PGPU:4&can_split_G=4"),
+        ("resources=VCPU:12,MEMORY_MB:12", "resources_VCPU=VCPU:12,MEMORY_MB:12&can_split_VCPU=2"),
+        (
+            "resources=VCPU:12,PGPU:2",
+            f"resources_VCPU=VCPU:12&can_split_VCPU=2&{TWO_GPUS}&group_policy=none",
+        ),
+        (
+            "resources_A=VCPU:1&resources_B=VCPU:1&resources_M=MEMORY_MB:1&group_policy=isolate",
+            "resources_A=VCPU:1&resources_B=VCPU:1&resources_M=MEMORY_MB:1&isolate=_A,_B&group_policy=none",
+        ),
         (
             "resources_C=VCPU:11,MEMORY_MB:4",
-            "resources_C1=VCPU:6,MEMORY_MB:2&resources_C2=VCPU:5,MEMORY_MB:2&group_policy=none",
+            "resources_C=VCPU:11,MEMORY_MB:4&can_split_C=2",
         ),
         (
             "resources_C=VCPU:1&resources_PGPU=PGPU:2&same_subtree=_C,_PGPU&group_policy=isolate",
-            f"resources_C=VCPU:1&{two_gpus()}&same_subtree=_C,_PGPU1,_PGPU2&group_policy=isolate",
+            f"resources_C=VCPU:1&{TWO_GPUS}&same_subtree=_C,_PGPU&group_policy=isolate",
         ),
         (
             f"resources_C=VCPU:1&member_of_C={ZONE}",
-            f"resources_C=VCPU:1&member_of_HOST1={ZONE}&same_subtree=_C,_HOST1&group_policy=none",
+            f"resources_C=VCPU:1&root_member_of={ZONE}",
         ),
     ],
 )
@@ -94,7 +106,7 @@ def test_a_suggestion_says_when_it_has_no_room_now(api, gpus):
     api.claim({gpus[0]: {"PGPU": 1}})
     [suggestion] = suggestions(api, "resources=PGPU:4")
     assert suggestion["verdict"] == "full"
-    assert suggestion["why"] == "An amount comes whole from one provider, so this asks for PGPU:4 in 4 groups."
+    assert suggestion["why"] == "Too few providers may give PGPU:4, so can_split allows more."
 
 
 def test_a_full_query_is_offered_only_what_fits(api, gpus):
@@ -104,9 +116,9 @@ def test_a_full_query_is_offered_only_what_fits(api, gpus):
     assert suggestions(api, "resources=PGPU:4") == []
 
 
-@pytest.mark.parametrize("limit", [{"max_query_groups": 3}, {"max_query_bytes": 60}])
+@pytest.mark.parametrize("limit", [{"max_query_groups": 1}, {"max_query_bytes": 60}])
 def test_a_suggestion_is_within_the_servers_limits(make_api, gpus, limit):
-    assert suggestions(make_api(api=limit), "resources=PGPU:4") == []
+    assert suggestions(make_api(api=limit), "resources=PGPU:4&resources_C=VCPU:1") == []
 
 
 def misread(draw, trees):
@@ -140,7 +152,7 @@ def test_every_suggestion_parses_asks_for_as_much_and_has_the_oracles_verdict():
     for seed in range(1500):
         draw = random.Random(seed)
         trees = strategies.random_fleet(draw)
-        query = draw.choice([misread, strategies.random_query])(draw, trees)
+        query = draw.choice([misread, strategies.random_query, strategies.extended_query])(draw, trees)
         for one in explain(query, trees, Overlay(Snapshot(trees)), Budget(), max_groups=4).suggestions:
             parsed = parse_query_string(query_string(one.query), Limits.max_query_groups)
             assert totals_of(parsed) == totals_of(query) and parsed.aggregate_uuids == query.aggregate_uuids, seed
@@ -154,7 +166,6 @@ def test_every_suggestion_parses_asks_for_as_much_and_has_the_oracles_verdict():
 @given(seed=st.integers(0, 2**32))
 def test_a_query_is_written_as_it_is_read(seed):
     draw = random.Random(seed)
-    query = parse_query_string(
-        strategies.query_string(strategies.random_query(draw, strategies.random_fleet(draw))), Limits.max_query_groups
-    )
+    _, drawn = draw.choice([strategies.scenario, strategies.extended_scenario])(draw)
+    query = parse_query_string(strategies.query_string(drawn), Limits.max_query_groups)
     assert parse_query_string(query_string(query), Limits.max_query_groups) == query

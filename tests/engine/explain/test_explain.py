@@ -1,7 +1,7 @@
 """Explanations, held to the oracle. Fragments are read back from their text, as a user would paste them."""
 
-import itertools
 from collections import defaultdict
+from dataclasses import replace
 
 from hypothesis import given, settings
 
@@ -13,7 +13,7 @@ from placement.model.query import Query, RequestGroup, Requirement
 from placement.model.snapshot import Snapshot
 from placement.model.tree import Tree
 from tests import oracle
-from tests.strategies import provider, scenarios
+from tests.strategies import all_scenarios, provider
 
 ANY = Stock(99, 0, 1, 99, 1)
 
@@ -31,29 +31,36 @@ def requirement(values):
     return Requirement(clauses, frozenset(value[1:] for value in values if value[0] == "!"))
 
 
-def meeting(trees, constraints, dropped_classes=0):
-    """How many trees meet these. An open slot is a class that every provider has."""
+def meeting(trees, constraints, dropped_classes=0, unlimited=()):
+    """How many trees meet these. An open slot is a class that every provider has.
+
+    The groups in `unlimited` may be split any number of ways, unless these say otherwise.
+    """
     given = defaultdict(list)
     for parameter, value in (str(one).split("=") for one in constraints):
         given[parameter].append(value)
     lists = tuple(frozenset(value.split(",")) for value in given["same_subtree"])
+    isolated = tuple(frozenset(value.split(",")) for value in given["isolate"])
     groups = []
     for suffix in "", "_0", "_1", "_2", "_3":
         resources = [(value.split(":")[0], int(value.split(":")[1])) for value in given[f"resources{suffix}"]]
         traits, aggregates = requirement(given[f"required{suffix}"]), requirement(given[f"member_of{suffix}"])
         in_tree = next(iter(given[f"in_tree{suffix}"]), None)
-        if resources or traits or aggregates or in_tree or any(suffix in listed for listed in lists):
+        splits = given[f"can_split{suffix}"]
+        if resources or traits or aggregates or in_tree or splits or any(suffix in one for one in lists + isolated):
+            can_split = 1 if not resources else int(splits[0]) if splits else 99 if suffix in unlimited else 1
             if not suffix:
                 slots = dropped_classes if resources else max(1, len(traits.clauses))
                 resources += [("ANY", 1)] * slots
-            groups.append(RequestGroup(suffix, tuple(resources), traits, aggregates, in_tree))
+            groups.append(RequestGroup(suffix, tuple(resources), traits, aggregates, in_tree, 0, can_split))
     query = Query(tuple(groups), requirement(given["root_required"]), lists, bool(given["group_policy"]))
+    query = replace(query, root_aggregates=requirement(given["root_member_of"]), isolated=isolated)
     trees = restocked(trees, lambda stocks: {**stocks, "ANY": ANY})
     return sum(bool(oracle.anchored_at(tree, trees, query)) for tree in trees)
 
 
-@settings(max_examples=500)
-@given(scenarios())
+@settings(max_examples=800)
+@given(all_scenarios())
 def test_the_verdict_and_the_conflict_are_the_oracles(scenario):
     trees, query = scenario
     found = explained(trees, query)
@@ -65,19 +72,23 @@ def test_the_verdict_and_the_conflict_are_the_oracles(scenario):
     assert all(near.reasons and "budget" not in near.reasons[0] for near in found.nearest)
     if found.conflict:
         assert not meeting(trees, found.conflict)
-        assert all(meeting(trees, rest) for rest in itertools.combinations(found.conflict, len(found.conflict) - 1))
+        for dropped in (one for one in found.conflict if one.key != "can_split"):
+            rest = [one for one in found.conflict if one != dropped]
+            asking = {one.suffix for one in rest if one.key == "resources"}
+            assert meeting(trees, [one for one in rest if one.key != "can_split" or one.suffix in asking])
 
 
-@settings(max_examples=150)
-@given(scenarios())
+@settings(max_examples=250)
+@given(all_scenarios())
 def test_the_funnel_is_the_oracles(scenario):
     trees, query = scenario
     steps = explained(trees, query).steps
     constraints = [step.constraint for step in steps]
+    split = {group.suffix for group in query.groups if group.is_split}
     for at, step in enumerate(steps, 1):
         dropped = sum(one.parameter == "resources" for one in constraints[at:])
-        assert step.alone == meeting(trees, [step.constraint])
-        assert step.remaining == meeting(trees, constraints[:at], dropped)
+        assert step.alone == meeting(trees, [step.constraint], unlimited=split)
+        assert step.remaining == meeting(trees, constraints[:at], dropped, split)
 
 
 def devices(amounts, isolate=False):

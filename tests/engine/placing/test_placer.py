@@ -23,7 +23,7 @@ from placement.model.snapshot import Snapshot
 from placement.model.tree import Tree
 from tests import oracle
 from tests.groups import POOL
-from tests.strategies import provider, scenario
+from tests.strategies import extended_scenario, provider, scenario
 
 seeds = st.integers(0, 2**32).map(random.Random)
 WITH_DISK = Query((RequestGroup(resources=(("VCPU", 1), ("DISK_GB", 1))),))
@@ -38,7 +38,7 @@ def place(trees, query, count, domains=None, present=None, strategy="spread", ma
     if max_per_host:
         rules.append(MaxPerHost(max_per_host, {}))
     bookings = Placer(query, Overlay(Snapshot(trees)), Budget()).place(count, BY_STRATEGY[strategy], rules, {}).bookings
-    options = functools.cache(lambda anchor: oracle.anchored_at(anchor, trees, query))
+    options = functools.cache(lambda anchor: oracle.claimable_at(anchor, trees, query))
     claims = list(map(oracle.Candidate.from_booking, bookings))
     assert all(claim in options(booking.host.tree) for booking, claim in zip(bookings, claims, strict=True))
     assert fit_together(trees, [claim.allocations for claim in claims])
@@ -116,10 +116,10 @@ def test_no_placement_is_missed_among_overlapping_pools(draw):
     check_against_every_placement(draw, hosts + pools, query, domains, draw.randint(3, 5))
 
 
-@settings(max_examples=300)
+@settings(max_examples=500)
 @given(seeds)
 def test_whatever_capacity_counts_can_be_placed(draw):
-    trees, query = scenario(draw)
+    trees, query = draw.choice([scenario, extended_scenario])(draw)
     found = capacity(query, Snapshot(trees), Budget(), lambda tree: str(tree.root_id % 2))
     strategy, (fits, at_most) = draw.choice(list(BY_STRATEGY)), found.total
     assert len(place(trees, query, fits, strategy=strategy)) == fits

@@ -36,8 +36,7 @@ def search(trees, query, depth_first=False):
 
 
 def assert_matches_oracle(trees, query, depth_first=False):
-    found = Counter(candidate for _, candidate in search(trees, query, depth_first))
-    assert found == Counter(oracle.candidates(trees, query))
+    oracle.check_answer([candidate for _, candidate in search(trees, query, depth_first)], trees, query)
 
 
 @settings(max_examples=1500)
@@ -46,8 +45,24 @@ def test_every_candidate_is_found_once(scenario):
     assert_matches_oracle(*scenario)
 
 
+@settings(max_examples=1500)
+@given(strategies.extended_scenarios())
+def test_our_additions_mean_what_the_oracle_says(scenario):
+    assert_matches_oracle(*scenario)
+
+
 @settings(max_examples=300)
-@given(scenarios())
+@given(strategies.extended_scenarios())
+def test_fewer_providers_come_first(scenario):
+    trees, query = scenario
+    split = {group.suffix for group in query.groups if group.is_split}
+    found = search(trees, replace(query, distinct=True), depth_first=True)
+    sizes = [(anchor.root_id, sum(suffix in split for suffix, _ in one.mappings)) for anchor, one in found]
+    assert sizes == sorted(sizes)
+
+
+@settings(max_examples=500)
+@given(strategies.all_scenarios())
 def test_depth_first_finds_the_same_one_anchor_at_a_time(scenario):
     trees, query = scenario
     assert_matches_oracle(trees, query, depth_first=True)
@@ -63,25 +78,12 @@ def test_old_versions_use_one_provider_of_a_tree(scenario):
 
 
 @settings(max_examples=300)
-@given(scenarios())
+@given(strategies.all_scenarios())
 @example(strategies.scenario(random.Random(297)))
 @example(strategies.scenario(random.Random(1904)))
 def test_permutations_come_after_all_else(scenario):
     trees, query = scenario
-    kind_of = {
-        group.suffix: (
-            replace(group, suffix=bool(group.suffix), resources=frozenset(group.resources)),
-            tuple(group.suffix in suffixes for suffixes in query.same_subtree),
-        )
-        for group in query.groups
-    }
-    unordered = [
-        (
-            candidate.allocations,
-            frozenset(Counter((kind_of[suffix], uuid) for suffix, uuid in candidate.mappings).items()),
-        )
-        for _, candidate in search(trees, query)
-    ]
+    unordered = [oracle.unordered(candidate, query) for _, candidate in search(trees, query)]
     distinct = len(set(unordered))
     assert len(set(unordered[:distinct])) == distinct
 

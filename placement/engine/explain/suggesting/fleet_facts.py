@@ -1,19 +1,21 @@
 """What a fleet's trees are like, as far as a rewrite of a query needs to know."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Sequence
 
+from placement.engine.explain.constraints import Constraint
 from placement.model.tree import Tree
 
 
 class FleetFacts:
-    """Taken from emptied trees. `blamed` are the classes in the query's conflict."""
+    """Taken from emptied trees, for a query with this `conflict`."""
 
-    def __init__(self, trees: Iterable[Tree], blamed: Set[str], max_groups: int) -> None:
-        self.blamed, self.max_groups = blamed, max_groups
+    def __init__(self, trees: Iterable[Tree], conflict: Sequence[Constraint], max_groups: int) -> None:
+        self.conflict, self.max_groups = conflict, max_groups
         self.largest: defaultdict[str, int] = defaultdict(int)
-        self.pieces: defaultdict[str, set[tuple[int, int]]] = defaultdict(set)
-        """By class, the most that a provider gives and its step, in trees that have several such providers."""
+        """By class, the most that any provider gives."""
+        self.pieces: defaultdict[str, set[int]] = defaultdict(set)
+        """By class, the most that each provider gives, in trees that have several such providers, and pools."""
         self.traits_with: defaultdict[str, set[str]] = defaultdict(set)
         self.root_traits: set[str] = set()
         self.root_aggregates: set[str] = set()
@@ -28,8 +30,8 @@ class FleetFacts:
         seen = defaultdict(list)
         for provider in tree.providers:
             for name, stock in provider.stocks.items():
-                seen[name].append((stock.room - stock.room % stock.step_size, stock.step_size))
+                seen[name].append(stock.room - stock.room % stock.step_size)
                 self.traits_with[name] |= provider.traits
         for name, pieces in seen.items():
-            self.largest[name] = max(self.largest[name], max(pieces)[0])
-            self.pieces[name].update(pieces if len(pieces) > 1 else ())
+            self.largest[name] = max(self.largest[name], *pieces)
+            self.pieces[name].update(filter(None, pieces) if len(pieces) > 1 or tree.root.is_pool else ())

@@ -1,73 +1,58 @@
-"""Edits a query's groups: moves their clauses, and cuts one group into several that ask for as much."""
+"""Edits a query's groups: moves their clauses, and lets their amounts be split."""
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from placement.engine.explain.suggesting.fleet_facts import FleetFacts
 from placement.model.query import UNSUFFIXED, Query, RequestGroup, Requirement
 
 
-def shares_of(group: RequestGroup, fleet: FleetFacts, rank: int) -> dict[str, list[int]]:
-    """The amounts that are too large, cut for providers of the `rank`th largest size that falls short."""
-    counts, steps = {}, {}
+def providers_needed(group: RequestGroup, fleet: FleetFacts, rank: int) -> dict[str, int]:
+    """For each amount that is too large, how many providers of the `rank`th largest size that falls short give it."""
+    blamed, needed = {one.names[0] for one in fleet.conflict if one.parameter == f"resources{group.suffix}"}, {}
     for name, amount in group.resources:
-        sizes = sorted((one for one in fleet.pieces[name] if 0 < one[0] < amount), reverse=True)
-        if sizes and (amount > fleet.largest[name] or name in fleet.blamed):
-            size, steps[name] = sizes[min(rank, len(sizes) - 1)]
-            counts[name] = -(-amount // size)
-    if counts and group.suffix != UNSUFFIXED:  # one provider gives all its classes, so they are cut alike
-        counts = {name: max(counts.values()) for name, _ in group.resources}
-    if any(count > min(fleet.max_groups, dict(group.resources)[name]) for name, count in counts.items()):
-        return {}
-    return {name: _evenly(dict(group.resources)[name], count, steps.get(name, 1)) for name, count in counts.items()}
+        share = group.largest_share(amount)
+        sizes = sorted((size for size in fleet.pieces[name] if size < share), reverse=True)
+        if sizes and (share > fleet.largest[name] or name in blamed):
+            needed[name] = -(-amount // sizes[min(rank, len(sizes) - 1)])
+    return needed
 
 
-def split(query: Query, group: RequestGroup, shares: Mapping[str, list[int]], fleet: FleetFacts) -> Query:
-    if group.suffix == UNSUFFIXED:
-        return _split_classes(query, group, shares, fleet)
-    return _split_group(query, group, shares)
-
-
-def _evenly(amount: int, count: int, step: int) -> list[int]:
-    step = 1 if amount % step or amount < count * step else step
-    share, extra = divmod(amount // step, count)
-    return [(share + (at < extra)) * step for at in range(count)]
-
-
-def _split_group(query: Query, group: RequestGroup, shares: Mapping[str, list[int]]) -> Query:
-    pieces = [
-        replace(group, suffix=suffix, resources=tuple(zip(shares, amounts, strict=True)))
-        for amounts, suffix in zip(zip(*shares.values(), strict=True), free_suffixes(group.suffix, query), strict=False)
-    ]
-    suffixes = {piece.suffix for piece in pieces}
-    lists = tuple(one - {group.suffix} | suffixes if group.suffix in one else one for one in query.same_subtree)
-    return replace(query, groups=(*(one for one in query.groups if one != group), *pieces), same_subtree=lists)
-
-
-def _split_classes(query: Query, group: RequestGroup, shares: Mapping[str, list[int]], fleet: FleetFacts) -> Query:
-    """The unsuffixed group stays, with one piece if need be, for what only it can ask."""
-    others = tuple(one for one in query.groups if one != group)
-    rest = replace(group, resources=tuple(one for one in group.resources if one[0] not in shares))
+def split(query: Query, group: RequestGroup, needed: Mapping[str, int], fleet: FleetFacts, together: bool) -> Query:
+    """Classes of the unsuffixed group move to a group each, or `together` to one."""
+    if group.suffix != UNSUFFIXED:
+        groups = (replace(one, can_split=max(needed.values())) if one == group else one for one in query.groups)
+        return replace(query, groups=tuple(groups))
+    others = [one for one in query.groups if one != group]
+    rest = replace(group, resources=tuple(one for one in group.resources if one[0] not in needed))
     pieces: list[RequestGroup] = []
-    for name, amounts in shares.items():
-        clauses = tuple(one for one in group.traits.clauses if one & fleet.traits_with[name])
+    for names in [list(needed)] if together else [[name] for name in needed]:
+        clauses = tuple(one for one in group.traits.clauses if any(one & fleet.traits_with[name] for name in names))
         rest = replace(rest, traits=without_clauses(rest.traits, clauses))
-        traits, avoided = replace(group.traits, clauses=clauses), replace(group.aggregates, clauses=())
-        for amount, suffix in zip(
-            amounts, free_suffixes(name, replace(query, groups=(*others, *pieces))), strict=False
-        ):
-            pieces.append(RequestGroup(suffix, ((name, amount),), traits, avoided, group.in_tree))
-    if not rest.resources and (rest.aggregates or rest.traits.clauses):
-        first = pieces.pop(0)
-        rest = replace(rest, resources=first.resources, traits=with_clauses(rest.traits, first.traits.clauses))
+        piece = replace(
+            group,
+            suffix=_free_suffix(names[0], [*others, *pieces]),
+            resources=tuple(one for one in group.resources if one[0] in names),
+            traits=replace(group.traits, clauses=clauses),
+            can_split=max(needed[name] for name in names),
+        )
+        pieces.append(piece)
+    if not rest.resources:
+        pieces[0] = replace(pieces[0], traits=with_clauses(pieces[0].traits, rest.traits.clauses))
+        avoided = query.root_aggregates.forbidden | group.aggregates.forbidden
+        query = replace(query, root_aggregates=replace(query.root_aggregates, forbidden=avoided))
+    if query.isolate:  # it did not hold for these amounts
+        isolated = [frozenset(one.suffix for one in others)] * (len(others) > 1)
+        query = replace(query, isolate=False, isolated=tuple(isolated))
     return replace(query, groups=(*[rest] * bool(rest.resources), *others, *pieces))
 
 
-def free_suffixes(word: str, query: Query) -> Iterator[str]:
-    stem, taken = re.sub(r"[^A-Za-z0-9_-]", "", word).strip("_")[:50], {group.suffix for group in query.groups}
-    return (suffix for number in itertools.count(1) if (suffix := f"_{stem}{number}") not in taken)
+def _free_suffix(word: str, groups: Sequence[RequestGroup]) -> str:
+    stem, taken = re.sub(r"[^A-Za-z0-9_-]", "", word).strip("_")[:50], {group.suffix for group in groups}
+    endings = itertools.chain([""], itertools.count(2))
+    return next(suffix for ending in endings if (suffix := f"_{stem}{ending}") not in taken)
 
 
 def with_clauses(requirement: Requirement, clauses: Iterable[frozenset[str]]) -> Requirement:

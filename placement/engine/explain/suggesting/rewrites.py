@@ -1,17 +1,13 @@
-"""Other ways to write a query, for the usual misreadings of what one means. None drops a demand or an amount."""
+"""Other ways to write a query, for the usual misreadings of what one means. None lowers an amount."""
 
+import itertools
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from placement.engine.explain.suggesting.fleet_facts import FleetFacts
-from placement.engine.explain.suggesting.regrouping import (
-    free_suffixes,
-    shares_of,
-    split,
-    with_clauses,
-    without_clauses,
-)
-from placement.model.query import UNSUFFIXED, Query, RequestGroup, Requirement
+from placement.engine.explain.suggesting.regrouping import providers_needed, split, with_clauses, without_clauses
+from placement.model.query import UNSUFFIXED, Query
 
 _SIZES_TRIED = 3
 
@@ -35,31 +31,42 @@ def traits_on_the_root(query: Query, fleet: FleetFacts) -> Iterator[tuple[Query,
 
 def aggregates_on_the_root(query: Query, fleet: FleetFacts) -> Iterator[tuple[Query, str]]:
     moved: list[frozenset[str]] = []
-    groups, below = [], []
+    groups = []
     for group in query.groups:
         clauses = [one for one in group.aggregates.clauses if group.resources and one & fleet.root_aggregates]
         if group.suffix != UNSUFFIXED and clauses:
             moved += clauses
-            below.append(group.suffix)
             group = replace(group, aggregates=without_clauses(group.aggregates, clauses))
         groups.append(group)
     if moved:
-        host = RequestGroup(next(free_suffixes("HOST", query)), aggregates=with_clauses(Requirement(), moved))
-        same_subtree = (*query.same_subtree, frozenset([host.suffix, *below]))
-        why = f"a suffixed group does not count its root's aggregates, so the group {host.suffix} asks for them"
-        yield replace(query, groups=(*groups, host), same_subtree=same_subtree), why
+        why = "a suffixed group does not count its root's aggregates, so root_member_of asks for them"
+        yield replace(query, groups=tuple(groups), root_aggregates=with_clauses(query.root_aggregates, moved)), why
 
 
-def one_group_per_piece(query: Query, fleet: FleetFacts) -> Iterator[tuple[Query, str]]:
-    for rank in range(_SIZES_TRIED):
+def amounts_split(query: Query, fleet: FleetFacts) -> Iterator[tuple[Query, str]]:
+    for together, rank in itertools.product((True, False), range(_SIZES_TRIED)):
         cut, words = query, []
         for group in query.groups:
-            if shares := shares_of(group, fleet, rank):
-                cut = split(cut, group, shares, fleet)
-                words += [f"{name}:{sum(pieces)} in {len(pieces)} groups" for name, pieces in shares.items()]
+            if needed := providers_needed(group, fleet, rank):
+                cut = split(cut, group, needed, fleet, together)
+                words += [f"{name}:{amount}" for name, amount in group.resources if name in needed]
         if words:
-            yield cut, f"an amount comes whole from one provider, so this asks for {' and '.join(words)}"
+            yield cut, f"too few providers may give {' and '.join(words)}, so can_split allows more"
 
 
-REWRITES: Sequence[Rewrite] = (traits_on_the_root, aggregates_on_the_root, one_group_per_piece)
+def only_alike_groups_isolated(query: Query, fleet: FleetFacts) -> Iterator[tuple[Query, str]]:
+    """The one rewrite that asks for less: `group_policy=isolate` is often written for some of the groups."""
+    if not query.isolate or all(one.key != "group_policy" for one in fleet.conflict):
+        return
+    alike: defaultdict[frozenset[str], set[str]] = defaultdict(set)
+    for group in query.groups:
+        if group.suffix != UNSUFFIXED:
+            alike[frozenset(dict(group.resources))].add(group.suffix)
+    lists = [frozenset(suffixes) for suffixes in alike.values() if len(suffixes) > 1]
+    if lists and len(alike) > 1:
+        why = "group_policy=isolate parts all groups, so isolate parts only those that ask for the same classes"
+        yield replace(query, isolate=False, isolated=tuple(dict.fromkeys([*query.isolated, *lists]))), why
+
+
+REWRITES: Sequence[Rewrite] = (only_alike_groups_isolated, amounts_split, traits_on_the_root, aggregates_on_the_root)
 """Each is also applied to what those before it give."""
