@@ -139,7 +139,6 @@ HARD_QUERIES = {
     "8 of 16, split": (1, _split("PGPU:8"), 1000),
     "16 of 16, split": (1, _split("PGPU:16"), 100),
     "17 of 16, split": (1, _split("PGPU:17"), 0),
-    "two splits compete for the cells": (1, _split("PCPU:70", "PCPU:30"), 100),
-    "two splits compete for the devices": (None, _split("PGPU:120", "PGPU:132"), 1000),
+    "two splits compete for the cells": (1, _split("PCPU:70", "PCPU:30"), 300),
     "the sum fits, no division does": (None, _split("PGPU:101"), 0),
 }
