@@ -66,8 +66,9 @@ def parse_query(parameters: Parameters, version: int, max_groups: int) -> Query:
     if len(isolated) > max_groups:
         raise PastLimit(f"The query has {len(isolated)} isolate lists; the limit is {max_groups} (max_query_groups).")
     if len(suffixed) > 1 and "group_policy" not in parameters:
+        other = "" if isolated else ", or group_policy=isolate to keep the groups on different providers"
         raise Invalid(
-            "Add group_policy=none, or group_policy=isolate to keep the groups on different providers. "
+            f"Add group_policy=none{other}. "
             '(The "group_policy" parameter is required when specifying more than one "resources{N}" parameter.)'
         )
     return Query(

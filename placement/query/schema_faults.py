@@ -61,7 +61,8 @@ def _unknown_parameter(error: ValidationError, name: str, since: int | None) -> 
         advice = "use up to 64 letters, digits, _ and -"
         return f"{suffix} cannot be a suffix of {stem}: {advice}. ({BAD_QUERY}: {error.message})"
     known = [*rules.get("properties", ()), *stems]
-    if hint := did_you_mean(name[:_LONGEST_QUOTED], known):
+    suffixed = [f"{stem}_{name[:_LONGEST_QUOTED].rpartition('_')[2]}" for stem in stems if "_" in name]
+    if hint := did_you_mean(name[:_LONGEST_QUOTED], known + suffixed):
         return f"There is no parameter {quoted}.{hint}"
     return f"There is no parameter {quoted}; this route takes {', '.join(known) or 'none'}. ({BAD_QUERY}: {words})"
 

@@ -107,8 +107,9 @@ def parse_aggregates(parameters: Parameters, key: str, version: int) -> Requirem
                 "(Forbidden member_of parameters are not supported in the specified microversion)"
             )
         if "," in listed and not listed.startswith("in:"):
+            or_all = "" if negated else f" for any of them, or repeat {key} for all"
             raise Invalid(
-                f"Write {key}={'!' * negated}in:{listed}. (Multiple values for 'member_of' must be "
+                f"Write {key}={'!' * negated}in:{listed}{or_all}. (Multiple values for 'member_of' must be "
                 "prefixed with the 'in:' or '!in:' keyword using the valid microversion.)"
             )
         names = frozenset([_aggregate(text, key, version) for text in listed.removeprefix("in:").split(",")])

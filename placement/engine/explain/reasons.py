@@ -1,7 +1,9 @@
 """Puts into words and numbers why one tree fails some constraints. Whether it does is for the search to say."""
 
 import functools
+import itertools
 import operator
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
@@ -108,16 +110,42 @@ def together(survey: Survey, conflict: Sequence[Constraint], tree: Tree, reach: 
         if found:
             yield from (f"where {_listed(others)} is met, {reason}" if others else reason for reason in found)
             return
-    conflict = _with_alike_groups(conflict, survey.constraints)
+    conflict = survey.subqueries.with_splits(_with_alike_groups(conflict, survey.constraints))
     yield f"it cannot meet these together: {_listed(conflict)}"
     compiled, problem = survey.posed(conflict, tree)
+    fewest = {at: _fewest_providers(compiled, problem, at) for at in compiled.splits}
+    if hindrances := [text for at in compiled.splits for text in _against_a_split(compiled, problem, at, fewest[at])]:
+        yield from hindrances
+        return
     for isolation in sorted(compiled.isolations)[:_MAX_LISTS]:
         isolated = [at for at, kind in enumerate(compiled.kinds) if isolation in kind.isolations]
         groups, able_ones = sum(compiled.kinds[at].count for at in isolated), able(problem, isolated).bit_count()
-        each = "at least a provider each" if set(isolated) & set(compiled.splits) else "a provider each"
+        needed = sum(fewest.get(at) or compiled.kinds[at].count for at in isolated)
+        each = "a provider each" if needed == groups else f"{needed:,} providers or more"
         yield f"{groups:,} isolated groups need {each}; {able_ones:,} could serve any of them"
     in_subtrees = list(_subtree_shortages(compiled, problem, reach))
     yield from in_subtrees or (text for text, _ in _totals(compiled, problem, reach, range(len(compiled.kinds)), -1))
+
+
+def _fewest_providers(compiled: CompiledQuery, problem: Problem, kind: int) -> int:
+    """That could make up a split group's amounts. Zero if all of them together could not."""
+    fewest, providers = 1, list(members(problem.domains[kind]))
+    for name, amount in compiled.kinds[kind].resources:
+        rooms = sorted((problem.rooms[at][compiled.contended.index(name)] for at in providers), reverse=True)
+        if sum(rooms) < amount:
+            return 0
+        fewest = max(fewest, 1 + bisect_left(list(itertools.accumulate(rooms)), amount))
+    return fewest
+
+
+def _against_a_split(compiled: CompiledQuery, problem: Problem, number: int, fewest: int) -> Iterator[str]:
+    """What follows from the rule that each provider gives some of every class."""
+    kind, rule = compiled.kinds[number], "each provider of a split group gives some of every class"
+    name, smallest = min(kind.resources, key=operator.itemgetter(1))
+    if len(kind.resources) > 1 and not problem.domains[number]:
+        yield f"{rule}, and none has room for {' and '.join(dict(kind.resources))}"
+    elif fewest > smallest:
+        yield f"{rule}, but {kind.suffixes[0]} needs {fewest:,} providers and asks for only {smallest:,} {name}"
 
 
 def _with_alike_groups(conflict: Sequence[Constraint], constraints: Sequence[Constraint]) -> list[Constraint]:

@@ -5,7 +5,7 @@ pools make 304 ways to consider, not 1,200.
 """
 
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from placement.engine.search.compiled import CompiledQuery
 from placement.engine.search.host_class import HostClass
 from placement.engine.search.problem import Assignment
 from placement.engine.search.search import Search
-from placement.engine.search.solutions import Lazy
+from placement.engine.search.solutions import Lazy, Solutions
 from placement.engine.upper_bound import Share
 from placement.model.inventory import MAX_CAPACITY
 from placement.model.query import UNSUFFIXED, Query
@@ -105,10 +105,39 @@ class Component:
         return Share(total, per_claim)
 
     def fitting_ways(self, balances: Sequence[Balance]) -> list[Way] | None:
-        """All that fit now, unless they are too many, as the divisions of an amount are."""
+        """All that fit now, unless they are too many. Of a split group's divisions, only a few."""
         if self.all_ways is not None:
             return [way for way in self.all_ways if way.times(balances, 1)]
-        return None if self.compiled.splits else self._ways_within([one.room for one in balances], _MAX_ENUMERATED)
+        most = _MAX_LISTED if self.compiled.splits else _MAX_ENUMERATED
+        if (ways := self._ways_within([balance.room for balance in balances], most)) and self.spares_pools:
+            with self.search.budget.attempt():
+                ways = list(dict.fromkeys([*ways, *filter(None, [self.way_sparing_pools(balances)])]))
+        return ways
+
+    @property
+    def spares_pools(self) -> bool:
+        """Whether a division could take more from the host and less from a pool."""
+        return bool(self.compiled.splits and self.pooled and self.private_providers)
+
+    def way_sparing_pools(self, balances: Sequence[Balance]) -> Way | None:
+        """It takes from a pool little more than the host lacks. Raises `GaveUp`."""
+        rooms, stocks = [balance.room for balance in balances], self.host_class.stocks
+        lacking = Counter({name: steps[-1] for name, steps in self.compiled.steps.items()})
+        for index, (_, name) in enumerate(stocks):
+            lacking[name] -= 0 if index in self.pooled_indexes else rooms[index]
+        for factor in 1, 2, MAX_CAPACITY:
+            spared = [
+                min(room, factor * max(lacking[name], 1)) if index in self.pooled_indexes else room
+                for index, (room, (_, name)) in enumerate(zip(rooms, stocks, strict=True))
+            ]
+            if way := self.way_within(spared):
+                return way
+        return None
+
+    def way_within(self, rooms: Sequence[int]) -> Way | None:
+        """Raises `GaveUp`."""
+        first = self._solutions(rooms).first
+        return self.way(first) if first else None
 
     def ways_in_order(self, balances: Sequence[Balance], prefer: Callable[[], Sequence[int]] = list) -> Iterator[Way]:
         """A few that fit now, from the providers that `prefer` lists first, or else the tightest. Raises `GaveUp`.
@@ -123,10 +152,8 @@ class Component:
             yield way
 
     def _searched(self, balances: Sequence[Balance], preference: Sequence[int]) -> Iterator[Way]:
-        self.search.budget.work(len(balances) + len(preference))
-        solutions = self.search.solutions(self.host_class, [balance.room for balance in balances])
-        if solutions.first is None and solutions.distinct.gave_up:
-            raise GaveUp
+        self.search.budget.work(len(preference))
+        solutions = self._solutions([balance.room for balance in balances])
         if solutions.first and preference:
             key = solutions, *preference
             if key not in self._preferred:
@@ -140,6 +167,13 @@ class Component:
         # The solver's own order finds a tight packing where a preferred one may give up.
         if solutions.first:
             yield self.way(solutions.first)
+
+    def _solutions(self, rooms: Sequence[int]) -> Solutions:
+        self.search.budget.work(len(rooms))
+        solutions = self.search.solutions(self.host_class, rooms)
+        if solutions.first is None and solutions.distinct.gave_up:
+            raise GaveUp
+        return solutions
 
     def _ways_within(self, rooms: Sequence[int], most: int) -> list[Way] | None:
         solver = self.search.solver(self.host_class.problem(self.host_class.levels(rooms)))

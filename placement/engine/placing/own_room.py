@@ -10,7 +10,15 @@ from placement.engine.integer_program import IntegerProgram
 from placement.engine.overlay import Balance, Overlay
 from placement.engine.placing.components import Component
 from placement.engine.placing.hosts import Booking, Host
-from placement.engine.placing.runs import Runs, book_runs, book_tightest, book_within_bound, claims_in, take_first
+from placement.engine.placing.runs import (
+    Runs,
+    book_fair_shares,
+    book_runs,
+    book_tightest,
+    book_within_bound,
+    claims_in,
+    take_first,
+)
 from placement.engine.upper_bound import UNBOUNDED, Bound, UpperBound, demands_of, lowest
 from placement.model.inventory import Stock
 
@@ -120,6 +128,8 @@ class OwnRoom:
             return book_runs(component, balances, most, component.providers)
         if claims_in(tightest := book_tightest(component, list(map(Balance, stocks)), most)) == most or not thoroughly:
             return tightest
+        if component.compiled.splits:
+            return max(tightest, book_fair_shares(component, balances, most), key=claims_in)
         upper_bound = self._upper_bound(component, stocks)
 
         def bound() -> int:
@@ -143,4 +153,6 @@ class OwnRoom:
         if (optimum := program.maximize(self._budget)) is None or optimum.gain < greedy.claims:
             return None
         runs = [(way, times) for way, times in zip(ways, optimum.values, strict=True) if times]
-        return _Packed(runs, optimum.gain, min(greedy.at_most, optimum.at_most))
+        return _Packed(
+            runs, optimum.gain, greedy.at_most if component.compiled.splits else min(greedy.at_most, optimum.at_most)
+        )

@@ -157,7 +157,9 @@ class Placer:
             falls_short = claims < min(bound.claims, _claims(rivals))
             divided = divide_exactly(rivals, self._overlay, self._budget) if falls_short else None
             if divided and _claims(divided[0]) >= claims:
-                packings, bound = divided[0], bound._replace(claims=min(bound.claims, divided[1] + own_gap))
+                packings = divided[0]
+                if not self.search.compiled.splits:  # of which the solver has seen only some divisions
+                    bound = bound._replace(claims=min(bound.claims, divided[1] + own_gap))
             filling.rivals.append((packings, bound))
         return filling
 

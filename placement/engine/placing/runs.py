@@ -34,6 +34,8 @@ def book_runs(component: Component, balances: Sequence[Balance], most: int, prov
     """Books up to `most` claims. `alike` slots take the `providers` in their order, and miss nothing."""
     if not most:
         return []
+    if component.spares_pools:
+        return _sparing_pools(component, balances, most)
     if not component.alike:
         many_pools = component.all_ways is None and len(component.shared_providers) > MANY_PROVIDERS
         book = book_tightest if many_pools and not component.private_providers else _least_pressing_first
@@ -72,6 +74,33 @@ def book_within_bound(component: Component, balances: Sequence[Balance], most: i
             times = -(-way.times(balances, most) // 4)
         else:
             break
+        way.book(balances, times)
+        runs.append((way, times))
+        most -= times
+    return runs
+
+
+def book_fair_shares(component: Component, balances: Sequence[Balance], most: int) -> Runs:
+    """For a split group: a claim takes no more than its share of any stock, so that none runs out before the others."""
+    runs: Runs = []
+    parts = most
+    while parts:
+        if way := component.way_within([min(one.room, -(-max(one.free, 0) // parts)) for one in balances]):
+            times = way.times(balances, max(1, parts // 2))
+            way.book(balances, times)
+            runs.append((way, times))
+            most -= times
+            parts = min(parts, most) if parts == 1 else parts - times
+        else:
+            parts = parts * 3 // 4
+    return runs
+
+
+def _sparing_pools(component: Component, balances: Sequence[Balance], most: int) -> Runs:
+    runs: Runs = []
+    ways = iter(lambda: component.way_sparing_pools(balances), None)
+    while most and (way := _next_way(ways, runs)):
+        times = way.times(balances, most)
         way.book(balances, times)
         runs.append((way, times))
         most -= times

@@ -14,7 +14,6 @@ Candidate = tuple[Tree, HostClass, Assignment]
 _Waiting = list[tuple[Tree, HostClass, Iterator[Assignment]]]
 
 EARNING = 40
-_PER_SPLIT_CANDIDATE = 150
 _PER_CANDIDATE = 25
 """What the budget earns for a provider and for a candidate, so that a long but easy answer is never cut short."""
 
@@ -89,7 +88,6 @@ class _Listing:
         Only a candidate made of pools alone can be reached twice.
         """
         earn, compiled = self._search.budget.earn, self._search.compiled
-        earning = _PER_SPLIT_CANDIDATE if compiled.splits else _PER_CANDIDATE
         for assignment in assignments:
             if host_class.sharing.issuperset(assignment):
                 identity = compiled.choice(assignment, lambda at: host_class.provider(anchor, at).id)
@@ -97,7 +95,7 @@ class _Listing:
                 if identity in self._of_pools_alone or (not permuted and in_any_order in self._of_pools_alone):
                     continue
                 self._of_pools_alone |= {identity, in_any_order}
-            earn(earning)
+            earn(_PER_CANDIDATE)
             yield assignment
 
 

@@ -59,6 +59,7 @@ def test_providers_are_listed_by_label(api, cells):
         ("resources_A=VCPU:2&can_split_A=0", "such as can_split_A=2"),
         ("resources_A=VCPU:2&can_split_A=true", "such as can_split_A=2"),
         ("resources_A=VCPU:2&can_split_A=2&can_split_A=3", "only once"),
+        ("resources_A=VCPU:2&cansplit_A=2", "Did you mean can_split_A?"),
         (f"{TWO}&isolate=", "isolate=_A,_B"),
         (f"{TWO}&isolate=_A,_A", "two or more"),
         (f"{TWO}&isolate=A,B", "The suffixes are: _A, _B"),
@@ -107,6 +108,25 @@ def test_explain_says_why_no_division_fits(api, query, reason):
     for _ in range(3):
         api.provider(parent=host, PGPU={"total": 4, "step_size": 2})
     assert explain(api, f"resources_G={query}")["nearest"][0]["reasons"] == [reason]
+
+
+@pytest.mark.parametrize(
+    ("query", "words"),
+    [
+        ("resources_C=VCPU:2,PGPU:1&can_split_C=2", "none has room for VCPU and PGPU"),
+        ("resources_C=VCPU:1,MEMORY_MB:12&can_split_C=2", "_C needs 2 providers and asks for only 1 VCPU"),
+        (
+            "resources_A=VCPU:12&can_split_A=2&resources_B=VCPU:1&isolate=_A,_B&group_policy=none",
+            "2 isolated groups need 3 providers or more; 2 could serve",
+        ),
+        ("resources_C=VCPU:12&can_split_C=2&same_subtree=_C", "resources_C=VCPU:12 & can_split_C=2 & same_subtree=_C"),
+    ],
+)
+def test_explain_says_what_a_split_runs_into(api, query, words):
+    host = api.provider(PGPU=1)
+    for _ in range(2):
+        api.provider(parent=host, VCPU=8, MEMORY_MB=8)
+    assert any(words in reason for reason in explain(api, query)["nearest"][0]["reasons"])
 
 
 def test_a_node_group_takes_them_when_it_is_made_and_when_it_grows(api, cells):

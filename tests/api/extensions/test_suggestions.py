@@ -102,11 +102,19 @@ def test_nothing_is_suggested_that_asks_for_less_or_is_not_needed(api, gpus, que
     assert suggestions(api, query) == []
 
 
+def test_the_smallest_providers_are_tried_among_many_sizes(api):
+    for sizes in [1] * 8, [4, 2], [3, 3]:
+        host = api.provider()
+        for size in sizes:
+            api.provider(parent=host, PGPU=size)
+    assert [one["query"] for one in suggestions(api, "resources=PGPU:8")] == ["resources_PGPU=PGPU:8&can_split_PGPU=8"]
+
+
 def test_a_suggestion_says_when_it_has_no_room_now(api, gpus):
     api.claim({gpus[0]: {"PGPU": 1}})
     [suggestion] = suggestions(api, "resources=PGPU:4")
     assert suggestion["verdict"] == "full"
-    assert suggestion["why"] == "Too few providers may give PGPU:4, so can_split allows more."
+    assert suggestion["why"] == "It takes more providers to give PGPU:4, which can_split allows."
 
 
 def test_a_full_query_is_offered_only_what_fits(api, gpus):

@@ -13,6 +13,7 @@ from placement.model.inventory import Stock
 from placement.model.snapshot import Snapshot
 from placement.model.tree import NO_POOLS, Tree
 from placement.query.parsing import parse_query_string
+from tests.groups import POOL
 from tests.strategies import provider
 
 
@@ -101,3 +102,28 @@ def test_hard_splits_are_answered_within_the_budget(name):
 def test_whole_devices_are_counted_exactly(text, each):
     found = capacity(parse_query_string(text, 128), Snapshot(hosts(single, 1000)), Budget())
     assert (*found.total, found.truncated) == (1000 * each, 1000 * each, False)
+
+
+def two_cells(one, other):
+    return [
+        Tree([provider(1), *(provider(at, 0, VCPU=cpus, MEMORY_MB=mb) for at, (cpus, mb) in [(2, one), (3, other)])])
+    ]
+
+
+@pytest.mark.parametrize(
+    ("trees", "text", "count"),
+    [
+        (two_cells((32, 1), (32, 1)), "resources_A=VCPU:4&" + split(("VCPU:8", 2), policy="isolate"), 5),
+        (two_cells((35, 1), (21, 1)), "resources_A=VCPU:3&" + split(("VCPU:8", 2), policy="isolate"), 5),
+        (two_cells((8, 2), (2, 8)), split(("VCPU:4,MEMORY_MB:4", 2)), 2),
+        (two_cells((32, 32768), (16, 163840)), split(("VCPU:8,MEMORY_MB:32768", 2)), 6),
+        (
+            [Tree([provider(99, None, POOL, ["all"], DISK_GB=1000)])]
+            + [Tree([provider(at, None, (), ["all"], VCPU=8, DISK_GB=900)]) for at in range(1, 11)],
+            "resources=VCPU:1&" + split(("DISK_GB:1000", 2)),
+            10,
+        ),
+    ],
+)
+def test_room_that_takes_uneven_divisions_is_counted(trees, text, count):
+    assert capacity(parse_query_string(text, 128), Snapshot(trees), Budget()).total.fits == count

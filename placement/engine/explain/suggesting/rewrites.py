@@ -9,7 +9,8 @@ from placement.engine.explain.suggesting.fleet_facts import FleetFacts
 from placement.engine.explain.suggesting.regrouping import providers_needed, split, with_clauses, without_clauses
 from placement.model.query import UNSUFFIXED, Query
 
-_SIZES_TRIED = 3
+_SIZES_TRIED = (0, 1, -1)
+"""The providers' sizes, by their place from the largest."""
 
 Rewrite = Callable[[Query, FleetFacts], Iterator[tuple[Query, str]]]
 """Gives queries, best first, each with a clause that says why. Whether they fit is for the search to say."""
@@ -44,14 +45,14 @@ def aggregates_on_the_root(query: Query, fleet: FleetFacts) -> Iterator[tuple[Qu
 
 
 def amounts_split(query: Query, fleet: FleetFacts) -> Iterator[tuple[Query, str]]:
-    for together, rank in itertools.product((True, False), range(_SIZES_TRIED)):
+    for together, rank in itertools.product((True, False), _SIZES_TRIED):
         cut, words = query, []
         for group in query.groups:
             if needed := providers_needed(group, fleet, rank):
                 cut = split(cut, group, needed, fleet, together)
                 words += [f"{name}:{amount}" for name, amount in group.resources if name in needed]
         if words:
-            yield cut, f"too few providers may give {' and '.join(words)}, so can_split allows more"
+            yield cut, f"it takes more providers to give {' and '.join(dict.fromkeys(words))}, which can_split allows"
 
 
 def only_alike_groups_isolated(query: Query, fleet: FleetFacts) -> Iterator[tuple[Query, str]]:
@@ -64,7 +65,7 @@ def only_alike_groups_isolated(query: Query, fleet: FleetFacts) -> Iterator[tupl
             alike[frozenset(dict(group.resources))].add(group.suffix)
     lists = [frozenset(suffixes) for suffixes in alike.values() if len(suffixes) > 1]
     if lists and len(alike) > 1:
-        why = "group_policy=isolate parts all groups, so isolate parts only those that ask for the same classes"
+        why = "the policy keeps all groups apart, so isolate lists only those that ask for the same classes"
         yield replace(query, isolate=False, isolated=tuple(dict.fromkeys([*query.isolated, *lists]))), why
 
 
