@@ -14,7 +14,18 @@ from placement.api.compat import (
     usages,
     vocabulary,
 )
-from placement.api.extensions import aggregates, console, fleet, insight, monitoring, node_groups, trees
+from placement.api.extensions import (
+    aggregates,
+    claims,
+    clusters,
+    console,
+    cordons,
+    fleet,
+    insight,
+    monitoring,
+    node_groups,
+    trees,
+)
 from placement.api.http import openapi
 from placement.api.http.routing import Route
 
@@ -29,7 +40,10 @@ ROUTES: list[Route] = [
     *usages.routes,
     *reshaper.routes,
     *aggregates.routes,
+    *claims.routes,
+    *cordons.routes,
     *node_groups.routes,
+    *clusters.routes,
     *fleet.routes,
     *monitoring.routes,
     *console.routes,

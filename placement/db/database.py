@@ -36,6 +36,8 @@ class Database:
     def __init__(self, settings: DatabaseSettings, prepare: Callable[[], None] | None = None) -> None:
         """`prepare` is called before each transaction until it has once returned."""
         self._prepare = prepare
+        self.upkeep: Callable[[], None] | None = None
+        """Called before each transaction, its own too."""
         self._silent_until = 0.0
         self.memory = Memory(settings.cached_providers)
         self.retries = 0
@@ -80,6 +82,8 @@ class Database:
                 self.get_ready()
             except Invalid as error:  # which is not the client's fault
                 raise Unavailable(error.detail) from None
+        if self.upkeep:
+            self.upkeep()
         deadline = time.monotonic() + self._retry_seconds
         failures: Counter[Failure | None] = Counter()
         for attempt in itertools.count():

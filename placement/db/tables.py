@@ -120,8 +120,9 @@ node_groups = sa.Table(
     *_integers("generation", "node_count", "replication_factor"),
     *(sa.Column(name, sa.String) for name in ("request", "spread", "strategy", "domains")),
     sa.Column("allow_shrink", sa.Boolean),
+    sa.Column("within_label", sa.String),
 )
-"""`spread` and `domains` are JSON."""
+"""`spread` and `domains` are JSON. `within_label` is `key=value`."""
 
 node_group_members = sa.Table(
     "engine_node_group_members",
@@ -130,5 +131,24 @@ node_group_members = sa.Table(
     *_integers("position"),
 )
 """Where each member was put, with its allocations and mappings as JSON. Where it is now, only the allocations say."""
+
+claims = sa.Table(
+    "engine_claims",
+    metadata,
+    *(sa.Column(name, sa.String) for name in ("consumer_uuid", "details")),
+    *_integers("consumer_id"),
+    *(sa.Column(name, sa.BigInteger) for name in ("apart", "expires_at")),
+)
+"""`details` is JSON, `apart` a digest of the project and the key, and `expires_at` milliseconds since 1970."""
+
+recent_requests = sa.Table("engine_recent_requests", metadata, *_integers("slot"), sa.Column("request", sa.String))
+
+cordons = sa.Table(
+    "engine_cordons",
+    metadata,
+    *_integers("root_id"),
+    *(sa.Column(name, sa.String) for name in ("root_uuid", "reason", "user_id")),
+    sa.Column("created_at", sa.BigInteger),
+)
 
 root_of_provider = sa.func.coalesce(providers.c.root_provider_id, providers.c.id)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 from placement.model.errors import Invalid
-from placement.model.records import Allocations, Owner
+from placement.model.labels import Label
+from placement.model.records import Allocations, Mappings, Owner
 
 MAX_MEMBERS = 10_000
 CONSUMER_TYPE = "NODE_GROUP_MEMBER"
@@ -13,8 +14,6 @@ CONSUMER_TYPE = "NODE_GROUP_MEMBER"
 Key = TypeVar("Key")
 Domain = str | None
 """A value of the group's label. A group without a label has the one domain None."""
-Mappings = Mapping[str, Sequence[str]]
-"""Provider UUIDs by request group suffix."""
 
 
 class Spread(NamedTuple):
@@ -50,6 +49,8 @@ class NodeGroup:
     strategy: str
     domains: Sequence[str]
     """Settled at creation, so that a zone under maintenance is a failure and not a reason to skew."""
+    within: Label | None = None
+    """The label that all hosts of its cluster have."""
 
     @property
     def owner(self) -> Owner:
@@ -74,6 +75,9 @@ class Member(NamedTuple):
     hosts: Mapping[int, str]
     """The names, by root id, of all the hosts that it counts on. It has several while it is being moved."""
     on_disabled_host: bool = False
+    """Or on a cordoned one."""
+    is_outside: bool = False
+    """Whether it has been moved out of its cluster's domain."""
 
 
 class GroupState(NamedTuple):
@@ -116,3 +120,4 @@ class NotAdmitted(Invalid):
     def __init__(self, violations: Sequence[Violation]) -> None:
         detail = " ".join(f"{field} ({rule}): {detail}" for field, rule, detail in violations)
         super().__init__(detail, extra={"violations": [violation._asdict() for violation in violations]})
+        self.violations = violations

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, replace
 
-from placement.model.tree import Provider
+from placement.model.names import DISABLED_TRAIT
+from placement.model.tree import Provider, Tree
 
 UNSUFFIXED = ""
 
@@ -32,6 +33,9 @@ class Requirement:
 
     def tolerating(self, name: str) -> "Requirement":
         return Requirement(self.clauses, self.forbidden - {name})
+
+    def joined(self, other: "Requirement") -> "Requirement":
+        return Requirement.of(self.clauses + other.clauses, self.forbidden | other.forbidden)
 
     def renamed(self, names: Mapping[str, str]) -> "Requirement":
         def each(some: frozenset[str]) -> frozenset[str]:
@@ -87,6 +91,8 @@ class Query:
     distinct: bool = False
     labels: tuple[tuple[str, str], ...] = ()
     """The UUID and the label of each aggregate that was named by its label."""
+    heeds_cordons: bool = True
+    """False only for questions about what could be, since no client can ask for a cordoned host."""
 
     @property
     def trait_names(self) -> frozenset[str]:
@@ -103,8 +109,44 @@ class Query:
     def amounts(self) -> Iterator[tuple[str, int]]:
         return (asked for group in self.groups for asked in group.resources)
 
-    def anchors_at(self, root: Provider) -> bool:
-        return self.root_traits.met_by(root.traits) and self.root_aggregates.met_by(root.aggregates)
+    def anchors_at(self, tree: Tree) -> bool:
+        if tree.cordon is not None and self.heeds_cordons:
+            return False
+        return self.root_traits.met_by(tree.root.traits) and self.root_aggregates.met_by(tree.root.aggregates)
+
+    def on_enabled_hosts(self) -> "Query":
+        """As claims and groups read it: a disabled host serves only a request that requires that trait."""
+        wanted = [self.root_traits, *(group.traits for group in self.groups)]
+        if any(DISABLED_TRAIT in clause for traits in wanted for clause in traits.clauses):
+            return self
+        return replace(self, root_traits=self.root_traits.joined(Requirement(forbidden=frozenset([DISABLED_TRAIT]))))
+
+    def in_any_tree(self) -> "Query":
+        return replace(self, groups=tuple(replace(one, in_tree=None) if one.in_tree else one for one in self.groups))
+
+    def joined(self, other: "Query") -> "Query | None":
+        """With the conditions of a query that takes the same amounts. None if they put a group in different trees."""
+        groups = {group.suffix: group for group in self.groups}
+        for group in other.groups:
+            own = groups.get(group.suffix, group)
+            if own.in_tree and group.in_tree and own.in_tree != group.in_tree:
+                return None
+            groups[group.suffix] = replace(
+                own,
+                traits=own.traits.joined(group.traits),
+                aggregates=own.aggregates.joined(group.aggregates),
+                in_tree=own.in_tree or group.in_tree,
+                can_split=min(own.can_split, group.can_split),
+            )
+        return replace(
+            self,
+            groups=tuple(groups.values()),
+            root_traits=self.root_traits.joined(other.root_traits),
+            root_aggregates=self.root_aggregates.joined(other.root_aggregates),
+            same_subtree=tuple(dict.fromkeys(self.same_subtree + other.same_subtree)),
+            isolated=tuple(dict.fromkeys(self.isolated + other.isolated)),
+            isolate=self.isolate or other.isolate,
+        )
 
     def renaming_aggregates(self, names: Mapping[str, str]) -> "Query":
         groups = tuple(replace(group, aggregates=group.aggregates.renamed(names)) for group in self.groups)

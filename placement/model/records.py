@@ -1,12 +1,14 @@
 """Stored things other than trees, as the services hand them out and take them in."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
 Allocations = Mapping[str, Mapping[str, int]]
 """Amounts by provider UUID and resource class."""
+Mappings = Mapping[str, Sequence[str]]
+"""Provider UUIDs by request group suffix."""
 
 
 class ProviderRecord(NamedTuple):
@@ -61,6 +63,24 @@ class Claim:
     generation: int | None = None
     """The generation that the client last saw; None expects a new consumer."""
     checks_generation: bool = True
+
+
+class Planned(NamedTuple):
+    """Where a consumer was put. Where it is now, only the allocations say."""
+
+    root_uuid: str
+    allocations: Allocations
+    mappings: Mappings
+    preferred: Sequence[str] = ()
+
+
+class Cordon(NamedTuple):
+    root_uuid: str
+    root_name: str
+    reason: str
+    user_id: str
+    created_at: int
+    """In milliseconds since 1970."""
 
 
 class Usage(NamedTuple):

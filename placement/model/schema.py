@@ -21,7 +21,10 @@ NAME: Schema = {"type": "string", "pattern": names.NAME_PATTERN, "maxLength": na
 CUSTOM_NAME: Schema = {**NAME, "pattern": names.CUSTOM_NAME_PATTERN}
 PROVIDER_NAME: Schema = {"type": "string", "minLength": 1, "maxLength": names.MAX_PROVIDER_NAME_LENGTH}
 
+PATH_SEGMENT_PATTERN = r"^(?!\.\.?$)[^/]+$"
+
 _MEANINGS = {
+    PATH_SEGMENT_PATTERN: "a name that can stand in a URL's path: no slash, and not . or ..",
     LIMIT["pattern"]: "a whole number of 1 or more",
     names.NAME_PATTERN: "capital letters, digits and _",
     names.CUSTOM_NAME_PATTERN: "CUSTOM_ followed by capital letters, digits and _",

@@ -1,20 +1,69 @@
 """The fleet at one instant."""
 
 import functools
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+import itertools
+import operator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from placement.model.labels import Label
 from placement.model.tree import Pools, Tree, pools_in
 
+_ROOT_ID = operator.attrgetter("root_id")
 
-@dataclass(frozen=True, eq=False)
+
+class Part(NamedTuple):
+    """Some trees. Snapshots share the parts in which nothing has changed, so a new one costs little."""
+
+    trees: Mapping[int, Tree] = {}
+    with_pools: Mapping[int, Tree] = {}
+    """Both by root id."""
+    providers: int = 0
+
+    def updated(self, trees: Iterable[Tree]) -> "Part":
+        changed = {tree.root_id: tree for tree in trees}
+        before = [self.trees[root] for root in changed if root in self.trees]
+        with_pools = {root: tree for root, tree in self.with_pools.items() if root not in changed}
+        with_pools |= {root: tree for root, tree in changed.items() if any(one.is_pool for one in tree.providers)}
+        return Part({**self.trees, **changed}, with_pools, self.providers + _size(changed.values()) - _size(before))
+
+
 class Snapshot:
-    trees: Sequence[Tree]
-    """Oldest first."""
-    labels: Mapping[str, Label] = field(default_factory=dict)
-    """By aggregate UUID."""
+    def __init__(
+        self,
+        trees: Iterable[Tree] = (),
+        labels: Mapping[str, Label] | None = None,
+        *,
+        parts: Sequence[Part] = (),
+        writes: int = 0,
+    ) -> None:
+        """Of `trees`, or of `parts`: then a tree's part is its root id modulo their number."""
+        self.parts = parts or [Part().updated(trees)]
+        self.labels = {} if labels is None else labels
+        """By aggregate UUID."""
+        self.writes = writes
+        """It rises with every change to a tree."""
+
+    @functools.cached_property
+    def trees(self) -> Sequence[Tree]:
+        """Oldest first."""
+        return sorted([tree for part in self.parts for tree in part.trees.values()], key=_ROOT_ID)
 
     @functools.cached_property
     def pools(self) -> Pools:
-        return pools_in(self.trees)
+        return pools_in(sorted([tree for part in self.parts for tree in part.with_pools.values()], key=_ROOT_ID))
+
+    def tree(self, root_id: int) -> Tree | None:
+        return self.parts[root_id % len(self.parts)].trees.get(root_id)
+
+    def changes_since(self, other: "Snapshot") -> Iterator[tuple[Tree | None, Tree | None]]:
+        """Each tree that differs, as `other` has it and as this has it. `other` has as many parts, or no trees."""
+        for old, new in itertools.zip_longest(other.parts, self.parts, fillvalue=Part()):
+            if old is not new:
+                was, now = old.trees.get, new.trees
+                yield from [(was(root), tree) for root, tree in now.items() if was(root) is not tree]
+                yield from [(old.trees[root], None) for root in old.trees.keys() - now.keys()]
+
+
+def _size(trees: Iterable[Tree]) -> int:
+    return sum([len(tree.providers) for tree in trees])

@@ -2,7 +2,7 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -52,6 +52,12 @@ class Layout:
     shape: Shape
     traits: tuple[frozenset[str], ...]
     aggregates: tuple[frozenset[str], ...]
+    cordoned: bool
+
+    def as_seen_with(self, traits: frozenset[str], aggregates: frozenset[str]) -> Hashable:
+        """Equal for layouts that a query which names only these cannot tell apart."""
+        held = tuple(map(traits.intersection, self.traits)), tuple(map(aggregates.intersection, self.aggregates))
+        return self.shape, held, self.cordoned
 
 
 _shape = functools.lru_cache(_SHARED_VALUES)(Shape)
@@ -67,9 +73,23 @@ def shared(names: frozenset[str]) -> frozenset[str]:
 class Tree:
     """A root and its descendants at one version, parents before children."""
 
-    __slots__ = ("__weakref__", "layout", "providers", "rooms", "root_id", "structure_version", "uuids", "version")
+    __slots__ = (
+        "__weakref__",
+        "cordon",
+        "layout",
+        "providers",
+        "rooms",
+        "root_id",
+        "structure_version",
+        "uuids",
+        "version",
+    )
 
-    def __init__(self, providers: Sequence[Provider], version: int = 0, structure_version: int = 0) -> None:
+    def __init__(
+        self, providers: Sequence[Provider], version: int = 0, structure_version: int = 0, cordon: str | None = None
+    ) -> None:
+        self.cordon = cordon
+        """The reason, if it is cordoned."""
         self.providers = tuple(providers)
         self.version = version
         self.structure_version = structure_version
@@ -81,7 +101,7 @@ class Tree:
             for position, held in enumerate(stocks)
             for name, stock in held.items()
         ]
-        self.layout = _layout(_shape(parents, tuple(units)), traits, aggregates)
+        self.layout = _layout(_shape(parents, tuple(units)), traits, aggregates, cordon is not None)
         self.rooms: tuple[int, ...] = tuple([stock.room for held in stocks for stock in held.values()])
 
     @property
@@ -91,7 +111,7 @@ class Tree:
     def with_stocks(self, stocks_of: Callable[[Provider], Mapping[str, Stock]]) -> "Tree":
         """It has no version, since it was never stored."""
         members = [Provider(*one[:-1], stocks_of(one)) for one in self.providers]
-        return Tree(members, structure_version=self.structure_version)
+        return Tree(members, structure_version=self.structure_version, cordon=self.cordon)
 
     def __repr__(self) -> str:
         return f"Tree({list(self.providers)!r})"

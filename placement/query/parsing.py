@@ -46,6 +46,26 @@ def parse_query_string(text: str, max_groups: int) -> Query:
     return parse_query(parameters, LATEST, max_groups)
 
 
+def parse_preference(fragment: str, request: Query, max_groups: int) -> Query:
+    """The request's amounts, under the conditions of a fragment and no others. `Query.joined` adds the rest."""
+    parameters = Parameters.parse(fragment)
+    check_parameters(parameters, query_schema, LATEST)
+    if not parameters:
+        raise BadQueryValue("A preference is empty. Write one such as root_member_of=zone=a.")
+    if barred := [name for name in parameters if name.startswith("resources") or name in ("limit", "distinct")]:
+        raise BadQueryValue(f"A preference only adds conditions to the request, so it cannot have {barred[0]}.")
+    parameters.setdefault("group_policy", ["none"])
+    for group in request.groups:
+        if group.resources:
+            parameters[f"resources{group.suffix}"] = [",".join(f"{name}:{count}" for name, count in group.resources)]
+        else:
+            parameters.setdefault(f"required{group.suffix}", [])
+        if group.is_split:
+            parameters.setdefault(f"can_split{group.suffix}", [str(group.can_split)])
+    parameters["same_subtree"] = [*map(",".join, request.same_subtree), *parameters.get("same_subtree", ())]
+    return parse_query(parameters, LATEST, max_groups)
+
+
 def parse_query(parameters: Parameters, version: int, max_groups: int) -> Query:
     """`parameters` have been checked against `query_schema`."""
     suffixes = dict.fromkeys(found[2] for found in map(_GROUP_KEY.fullmatch, parameters) if found)

@@ -9,7 +9,7 @@ from placement.db.core.transaction import Retry, Transaction, batches
 from placement.db.database import Database
 from placement.db.index import derived
 from placement.db.repair import damage, spellings
-from placement.db.store import catalog, consumers, inventories, providers
+from placement.db.store import catalog, consumers, cordons, inventories, placed_claims, providers
 from placement.model.records import Claim, Owner
 from placement.services import claims
 
@@ -110,6 +110,11 @@ def _drop_nameless_parts(tx: Transaction, uuids: Sequence[str]) -> None:
     derived.refresh(tx, {record.root_id for record in records})
 
 
+def _drop_stray_cordons(tx: Transaction, root_ids: Sequence[int]) -> None:
+    locks.lock_trees(tx, root_ids, structure=True)
+    cordons.remove(tx, cordons.without_their_hosts(tx).keys() & root_ids)
+
+
 def _without_inventory(tx: Transaction) -> Found:
     rows = damage.allocations_without_inventory(tx)
     return dict.fromkeys(f"consumer {consumer} holds {name} on provider {on}" for consumer, name, on in rows)
@@ -167,6 +172,19 @@ MISCOUNTED = DamageKind(
     lambda tx: {f"shard {number}": number for number in derived.miscounted_shards(tx)},
     derived.recount,
 )
+LEFTOVERS = (
+    DamageKind(
+        "Claims whose consumer another service has released",
+        _consumers(placed_claims.without_consumers),
+        placed_claims.delete_without_consumers,
+    ),
+    DamageKind(
+        "Cordons whose host another service has deleted",
+        lambda tx: {f"provider {uuid}": root for root, uuid in cordons.without_their_hosts(tx).items()},
+        _drop_stray_cordons,
+    ),
+)
+"""Rows of ours that `db sync` drops."""
 OVER_FULL = DamageKind(
     "Over-full inventories", _over_full, advice="This is not damage: they take no more until drained."
 )

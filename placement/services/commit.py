@@ -35,8 +35,8 @@ class Proposal(NamedTuple, Generic[Result]):
     bookings: Sequence[Booking]
     other_roots: Collection[int]
     """More trees to lock: runners-up, and those that `write` releases from."""
-    lock_first: Callable[[Transaction], object]
-    """Takes the locks that go before those of trees."""
+    lock_first: Callable[[Transaction], bool]
+    """Takes the locks that go before those of trees, and says whether what it found there outdates the bookings."""
     place_again: Callable[[Snapshot], Sequence[Booking]]
     """On the locked trees alone. Raises `Overtaken` if they lack the room."""
     write: Callable[[Transaction, Sequence[Booking]], Result]
@@ -80,8 +80,10 @@ def lost_bookings(bookings: Sequence[Booking], locked: Snapshot) -> list[Booking
 def _check_and_write(tx: Transaction, proposal: Proposal[Result]) -> Result:
     bookings = proposal.bookings
     chosen = (tree.root_id for booking in bookings for tree in booking.trees)
-    proposal.lock_first(tx)
+    is_outdated = proposal.lock_first(tx)
     locks.lock_trees(tx, itertools.chain(chosen, proposal.other_roots), structure=False)
     locked = snapshots.of_trees(tx, tx.locked_roots)
     tx.expect_pause(len(bookings) / _PLACED_PER_SECOND)
-    return proposal.write(tx, proposal.place_again(locked) if lost_bookings(bookings, locked) else bookings)
+    return proposal.write(
+        tx, proposal.place_again(locked) if is_outdated or lost_bookings(bookings, locked) else bookings
+    )

@@ -13,11 +13,20 @@ class ClassTotal(NamedTuple):
     used: float
 
 
+class Gauges(NamedTuple):
+    totals: list[ClassTotal]
+    cordoned_hosts: int
+
+
 def check(tx: Transaction) -> None:
     health.touch_every_table(tx)
 
 
-def class_totals(tx: Transaction) -> list[ClassTotal]:
+def gauges(tx: Transaction) -> Gauges:
+    return Gauges(_class_totals(tx), health.cordoned_hosts(tx))
+
+
+def _class_totals(tx: Transaction) -> list[ClassTotal]:
     """Standard classes first, then custom ones, oldest first."""
     totals = health.totals_by_class(tx)
     names = CLASSES.names(tx, totals)

@@ -13,8 +13,9 @@ from placement.engine.overlay import Overlay
 from placement.model.errors import did_you_mean
 from placement.model.inventory import Inventory
 from placement.model.query import Query
+from placement.model.snapshot import Snapshot
 from placement.model.tree import Provider, Tree
-from placement.services import anchors
+from placement.services import anchors, cordons
 from placement.services.labels import HostLabel
 
 UNLABELLED = ""
@@ -22,21 +23,29 @@ _MAX_GUESSES = 5
 
 
 def explain(tx: Transaction, query: Query, budget: int, max_groups: int) -> explaining.Explanation:
-    query = anchors.checked(tx, query)
-    snapshot, stated = snapshots.whole_fleet(tx), functools.partial(inventories_of, tx)
-    found = explaining.explain(query, snapshot.trees, Overlay(snapshot), Budget(budget), stated, max_groups)
-    return found._replace(notes=notes(tx, query) + ([] if found.trees else ["There are no resource providers."]))
+    snapshot = snapshots.whole_fleet(tx)
+    return explain_among(tx, anchors.checked(tx, query), snapshot, snapshot.trees, budget, max_groups)
+
+
+def explain_among(
+    tx: Transaction, query: Query, snapshot: Snapshot, trees: Sequence[Tree], budget: int, max_groups: int
+) -> explaining.Explanation:
+    stated = functools.partial(inventories_of, tx)
+    found = explaining.explain(query, trees, Overlay(snapshot), Budget(budget), stated, max_groups)
+    about_the_fleet = cordons.notes(trees) if snapshot.trees else ["There are no resource providers."]
+    return found._replace(notes=[*notes(tx, query), *about_the_fleet])
 
 
 def capacity(tx: Transaction, query: Query, budget: int, label_key: str | None) -> tuple[counting.Capacity, list[str]]:
-    """With sentences about what the counts by label leave out."""
+    """With sentences about what the counts leave out."""
     query = anchors.checked(tx, query)
     snapshot = snapshots.whole_fleet(tx)
     label = HostLabel(snapshot.labels, label_key)
     value_of = None if label_key is None else lambda tree: label.of(tree) or UNLABELLED
     found = counting.capacity(query, snapshot, Budget(budget), value_of)
     by = {value: count for value, count in found.by.items() if value or count.at_most}
-    return found._replace(by=by), [] if label_key is None else list(_label_notes(label, label_key, snapshot.trees))
+    about_labels = () if label_key is None else _label_notes(label, label_key, snapshot.trees)
+    return found._replace(by=by), [*about_labels, *cordons.notes(snapshot.trees)]
 
 
 def inventories_of(tx: Transaction, holders: Sequence[Provider]) -> dict[tuple[int, str], Inventory]:

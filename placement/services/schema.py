@@ -24,7 +24,7 @@ def sync(database: Database) -> list[checking.Finding]:
     database.write(migrate.upgrade)
     database.write(add_standard_names)
     _rebuild(database, database.read(derived.all_roots))
-    for kind in checking.SPELLINGS:
+    for kind in (*checking.SPELLINGS, *checking.LEFTOVERS):
         checking.repair(database, kind)
     return checking.check(database, checking.shared_damage())
 

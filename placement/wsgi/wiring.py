@@ -20,6 +20,7 @@ from placement.api.telemetry.observation import discard_refused_body, log_reques
 from placement.db.database import Database
 from placement.model.errors import Invalid, Unavailable
 from placement.services import schema
+from placement.services.scheduling import leases
 from placement.wsgi import cors
 from placement.wsgi.bearer import bearer_for_metrics
 from placement.wsgi.collector import pausing_the_collector
@@ -60,6 +61,7 @@ def _preparation(conf: cfg.ConfigOpts) -> Callable[[], None]:
 
 
 def build(conf: cfg.ConfigOpts, database: Database) -> WSGIApplication:
+    database.upkeep = leases.Expiry(database)
     core = Application(ROUTES, database, config.settings(conf), Policy(conf, policy_rules()), _authenticator(conf))
     application: Any = _behind_keystone(core, conf) if conf.api.auth_strategy == "keystone" else core
     application = bearer_for_metrics(application)

@@ -7,15 +7,14 @@ import webob
 
 from placement.api.extensions import node_groups_input
 from placement.api.extensions.node_groups_input import CREATE, SCALE, UPDATE
-from placement.api.extensions.node_groups_json import GROUP, PAGE, group_view, page_view, shortfall_view
+from placement.api.extensions.node_groups_json import GROUP, PAGE, group_view, page_view, shortfalls_shown
+from placement.api.extensions.shared import DRY_RUN, NO_QUERY, authorized_owner, visible
 from placement.api.http import validation
 from placement.api.http.call import Call
 from placement.api.http.routing import JSON, Routes, always
 from placement.model import schema
-from placement.model.records import Owner
 from placement.services.node_groups import changes, members, planning
 from placement.services.node_groups.admission import Draft
-from placement.services.node_groups.shortfall import Shortfall
 
 routes = Routes(extension=True)
 
@@ -24,8 +23,6 @@ _MAX_PAGE = 1000
 _ALL, _ONE = "/node_groups", "/node_groups/{uuid}"
 _FILTERS = dict.fromkeys(["cluster", "project_id", "name"], schema.TEXT)
 _PAGING = {"limit": schema.LIMIT, "marker": schema.UUID}
-_NO_QUERY = always(schema.record({}))
-_DRY_RUN = always(schema.record({}, {"dry_run": schema.TEXT}))
 _GENERATION = always(schema.record({}, {"generation": {**schema.TEXT, "pattern": "^[0-9]+$", "maxLength": 18}}))
 
 
@@ -33,7 +30,7 @@ _GENERATION = always(schema.record({}, {"generation": {**schema.TEXT, "pattern":
     "POST",
     _ALL,
     "node_groups:create",
-    query=_DRY_RUN,
+    query=DRY_RUN,
     body=always(CREATE),
     reads_body=(JSON,),
     answers={201: GROUP, 200: GROUP},
@@ -41,12 +38,10 @@ _GENERATION = always(schema.record({}, {"generation": {**schema.TEXT, "pattern":
 def create_group(call: Call) -> webob.Response:
     """Place a group's members over failure domains, all or none."""
     draft = _draft(call, CREATE)
-    caller = call.identity
-    own = Owner(caller.project_id, caller.user_id) if caller and caller.project_id else call.settings.default_owner
-    owner = {name: draft.fields.get(name, default) for name, default in own._asdict().items()}
-    call.authorize("node_groups:create", owner)
-    draft = draft._replace(fields={**draft.fields, **owner})
-    view = _carried_out(call, functools.partial(planning.plan_create, context=_context(call), draft=draft))
+    draft = draft._replace(
+        fields={**draft.fields, **authorized_owner(call, "node_groups:create", draft.fields)._asdict()}
+    )
+    view = _carried_out(call, functools.partial(planning.plan_create, context=call.context, draft=draft))
     if call.parameters.flag("dry_run"):
         return call.json(view | {"uuid": None, "generation": None}, modified=None)
     return call.located(call.json(view, 201), f"{_ALL}/{view['uuid']}")
@@ -58,33 +53,33 @@ def list_groups(call: Call) -> webob.Response:
     given = call.parameters
     equal = {name: value for name in _FILTERS if (value := given.one(name)) is not None}
     limit, marker = min(int(given.one("limit") or _DEFAULT_PAGE), _MAX_PAGE), given.one("marker")
-    visible = functools.cache(functools.partial(_allows, call, "node_groups:list"))
+    shown = visible(call, "node_groups:list")
     after = validation.uuid_of(marker) if marker else ""
-    return call.json(page_view(call.database.read(members.page, _context(call), equal, visible, after, limit)))
+    return call.json(page_view(call.database.read(members.page, call.context, equal, shown, after, limit)))
 
 
-@routes.add("GET", _ONE, "node_groups:show", query=_NO_QUERY, answers={200: GROUP})
+@routes.add("GET", _ONE, "node_groups:show", query=NO_QUERY, answers={200: GROUP})
 def show_group(call: Call, uuid: str) -> webob.Response:
     """Show a node group, with its members where they are now."""
     _check_access(call, "node_groups:show", uuid)
-    return call.json(group_view(call.database.read(members.show, _context(call), uuid)))
+    return call.json(group_view(call.database.read(members.show, call.context, uuid)))
 
 
 @routes.add(
-    "PATCH", _ONE, "node_groups:update", query=_NO_QUERY, body=always(UPDATE), reads_body=(JSON,), answers={200: GROUP}
+    "PATCH", _ONE, "node_groups:update", query=NO_QUERY, body=always(UPDATE), reads_body=(JSON,), answers={200: GROUP}
 )
 def update_group(call: Call, uuid: str) -> webob.Response:
     """Change a node group's name, description, `allow_shrink` or `spread.max_skew`."""
     _check_access(call, "node_groups:update", uuid)
     group = call.database.write(changes.update, uuid, _draft(call, UPDATE))
-    return call.json(group_view(call.database.read(members.states, _context(call), [group])[0]))
+    return call.json(group_view(call.database.read(members.states, call.context, [group])[0]))
 
 
 @routes.add(
     "POST",
     f"{_ONE}/scale",
     "node_groups:scale",
-    query=_DRY_RUN,
+    query=DRY_RUN,
     body=always(SCALE),
     reads_body=(JSON,),
     answers={200: GROUP},
@@ -92,7 +87,7 @@ def update_group(call: Call, uuid: str) -> webob.Response:
 def scale_group(call: Call, uuid: str) -> webob.Response:
     """Grow or shrink a node group, or replace its missing members."""
     _check_access(call, "node_groups:scale", uuid)
-    plan = functools.partial(planning.plan_scale, context=_context(call), group_uuid=uuid, draft=_draft(call, SCALE))
+    plan = functools.partial(planning.plan_scale, context=call.context, group_uuid=uuid, draft=_draft(call, SCALE))
     return call.json(_carried_out(call, plan))
 
 
@@ -106,13 +101,10 @@ def delete_group(call: Call, uuid: str) -> webob.Response:
 
 
 def _carried_out(call: Call, plan: changes.Planner) -> dict[str, Any]:
-    try:
+    with shortfalls_shown():
         if not call.parameters.flag("dry_run"):
             return group_view(changes.carry_out(call.database, plan))
         change = call.database.read(plan, 0)
-    except Shortfall as error:
-        error.extra = shortfall_view(error)
-        raise
     added = change.new_members(change.bookings)
     return group_view(change.outcome(added), {member.consumer_uuid for member in added})
 
@@ -121,15 +113,7 @@ def _draft(call: Call, rules: schema.Schema) -> Draft:
     return node_groups_input.draft(validation.json_document(call.request, call.settings.limits), rules)
 
 
-def _context(call: Call) -> members.Context:
-    return members.Context(call.settings.limits.max_query_groups, call.settings.search.budget)
-
-
-def _allows(call: Call, rule: str, owner: Owner) -> bool:
-    return call.identity is not None and call.policy.allows(rule, call.identity, owner._asdict())
-
-
 def _check_access(call: Call, rule: str, uuid: str) -> None:
     """Another project's group does not exist for the caller. Owners never change, so no lock is needed."""
-    if not _allows(call, rule, call.database.read(members.find, uuid).owner):
+    if not visible(call, rule)(call.database.read(members.find, uuid).owner):
         raise members.no_such_group(uuid)

@@ -6,7 +6,7 @@ from typing import Any
 
 import jsonschema
 
-from placement.engine.placing.scores import BY_STRATEGY
+from placement.api.extensions.shared import LABEL_KEY, OWNER, REQUEST, STRATEGY
 from placement.model import labels, schema
 from placement.model.errors import did_you_mean
 from placement.model.inventory import MAX_AMOUNT
@@ -37,7 +37,7 @@ _VALUES = {
 _SPREAD = schema.record(
     {},
     {
-        "label": _text(labels.MAX_KEY_LENGTH, 1),
+        "label": LABEL_KEY,
         "values": _VALUES,
         "max_per_host": _count(MAX_AMOUNT),
         "max_skew": _count(),
@@ -47,14 +47,13 @@ FIELDS = {
     "name": _text(200, 1),
     "cluster": _text(200),
     "description": _text(1000),
-    "project_id": schema.EXTERNAL_ID,
-    "user_id": schema.EXTERNAL_ID,
+    **OWNER,
     "node_count": _count(),
-    "request": _text(65_536, 1),
+    "request": REQUEST,
     "spread": {**_SPREAD, "dependentRequired": {"values": ["label"], "max_skew": ["label"]}},
     "replication_factor": _count(),
     "allow_shrink": schema.BOOLEAN,
-    "strategy": {**schema.TEXT, "enum": list(BY_STRATEGY)},
+    "strategy": STRATEGY,
 }
 _GENERATION = {"generation": schema.INTEGER}
 _CHANGEABLE = ("name", "description", "allow_shrink")
@@ -95,6 +94,8 @@ def _violations(error: jsonschema.ValidationError) -> Iterator[Violation]:
         for name in rules["required"]:
             if name not in given:
                 yield Violation(name, "required", "It is required.")
+    elif error.validator == "pattern":
+        yield Violation(".".join(path), "pattern", f"It must be {schema.meaning_of(rules['pattern'])}.")
     elif error.validator == "dependentRequired":
         yield Violation("spread.label", "required", "spread.values and spread.max_skew need the label of the domains.")
     elif error.validator == "additionalProperties":
@@ -108,7 +109,9 @@ def _violations(error: jsonschema.ValidationError) -> Iterator[Violation]:
 def _misplaced(path: list[str], name: str, known: Mapping[str, Any]) -> Violation:
     if path == ["spread"] and name in _SPREAD["properties"]:
         return _FIXED_SPREAD
-    if path or name not in FIELDS:
+    if not path and "request" in known and name in FIELDS:
+        return Violation(name, "unknown_field", "A cluster's groups take it from the cluster.")
+    if path or name not in FIELDS or "node_groups" in known:
         name = name[:_MAX_MESSAGE]
         return Violation(
             ".".join([*path, name]), "unknown_field", f"There is no such field.{did_you_mean(name, known)}"

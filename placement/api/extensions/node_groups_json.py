@@ -1,12 +1,15 @@
 """Node groups as JSON, and the schemas of that."""
 
-from collections.abc import Collection
+import contextlib
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from placement.api.extensions.insight_json import explanation_view
 from placement.api.extensions.node_groups_input import FIELDS
+from placement.api.extensions.shared import allocations_view
 from placement.api.http import answers
 from placement.model import schema
+from placement.model.labels import Label
 from placement.model.names import NAME_PATTERN
 from placement.model.node_groups import GroupState, Member, Violation
 from placement.services.node_groups.members import GroupPage
@@ -23,12 +26,14 @@ _MEMBER = schema.record(
         "mappings": {**answers.MAPPINGS, "minProperties": 0},
     }
 )
+WITHIN = schema.nullable(schema.record({"label": schema.TEXT, "value": schema.TEXT}))
 GROUP = schema.record(
     {
         "uuid": schema.nullable(schema.UUID),
         "generation": schema.nullable(schema.INTEGER),
         **FIELDS,
         "domains": schema.array(schema.TEXT),
+        "within": WITHIN,
         "missing": schema.INTEGER,
         "violations": schema.array(schema.record(dict.fromkeys(Violation._fields, schema.TEXT))),
         "members": schema.array(_MEMBER),
@@ -53,6 +58,7 @@ def group_view(state: GroupState, unclaimed: Collection[str] = ()) -> dict[str, 
         **{name: getattr(group, name) for name in FIELDS},
         "spread": group.spread.given,
         "domains": group.domains,
+        "within": within_view(group.within),
         "missing": state.missing,
         "violations": [violation._asdict() for violation in violations_of(state)],
         "members": [_member_view(member, member.consumer_uuid not in unclaimed) for member in members],
@@ -69,7 +75,20 @@ def page_view(page: GroupPage) -> dict[str, Any]:
     return {"node_groups": list(map(group_view, page.groups)), "totals": totals, "next_marker": page.next_marker}
 
 
-def shortfall_view(error: Shortfall) -> dict[str, Any]:
+def within_view(within: Label | None) -> dict[str, str] | None:
+    return within and {"label": within.key, "value": within.value}
+
+
+@contextlib.contextmanager
+def shortfalls_shown() -> Iterator[None]:
+    try:
+        yield
+    except Shortfall as error:
+        error.extra = {**error.extra, **_shortfall_view(error)}
+        raise
+
+
+def _shortfall_view(error: Shortfall) -> dict[str, Any]:
     return {
         "shortfall": sum(report.shortfall for report in error.reports),
         "domains": [
@@ -85,6 +104,6 @@ def _member_view(member: Member, claimed: bool) -> dict[str, Any]:
         "root_provider_uuid": member.root_uuid,
         "root_provider_name": member.root_name,
         "domain": member.domain,
-        "allocations": {uuid: {"resources": amounts} for uuid, amounts in member.allocations.items()},
+        "allocations": allocations_view(member.allocations),
         "mappings": member.mappings,
     }

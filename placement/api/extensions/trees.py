@@ -26,7 +26,7 @@ MAX_LABEL_FILTERS = 32
 
 _LABELS = schema.keyed(KEY_PATTERN, schema.TEXT)
 _USE = {"capacity": schema.INTEGER, "used": schema.INTEGER}
-_NAMED_ROOT = {"root_provider_uuid": schema.UUID, "name": schema.TEXT}
+_NAMED_ROOT = {"root_provider_uuid": schema.UUID, "name": schema.TEXT, "cordon": schema.nullable(schema.TEXT)}
 _PROVIDERS = schema.array(
     schema.record(
         {
@@ -131,6 +131,7 @@ def _light(tree: Tree, labels_of: _LabelsOf) -> dict[str, Any]:
     return {
         "root_provider_uuid": root.uuid,
         "name": root.name,
+        "cordon": tree.cordon,
         "labels": labels_of(root.aggregates),
         "is_pool": root.is_pool,
         "resources": sums,
@@ -159,6 +160,7 @@ def _whole(tree: Tree, details: trees.Details, labels_of: _LabelsOf) -> dict[str
     return {
         "root_provider_uuid": tree.root.uuid,
         "name": tree.root.name,
+        "cordon": tree.cordon,
         "providers": list(map(view, tree.providers)),
         "shared_pools": list(map(view, details.pools[tree.root_id])),
     }

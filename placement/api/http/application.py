@@ -22,6 +22,7 @@ from placement.query.checking import SchemaAt, check_parameters
 from placement.query.parameters import Parameters
 from placement.query.versions import Since
 from placement.services import providers
+from placement.services.context import Context
 
 LOG = logging.getLogger(__name__)
 _NOT_FOUND = "(The resource could not be found.)"
@@ -33,6 +34,7 @@ class Application:
     ) -> None:
         self.database, self._settings, self._policy, self._identify = database, settings, policy, identify
         self._router = Router(routes)
+        self._context = Context(settings.limits.max_query_groups, settings.search.budget)
 
     def is_public(self, environ: WSGIEnvironment) -> bool:
         by_method, _ = self._router.match(environ.get("PATH_INFO") or "/")
@@ -40,7 +42,7 @@ class Application:
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         request = webob.Request(environ)
-        call = Call(request, self.database, self._settings, self._policy)
+        call = Call(request, self.database, self._settings, self._policy, self._context)
         by_method, arguments = self._router.match(environ.get("PATH_INFO") or "/")
         route = environ[ROUTE] = by_method.get(request.method)
         headers = []

@@ -16,6 +16,7 @@ from placement.config import Settings
 from placement.db.database import Database
 from placement.query.parameters import Parameters
 from placement.query.versions import Since
+from placement.services.context import Context
 
 
 @dataclass(slots=True)
@@ -24,6 +25,7 @@ class Call:
     database: Database
     settings: Settings
     policy: Policy
+    context: Context
     identity: Identity | None = None
     version: int = Since.START
     """The minor version. Compare it with a feature: `call.version >= Since.MAPPINGS`."""

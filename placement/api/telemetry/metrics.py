@@ -106,12 +106,13 @@ class _Scrape(Collector):
     def collect(self) -> Iterator[Metric]:
         yield from _instruments().collector.collect()
         try:
-            totals = self._database.read(health.class_totals)
+            gauges = self._database.read(health.gauges)
         except Unavailable:
-            totals = None  # the counters matter most at just this time
-        yield GaugeMetricFamily("placement_database_up", "Whether this scrape read the database.", totals is not None)
-        if totals is not None:
-            yield from _fleet(totals)
+            gauges = None  # the counters matter most at just this time
+        yield GaugeMetricFamily("placement_database_up", "Whether this scrape read the database.", gauges is not None)
+        if gauges is not None:
+            yield from _fleet(gauges.totals)
+            yield GaugeMetricFamily("placement_cordoned_hosts", "Hosts that are cordoned.", gauges.cordoned_hosts)
 
 
 def _fleet(totals: list[health.ClassTotal]) -> Iterator[Metric]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import cachetools
 
-from placement.model.snapshot import Snapshot
+from placement.model.snapshot import Part, Snapshot
 from placement.model.tree import Tree
 
 
@@ -44,7 +44,7 @@ class Names(NamedTuple):
 class Shard(NamedTuple):
     counter: int
     checksum: int
-    trees: Mapping[int, Tree]
+    part: Part
 
 
 class Remembered(NamedTuple):
@@ -67,4 +67,6 @@ class Memory:
 
     def remember(self, fleet: Remembered) -> None:
         """A fleet beyond the bound is put together anew each time, from those of its trees that are cached."""
-        self.fleet = fleet if sum(map(_size, fleet.snapshot.trees)) <= self._max_providers else _NOTHING
+        self.fleet = (
+            fleet if sum([part.providers for part in fleet.snapshot.parts]) <= self._max_providers else _NOTHING
+        )

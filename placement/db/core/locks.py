@@ -3,14 +3,18 @@
 Named locks are taken before trees, and trees in id order. A deadlock is still safe: the loser runs again.
 """
 
+import hashlib
 import secrets
 from collections.abc import Iterable
 
+import orjson
 import sqlalchemy as sa
 
 from placement.db.core.prepared import Prepared
 from placement.db.core.transaction import KEYS, Transaction
-from placement.db.tables import UNSEALED, locks, providers, trees
+from placement.db.tables import UNSEALED, cordons, locks, providers, trees
+
+_ROWS_PER_KIND = 256
 
 _LOCK_NAME = locks.update().where(locks.c.name == sa.bindparam("lock"))
 _LOCK_TREES = trees.update().where(trees.c.root_id.in_(KEYS))
@@ -24,6 +28,7 @@ _ROOTS_IN_USE = sa.union(
     sa.select(providers.c.id).where(providers.c.id.in_(KEYS), providers.c.root_provider_id.is_(None)),
 )
 _DROP_TREES = trees.delete().where(trees.c.root_id.in_(KEYS))
+_DROP_CORDONS = cordons.delete().where(cordons.c.root_id.in_(KEYS))
 
 
 def _token() -> int:
@@ -34,6 +39,15 @@ def _token() -> int:
 def lock_name(tx: Transaction, name: str) -> None:
     if not tx.run(_LOCK_NAME, lock=name, version=_token()):
         tx.run(locks.insert(), name=name, version=_token())
+
+
+def lock_by_digest(tx: Transaction, kind: str, *words: str) -> None:
+    """For names that users choose. They share a bounded number of rows."""
+    lock_name(tx, f"{kind} {digest(*words) % _ROWS_PER_KIND}")
+
+
+def digest(*words: str) -> int:
+    return int.from_bytes(hashlib.blake2b(orjson.dumps(words), digest_size=8).digest(), signed=True)
 
 
 def lock_catalog(tx: Transaction) -> None:
@@ -78,5 +92,6 @@ def add_trees(tx: Transaction, root_ids: Iterable[int]) -> None:
 def drop_trees(tx: Transaction, root_ids: Iterable[int]) -> None:
     roots = set(root_ids)
     tx.run_in(_DROP_TREES, roots)
+    tx.run_in(_DROP_CORDONS, roots)
     tx.locked_roots -= roots
     tx.rewritten_roots |= roots

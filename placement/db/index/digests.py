@@ -22,10 +22,10 @@ def of_stock(provider_id: int, resource_class: str, stock: Stock) -> int:
     return _digest(b"%d %d %d %d %d %d %b" % (provider_id, *stock, resource_class.encode()))
 
 
-def structure_version(providers: Sequence[Provider]) -> int:
-    """Covers all but the stocks."""
+def structure_version(providers: Sequence[Provider], cordon: str | None) -> int:
+    """Covers all but the stocks. Without a cordon it is what schema 0006 stored."""
     described = [(*one[:4], _of_names(one.traits), _of_names(one.aggregates)) for one in providers]
-    return _digest(orjson.dumps(described)) - MODULUS
+    return _digest(orjson.dumps(described if cordon is None else [described, cordon])) - MODULUS
 
 
 def version(structure: int, providers: Iterable[Provider]) -> int:

@@ -17,7 +17,7 @@ from placement.db.core.prepared import Prepared
 from placement.db.core.transaction import KEYS, Row, Transaction
 from placement.db.index import digests
 from placement.db.store.catalog import CLASSES, TRAITS, Vocabulary
-from placement.db.tables import aggregates, provider_aggregates, provider_traits, providers, stocks, trees
+from placement.db.tables import aggregates, cordons, provider_aggregates, provider_traits, providers, stocks, trees
 from placement.model.inventory import Stock
 from placement.model.tree import Provider, Tree, shared
 
@@ -53,9 +53,10 @@ _WHOLE = _STOCKED.add_columns(
         provider_aggregates.c.resource_provider_id == providers.c.id,
         provider_aggregates.c.aggregate_id == aggregates.c.id,
     ),
+    sa.select(cordons.c.reason).where(cordons.c.root_id == providers.c.id).scalar_subquery(),
 )
 _RESTOCK, _READ = Prepared(_STOCKED), Prepared(_WHOLE)
-_ID, _ROOT, _STOCKS, _PARENT, _UUID, _NAME, _TRAITS, _AGGREGATES = range(8)
+_ID, _ROOT, _STOCKS, _PARENT, _UUID, _NAME, _TRAITS, _AGGREGATES, _CORDON = range(9)
 
 
 def load(tx: Transaction, versions: Sequence[Sequence[int]]) -> list[Tree]:
@@ -112,13 +113,14 @@ def _build(tx: Transaction, rows: Iterable[Row], names: Names) -> Iterator[Tree]
     for root in (row for row in rows if row[_ID] == row[_ROOT] and row[_PARENT] is None):
         members: list[Provider] = []
         waiting: list[tuple[int | None, Row]] = [(None, root)]
-        for parent, (number, root_id, stock_text, _, uuid, name, trait_text, aggregate_text) in waiting:
+        for parent, (number, root_id, stock_text, _, uuid, name, trait_text, aggregate_text, _) in waiting:
             if (root_id, number) in children:
                 waiting += [(len(members), child) for child in children[root_id, number]]
             members.append(
                 Provider(number, uuid, name, parent, traits[trait_text], memberships[aggregate_text], held[stock_text])
             )
-        yield _versioned(Tree(members, structure_version=digests.structure_version(members)))
+        structure = digests.structure_version(members, root[_CORDON])
+        yield _versioned(Tree(members, structure_version=structure, cordon=root[_CORDON]))
 
 
 def _unpack_stocks(tx: Transaction, rows: Iterable[Row], names: dict[int, str]) -> dict[str | None, dict[str, Stock]]:

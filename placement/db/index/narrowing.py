@@ -21,7 +21,7 @@ _MAX_CONDITIONS = 32
 _MAX_PAGE = 20_000
 
 _VERSIONS = sa.select(trees.c.root_id, trees.c.version)
-_OF_ROOTS = _VERSIONS.where(trees.c.root_id.in_(KEYS))
+_OF_ROOTS = Prepared(_VERSIONS.where(trees.c.root_id.in_(KEYS)))
 _WITH_PROVIDER = Prepared(
     _VERSIONS.where(providers.c.uuid == sa.bindparam("uuid"), trees.c.root_id == providers.c.root_provider_id)
 )

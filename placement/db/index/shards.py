@@ -39,6 +39,10 @@ _SHIFT = Prepared(
     _RAISE.values(checksum=(shards.c.checksum + sa.bindparam("shift", type_=sa.BigInteger)) % _constant(CHECKSUMS))
 )
 _MARKS = Prepared(sa.select(shards.c.shard, shards.c.counter, shards.c.checksum))
+_VERSIONS = sa.select(trees.c.root_id, trees.c.version)
+_STAMPED = Prepared(_VERSIONS.where(trees.c.stamp.between(sa.bindparam("first"), sa.bindparam("last"))))
+_FEW_SHARDS = 3
+"""So many prepared statements cost less than one that has to be compiled."""
 _SHARD_OF_STAMP = trees.c.root_id % _constant(SHARDS)
 STAMP = sa.select(shards.c.shard * _constant(_STAMPS) + shards.c.counter).where(_IS_SHARD).scalar_subquery()
 """The stamp for a tree of the shard `of`, once its counter has been raised."""
@@ -58,7 +62,10 @@ def marks(tx: Transaction) -> dict[int, Mark]:
 
 def changed_since(tx: Transaction, counters: Mapping[int, int]) -> list[Row]:
     """The root id and version of each tree that these shards have stamped after these counts."""
-    return list(tx.rows(sa.select(trees.c.root_id, trees.c.version).where(_since(counters)))) if counters else []
+    if len(counters) > _FEW_SHARDS:
+        return list(tx.rows(_VERSIONS.where(_since(counters))))
+    spans = (_span(shard, counter) for shard, counter in counters.items())
+    return [row for first, last in spans for row in tx.rows(_STAMPED, first=first, last=last)]
 
 
 def advance(tx: Transaction, shifts: Counter[int]) -> None:
@@ -90,9 +97,8 @@ def add_missing(tx: Transaction) -> None:
 
 
 def _since(counters: Mapping[int, int]) -> sa.ColumnElement[bool]:
-    return sa.or_(
-        *(
-            trees.c.stamp.between(shard * _STAMPS + counter + 1, (shard + 1) * _STAMPS - 1)
-            for shard, counter in counters.items()
-        )
-    )
+    return sa.or_(*(trees.c.stamp.between(*_span(shard, counter)) for shard, counter in counters.items()))
+
+
+def _span(shard: int, counter: int) -> tuple[int, int]:
+    return shard * _STAMPS + counter + 1, (shard + 1) * _STAMPS - 1

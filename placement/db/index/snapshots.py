@@ -1,18 +1,17 @@
 """Brings a process's snapshot of the fleet up to date, at the cost of what changed."""
 
-import operator
-from collections.abc import Collection, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 
 from placement.db.core.cache import Remembered, Shard
 from placement.db.core.transaction import Transaction
 from placement.db.index import digests, loader, narrowing, shards
 from placement.db.store import labels
 from placement.model.labels import Label
-from placement.model.snapshot import Snapshot
+from placement.model.snapshot import Part, Snapshot
 from placement.model.tree import Tree
 
-_UNREAD = Shard(-1, -1, {})
-_ROOT_ID = operator.attrgetter("root_id")
+_UNREAD = Shard(-1, -1, Part())
 
 
 def whole_fleet(tx: Transaction) -> Snapshot:
@@ -30,9 +29,11 @@ def whole_fleet(tx: Transaction) -> Snapshot:
     doubted = [number for number, counter in moved.items() if counter >= 0 and held[number][:2] != marks[number]]
     held |= _read(tx, marks, dict.fromkeys(doubted, _UNREAD))
 
-    trees = sorted([tree for shard in held.values() for tree in shard.trees.values()], key=_ROOT_ID)
+    parts = [held.get(number, _UNREAD).part for number in range(shards.SHARDS)]
     checksum = before.labels_checksum if named is before.snapshot.labels else digests.of_labels(named)
-    now = Remembered(Snapshot(trees, named), held, checksum)
+    now = Remembered(
+        Snapshot(labels=named, parts=parts, writes=sum([mark.counter for mark in marks.values()])), held, checksum
+    )
     tx.memory.remember(now)
     return now.snapshot
 
@@ -51,11 +52,14 @@ def _labels(tx: Transaction, before: Remembered, mark: shards.Mark | None) -> Ma
 def _read(tx: Transaction, marks: Mapping[int, shards.Mark], outdated: Mapping[int, Shard]) -> dict[int, Shard]:
     """These shards with their changes laid over them. Each checksum is of what was really read."""
     changed = shards.changed_since(tx, {number: shard.counter for number, shard in outdated.items()})
-    trees = {number: dict(shard.trees) for number, shard in outdated.items()}
+    trees = defaultdict(list)
     for tree in loader.load(tx, sorted(changed)):
-        trees[shards.shard_of(tree.root_id)][tree.root_id] = tree
-    return {number: Shard(marks[number].counter, _checksum(some.values()), some) for number, some in trees.items()}
+        trees[shards.shard_of(tree.root_id)].append(tree)
+    return {number: _updated(shard, marks[number].counter, trees[number]) for number, shard in outdated.items()}
 
 
-def _checksum(trees: Iterable[Tree]) -> int:
-    return shards.checksum_of([tree.version for tree in trees])
+def _updated(shard: Shard, counter: int, trees: Sequence[Tree]) -> Shard:
+    held = shard.part.trees
+    replaced = [-held[tree.root_id].version for tree in trees if tree.root_id in held]
+    checksum = shards.checksum_of([max(shard.checksum, 0), *replaced, *[tree.version for tree in trees]])
+    return Shard(counter, checksum, shard.part.updated(trees))

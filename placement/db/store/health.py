@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from placement.db.core.transaction import Transaction
-from placement.db.tables import metadata, stocks
+from placement.db.tables import cordons, metadata, stocks
 
 # SQLite's sum of integers overflows, and that of fractions does not.
 _ONE: sa.ColumnElement[float] = sa.literal_column("1.0", sa.Float)
@@ -22,6 +22,10 @@ def touch_every_table(tx: Transaction) -> None:
 
 def misconfigurations(tx: Transaction) -> list[str]:
     return list(tx.backend.misconfigurations(tx.connection))
+
+
+def cordoned_hosts(tx: Transaction) -> int:
+    return int(tx.rows(sa.select(sa.func.count()).select_from(cordons))[0][0])
 
 
 def totals_by_class(tx: Transaction) -> dict[int, tuple[float, float]]:

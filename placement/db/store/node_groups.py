@@ -10,8 +10,9 @@ import sqlalchemy as sa
 
 from placement.db.core.transaction import KEYS, Transaction
 from placement.db.tables import allocations, node_group_members, node_groups, resource_classes
-from placement.model.node_groups import Mappings, Member, NodeGroup, Spread
-from placement.model.records import Allocations, Owner, Usage
+from placement.model.labels import Label, format_label, parse_label
+from placement.model.node_groups import Member, NodeGroup, Spread
+from placement.model.records import Owner, Planned, Usage
 
 _groups, _members = node_groups.c, node_group_members.c
 _GROUPS = sa.select(node_groups).where(_groups.uuid.in_(KEYS)).order_by(_groups.uuid)
@@ -46,15 +47,14 @@ class MemberRow(NamedTuple):
 
     position: int
     consumer_uuid: str
-    root_uuid: str
-    allocations: Allocations
-    mappings: Mappings
+    planned: Planned
 
 
 def by_uuid(tx: Transaction, uuids: Iterable[str]) -> list[NodeGroup]:
     rows = [dict(zip(_groups.keys(), row, strict=True)) for row in tx.rows_in(_GROUPS, uuids)]
     for row in rows:
         row.update(spread=Spread(**orjson.loads(row["spread"])), domains=orjson.loads(row["domains"]))
+        row.update(within=Label(*parse_label(text)) if (text := row.pop("within_label")) else None)
     return [NodeGroup(**row) for row in rows]
 
 
@@ -66,7 +66,9 @@ def headings(tx: Transaction, equal: Mapping[str, str]) -> list[Heading]:
 
 def insert(tx: Transaction, group: NodeGroup) -> None:
     encoded = {"spread": _json(group.spread.given), "domains": _json(group.domains)}
-    tx.run(node_groups.insert(), **asdict(group) | encoded)
+    columns = asdict(group) | encoded
+    within = columns.pop("within")
+    tx.run(node_groups.insert(), **columns, within_label=within and format_label(*within))
 
 
 def lock(tx: Transaction, uuid: str) -> None:
@@ -86,7 +88,7 @@ def delete(tx: Transaction, uuid: str) -> None:
 def members_of(tx: Transaction, group_uuids: Collection[str]) -> dict[str, list[MemberRow]]:
     found: dict[str, list[MemberRow]] = {uuid: [] for uuid in group_uuids}
     for group, position, consumer, root, planned in sorted(tx.rows_in(_MEMBERS, group_uuids)):
-        found[group].append(MemberRow(position, consumer, root, **orjson.loads(planned)))
+        found[group].append(MemberRow(position, consumer, Planned(root, **orjson.loads(planned))))
     return found
 
 

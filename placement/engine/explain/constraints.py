@@ -10,7 +10,7 @@ from placement.model.inventory import MAX_AMOUNT
 from placement.model.query import UNSUFFIXED, Query, RequestGroup, Requirement
 
 _GroupKey = Literal["resources", "can_split", "required", "member_of", "in_tree"]
-Key = _GroupKey | Literal["root_required", "root_member_of", "same_subtree", "isolate", "group_policy"]
+Key = _GroupKey | Literal["root_required", "root_member_of", "same_subtree", "isolate", "group_policy", "cordon"]
 _GROUP_KEYS = get_args(_GroupKey)
 _ESCAPES = str.maketrans({character: quote(character) for character in "%&+#"})
 
@@ -35,9 +35,15 @@ class Constraint(NamedTuple):
         return self.key in _GROUP_KEYS
 
     def __str__(self) -> str:
+        if self == NOT_CORDONED:
+            return "(not cordoned)"
         any_of = len(self.names) > 1 and self.key not in ("same_subtree", "isolate")
         prefix, names = "!" if self.forbids else "in:" if any_of else "", ",".join(self.names).translate(_ESCAPES)
         return f"{self.parameter}={prefix}{names}" + (f":{self.amount}" if self.amount else "")
+
+
+NOT_CORDONED = Constraint("cordon", UNSUFFIXED, ())
+"""Every query has it without saying so. It is the one constraint that is no fragment of a query string."""
 
 
 def constraints_of(query: Query) -> Iterator[Constraint]:
@@ -73,8 +79,8 @@ class Subqueries:
     number of ways; in a literal part it has it still.
     """
 
-    def __init__(self, query: Query) -> None:
-        self.constraints = tuple(constraints_of(query.as_written()))
+    def __init__(self, query: Query, any_cordons: bool) -> None:
+        self.constraints = (*constraints_of(query.as_written()), *[NOT_CORDONED] * any_cordons)
         self._uuids = {label: uuid for uuid, label in query.labels}
         self._unsuffixed_classes = sum(one.parameter == "resources" for one in self.constraints)
         self._groups: dict[tuple[str, tuple[Constraint, ...], bool], tuple[RequestGroup, int]] = {}
@@ -103,8 +109,16 @@ class Subqueries:
             isolate,
             root_aggregates=root_aggregates,
             isolated=isolated,
+            heeds_cordons=NOT_CORDONED in spanning,
         )
-        return query, (frozenset(alike.items()), len(subtrees), root_traits, root_aggregates, isolate)
+        return query, (
+            frozenset(alike.items()),
+            len(subtrees),
+            root_traits,
+            root_aggregates,
+            isolate,
+            query.heeds_cordons,
+        )
 
     def with_splits(self, some: Sequence[Constraint]) -> list[Constraint]:
         """A literal part, with the `can_split` of each group that has an amount in it."""

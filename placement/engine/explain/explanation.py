@@ -35,6 +35,16 @@ class Explanation(NamedTuple):
     notes: Sequence[str] = ()
     suggestions: Sequence[Suggestion] = ()
 
+    def in_words(self) -> str:
+        """Why nothing fits, as a clause."""
+        if not self.trees:
+            return "it has no hosts"
+        if not self.conflict:
+            return "no host has room"
+        unmet = " with ".join(map(str, self.conflict))
+        reason = f"no host can meet {unmet}" if self.verdict == "impossible" else f"no room is left for {unmet}"
+        return reason + "".join(f" (nearest is {tree.root.name}: {'; '.join(why)})" for tree, why in self.nearest[:1])
+
 
 def explain(
     query: Query,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from placement.engine.budget import GaveUp
 from placement.engine.explain import reasons
-from placement.engine.explain.constraints import Constraint
+from placement.engine.explain.constraints import NOT_CORDONED, Constraint
 from placement.engine.explain.survey import Survey, TreeClass
 from placement.model.tree import Provider, Tree
 
@@ -92,7 +92,10 @@ def _every_reason(
     short = reasons.short_in_all(survey.constraints, reach)
     yield from short.values()
     for constraint in tree_class.unmet:
-        yield from (reasons.unit_rules if constraint in short else reasons.alone)(constraint, reach)
+        if constraint == NOT_CORDONED:
+            yield f"it is cordoned: {tree.cordon}"
+        else:
+            yield from (reasons.unit_rules if constraint in short else reasons.alone)(constraint, reach)
     told = {*short, *tree_class.unmet}
     yield from reasons.reserved([one for one in survey.constraints if one in told], reach, stated)
     if not conflict or not told.isdisjoint(conflict):

@@ -3,7 +3,7 @@
 import contextlib
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from placement.engine.budget import OVERHEAD, Budget, GaveUp
@@ -50,8 +50,8 @@ class Subquery:
 
 
 class Survey:
-    def __init__(self, query: Query, trees: Iterable[Tree], pools: Pools, budget: Budget) -> None:
-        self.subqueries = Subqueries(query)
+    def __init__(self, query: Query, trees: Collection[Tree], pools: Pools, budget: Budget) -> None:
+        self.subqueries = Subqueries(query, any(tree.layout.cordoned for tree in trees))
         self.constraints = self.subqueries.constraints
         self._pools, self._budget = pools, budget
         self._by_key: dict[Hashable, Subquery] = {}

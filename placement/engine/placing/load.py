@@ -2,6 +2,7 @@
 
 from placement.engine.overlay import Overlay
 from placement.engine.placing.hosts import Booking, Host
+from placement.model.tree import Tree
 
 
 class Load:
@@ -19,6 +20,11 @@ class Load:
         for at, name in host_class.stocks[: host_class.own_stocks]:
             stock = overlay.stock(providers[at], name)
             self._add(at, name, stock.used, stock.capacity)
+
+    @property
+    def tree(self) -> Tree:
+        """With all that has been booked on it."""
+        return self._overlay.tree(self.host.tree)
 
     def fullness(self, position: int = 0) -> float:
         """The used share of the most used class, in this provider's subtree. By default, in the whole host."""

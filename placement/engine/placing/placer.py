@@ -17,12 +17,13 @@ from placement.engine.placing.load import Load
 from placement.engine.placing.own_room import OwnRoom, Packing
 from placement.engine.placing.pool_bound import PoolBound
 from placement.engine.placing.pool_room import divide_exactly, divide_greedily
-from placement.engine.placing.rules.rule import Rule
+from placement.engine.placing.rules.rule import Rule, most_on
 from placement.engine.placing.scores.score import Score
 from placement.engine.placing.turns import Turns
 from placement.engine.search.search import Search
 from placement.engine.upper_bound import Bound, SumBound
 from placement.model.query import Query
+from placement.model.tree import Tree
 
 _WORK_PER_CLAIM = 500
 
@@ -47,11 +48,21 @@ class Placer:
     """It never changes the overlay that it is given."""
 
     def __init__(
-        self, query: Query, overlay: Overlay, budget: Budget, *, one_host_per_pool_in: DomainOf | None = None
+        self,
+        query: Query,
+        overlay: Overlay,
+        budget: Budget,
+        *,
+        among: Sequence[Tree] | None = None,
+        one_host_per_pool_in: DomainOf | None = None,
     ) -> None:
-        """With `one_host_per_pool_in`, a request that a pool alone serves has that pool as its host."""
+        """`among` are the trees of the snapshot that may be hosts, if not all.
+
+        With `one_host_per_pool_in`, a request that a pool alone serves has that pool as its host.
+        """
+        self._among = overlay.snapshot.trees if among is None else among
         self._overlay, self._budget, self._one_host_per_pool_in = overlay, budget, one_host_per_pool_in
-        trees = list(map(overlay.tree, overlay.snapshot.trees))
+        trees = list(map(overlay.tree, self._among))
         budget.earn_for(trees)
         self.search = Search(query, overlay.pools, budget)
         self.hosts, self.undecided = filter_hosts(self.search, trees, one_host_per_pool_in)
@@ -66,7 +77,9 @@ class Placer:
             return best
         # With a budget of its own it finds just what `fill` does, whatever the first attempt has spent.
         budget, query = Budget(self._budget.size), self.search.compiled.query
-        afresh = Placer(query, self._overlay, budget, one_host_per_pool_in=self._one_host_per_pool_in)
+        afresh = Placer(
+            query, self._overlay, budget, among=self._among, one_host_per_pool_in=self._one_host_per_pool_in
+        )
         for packings in afresh._fillings(count, rules):
             if _claims(packings) <= len(best.bookings):
                 continue
@@ -101,7 +114,7 @@ class Placer:
             except GaveUp:
                 return None
 
-        loads = (Load(host, overlay, present.get(host.tree.root_id, 0)) for host, _ in self._allowed(rules))
+        loads = [Load(host, overlay, present.get(host.tree.root_id, 0)) for host, _ in self._allowed(rules)]
         return Placed(list(itertools.islice(Turns(loads, score, rules).bookings(book), count)), overlay)
 
     def _fillings(self, count: int, rules: Sequence[Rule]) -> Iterator[Sequence[Packing]]:
@@ -118,7 +131,7 @@ class Placer:
     def _allowed(self, rules: Sequence[Rule]) -> Iterator[tuple[Host, int | None]]:
         """The hosts that the rules let take a claim, each with the most that they let it take."""
         for host in self.hosts:
-            if (most := min([rule.most(rule.domain(host.tree)) for rule in rules], default=None)) != 0:
+            if (most := most_on(host.tree, rules)) != 0:
                 yield host, most
 
     def _packed_alone(self, rules: Sequence[Rule]) -> list[Packing]:

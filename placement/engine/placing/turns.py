@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from placement.engine.placing.hosts import Booking
 from placement.engine.placing.load import Load
@@ -16,13 +16,13 @@ _Domains = tuple[Hashable, ...]
 class Turns:
     """A host that is refused or has no room is not asked again, since placing only ever books."""
 
-    def __init__(self, loads: Iterable[Load], score: Score, rules: Sequence[Rule]) -> None:
-        self._score = score
+    def __init__(self, loads: Sequence[Load], score: Score, rules: Sequence[Rule]) -> None:
+        self._score, self._has_choice = score, len(loads) > 1
         self._spanning = [(rule, Counter[Hashable]()) for rule in rules if rule.spans_hosts]
         self._per_host = [(rule, Counter[Hashable]()) for rule in rules if not rule.spans_hosts]
         self._hosts: defaultdict[_Domains, list[_Entry]] = defaultdict(list)
-        for load in loads:
-            self._hosts[tuple([rule.domain(load.host.tree) for rule, _ in self._spanning])].append(self._entry(load))
+        for entry in self._entries(loads):
+            self._hosts[tuple([rule.domain(entry[-1].host.tree) for rule, _ in self._spanning])].append(entry)
         for hosts in self._hosts.values():
             heapq.heapify(hosts)
 
@@ -42,16 +42,19 @@ class Turns:
                 if all(rule.allows(domain, added) for (rule, added), domain in own) and (booking := book(load)):
                     for (_, added), domain in spanning + own:
                         added[domain] += 1
-                    load.count(booking)
-                    heapq.heappush(hosts, self._entry(load))
                     yield booking
+                    load.count(booking)
+                    heapq.heappush(hosts, *self._entries([load]))
             if hosts:
                 heapq.heappush(waiting, (self._turn(domains), hosts[0], domains))
 
     def _turn(self, domains: _Domains) -> list[int]:
         return [rule.turn(domain, added) for (rule, added), domain in zip(self._spanning, domains, strict=True)]
 
-    def _entry(self, load: Load) -> _Entry:
+    def _entries(self, loads: Sequence[Load]) -> list[_Entry]:
         """Hosts that would only pass pools on come last. Of equals, the oldest goes first."""
-        host = load.host
-        return not host.host_class.own_stocks, self._score.host(load), host.tree.root_id, load
+        ranks = self._score.hosts(loads) if self._has_choice else [()] * len(loads)
+        return [
+            (not load.host.host_class.own_stocks, rank, load.host.tree.root_id, load)
+            for load, rank in zip(loads, ranks, strict=True)
+        ]

@@ -67,7 +67,7 @@ class HostClass:
         """By kind, who could fill it given enough room."""
         anchor = self.anchor
         places = [(at, self.tree_at(anchor, at), provider) for at, provider in enumerate(self.reach(anchor))]
-        if not self.compiled.query.anchors_at(anchor.root):
+        if not self.compiled.query.anchors_at(anchor):
             places = []
         elif any(pool.tree.root_id == anchor.root_id for pool in self.pools):
             places = [place for place in places if place[0] >= self.own_size or not place[2].is_pool]

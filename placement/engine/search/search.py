@@ -107,12 +107,7 @@ class Search:
 
     def _class_of_new_layout(self, anchor: Tree) -> HostClass:
         layout, reached = anchor.layout, self.pools.reached_from(anchor)
-        likeness = (
-            layout.shape,
-            tuple(map(self._traits.intersection, layout.traits)),
-            tuple(map(self._aggregates.intersection, layout.aggregates)),
-            id(reached),
-        )
+        likeness = layout.as_seen_with(self._traits, self._aggregates), id(reached)
         if likeness not in self._by_likeness:
             self._by_likeness[likeness] = HostClass(self.compiled, anchor, reached)
         return self._by_layout.setdefault(layout, self._by_likeness[likeness])

@@ -5,16 +5,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from placement.db.core.transaction import Transaction
-from placement.db.index import snapshots
 from placement.db.store import node_groups
+from placement.engine.columns.outlook import Outlook
 from placement.model.errors import DuplicateName, Invalid, StaleGeneration, did_you_mean, listed
+from placement.model.labels import Label
 from placement.model.node_groups import NodeGroup, NotAdmitted, Spread, Violation
 from placement.model.query import Query
 from placement.services import vocabulary
+from placement.services.context import Context
 from placement.services.labels import HostLabel
 from placement.services.node_groups.domains import possible_domains
 from placement.services.node_groups.growth import Growth
-from placement.services.node_groups.members import Context
 
 _DEFAULTS = {"cluster": "", "description": "", "replication_factor": 1, "strategy": "spread"}
 
@@ -29,29 +30,39 @@ class Draft(NamedTuple):
         return all(violation.field.partition(".")[0] != field for violation in self.violations)
 
 
-def admit(tx: Transaction, context: Context, draft: Draft) -> tuple[NodeGroup, Growth]:
+def admit(
+    tx: Transaction, context: Context, draft: Draft, outlook: Outlook, within: Label | None = None
+) -> tuple[NodeGroup, Growth]:
     """A rule that depends on a malformed field is not judged."""
     fields: dict[str, Any] = {**_DEFAULTS, **draft.fields}
     spread, factor = Spread(**fields.get("spread", {})), fields["replication_factor"]
     violations = list(draft.violations)
     if "node_count" in fields:
         violations += _uneven(fields["node_count"], factor)
-    snapshot = snapshots.whole_fleet(tx)
-    labelled = HostLabel(snapshot.labels, spread.label)
+    labelled = HostLabel(outlook.snapshot.labels, spread.label)
     violations += _unknown_values(spread, labelled)
     query = _query(tx, context, fields["request"], violations) if "request" in fields else None
-    growth = query and Growth(query, spread.label, snapshot, context.budget)
-    domains = spread.values or sorted(labelled.values)
-    if growth and domains and not spread.values:
-        with_room = {labelled.of(host.tree) for host in growth.placer.hosts}
-        domains = possible_domains(tx, growth.query, snapshot, labelled, with_room, growth.budget)
+    growth = query and Growth.of(query, fields["strategy"], spread.label, within, outlook, context.budget)
+    domains = settled_domains(tx, spread, growth) if growth else spread.values or sorted(labelled.values)
     if draft.is_sound("spread") and (labelled.values or spread.values or not spread.label):
-        violations += _too_few_domains(spread, domains, factor)
+        violations += too_few_domains(spread, domains, factor)
     if violations or not growth:
         raise NotAdmitted(violations)
     fields.setdefault("allow_shrink", factor == 1)
-    fields.update(spread=spread, domains=domains)
+    fields.update(spread=spread, domains=domains, within=within)
     return NodeGroup(str(uuid.uuid4()), generation=1, **fields), growth
+
+
+def settled_domains(tx: Transaction, spread: Spread, growth: Growth) -> Sequence[str]:
+    return spread.values or (possible_domains(tx, growth) if growth.label.values else [])
+
+
+def cluster_domain(tx: Transaction, fields: Mapping[str, Any]) -> Label | None:
+    """The one that a group must stay in, if it joins a cluster that has one."""
+    if not fields.get("cluster"):
+        return None
+    others = node_groups.headings(tx, {"project_id": fields["project_id"], "cluster": fields["cluster"]})
+    return next((group.within for group in node_groups.by_uuid(tx, [one.uuid for one in others[:1]])), None)
 
 
 def admit_scale(group: NodeGroup, draft: Draft) -> int:
@@ -127,7 +138,7 @@ def _unknown_values(spread: Spread, labelled: HostLabel) -> Iterator[Violation]:
         yield Violation("spread.values", "exists", f"No aggregate has the label {named}.{hint}")
 
 
-def _too_few_domains(spread: Spread, domains: Sequence[str], factor: int) -> Iterator[Violation]:
+def too_few_domains(spread: Spread, domains: Sequence[str], factor: int) -> Iterator[Violation]:
     if not spread.label:
         if factor == 1 or spread.max_per_host == 1:
             return

@@ -4,9 +4,11 @@ import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
+from placement.db.core import locks
 from placement.db.core.transaction import Transaction
 from placement.db.database import Database
 from placement.db.store import node_groups
+from placement.engine.overlay import Overlay
 from placement.engine.placing.hosts import Booking
 from placement.model.node_groups import CONSUMER_TYPE, GroupState, NodeGroup, NotAdmitted, Violation
 from placement.model.records import Allocation, Claim
@@ -15,7 +17,6 @@ from placement.services import claims
 from placement.services.commit import Overtaken, Proposal, commit
 from placement.services.node_groups import admission, members
 from placement.services.node_groups.admission import Draft
-from placement.services.node_groups.growth import Growth
 from placement.services.node_groups.planning import GroupChange
 
 Planner = Callable[[Transaction, int], GroupChange]
@@ -28,9 +29,9 @@ def carry_out(database: Database, plan: Planner) -> GroupState:
         return Proposal(
             change.bookings,
             [*change.runners_up, *(allocation.root_id for allocation in change.held)],
-            lambda tx: change.is_new or _lock(tx, change.group.uuid, change.group.generation),
+            functools.partial(_lock_first, change),
             functools.partial(_place_again, change),
-            functools.partial(_write, change),
+            functools.partial(write, change),
         )
 
     return commit(database, propose)
@@ -60,6 +61,22 @@ def delete(tx: Transaction, uuid: str, generation: int | None) -> None:
     node_groups.delete(tx, uuid)
 
 
+def lock_cluster(tx: Transaction, project_id: str, name: str) -> None:
+    """Orders the changes to which groups a cluster has. It goes before their own locks."""
+    locks.lock_by_digest(tx, "cluster", project_id, name)
+
+
+def _lock_first(change: GroupChange, tx: Transaction) -> bool:
+    group = change.group
+    if not change.is_new:
+        _lock(tx, group.uuid, group.generation)
+    elif group.cluster:
+        lock_cluster(tx, group.project_id, group.cluster)
+        if admission.cluster_domain(tx, {"project_id": group.project_id, "cluster": group.cluster}) != group.within:
+            raise Overtaken("Its cluster was made or deleted.")
+    return False
+
+
 def _lock(tx: Transaction, uuid: str, generation: int | None) -> NodeGroup:
     """Groups are locked before trees. Whoever takes this lock goes on to change the row, which Galera needs."""
     node_groups.lock(tx, uuid)
@@ -70,13 +87,13 @@ def _lock(tx: Transaction, uuid: str, generation: int | None) -> NodeGroup:
 
 def _place_again(change: GroupChange, locked: Snapshot) -> Sequence[Booking]:
     if first := change.growth:
-        again = Growth(first.query, change.group.spread.label, locked, first.budget.size)
+        again = first.on_locked(change.group, Overlay(locked))
         if len(bookings := again.place(change.group, change.survivors).bookings) == len(change.bookings):
             return bookings
     raise Overtaken("The chosen hosts were taken or changed.")
 
 
-def _write(change: GroupChange, tx: Transaction, bookings: Sequence[Booking]) -> GroupState:
+def write(change: GroupChange, tx: Transaction, bookings: Sequence[Booking]) -> GroupState:
     added = change.new_members(bookings)
     group = change.group
     if change.is_new:

@@ -1,34 +1,25 @@
 """Which values of a label are failure domains for a request."""
 
-from collections.abc import Collection
 from dataclasses import replace
 
 from placement.db.core.transaction import Transaction
-from placement.engine.budget import Budget
 from placement.engine.search.search import Search
 from placement.model.inventory import Stock
 from placement.model.names import DISABLED_TRAIT
 from placement.model.query import Query
-from placement.model.snapshot import Snapshot
 from placement.model.tree import Provider, pools_in
 from placement.services import insight
-from placement.services.labels import HostLabel
+from placement.services.node_groups.growth import Growth
 
 
-def possible_domains(
-    tx: Transaction,
-    query: Query,
-    snapshot: Snapshot,
-    label: HostLabel,
-    with_room: Collection[str | None],
-    budget: Budget,
-) -> list[str]:
+def possible_domains(tx: Transaction, growth: Growth) -> list[str]:
     """Those where a member could fit if the hosts were empty and in service.
 
-    A host that is disabled, or whose inventory is wholly reserved as during cleaning, is expected back.
+    A host that is disabled or cordoned, or whose inventory is wholly reserved as during cleaning, is expected back.
     """
-    found = set(label.values.intersection(with_room))
-    doubtful = [(value, tree) for tree in snapshot.trees if (value := label.of(tree)) and value not in found]
+    label, snapshot, budget = growth.label, growth.overlay.snapshot, growth.budget
+    found = set(label.values.intersection(label.of(host.tree) for host in growth.placer.hosts))
+    doubtful = [(value, tree) for tree in growth.trees if (value := label.of(tree)) and value not in found]
     if not doubtful:
         return sorted(found)
     pool_trees = list(dict.fromkeys(pool.tree for pool in snapshot.pools))
@@ -42,7 +33,7 @@ def possible_domains(
             for held in [stated.get((provider.id, name))]
         }
 
-    search = Search(_if_enabled(query), pools_in(tree.with_stocks(in_service) for tree in pool_trees), budget)
+    search = Search(_if_enabled(growth.query), pools_in(tree.with_stocks(in_service) for tree in pool_trees), budget)
     for value, tree in doubtful:
         if value not in found and any(search.viable([tree.with_stocks(in_service)])):
             found.add(value)
@@ -53,4 +44,4 @@ def possible_domains(
 
 def _if_enabled(query: Query) -> Query:
     groups = tuple(replace(group, traits=group.traits.tolerating(DISABLED_TRAIT)) for group in query.groups)
-    return replace(query, groups=groups, root_traits=query.root_traits.tolerating(DISABLED_TRAIT))
+    return replace(query, groups=groups, root_traits=query.root_traits.tolerating(DISABLED_TRAIT), heeds_cordons=False)

@@ -1,46 +1,72 @@
 """A group's new members, in the placer's terms: its strategy is a score, and its spread is rules."""
 
+import functools
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 
 from placement.engine.budget import Budget
+from placement.engine.columns.outlook import Outlook
 from placement.engine.overlay import Overlay
-from placement.engine.placing import scores
 from placement.engine.placing.placer import Placed, Placer
 from placement.engine.placing.rules.even_spread import EvenSpread
 from placement.engine.placing.rules.max_per_host import MaxPerHost
 from placement.engine.placing.rules.rule import Rule
+from placement.engine.placing.scores import BY_STRATEGY
+from placement.engine.placing.scores.score import Score
+from placement.model.labels import Label
 from placement.model.node_groups import Member, NodeGroup
 from placement.model.query import Query
 from placement.model.snapshot import Snapshot
+from placement.model.tree import Tree
 from placement.services.labels import HostLabel
 
 
+@dataclass(frozen=True, eq=False)
 class Growth:
-    """One group's request on one snapshot. It can be made before the group's domains are settled."""
+    """One group's request on some trees of one overlay. It can be made before the group's domains are settled."""
 
-    def __init__(self, query: Query, label_key: str | None, snapshot: Snapshot, search_budget: int) -> None:
-        self.query, self.snapshot, self.budget = query, snapshot, Budget(search_budget)
-        self.label = HostLabel(snapshot.labels, label_key)
-        self.placer = Placer(query, Overlay(snapshot), self.budget, one_host_per_pool_in=self.label.of)
+    score: Score
+    label: HostLabel
+    overlay: Overlay
+    trees: Sequence[Tree]
+    search_budget: int
 
-    def place(self, group: NodeGroup, survivors: Sequence[Member]) -> Placed:
-        count, on_hosts = group.node_count - len(survivors), members_by_host(survivors)
-        return self.placer.place(
-            count, scores.BY_STRATEGY[group.strategy], self._rules(group, survivors, count), on_hosts
-        )
+    @classmethod
+    def of(
+        cls, query: Query, strategy: str, label_key: str | None, within: Label | None, outlook: Outlook, budget: int
+    ) -> "Growth":
+        score, snapshot = BY_STRATEGY[strategy](query.on_enabled_hosts(), outlook), outlook.snapshot
+        return cls(score, HostLabel(snapshot.labels, label_key), Overlay(snapshot), trees_in(snapshot, within), budget)
+
+    @property
+    def query(self) -> Query:
+        return self.score.query
+
+    @functools.cached_property
+    def budget(self) -> Budget:
+        return Budget(self.search_budget)
+
+    @functools.cached_property
+    def placer(self) -> Placer:
+        return Placer(self.query, self.overlay, self.budget, among=self.trees, one_host_per_pool_in=self.label.of)
+
+    def on_locked(self, group: NodeGroup, overlay: Overlay) -> "Growth":
+        label, trees = HostLabel(overlay.snapshot.labels, group.spread.label), trees_in(overlay.snapshot, group.within)
+        return Growth(self.score, label, overlay, trees, self.search_budget)
+
+    def place(self, group: NodeGroup, survivors: Sequence[Member] = ()) -> Placed:
+        count = group.node_count - len(survivors)
+        return self.placer.place(count, self.score, self.rules(group, survivors, count), members_by_host(survivors))
 
     def runners_up(self, group: NodeGroup, survivors: Sequence[Member], spares: int) -> set[int]:
         """The roots of the trees that would be taken if there were so many more members for each domain."""
-        count, on_hosts = (
-            group.node_count - len(survivors) + spares * len(group.every_domain),
-            members_by_host(survivors),
-        )
-        score, rules = scores.BY_STRATEGY[group.strategy], self._rules(group, survivors, count)
-        bookings = self.placer.place_greedily(count, score, rules, on_hosts).bookings
+        count = group.node_count - len(survivors) + spares * len(group.every_domain)
+        rules = self.rules(group, survivors, count)
+        bookings = self.placer.place_greedily(count, self.score, rules, members_by_host(survivors)).bookings
         return {tree.root_id for booking in bookings for tree in booking.trees}
 
-    def _rules(self, group: NodeGroup, survivors: Sequence[Member], count: int) -> list[Rule]:
+    def rules(self, group: NodeGroup, survivors: Sequence[Member], count: int) -> list[Rule]:
         rules: list[Rule] = []
         if group.spread.label:
             in_domain = Counter(member.domain for member in survivors)
@@ -49,6 +75,13 @@ class Growth:
         if group.spread.max_per_host:
             rules.append(MaxPerHost(group.spread.max_per_host, members_by_host(survivors)))
         return rules
+
+
+def trees_in(snapshot: Snapshot, within: Label | None) -> Sequence[Tree]:
+    if within is None:
+        return snapshot.trees
+    label = HostLabel(snapshot.labels, within.key)
+    return [tree for tree in snapshot.trees if label.of(tree) == within.value]
 
 
 def members_by_host(members: Sequence[Member]) -> Counter[int]:

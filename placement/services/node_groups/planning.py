@@ -11,10 +11,10 @@ from placement.db.store.node_groups import MemberRow
 from placement.engine.placing.hosts import Booking
 from placement.model.node_groups import GroupState, Member, NodeGroup
 from placement.model.records import Allocation
+from placement.services.context import Context
 from placement.services.node_groups import admission, members, shortfall, shrinking
 from placement.services.node_groups.admission import Draft
 from placement.services.node_groups.growth import Growth
-from placement.services.node_groups.members import Context
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,8 @@ class GroupChange:
 
 
 def plan_create(tx: Transaction, spares: int, context: Context, draft: Draft) -> GroupChange:
-    group, growth = admission.admit(tx, context, draft)
+    outlook = context.outlook(tx, snapshots.whole_fleet(tx))
+    group, growth = admission.admit(tx, context, draft, outlook, admission.cluster_domain(tx, draft.fields))
     admission.check_name_is_free(tx, group)
     return _grown(tx, GroupChange(group, is_new=True), growth, spares)
 
@@ -61,16 +62,17 @@ def plan_scale(tx: Transaction, spares: int, context: Context, group_uuid: str, 
     group = members.find(tx, group_uuid)
     count = admission.admit_scale(group, draft)
     rows = node_groups.members_of(tx, [group.uuid])[group.uuid]
-    locator = members.MemberLocator(tx, context, rows)
-    present = locator.members(group, rows)
+    locator = members.locate(tx, context, rows)
+    present = members.present(locator, group, rows)
     leavers = shrinking.leavers(present, group.every_domain, group.spread.skew_allowed, max(0, len(present) - count))
     leaving = {member.position for member in leavers}
     survivors = [member for member in present if member.position not in leaving]
     change = GroupChange(replace(group, node_count=count), rows=rows, held=locator.held, survivors=survivors)
     if len(survivors) == count:
         return change
-    query = admission.stored_query(tx, context, group)
-    return _grown(tx, change, Growth(query, group.spread.label, snapshots.whole_fleet(tx), context.budget), spares)
+    query, outlook = admission.stored_query(tx, context, group), context.outlook(tx, snapshots.whole_fleet(tx))
+    growth = Growth.of(query, group.strategy, group.spread.label, group.within, outlook, context.budget)
+    return _grown(tx, change, growth, spares)
 
 
 def _grown(tx: Transaction, change: GroupChange, growth: Growth, spares: int) -> GroupChange:

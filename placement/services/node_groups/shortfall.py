@@ -2,8 +2,8 @@
 
 import functools
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from placement.db.core.transaction import Transaction
 from placement.engine.budget import Budget
@@ -32,8 +32,8 @@ class DomainReport(NamedTuple):
 class Shortfall(NoRoom):
     code = "placement.node_group.no_room"
 
-    def __init__(self, detail: str, reports: Sequence[DomainReport]) -> None:
-        super().__init__(detail)
+    def __init__(self, detail: str, reports: Sequence[DomainReport], extra: Mapping[str, Any] | None = None) -> None:
+        super().__init__(detail, extra=extra)
         self.reports = reports
 
 
@@ -71,7 +71,7 @@ def _explanations(
 ) -> dict[Domain, Explanation]:
     """For one more member, with those that did fit counted as usage."""
     trees: defaultdict[Domain, list[Tree]] = defaultdict(list)
-    for tree in growth.snapshot.trees:
+    for tree in growth.trees:
         trees[growth.label.of(tree)].append(tree)
     budget, stated = Budget(growth.budget.size), functools.partial(insight.inventories_of, tx)
     notes = insight.notes(tx, growth.query)
@@ -94,19 +94,13 @@ def _barred_by_limit(state: GroupState, growth: Growth, placement: Placed) -> Co
 
 
 def _place(group: NodeGroup, domain: Domain) -> str:
-    return format_label(group.spread.label, domain) if group.spread.label and domain else "The fleet"
+    if group.spread.label and domain:
+        return format_label(group.spread.label, domain)
+    return format_label(*group.within) if group.within else "The fleet"
 
 
 def _reason(group: NodeGroup, barred: int, explanation: Explanation | None) -> str:
     if barred:
         hosts = "the one host that has room is" if barred == 1 else f"the {barred} hosts that have room are"
         return f"max_per_host is {group.spread.max_per_host}, and {hosts} at that limit"
-    if explanation and not explanation.trees:
-        return "it has no hosts"
-    if not explanation or not explanation.conflict:
-        return "no host has room"
-    unmet = " with ".join(map(str, explanation.conflict))
-    reason = f"no host can meet {unmet}" if explanation.verdict == "impossible" else f"no room is left for {unmet}"
-    for near in explanation.nearest[:1]:
-        reason += f" (nearest is {near.tree.root.name}: {'; '.join(near.reasons)})"
-    return reason
+    return explanation.in_words() if explanation else "no host has room"

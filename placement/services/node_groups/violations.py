@@ -9,7 +9,14 @@ from placement.model.node_groups import GroupState, Violation, even_additions
 
 
 def violations_of(state: GroupState) -> list[Violation]:
-    return [*_crowded_hosts(state), *_domains(state)]
+    return [*_crowded_hosts(state), *_domains(state), *_outside_the_cluster(state)]
+
+
+def _outside_the_cluster(state: GroupState) -> Iterator[Violation]:
+    if (within := state.group.within) and (
+        strays := sorted({one.root_name for one in state.members if one.is_outside})
+    ):
+        yield Violation("within", "within", f"Members are outside {format_label(*within)}, on {listed(strays)}.")
 
 
 def _crowded_hosts(state: GroupState) -> Iterator[Violation]:

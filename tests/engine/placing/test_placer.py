@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from placement.engine.budget import Budget
 from placement.engine.capacity import capacity
+from placement.engine.columns.outlook import Outlook
 from placement.engine.overlay import Overlay
 from placement.engine.placing.placer import Placer
 from placement.engine.placing.rules.even_spread import EvenSpread
@@ -37,7 +38,9 @@ def place(trees, query, count, domains=None, present=None, strategy="spread", ma
         rules.append(EvenSpread(domain_of, dict.fromkeys(domains, 0) | (present or {}), count, max_skew))
     if max_per_host:
         rules.append(MaxPerHost(max_per_host, {}))
-    bookings = Placer(query, Overlay(Snapshot(trees)), Budget()).place(count, BY_STRATEGY[strategy], rules, {}).bookings
+    snapshot = Snapshot(trees)
+    score = BY_STRATEGY[strategy](query, Outlook(snapshot))
+    bookings = Placer(query, Overlay(snapshot), Budget()).place(count, score, rules, {}).bookings
     options = functools.cache(lambda anchor: oracle.claimable_at(anchor, trees, query))
     claims = list(map(oracle.Candidate.from_booking, bookings))
     assert all(claim in options(booking.host.tree) for booking, claim in zip(bookings, claims, strict=True))

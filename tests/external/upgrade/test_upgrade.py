@@ -12,7 +12,7 @@ from tests import faults, harness, races
 from tests.external import environments
 from tests.harness import new_uuid
 
-RELEASES = ["2212dcf"]
+RELEASES = ["2212dcf", "028c5d3"]
 RP = "/resource_providers"
 FLEET = {
     "providers": [

@@ -36,3 +36,8 @@ class Rule(abc.ABC):
         """The same as `allows`, for the exact solver. A domain's new claims are the sum of its variables."""
         for domain, variables in added.items():
             program.require(dict.fromkeys(variables, 1), most=self.most(domain))
+
+
+def most_on(host: Tree, rules: Sequence[Rule]) -> int | None:
+    """The most new claims that the rules let a host take, if there are any rules."""
+    return min([rule.most(rule.domain(host)) for rule in rules], default=None)

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 
 from placement.engine.placing.scores.least_allocated import LeastAllocated
+from placement.engine.placing.scores.least_stranded import LeastStranded
 from placement.engine.placing.scores.most_allocated import MostAllocated
 from placement.engine.placing.scores.score import Score
 
-BY_STRATEGY: Mapping[str, Score] = {"spread": LeastAllocated(), "pack": MostAllocated()}
+BY_STRATEGY: Mapping[str, type[Score]] = {"spread": LeastAllocated, "pack": MostAllocated, "fit": LeastStranded}

@@ -1,12 +1,26 @@
 """The strategy `spread`: the emptiest host, and in it the emptiest provider in the emptiest cell."""
 
+from collections.abc import Sequence
+
+from placement.engine.columns.blocks import Floats
+from placement.engine.columns.footprint import Footprint
+from placement.engine.columns.prospects import Prospects
 from placement.engine.placing.load import Load
-from placement.engine.placing.scores.score import Rank
+from placement.engine.placing.scores.score import Rank, Score
 
 
-class LeastAllocated:
-    def host(self, load: Load) -> Rank:
-        return load.fullness(), load.members
+class LeastAllocated(Score):
+    def hosts(self, loads: Sequence[Load]) -> list[Rank]:
+        return [(load.fullness(), load.members) for load in loads]
 
     def provider(self, load: Load, position: int) -> Rank:
         return tuple(map(load.fullness, load.lineage(position)))
+
+    def fleet(self, prospects: Prospects) -> Floats:
+        return prospects.each(Footprint.fullness)
+
+    def shown(self, cost: float) -> float:
+        return 1 - cost
+
+    def in_words(self, cost: float) -> str:
+        return f"it is the emptiest, at {cost:.0%} used"

@@ -1,12 +1,23 @@
 """The strategy `pack`: the fullest host that has room, and in it what leaves other devices and cells whole."""
 
+from collections.abc import Sequence
+
+from placement.engine.columns.blocks import Floats
+from placement.engine.columns.footprint import Footprint
+from placement.engine.columns.prospects import Prospects
 from placement.engine.placing.load import Load
-from placement.engine.placing.scores.score import Rank
+from placement.engine.placing.scores.score import Rank, Score
 
 
-class MostAllocated:
-    def host(self, load: Load) -> Rank:
-        return -load.fullness(), -load.members
+class MostAllocated(Score):
+    def hosts(self, loads: Sequence[Load]) -> list[Rank]:
+        return [(-load.fullness(), -load.members) for load in loads]
 
     def provider(self, load: Load, position: int) -> Rank:
         return tuple([-load.fullness(top) for top in load.lineage(position)])
+
+    def fleet(self, prospects: Prospects) -> Floats:
+        return -prospects.each(Footprint.fullness)
+
+    def in_words(self, cost: float) -> str:
+        return f"it is the fullest, at {self.shown(cost):.0%} used"

@@ -1,18 +1,39 @@
 """What the placer asks of a score."""
 
-from typing import Protocol
+import abc
+from collections.abc import Sequence
 
+from placement.engine.columns.blocks import Floats
+from placement.engine.columns.outlook import Outlook
+from placement.engine.columns.prospects import Prospects
 from placement.engine.placing.load import Load
+from placement.model.query import Query
 
 Rank = tuple[float, ...]
 """Lower goes first."""
 
 
-class Score(Protocol):
-    """It never rules anything out. It is asked again about a host whenever that has taken a claim."""
+class Score(abc.ABC):
+    """For one query. It never rules anything out. It is asked again about a host whenever that has taken a claim."""
 
-    def host(self, load: Load) -> Rank: ...
+    def __init__(self, query: Query, outlook: Outlook) -> None:
+        self.query, self.outlook = query, outlook
 
+    @abc.abstractmethod
+    def hosts(self, loads: Sequence[Load]) -> list[Rank]: ...
+
+    @abc.abstractmethod
     def provider(self, load: Load, position: int) -> Rank:
         """Among those that could fill a slot. The host's own go before pools whatever this says."""
-        ...
+
+    @abc.abstractmethod
+    def fleet(self, prospects: Prospects) -> Floats:
+        """Each host's cost, which is the first number of its rank. It is called under the columns' lock."""
+
+    @abc.abstractmethod
+    def in_words(self, cost: float) -> str:
+        """Why the host with the lowest cost won."""
+
+    def shown(self, cost: float) -> float:
+        """As users see it: higher is better."""
+        return 0.0 - cost

@@ -1,0 +1,83 @@
+"""What the routes for claims accept and answer."""
+
+from typing import Any
+
+from placement.api.extensions.shared import LABEL_KEY, OWNER, REQUEST, STRATEGY, TIME, allocations_view, time_view
+from placement.api.http import answers
+from placement.engine.placing.ranking import Ranked
+from placement.model import schema
+from placement.model.claims import ClaimState, Wish
+from placement.model.names import UUID_PATTERN
+from placement.services.scheduling.claiming import Preview
+
+MAX_PREFERENCES = 16
+MAX_TTL = 366 * 24 * 3600
+
+_TTL = {**schema.INTEGER, "minimum": 1, "maximum": MAX_TTL}
+_FRAGMENTS = schema.array({**schema.TEXT, "maxLength": 4096}, maxItems=MAX_PREFERENCES)
+_APART = schema.record({"key": schema.EXTERNAL_ID}, {"label": schema.nullable(LABEL_KEY)})
+_WISH = {"request": REQUEST, "strategy": STRATEGY, "prefer": _FRAGMENTS, "apart": schema.nullable(_APART)}
+_CONSUMER = {"consumer_uuid": schema.nullable(schema.UUID), **OWNER}
+CREATE = schema.record(
+    {"request": REQUEST}, {**_WISH, **_CONSUMER, "consumer_type": schema.NAME, "ttl": schema.nullable(_TTL)}
+)
+RENEW = schema.record({"ttl": _TTL})
+
+_HOST = {"root_provider_uuid": schema.UUID, "root_provider_name": schema.TEXT, "preferred": _FRAGMENTS}
+_CLAIM = {
+    **_CONSUMER,
+    "consumer_type": schema.nullable(schema.TEXT),
+    **_WISH,
+    **_HOST,
+    "allocations": answers.ALLOCATION_REQUEST["properties"]["allocations"],
+    "mappings": {**answers.MAPPINGS, "minProperties": 0},
+    "provider_names": schema.keyed(UUID_PATTERN, schema.TEXT),
+    "expires_at": schema.nullable(TIME),
+}
+_SCORE = {"score": {"type": "number"}}
+CLAIM = schema.record(_CLAIM)
+PREVIEW = schema.record(
+    _CLAIM, {**_SCORE, "why": schema.TEXT, "runners_up": schema.array(schema.record(_HOST | _SCORE))}
+)
+
+
+def claim_view(state: ClaimState) -> dict[str, Any]:
+    claim, now = state.claim, state.now
+    apart = claim.wish.apart
+    return {
+        "consumer_uuid": claim.consumer_uuid or None,
+        **state.owner._asdict(),
+        "consumer_type": state.consumer_type,
+        **claim.wish._asdict(),
+        "apart": apart and {name: value for name, value in apart._asdict().items() if value is not None},
+        "root_provider_uuid": now.root_uuid,
+        "root_provider_name": state.provider_names.get(now.root_uuid, ""),
+        "allocations": allocations_view(now.allocations),
+        "mappings": now.mappings,
+        "provider_names": state.provider_names,
+        "preferred": now.preferred,
+        "expires_at": claim.expires_at and time_view(claim.expires_at),
+    }
+
+
+def preview_view(preview: Preview) -> dict[str, Any]:
+    view, wish = claim_view(preview.state), preview.state.claim.wish
+    if not preview.ranked:
+        return view | {"why": "The claim exists already.", "runners_up": []}
+    winner, *others = (_host_view(one, wish) for one in preview.ranked)
+    return view | {"score": winner["score"], "why": _why(preview.ranked[0], wish), "runners_up": others}
+
+
+def _host_view(ranked: Ranked, wish: Wish) -> dict[str, Any]:
+    return {
+        "root_provider_uuid": ranked.tree.root.uuid,
+        "root_provider_name": ranked.tree.root.name,
+        "score": round(ranked.score.shown(ranked.cost), 10),
+        "preferred": [wish.prefer[number] for number in ranked.preferred],
+    }
+
+
+def _why(winner: Ranked, wish: Wish) -> str:
+    met = " and ".join(wish.prefer[number] for number in winner.preferred)
+    opening = "No host with room meets a preference. " if wish.prefer and not met else ""
+    return f"{opening}Of the hosts with room{met and ' that meet '}{met}, {winner.score.in_words(winner.cost)}."

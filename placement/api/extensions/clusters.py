@@ -1,0 +1,106 @@
+"""Clusters: several node groups, all or none."""
+
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import quote
+
+import webob
+
+from placement.api.extensions import node_groups_input
+from placement.api.extensions.node_groups_input import FIELDS
+from placement.api.extensions.node_groups_json import GROUP, WITHIN, group_view, shortfalls_shown, within_view
+from placement.api.extensions.shared import DRY_RUN, LABEL_KEY, OWNER, authorized_owner, caller, visible
+from placement.api.http import validation
+from placement.api.http.call import Call
+from placement.api.http.routing import JSON, Routes, always
+from placement.model import schema
+from placement.model.node_groups import GroupState, NotAdmitted
+from placement.services.clusters import changes
+from placement.services.clusters.planning import ClusterDraft
+
+routes = Routes(extension=True)
+
+MAX_GROUPS = 32
+MAX_LABELS = 8
+
+_ALL, _ONE = "/clusters", "/clusters/{name}"
+_OF_PROJECT = always(schema.record({}, {"project_id": schema.EXTERNAL_ID}))
+_PART = {
+    **node_groups_input.CREATE,
+    "properties": {name: rules for name, rules in FIELDS.items() if name not in ("cluster", *OWNER)},
+}
+
+
+def _create(part: schema.Schema) -> schema.Schema:
+    name = {**FIELDS["name"], "pattern": schema.PATH_SEGMENT_PATTERN}
+    within = schema.array(LABEL_KEY, maxItems=MAX_LABELS, uniqueItems=True)
+    groups = schema.array(part, minItems=1, maxItems=MAX_GROUPS)
+    return schema.record({"name": name, "node_groups": groups}, {"within": within, **OWNER})
+
+
+_OUTLINE = _create({})
+_CLUSTER = schema.record(
+    {"name": schema.TEXT, "project_id": schema.TEXT, "within": WITHIN, "node_groups": schema.array(GROUP)}
+)
+
+
+@routes.add(
+    "POST",
+    _ALL,
+    "clusters:create",
+    query=DRY_RUN,
+    body=always(_create(_PART)),
+    reads_body=(JSON,),
+    answers={201: _CLUSTER, 200: _CLUSTER},
+)
+def create_cluster(call: Call) -> webob.Response:
+    """Place several node groups inside the tightest domain that holds them, all or none."""
+    draft = _draft(call)
+    with shortfalls_shown():
+        if call.parameters.flag("dry_run"):
+            states = call.database.read(changes.preview, call.context, draft)
+            return call.json(_view(states, is_preview=True), modified=None)
+        states = changes.create(call.database, call.context, draft)
+    return call.located(call.json(_view(states), 201), f"{_ALL}/{quote(draft.name, safe='')}")
+
+
+@routes.add("GET", _ONE, "clusters:show", query=_OF_PROJECT, answers={200: _CLUSTER})
+def show_cluster(call: Call, name: str) -> webob.Response:
+    """Show a cluster's groups, with their members where they are now."""
+    states = call.database.read(changes.show, call.context, _project(call), name, visible(call, "clusters:show"))
+    return call.json(_view(states))
+
+
+@routes.add("DELETE", _ONE, "clusters:delete", query=_OF_PROJECT, produces=None, answers={204: None})
+def delete_cluster(call: Call, name: str) -> webob.Response:
+    """Delete a cluster's groups and release their members."""
+    call.database.write(changes.delete, _project(call), name, visible(call, "clusters:delete"))
+    return call.empty()
+
+
+def _draft(call: Call) -> ClusterDraft:
+    body = validation.json_document(call.request, call.settings.limits)
+    fields, violations = node_groups_input.draft(body, _OUTLINE)
+    if violations:
+        raise NotAdmitted(violations)
+    groups = [node_groups_input.draft(one, _PART) for one in fields["node_groups"]]
+    return ClusterDraft(
+        fields["name"], authorized_owner(call, "clusters:create", fields), fields.get("within", ()), groups
+    )
+
+
+def _project(call: Call) -> str:
+    return call.parameters.one("project_id") or caller(call).project_id
+
+
+def _view(states: Sequence[GroupState], is_preview: bool = False) -> dict[str, Any]:
+    group = states[0].group
+    unmade = {"uuid": None, "generation": None} if is_preview else {}
+    return {
+        "name": group.cluster,
+        "project_id": group.project_id,
+        "within": within_view(group.within),
+        "node_groups": [
+            group_view(one, {member.consumer_uuid for member in one.members if is_preview}) | unmade for one in states
+        ],
+    }

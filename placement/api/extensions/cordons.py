@@ -1,0 +1,57 @@
+"""Cordons."""
+
+from typing import Any
+
+import webob
+
+from placement.api.extensions.shared import NO_QUERY, TIME, caller, time_view
+from placement.api.http.call import Call
+from placement.api.http.routing import Routes, always
+from placement.model import schema
+from placement.model.records import Cordon
+from placement.services import cordons
+
+routes = Routes(extension=True)
+
+_ONE = "/cordons/{uuid}"
+_REASON = {"reason": {**schema.TEXT, "minLength": 1, "maxLength": 1000}}
+_CORDON = schema.record(
+    {
+        "root_provider_uuid": schema.UUID,
+        "root_provider_name": schema.TEXT,
+        **_REASON,
+        "user_id": schema.TEXT,
+        "created_at": TIME,
+    }
+)
+
+
+@routes.add(
+    "GET", "/cordons", "cordons:list", query=NO_QUERY, answers={200: schema.record({"cordons": schema.array(_CORDON)})}
+)
+def list_cordons(call: Call) -> webob.Response:
+    """List the cordoned hosts."""
+    return call.json({"cordons": list(map(_view, call.database.read(cordons.everyone)))})
+
+
+@routes.add("PUT", _ONE, "cordons:update", query=NO_QUERY, body=always(schema.record(_REASON)), answers={200: _CORDON})
+def put_cordon(call: Call, uuid: str) -> webob.Response:
+    """Keep a host out of every query, or change the reason."""
+    return call.json(_view(call.database.write(cordons.put, uuid, call.body["reason"], caller(call).user_id)))
+
+
+@routes.add("DELETE", _ONE, "cordons:delete", query=NO_QUERY, produces=None, answers={204: None})
+def delete_cordon(call: Call, uuid: str) -> webob.Response:
+    """Let queries find a host again."""
+    call.database.write(cordons.remove, uuid)
+    return call.empty()
+
+
+def _view(cordon: Cordon) -> dict[str, Any]:
+    return {
+        "root_provider_uuid": cordon.root_uuid,
+        "root_provider_name": cordon.root_name,
+        "reason": cordon.reason,
+        "user_id": cordon.user_id,
+        "created_at": time_view(cordon.created_at),
+    }

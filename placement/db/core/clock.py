@@ -1,0 +1,28 @@
+"""The database's clock, which all servers share whatever their own say."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
+
+_MILLISECONDS = {
+    "sqlite": "CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER)",
+    "mysql": "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000)",
+    "postgresql": "CAST(extract(epoch FROM statement_timestamp()) * 1000 AS BIGINT)",
+}
+
+
+class _Now(FunctionElement[int]):
+    type = sa.BigInteger()
+    inherit_cache = True
+
+
+@compiles(_Now)
+def _compile(element: _Now, compiler: SQLCompiler, **options: Any) -> str:
+    return _MILLISECONDS[compiler.dialect.name]
+
+
+NOW = _Now()
+"""Milliseconds since 1970, when the statement began."""

@@ -1,0 +1,29 @@
+"""The requests of the latest claims, in a ring of slots that each worker goes round from a place of its own."""
+
+import sqlalchemy as sa
+
+from placement.db.core.prepared import Prepared
+from placement.db.core.transaction import Transaction
+from placement.db.tables import recent_requests
+
+SLOTS = 1024
+MAX_LENGTH = 2000
+
+_OVERWRITE = Prepared(recent_requests.update().where(recent_requests.c.slot == sa.bindparam("at")))
+_FILL = Prepared(recent_requests.insert().inline())
+_COUNTS = Prepared(
+    sa.select(recent_requests.c.request, sa.func.count())
+    .group_by(recent_requests.c.request)
+    .order_by(sa.func.count().desc(), sa.func.min(recent_requests.c.slot))
+    .limit(sa.bindparam("most", type_=sa.Integer))
+)
+
+
+def record(tx: Transaction, turn: int, request: str) -> None:
+    if len(request) <= MAX_LENGTH and not tx.run(_OVERWRITE, at=turn % SLOTS, request=request):
+        tx.run(_FILL, slot=turn % SLOTS, request=request)
+
+
+def commonest(tx: Transaction, most: int) -> dict[str, int]:
+    """With how often each stands in the ring."""
+    return dict(tx.rows(_COUNTS, most=most))

@@ -1,0 +1,1 @@
+"""The hosts' stocks as NumPy columns, so that a whole fleet can be ranked at once."""

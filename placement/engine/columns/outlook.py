@@ -1,0 +1,47 @@
+"""What a score may know of the whole fleet."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from placement.engine.columns.blocks import Block, Columns, Totals
+from placement.engine.columns.footprint import Footprint, PoolClasses
+from placement.engine.columns.prospects import Prospects
+from placement.engine.columns.worth import Mix
+from placement.engine.search.compiled import CompiledQuery
+from placement.model.snapshot import Snapshot
+
+
+@dataclass(frozen=True, eq=False)
+class Outlook:
+    """The columns may serve other snapshots too. Nothing is read or worked out until it is asked for."""
+
+    snapshot: Snapshot
+    columns: Columns = field(default_factory=Columns)
+    read_mix: Callable[[], Mix] = lambda: Mix({})
+
+    @functools.cached_property
+    def mix(self) -> Mix:
+        return self.read_mix()
+
+    @functools.cached_property
+    def pool_classes(self) -> PoolClasses:
+        return frozenset(frozenset(pool.provider.stocks) for pool in self.snapshot.pools)
+
+    @functools.cached_property
+    def totals(self) -> Totals:
+        with self.columns.lock:
+            self.columns.update(self.snapshot)
+            return self.columns.totals
+
+    def footprint(self, compiled: CompiledQuery, block: Block) -> Footprint:
+        return Footprint(compiled, block, self.pool_classes)
+
+    def prospects(self, compiled: CompiledQuery) -> Prospects:
+        """The caller holds the columns' lock for as long as it measures them."""
+        self.columns.update(self.snapshot)
+        pooled = frozenset[str]().union(*self.pool_classes)
+        needed = compiled.query.class_names - pooled
+        return Prospects(
+            [self.footprint(compiled, one) for one in self.columns.blocks if needed <= one.stocks_of.keys()]
+        )

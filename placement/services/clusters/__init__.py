@@ -1,0 +1,1 @@
+"""Several node groups, placed all or none inside one domain."""

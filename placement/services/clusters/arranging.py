@@ -1,0 +1,64 @@
+"""Places groups that compete for the same hosts. The order in which they were listed plays no part."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from placement.engine.budget import Budget
+from placement.engine.overlay import Overlay
+from placement.engine.placing.hosts import Booking
+from placement.engine.placing.placer import Placed
+from placement.engine.placing.together import Wanted, place_together
+from placement.model.node_groups import NodeGroup
+from placement.services.node_groups.growth import Growth
+
+_MAX_ORDERS = 4
+
+Part = tuple[NodeGroup, Growth]
+"""All parts of a cluster are on the same overlay and trees."""
+
+
+class Stuck(NamedTuple):
+    """A group that fell short."""
+
+    group: NodeGroup
+    growth: Growth
+    placed: Placed
+    after: Sequence[str]
+    """The groups that had been placed."""
+
+
+def arrange(parts: Sequence[Part], exact: Budget) -> dict[str, list[Booking]] | Stuck:
+    """By group name. A group that falls short goes first in the next attempt, and at last the solver has a try."""
+    order = sorted(parts, key=_choosiest_first)
+    tried: list[list[Part]] = []
+    failures: list[Stuck] = []
+    while order not in tried and len(tried) < _MAX_ORDERS:
+        if not isinstance(outcome := _one_by_one(order), Stuck) or not outcome.after:
+            return outcome
+        tried.append(order)
+        failures.append(outcome)
+        order = sorted(order, key=lambda part: part[0] is not outcome.group)
+    wanted = [
+        Wanted(one.placer.hosts, group.node_count, one.rules(group, (), group.node_count)) for group, one in tried[0]
+    ]
+    if found := place_together(wanted, parts[0][1].overlay, exact):
+        return {group.name: bookings for (group, _), bookings in zip(tried[0], found, strict=True)}
+    return failures[0]
+
+
+def _choosiest_first(part: Part) -> tuple[int, list[int], str]:
+    group, growth = part
+    return len(growth.placer.hosts), sorted(-amount for _, amount in growth.query.amounts()), group.name
+
+
+def _one_by_one(parts: Sequence[Part]) -> dict[str, list[Booking]] | Stuck:
+    found: dict[str, list[Booking]] = {}
+    overlay: Overlay | None = None
+    for group, first in parts:
+        growth = replace(first, overlay=overlay) if overlay else first
+        placed = growth.place(group)
+        if len(placed.bookings) < group.node_count:
+            return Stuck(group, growth, placed, list(found))
+        found[group.name], overlay = placed.bookings, placed.overlay
+    return found

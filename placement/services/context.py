@@ -1,0 +1,67 @@
+"""What the services that place things need of their process: its settings, and what it has learned of the fleet."""
+
+import functools
+import itertools
+import secrets
+import threading
+
+import cachetools
+
+from placement.db.core.transaction import Transaction
+from placement.db.store import recent_requests
+from placement.engine.columns.blocks import Columns
+from placement.engine.columns.outlook import Outlook
+from placement.engine.columns.worth import Mix
+from placement.engine.search.compiled import CompiledQuery
+from placement.model.errors import Invalid
+from placement.model.query import Query
+from placement.model.snapshot import Snapshot
+from placement.query.parsing import parse_query_string
+from placement.services import labels
+
+_SHAPES = 64
+"""The mix is so many of the commonest recent requests."""
+_STALE_SHARE = 8
+"""The mix is read again once the fleet has had an eighth as many writes as it counts requests."""
+
+
+class Context:
+    def __init__(self, max_groups: int, budget: int) -> None:
+        self.max_groups, self.budget = max_groups, budget
+        self._columns = Columns()
+        self._turns = itertools.count(secrets.randbelow(recent_requests.SLOTS))
+        self._parsed = functools.lru_cache(2 * _SHAPES)(functools.partial(parse_query_string, max_groups=max_groups))
+        self._compiled: cachetools.LRUCache[Query, CompiledQuery] = cachetools.LRUCache(2 * _SHAPES)
+        self._reading_mix = threading.Lock()
+        self._mix, self._mix_holds_for = Mix({}), range(0)
+
+    def parse(self, tx: Transaction, request: str) -> Query:
+        return labels.resolved(tx, self._parsed(request))
+
+    def outlook(self, tx: Transaction, snapshot: Snapshot) -> Outlook:
+        """Of the whole fleet. Its scores must be made while the transaction lasts."""
+        return Outlook(snapshot, self._columns, functools.partial(self._current_mix, tx, snapshot.writes))
+
+    def learn(self, tx: Transaction, request: str) -> None:
+        recent_requests.record(tx, next(self._turns), request)
+
+    def _current_mix(self, tx: Transaction, writes: int) -> Mix:
+        with self._reading_mix:
+            if writes not in self._mix_holds_for:
+                counts = self._commonest(tx)
+                total = sum(counts.values())
+                self._mix = Mix({compiled: count / total for compiled, count in counts.items()}, self._mix)
+                self._mix_holds_for = range(writes, writes + max(1, total // _STALE_SHARE))
+            return self._mix
+
+    def _commonest(self, tx: Transaction) -> dict[CompiledQuery, int]:
+        counts: dict[CompiledQuery, int] = {}
+        for request, count in recent_requests.commonest(tx, _SHAPES).items():
+            try:
+                query = self.parse(tx, request).in_any_tree().on_enabled_hosts()
+            except Invalid:  # its label is gone, or a limit has been lowered
+                continue
+            if (compiled := self._compiled.get(query)) is None:
+                compiled = self._compiled[query] = CompiledQuery(query)
+            counts[compiled] = counts.get(compiled, 0) + count
+        return counts

@@ -1,0 +1,1 @@
+"""Chooses a host and claims it in one call."""

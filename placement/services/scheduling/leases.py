@@ -1,0 +1,53 @@
+"""Leases end without a process of their own: each worker looks for those that are due before it does anything else."""
+
+import logging
+import threading
+import time
+from collections.abc import Sequence
+
+from placement.db.core.transaction import Transaction
+from placement.db.database import Database
+from placement.db.store import placed_claims
+from placement.services import claims
+
+LOG = logging.getLogger(__name__)
+
+_SECONDS = 1.5
+"""A look holds for so long. The promise is two."""
+
+
+class Expiry:
+    """A database's upkeep."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._holds_until = 0.0
+        self._own = threading.local()
+
+    def __call__(self) -> None:
+        """Threads do not wait for each other, so that a silent database keeps each waiting only once."""
+        if time.monotonic() < self._holds_until or getattr(self._own, "is_looking", False):
+            return
+        self._own.is_looking = True
+        try:
+            self._holds_until = end_all_due(self._database) + _SECONDS
+        finally:
+            self._own.is_looking = False
+
+
+def end_all_due(database: Database) -> float:
+    """Returns a moment at which none was due."""
+    while True:
+        started = time.monotonic()
+        if not (due := database.read(placed_claims.some_due)):
+            return started
+        for uuid in database.write(_end, due):
+            LOG.info("The lease of the claim %s ran out, and it was released.", uuid)
+
+
+def _end(tx: Transaction, due: Sequence[str]) -> list[str]:
+    """Of several servers that find the same leases, the first to have the trees ends them."""
+    claims.lock(tx, due, ())
+    ended = placed_claims.end_leases(tx, due)
+    claims.release(tx, ended)
+    return ended

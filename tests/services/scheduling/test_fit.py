@@ -1,0 +1,70 @@
+"""The strategy `fit`, on plain cases."""
+
+import pytest
+
+from placement.db import tables
+from placement.db.store import recent_requests
+from placement.engine.placing.scores import least_stranded
+from tests import harness
+from tests.claims import claim, fleet, host_of, hosts, preview
+from tests.groups import create, tally
+
+GPUS = [hosts("{parent}g[1:2]", PGPU=1)]
+
+
+def teach(api, request, times):
+    for _ in range(times):
+        api.call("DELETE", f"/claims/{claim(api, request)['consumer_uuid']}", expect=204)
+
+
+@pytest.mark.parametrize("weighed", [192, 2])
+@pytest.mark.parametrize("gpu_work", [0, 2])
+def test_work_without_gpus_goes_to_gpu_hosts_last(api, monkeypatch, gpu_work, weighed):
+    monkeypatch.setattr(least_stranded, "_WEIGHED", weighed)
+    fleet(api, hosts("gpu[1:3]", children=GPUS, VCPU=16, MEMORY_MB=64), hosts("cpu[1:2]", VCPU=16, MEMORY_MB=64))
+    teach(api, "resources=VCPU:2,MEMORY_MB:4,PGPU:1", gpu_work)
+    taken = [host_of(api, "resources=VCPU:4,MEMORY_MB:4")[:3] for _ in range(9)]
+    assert taken == ["cpu"] * 8 + ["gpu"]
+
+
+@pytest.mark.parametrize("large_work", [0, 1])
+def test_small_requests_leave_room_for_large_memory(api, large_work):
+    fleet(api, hosts("big", VCPU=16, MEMORY_MB=1024), hosts("small[1:3]", VCPU=16, MEMORY_MB=128))
+    teach(api, "resources=VCPU:14,MEMORY_MB:900", large_work)
+    assert "big" not in {host_of(api, "resources=VCPU:4,MEMORY_MB:16") for _ in range(12)}
+
+
+def test_shares_of_devices_leave_others_whole(api):
+    fleet(api, hosts("h[1:2]", children=[hosts("{parent}g[1:2]", VGPU=10)]))
+    teach(api, "resources=VGPU:10", 1)
+    assert len({uuid for amount in (3, 2, 3, 2) for uuid in claim(api, f"resources=VGPU:{amount}")["allocations"]}) == 1
+
+
+@pytest.fixture
+def gaps(api):
+    """A request for 2 leaves 3 on one host or 4 on the other, so the best depends on what follows."""
+    fleet(api, hosts("five", VCPU=5), hosts("six", VCPU=6))
+
+
+def test_it_follows_a_changing_mix_in_bounded_space(api, gaps, monkeypatch):
+    monkeypatch.setattr(recent_requests, "SLOTS", 8)
+    teach(api, "resources=VCPU:6", 12)
+    assert preview(api)["root_provider_name"] == "five"
+    teach(api, "resources=VCPU:4", 12)
+    assert preview(api)["root_provider_name"] == "six"
+    assert len(harness.stored_rows(api.database)[tables.recent_requests.name]) == 8
+
+
+def test_what_one_worker_learns_serves_the_others_and_node_groups(make_api, api, gaps):
+    running = make_api()
+    assert preview(running)["root_provider_name"] == "five"
+    teach(api, "resources=VCPU:4", 3)
+    assert [preview(other)["root_provider_name"] for other in (running, make_api())] == ["six", "six"]
+    assert tally(create(running, 1, strategy="fit"), "root_provider_name") == {"six": 1}
+
+
+def test_requests_whose_names_are_gone_do_no_harm(api, make_api):
+    fleet(api, hosts("host", {"zone": "a"}, VCPU=8))
+    teach(api, "resources=VCPU:1&member_of=zone=a", 1)
+    api.call("PUT", f"/aggregates/{api.get('/aggregates')['aggregates'][0]['uuid']}", {"label": None}, expect=200)
+    assert host_of(make_api()) == "host"
