@@ -35,6 +35,11 @@ def claim(tx: Transaction, claims: Sequence[Claim]) -> None:
     apply(tx, claims, locked)
 
 
+def add(tx: Transaction, claims: Sequence[Claim]) -> None:
+    """For consumers that are new, on trees that are locked."""
+    apply(tx, claims, Locked(providers.by_uuid(tx, providers_named(claims)), {}, []))
+
+
 def release(tx: Transaction, consumer_uuids: Collection[str]) -> set[str]:
     """Frees all that these consumers hold, and returns those that held anything. No generation advances."""
     locked = lock(tx, consumer_uuids, ())

@@ -82,8 +82,8 @@ def _check_and_write(tx: Transaction, proposal: Proposal[Result]) -> Result:
     chosen = (tree.root_id for booking in bookings for tree in booking.trees)
     is_outdated = proposal.lock_first(tx)
     locks.lock_trees(tx, itertools.chain(chosen, proposal.other_roots), structure=False)
-    locked = snapshots.of_trees(tx, tx.locked_roots)
+    locked = snapshots.locked_trees(tx)
     tx.expect_pause(len(bookings) / _PLACED_PER_SECOND)
-    return proposal.write(
-        tx, proposal.place_again(locked) if is_outdated or lost_bookings(bookings, locked) else bookings
-    )
+    if is_outdated or lost_bookings(bookings, Snapshot(locked)):
+        bookings = proposal.place_again(snapshots.of_trees(tx, locked))
+    return proposal.write(tx, bookings)

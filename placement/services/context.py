@@ -4,14 +4,15 @@ import functools
 import itertools
 import secrets
 import threading
+from collections.abc import Mapping
 
 import cachetools
 
 from placement.db.core.transaction import Transaction
 from placement.db.store import recent_requests
 from placement.engine.columns.blocks import Columns
+from placement.engine.columns.mix import Mix
 from placement.engine.columns.outlook import Outlook
-from placement.engine.columns.worth import Mix
 from placement.engine.search.compiled import CompiledQuery
 from placement.model.errors import Invalid
 from placement.model.query import Query
@@ -22,7 +23,7 @@ from placement.services import labels
 _SHAPES = 64
 """The mix is so many of the commonest recent requests."""
 _STALE_SHARE = 8
-"""The mix is read again once the fleet has had an eighth as many writes as it counts requests."""
+"""The mix is read again once the fleet has had an eighth as many writes as there are recent requests."""
 
 
 class Context:
@@ -48,15 +49,16 @@ class Context:
     def _current_mix(self, tx: Transaction, writes: int) -> Mix:
         with self._reading_mix:
             if writes not in self._mix_holds_for:
-                counts = self._commonest(tx)
+                requests, known = recent_requests.commonest(tx, _SHAPES)
+                counts = self._compiled_counts(tx, requests)
                 total = sum(counts.values())
                 self._mix = Mix({compiled: count / total for compiled, count in counts.items()}, self._mix)
-                self._mix_holds_for = range(writes, writes + max(1, total // _STALE_SHARE))
+                self._mix_holds_for = range(writes, writes + max(1, known // _STALE_SHARE))
             return self._mix
 
-    def _commonest(self, tx: Transaction) -> dict[CompiledQuery, int]:
+    def _compiled_counts(self, tx: Transaction, requests: Mapping[str, int]) -> dict[CompiledQuery, int]:
         counts: dict[CompiledQuery, int] = {}
-        for request, count in recent_requests.commonest(tx, _SHAPES).items():
+        for request, count in requests.items():
             try:
                 query = self.parse(tx, request).in_any_tree().on_enabled_hosts()
             except Invalid:  # its label is gone, or a limit has been lowered

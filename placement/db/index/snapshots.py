@@ -1,7 +1,7 @@
 """Brings a process's snapshot of the fleet up to date, at the cost of what changed."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from placement.db.core.cache import Remembered, Shard
 from placement.db.core.transaction import Transaction
@@ -38,10 +38,13 @@ def whole_fleet(tx: Transaction) -> Snapshot:
     return now.snapshot
 
 
-def of_trees(tx: Transaction, root_ids: Collection[int]) -> Snapshot:
-    """Only these trees, for a writer that has locked them."""
-    named = _labels(tx, tx.memory.fleet, shards.marks(tx).get(shards.LABELS))
-    return Snapshot(loader.load(tx, narrowing.versions_of(tx, root_ids)), named)
+def locked_trees(tx: Transaction) -> list[Tree]:
+    return loader.load(tx, narrowing.versions_of(tx, tx.locked_roots))
+
+
+def of_trees(tx: Transaction, trees: Sequence[Tree]) -> Snapshot:
+    """Only these trees, with the present labels."""
+    return Snapshot(trees, _labels(tx, tx.memory.fleet, shards.marks(tx).get(shards.LABELS)))
 
 
 def _labels(tx: Transaction, before: Remembered, mark: shards.Mark | None) -> Mapping[str, Label]:

@@ -4,6 +4,7 @@ It leaves out pools, ancestry and how groups get in each other's way. So it may 
 finds nothing, and never drops one that fits.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -44,7 +45,7 @@ class Need(NamedTuple):
             found: Flags = self.room(rows, classes).sum(axis=0) >= self.pieces
             return found
         found = np.zeros(len(classes), bool)
-        for eligible, stocks in zip(self.eligible, self.stocks.T, strict=True):
+        for eligible, stocks in zip(self.eligible, self.stocks.T.tolist(), strict=True):
             gives = eligible.take(classes)
             for (_, amount), stock in zip(self.amounts, stocks, strict=True):
                 gives &= (rows.free[stock] >= amount) & (rows.max_unit[stock] >= amount)
@@ -63,8 +64,13 @@ class Footprint:
         """By class of the view."""
         self.needs: list[Need] = []
         for number, kind in enumerate(compiled.kinds):
-            eligible = [set(one.eligible[number]) for one in classes]
+            eligible = [set(one.eligible[number] if ok else ()) for one, ok in zip(classes, self.suitable, strict=True)]
             self.needs += self._needs(kind, eligible, optional[number])
+        self.own_needs = [need for need in self.needs if not need.optional]
+        """Those that only the host can serve."""
+        self.own_amounts: Counter[str] = Counter()
+        for need in self.own_needs:
+            self.own_amounts.update({name: amount * need.pieces for name, amount in need.amounts})
 
     @property
     def is_current(self) -> bool:
@@ -77,9 +83,8 @@ class Footprint:
     def has_room(self, rows: Rows) -> Flags:
         classes = self.classes(rows)
         found = self.suitable.take(classes)
-        for need in self.needs:
-            if not need.optional:
-                found &= need.is_met(rows, classes)
+        for need in self.own_needs:
+            found &= need.is_met(rows, classes)
         return found
 
     def gives_anything(self, rows: Rows) -> Flags:

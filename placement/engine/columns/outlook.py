@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from placement.engine.columns.blocks import Block, Columns, Totals
 from placement.engine.columns.footprint import Footprint, PoolClasses
+from placement.engine.columns.mix import Mix
 from placement.engine.columns.prospects import Prospects
-from placement.engine.columns.worth import Mix
 from placement.engine.search.compiled import CompiledQuery
 from placement.model.snapshot import Snapshot
 

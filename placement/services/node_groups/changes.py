@@ -104,7 +104,7 @@ def write(change: GroupChange, tx: Transaction, bookings: Sequence[Booking]) -> 
         node_groups.update(tx, group.uuid, node_count=group.node_count, generation=group.generation)
 
     new = [Claim(member.consumer_uuid, member.allocations, group.owner, CONSUMER_TYPE) for member in added]
-    locked = claims.lock(tx, [row.consumer_uuid for row in change.rows], claims.providers_named(new))
+    locked = claims.lock(tx, [row.consumer_uuid for row in change.rows], ())
     if _amounts(locked.held) != _amounts(change.held):
         raise Overtaken("A member was moved or released.")
 
@@ -113,7 +113,7 @@ def write(change: GroupChange, tx: Transaction, bookings: Sequence[Booking]) -> 
         # A member that was missing is let go, even if its consumer has just come back.
         claims.release(tx, [row.consumer_uuid for row in gone if row.consumer_uuid in locked.consumers])
         node_groups.drop_members(tx, group.uuid, [row.position for row in gone])
-    claims.apply(tx, new, claims.Locked(locked.providers, {}, []))
+    claims.add(tx, new)
     node_groups.add_members(tx, group.uuid, added)
     return change.outcome(added)._replace(group=group)
 

@@ -13,7 +13,7 @@ from placement.db.store import consumers, placed_claims
 from placement.engine.placing.hosts import Booking
 from placement.engine.placing.ranking import Ranked
 from placement.model.claims import ClaimState, OtherClaim, StoredClaim, Wish
-from placement.model.errors import NotFound, StaleGeneration
+from placement.model.errors import NotFound
 from placement.model.records import Claim, Owner, Planned
 from placement.model.snapshot import Snapshot
 from placement.services import claims
@@ -115,12 +115,11 @@ class _Attempt:
     def _write(self, tx: Transaction, bookings: Sequence[Booking]) -> ClaimState:
         order, consumer_uuid = self._order, self._order.consumer_uuid or str(uuid.uuid4())
         state = _state(order, consumer_uuid, self._decision, bookings[0])
-        try:
-            claims.claim(tx, [Claim(consumer_uuid, state.now.allocations, order.owner, order.consumer_type)])
-        except StaleGeneration:
-            raise Overtaken("Another request made the same consumer.") from None
         if order.consumer_uuid:
+            if claims.lock(tx, [consumer_uuid], ()).held:
+                raise Overtaken("Another request made the same consumer.")
             placed_claims.delete(tx, [consumer_uuid])  # an earlier release leaves the row when it frees the consumer
+        claims.add(tx, [Claim(consumer_uuid, state.now.allocations, order.owner, order.consumer_type)])
         placed_claims.insert(tx, consumer_uuid, order.owner.project_id, order.wish, state.now)
         self._context.learn(tx, order.wish.request)
         expires_at = order.ttl and placed_claims.renew(tx, consumer_uuid, order.ttl)

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from placement.engine.budget import Budget
 from placement.engine.columns.blocks import Columns
+from placement.engine.columns.mix import Mix
 from placement.engine.columns.outlook import Outlook
-from placement.engine.columns.worth import Mix
 from placement.engine.overlay import Overlay
 from placement.engine.placing.load import Load
 from placement.engine.placing.placer import Placer

@@ -17,7 +17,7 @@ def teach(api, request, times):
         api.call("DELETE", f"/claims/{claim(api, request)['consumer_uuid']}", expect=204)
 
 
-@pytest.mark.parametrize("weighed", [192, 2])
+@pytest.mark.parametrize("weighed", [128, 2])
 @pytest.mark.parametrize("gpu_work", [0, 2])
 def test_work_without_gpus_goes_to_gpu_hosts_last(api, monkeypatch, gpu_work, weighed):
     monkeypatch.setattr(least_stranded, "_WEIGHED", weighed)

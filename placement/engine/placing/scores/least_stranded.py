@@ -32,9 +32,9 @@ _LARGE = 1.6
 """For the first claim on a host that has more than so many times the average of a class."""
 _LEFT = 0.001
 """For the host's free room, so that of near equals the fuller wins."""
-_WEIGHED = 192
+_WEIGHED = 128
 """The most unlike hosts that the mix is weighed on: half are the best by the other costs, half from all over."""
-_BATCH = 500_000
+_BATCH = 200_000
 _DECIMALS = 10
 """Beyond these, equal costs differ by rounding."""
 
@@ -101,13 +101,16 @@ class LeastStranded(MostAllocated):
         able = np.flatnonzero(prospects.has_room)
         if len(able) <= _WEIGHED:
             return able, able, np.arange(len(able))
-        near = np.union1d(prospects.lowest(costs, 4 * _WEIGHED), able[:: max(1, len(able) // (4 * _WEIGHED))])
-        states = costs[near] + 1j * prospects.some(near, _state)
-        _, firsts, state_of = np.unique(states, return_index=True, return_inverse=True)
-        half = min(len(firsts), _WEIGHED) // 2
-        chosen = np.union1d(np.arange(half), np.linspace(half, len(firsts) - 1, _WEIGHED // 2).round().astype(np.intp))
-        is_chosen = np.isin(state_of, chosen)
-        return near[firsts[chosen]], near[is_chosen], np.searchsorted(chosen, state_of[is_chosen])
+        near = np.concatenate([prospects.lowest(costs, 3 * _WEIGHED), able[:: max(1, len(able) // (3 * _WEIGHED))]])
+        states = prospects.some(near, _state)
+        order = np.lexsort([states, costs[near]])
+        near, states = near[order], states[order]
+        is_first = np.concatenate([[True], states[1:] != states[:-1]])
+        firsts, state_of = np.flatnonzero(is_first), is_first.cumsum() - 1
+        half, is_chosen = _WEIGHED // 2, np.zeros(len(firsts), bool)
+        is_chosen[:half] = is_chosen[half :: max(1, -(-(len(firsts) - half) // half))] = True
+        has_twin = is_chosen[state_of]
+        return near[firsts[is_chosen]], near[has_twin], (is_chosen.cumsum() - 1)[state_of[has_twin]]
 
     def _plain_costs(self, footprint: Footprint, rows: Rows) -> Floats:
         costs, share, idle, size = np.zeros((4, len(rows.root_ids)))
