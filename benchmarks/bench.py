@@ -1,6 +1,7 @@
 """Times placement-engine beside OpenStack Placement: same data, same database server, gunicorn, over loopback HTTP.
 
-Parts: the workloads by name (flat, flat-zone, ...), service, serving, answers, loading, hard, growth.
+Parts: the workloads by name (flat, flat-zone, ...), deciding, service, serving, answers, loading, hard, growth,
+and with --traces, packing.
 Run nothing else meanwhile.
 """
 
@@ -10,7 +11,9 @@ from pathlib import Path
 
 import candidates
 import chart
+import deciding
 import extensions
+import packing
 import rig
 import scaling
 import service
@@ -19,6 +22,7 @@ from stage import Stage
 from workloads import WORKLOADS
 
 PARTS = {
+    "deciding": deciding.measure,
     "service": service.measure,
     "serving": serving.measure,
     "answers": extensions.measure_answers,
@@ -34,6 +38,8 @@ def main() -> int:
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of hosts")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--chart", type=Path, help="write the workloads' ratios to this SVG file")
+    parser.add_argument("--traces", type=Path, help="a folder of GPU workloads, as packing.py describes")
+    parser.add_argument("--strategy", default="fit", help="for packing")
     args = parser.parse_args()
 
     def chosen(name: str) -> bool:
@@ -44,6 +50,9 @@ def main() -> int:
         for name in filter(chosen, PARTS):
             print(f"\n{name}", flush=True)
             PARTS[name](stage)
+        if args.traces and chosen("packing"):
+            print("\npacking", flush=True)
+            packing.measure(stage, args.traces, args.strategy)
     if args.chart:
         args.chart.write_text(chart.draw(ratios, args.db))
     print(f"\n{stage.targets - len(stage.missed)}/{stage.targets} targets met on {args.db}", *stage.missed, sep="; ")

@@ -3,6 +3,7 @@
 import functools
 import time
 
+import deciding
 import fleets
 import rig
 from stage import OURS, Stage, usual
@@ -45,6 +46,7 @@ def measure_growth(stage: Stage) -> None:
             timings, _ = stage.take_turns([small, large], functools.partial(BY_NAME[name].query, [], stage.draw))
             costs[name] = *(usual(times.queries) for times in timings), bound
             costs.setdefault("claim", (*(usual(times.claims) for times in timings), 1.5))
+        costs["decision"] = *(decision for decision, _ in deciding.warm_costs(stage, [small, large])), 2
     for name, (before, after, bound) in costs.items():
         verdict = stage.judge(f"growth of {name}", after <= bound * before)
         print(
