@@ -13,8 +13,9 @@ from typing import Any, NoReturn
 
 from placement import __version__
 from placement.cli.commands import apply, export, group, import_, questions, serve, tree
+from placement.cli.commands.connecting import add_connection_options, with_advice
 from placement.cli.output import terminal
-from placement.client.http import add_connection_options
+from placement.client import ClientError
 from placement.model.errors import PlacementError
 
 COMMANDS = (
@@ -68,6 +69,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except PlacementError as error:
         return _failed(error.detail)
+    except ClientError as error:
+        return _failed(with_advice(error))
     except KeyboardInterrupt:
         return _failed("Interrupted.", _SIGNALLED + signal.SIGINT)
     except BrokenPipeError:

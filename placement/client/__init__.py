@@ -1,1 +1,51 @@
-"""The HTTP client of the commands."""
+"""A Python client for the service. The names here are public, and docs/client.md describes them."""
+
+from placement.client.client import Client
+from placement.client.documents import (
+    Candidates,
+    Capacity,
+    Claim,
+    Cluster,
+    ClusterSpec,
+    Cordon,
+    Explanation,
+    NodeGroup,
+    NodeGroupSpec,
+    Tree,
+)
+from placement.client.errors import (
+    ClientError,
+    Conflict,
+    Denied,
+    Invalid,
+    LeaseLost,
+    NoRoom,
+    NotFound,
+    TooComplex,
+    Unavailable,
+)
+from placement.client.lease import Lease
+
+__all__ = [
+    "Candidates",
+    "Capacity",
+    "Claim",
+    "Client",
+    "ClientError",
+    "Cluster",
+    "ClusterSpec",
+    "Conflict",
+    "Cordon",
+    "Denied",
+    "Explanation",
+    "Invalid",
+    "Lease",
+    "LeaseLost",
+    "NoRoom",
+    "NodeGroup",
+    "NodeGroupSpec",
+    "NotFound",
+    "TooComplex",
+    "Tree",
+    "Unavailable",
+]

@@ -1,29 +1,61 @@
 """Signs in to a cloud of clouds.yaml, through the optional openstacksdk."""
 
-import requests
+import contextlib
+from collections.abc import Iterator
+from typing import Any
 
-from placement.model.errors import Unavailable
+from yaml import YAMLError
+
+from placement.client.endpoint import Endpoint, FixedToken
+from placement.client.errors import ClientError, Denied, Invalid, Unavailable, kind_of
+
+try:
+    from keystoneauth1 import exceptions as keystone_errors
+    from openstack.config import OpenStackConfig
+    from openstack.exceptions import SDKException
+except ImportError:
+    raise Invalid("A cloud of clouds.yaml needs openstacksdk: pip install 'placement-engine[openstack]'") from None
 
 
-def sign_in(name: str, url: str | None, token: str | None) -> tuple[str, str | None, requests.Session]:
-    """The cloud's Placement endpoint and a token, unless they are given, and a session with its TLS settings."""
-    try:
-        from keystoneauth1.exceptions import ClientException
-        from openstack.config import OpenStackConfig
-        from openstack.exceptions import SDKException
-        from yaml import YAMLError
-    except ImportError:
-        raise Unavailable("--os-cloud needs openstacksdk: pip install 'placement-engine[openstack]'") from None
-    try:
-        region = OpenStackConfig().get_one(name)
-        keystone = region.get_session()
+class _KeystoneTokens:
+    """keystoneauth signs in again shortly before its token expires, under a lock of its own."""
+
+    def __init__(self, cloud: str, session: Any) -> None:
+        self._cloud = cloud
+        self._session = session
+
+    def current(self) -> str | None:
+        with _signing_in(self._cloud):
+            token: str | None = self._session.get_token()
+        return token
+
+    def discard(self) -> bool:
+        return bool(self._session.invalidate())
+
+
+def sign_in(cloud: str, url: str | None, token: str | None, timeout: float) -> Endpoint:
+    """The cloud's TLS settings, with its Placement endpoint and its tokens unless those are given."""
+    with _signing_in(cloud):
+        region = OpenStackConfig().get_one(cloud)
+        session = region.get_session()
+        session.timeout = session.timeout or timeout
         url = url or region.get_session_endpoint("placement")
-        token = token or keystone.get_token()
-    except (ClientException, SDKException, YAMLError) as error:
-        raise Unavailable(f"Cannot sign in to the cloud {name!r}: {' '.join(str(error).split())}") from None
     if not url:
-        raise Unavailable(f"The cloud {name!r} lists no placement endpoint. Give --url as well.")
-    session = requests.Session()
-    session.verify = True if keystone.verify is None else keystone.verify
-    session.cert = keystone.cert
-    return url, token, session
+        raise Invalid(f"The cloud {cloud!r} lists no placement endpoint. Give the URL as well.")
+    tokens = FixedToken(token) if token else _KeystoneTokens(cloud, session)
+    return Endpoint(url, tokens, True if session.verify is None else session.verify, session.cert)
+
+
+@contextlib.contextmanager
+def _signing_in(cloud: str) -> Iterator[None]:
+    try:
+        yield
+    except (keystone_errors.ClientException, SDKException, YAMLError) as error:
+        raise _kind(error)(f"Cannot sign in to the cloud {cloud!r}: {' '.join(str(error).split())}") from None
+
+
+def _kind(error: Exception) -> type[ClientError]:
+    if isinstance(error, keystone_errors.HttpError):
+        return kind if (kind := kind_of(error.http_status)) in (Denied, Unavailable) else ClientError
+    no_answer = isinstance(error, keystone_errors.ConnectionError | keystone_errors.DiscoveryFailure)
+    return Unavailable if no_answer else Invalid

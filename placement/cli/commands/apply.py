@@ -3,10 +3,10 @@
 import argparse
 from typing import Any
 
+from placement.cli.commands.connecting import add_connection_options, connect
 from placement.cli.commands.files import read_file
 from placement.cli.output import terminal
 from placement.cli.output.changes import change_lines, summary, warning_lines
-from placement.client.http import Yaml, add_connection_options, connect
 
 WOULD_CHANGE = 2
 
@@ -37,8 +37,7 @@ def run(args: argparse.Namespace) -> int:
     with terminal.progress("Reading") as show:
         fleet = read_fleet(files)
         show(f"{'Checking' if args.check else 'Applying'} {len(fleet.providers):,} providers")
-        body = Yaml(compact_yaml(fleet.document()))
-        answer = connect(args).post("/fleet", body, {"dry_run": "true"} if args.check else None)
+        answer = connect(args).apply_fleet(compact_yaml(fleet.document()), dry_run=args.check)
     for line, style in change_lines(answer["changes"], with_fields=args.diff):
         terminal.say(line, style)
     for line in warning_lines(answer.get("warnings", ()), show_all=args.diff):

@@ -3,9 +3,9 @@
 import argparse
 from typing import Any
 
+from placement.cli.commands.connecting import add_connection_options, connect
 from placement.cli.commands.files import add_format_option
 from placement.cli.output import terminal
-from placement.client.http import add_connection_options, connect
 
 _DESCRIPTION = "Print every provider as a fleet file that rebuilds them on an empty server. Allocations are left out."
 _EXAMPLES = """\
@@ -26,6 +26,6 @@ def run(args: argparse.Namespace) -> int:
     from placement.fleet import write_document
 
     with terminal.progress("Exporting"):
-        text = write_document(connect(args).get("/fleet"), args.format)
+        text = write_document(connect(args).export_fleet(), args.format)
     terminal.write(text)
     return 0

@@ -3,19 +3,19 @@
 import argparse
 import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, urlencode
 
+from placement.cli.commands.connecting import add_connection_options, connect
 from placement.cli.commands.files import add_report_format_option
 from placement.cli.output import drawing, terminal
 from placement.cli.output.drawing import Document
-from placement.client.http import Client, add_connection_options, connect
+from placement.client import Client
 from placement.model.names import check_text
 
 Parameters = list[tuple[str, str]]
 
-_PATH = "/allocation_candidates"
 _SHOWN_ON_A_TERMINAL = 50
 _MAX_NAME_CALLS = 50
 _END_OF_URL = re.compile(r"""["'#>]|(?<![\s,&])\s+(?![\s,&])""")
@@ -61,14 +61,14 @@ def parameters_in(text: str, **overrides: str | None) -> Parameters:
 
 
 def _explain(args: argparse.Namespace) -> int:
-    answer = connect(args).get(f"{_PATH}/explain", parameters_in(args.query))
+    answer = connect(args).explain(urlencode(parameters_in(args.query)))
     (terminal.write_json if args.format == "json" else drawing.explanation)(answer)
     return 0
 
 
 def _capacity(args: argparse.Namespace) -> int:
     parameters = parameters_in(args.query, by=args.by)
-    answer = connect(args).get(f"{_PATH}/capacity", parameters)
+    answer = connect(args).capacity(urlencode(parameters))
     if args.format == "json":
         terminal.write_json(answer)
         return 0
@@ -92,46 +92,32 @@ def _capacity(args: argparse.Namespace) -> int:
 def _candidates(args: argparse.Namespace) -> int:
     client, parameters = connect(args), parameters_in(args.query, limit=args.limit)
     shortened = args.format == "text" and sys.stdout.isatty() and "limit" not in dict(parameters)
-    answer = client.get(_PATH, parameters + [("limit", str(_SHOWN_ON_A_TERMINAL))] * shortened)
+    answer = client.candidates(urlencode(parameters), limit=_SHOWN_ON_A_TERMINAL if shortened else None)
     requests = answer["allocation_requests"]
-    if cause := client.last_headers.get("Placement-Truncated"):
+    if cause := answer.pop("truncated", None):
         terminal.note(f"The server cut the list short ({cause}); there may be more.", "yellow")
-    if not requests:
-        answer["explanation"] = client.get(f"{_PATH}/explain", parameters)
+    why_none = {} if requests else {"explanation": client.explain(urlencode(parameters))}
     names = _names(client, answer["provider_summaries"])
     if args.format == "json":
-        terminal.write_json(answer | {"provider_names": names})
+        terminal.write_json({**answer, **why_none, "provider_names": names})
     elif requests:
-        rows = [(number, *row) for number, request in enumerate(requests, 1) for row in _rows(request, names)]
+        rows = [
+            (number, *row)
+            for number, request in enumerate(requests, 1)
+            for row in drawing.allocation_rows(request, names)
+        ]
         terminal.table(("CANDIDATE", "PROVIDER", "RESOURCES", "GROUPS"), rows)
         if shortened and len(requests) == _SHOWN_ON_A_TERMINAL:
             terminal.note(f"These are the first {_SHOWN_ON_A_TERMINAL}; --limit shows more.")
     else:
         terminal.say("No candidates.")
-        drawing.explanation(answer["explanation"])
+        drawing.explanation(why_none["explanation"])
     return 0
 
 
 def _names(client: Client, summaries: Mapping[str, Document]) -> dict[str, str]:
     """Tree by tree for a few, since the whole fleet may be vast."""
     roots = sorted({summary["root_provider_uuid"] for summary in summaries.values()})
-    filters = [{"in_tree": root} for root in roots] if len(roots) <= _MAX_NAME_CALLS else [{}]
-    listed = (one for wanted in filters for one in client.get("/resource_providers", wanted)["resource_providers"])
+    trees: Sequence[str | None] = roots if len(roots) <= _MAX_NAME_CALLS else [None]
+    listed = (one for root in trees for one in client.list_providers(in_tree=root))
     return {one["uuid"]: one["name"] for one in listed if one["uuid"] in summaries}
-
-
-def _rows(request: Document, names: Mapping[str, str]) -> list[tuple[str, str, str]]:
-    """One for each provider, also for one that serves a group and gives nothing."""
-    groups: dict[str, list[str]] = {uuid: [] for uuid in request["allocations"]}
-    for suffix, uuids in request["mappings"].items():
-        for uuid in uuids:
-            groups.setdefault(uuid, []).extend([suffix] if suffix else [])
-    given = {uuid: entry["resources"] for uuid, entry in request["allocations"].items()}
-    return [
-        (
-            names.get(uuid, uuid),
-            drawing.amounts(given.get(uuid, {})) or "-",
-            ",".join(suffixes) or "-",
-        )
-        for uuid, suffixes in groups.items()
-    ]

@@ -4,14 +4,14 @@ import argparse
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from placement.cli.commands.connecting import add_connection_options, connect
 from placement.cli.commands.files import add_report_format_option
 from placement.cli.output import drawing, terminal
 from placement.cli.output.drawing import Document
-from placement.client.http import Client, add_connection_options, connect
+from placement.client import Client
 from placement.model.errors import NotFound
 from placement.model.names import canonical_uuid, check_text
 
-_PATH = "/provider_trees"
 _TRAITS_IN_A_LISTING = 4
 _DESCRIPTION = "Draw the tree that a provider stands in, with the pools that it reaches; or draw every tree."
 _EXAMPLES = """\
@@ -40,13 +40,8 @@ def register(subparsers: Any) -> None:
 
 def run(args: argparse.Namespace) -> int:
     client = connect(args)
-    filters = {
-        "label": list(map(check_text, args.label)),
-        "root_label": list(map(check_text, args.root_label)),
-        "detail": "false" if args.summary else "true",
-    }
     named = args.name is not None
-    trees: Iterable[Document] = [_find(client, check_text(args.name), filters)] if named else _listed(client, filters)
+    trees: Iterable[Document] = [_find(client, args)] if named else _listed(client, args)
     if args.consumers:
         trees = ({**tree, "consumers": _consumers(client, tree)} for tree in trees)
     if args.format == "json":
@@ -82,7 +77,7 @@ def _consumers(client: Client, tree: Document) -> dict[str, dict[str, Document]]
     """By consumer and provider, the amounts held. A provider lists only its own, so each that is used is asked."""
     found: dict[str, dict[str, Document]] = {}
     for uuid in (one["uuid"] for one in tree["providers"] if any(one["usages"].values())):
-        for consumer, held in client.get(f"/resource_providers/{uuid}/allocations")["allocations"].items():
+        for consumer, held in client.get_provider_allocations(uuid).items():
             found.setdefault(consumer, {})[uuid] = held["resources"]
     return dict(sorted(found.items()))
 
@@ -93,17 +88,20 @@ def _holdings(tree: Document) -> Iterator[tuple[str, str, str]]:
         yield from ((consumer, names[uuid], drawing.amounts(amounts)) for uuid, amounts in held.items())
 
 
-def _listed(client: Client, filters: Document) -> Iterator[Document]:
-    return (tree for page in client.pages(_PATH, filters) for tree in page["provider_trees"])
+def _listed(client: Client, args: argparse.Namespace, name: str | None = None) -> Iterator[Document]:
+    labels, root_labels = list(map(check_text, args.label)), list(map(check_text, args.root_label))
+    trees = client.iter_light_trees if args.summary else client.iter_trees
+    return trees(name=name, labels=labels, root_labels=root_labels)
 
 
-def _find(client: Client, name: str, filters: Document) -> Document:
+def _find(client: Client, args: argparse.Namespace) -> Document:
     """A name may look like a UUID, so names are tried first."""
-    found = next(_listed(client, {**filters, "name": name}), None)
+    name = check_text(args.name)
+    found = next(_listed(client, args, name), None)
     if not found and (uuid := canonical_uuid(name)):
-        found = next(_listed(client, {**filters, "name": client.get(f"/resource_providers/{uuid}")["name"]}), None)
+        found = next(_listed(client, args, client.get_provider(uuid)["name"]), None)
     if not found:
-        labels = filters["root_label"] + filters["label"]
+        labels = args.root_label + args.label
         where = f" in a tree with {', '.join(labels)}" if labels else ""
         raise NotFound(f"No provider is named {name!r}{where}.")
     return found

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
@@ -55,6 +55,13 @@ def _print(stream: TextIO, line: str, style: str) -> None:
         console(stream).print(styled(line, style), soft_wrap=True)
     else:
         print(line, file=stream)
+
+
+def facts(values: Mapping[str, object], style: str = "") -> None:
+    """A line for each name and its value, leaving out those that have none."""
+    for name, value in values.items():
+        if value not in (None, ""):
+            say(f"{name + ':':<20}{str(value).lower() if isinstance(value, bool) else value}", style)
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

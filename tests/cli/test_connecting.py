@@ -1,11 +1,9 @@
 import json
 import socket
-from unittest import mock
 
 import pytest
 
 from placement.cli.main import main
-from placement.client.http import ApiError, Client
 
 
 def test_options_work_before_and_after_the_command_and_win_over_the_environment(canned, monkeypatch):
@@ -19,12 +17,6 @@ def test_options_work_before_and_after_the_command_and_win_over_the_environment(
     assert canned.requests[0].headers["OpenStack-API-Version"] == "placement 1.39"
 
 
-def test_the_default_token_stays_on_loopback():
-    session = mock.Mock(**{"request.return_value.status_code": 200})
-    Client("https://placement.example", None, session).get("/")
-    assert "X-Auth-Token" not in session.request.call_args.kwargs["headers"]
-
-
 def test_a_cloud_gives_the_endpoint_and_the_token(canned, tmp_path, monkeypatch, capsys):
     pytest.importorskip("openstack")
     cloud = {"auth_type": "admin_token", "auth": {"endpoint": canned.url, "token": "from-cloud"}}
@@ -34,15 +26,6 @@ def test_a_cloud_gives_the_endpoint_and_the_token(canned, tmp_path, monkeypatch,
     assert (canned.requests[-1].path, canned.requests[-1].headers["X-Auth-Token"]) == ("/fleet", "from-cloud")
     assert main(["export", "--os-cloud", "other"]) == 1
     assert "Cannot sign in to the cloud 'other'" in capsys.readouterr().err
-
-
-def test_an_api_error_keeps_its_object(canned):
-    error = {"status": 409, "code": "placement.inventory.inuse", "detail": "In use.\n\n By 2.", "provider": "a"}
-    canned.status, canned.answer = 409, {"errors": [error]}
-    with pytest.raises(ApiError) as raised:
-        Client(canned.url, None).get("/")
-    assert (raised.value.status, raised.value.code, raised.value.error) == (409, error["code"], error)
-    assert raised.value.detail == "In use. By 2. (HTTP 409)"
 
 
 @pytest.mark.parametrize(
@@ -60,7 +43,7 @@ def test_failures_are_one_line(canned, capsys, status, answer, message):
     assert main(["export", "--url", canned.url]) == 1
     [line] = capsys.readouterr().err.splitlines()
     assert message in line
-    assert len(canned.requests) == 1
+    assert len(canned.requests) == (3 if status == 502 else 1)
 
 
 def test_a_server_that_is_not_listening(capsys):

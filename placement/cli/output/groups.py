@@ -1,0 +1,71 @@
+"""Node groups as text."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from placement.cli.output import drawing, terminal
+from placement.client.documents import Member, NodeGroup, NodeGroupListing
+
+_MEMBER_HEADERS = ("HOST", "DOMAIN", "RESOURCES", "CONSUMER")
+
+
+def show(group: NodeGroup) -> None:
+    terminal.facts(
+        {
+            "name": group["name"],
+            "cluster": group["cluster"],
+            "description": group["description"],
+            "uuid": group["uuid"],
+            "generation": group["generation"],
+            "project_id": group["project_id"],
+            "members": _size(group),
+            "domains": _by_domain(group),
+            "max_per_host": group["spread"].get("max_per_host"),
+            "max_skew": group["spread"].get("max_skew"),
+            "request": group["request"],
+            "replication_factor": group["replication_factor"],
+            "allow_shrink": group["allow_shrink"],
+            "strategy": group["strategy"],
+        }
+    )
+    for violation in group["violations"]:
+        terminal.facts({"violation": f"{violation['rule']}: {violation['detail']}"}, "red")
+    terminal.say()
+    terminal.table(_MEMBER_HEADERS, map(_member_row, group["members"]))
+
+
+def show_listing(listing: NodeGroupListing) -> None:
+    rows = [
+        (one["name"], one["cluster"], one["project_id"], _size(one) + _broken(one), _by_domain(one), one["uuid"])
+        for one in listing["node_groups"]
+    ]
+    terminal.table(("NAME", "CLUSTER", "PROJECT", "MEMBERS", "DOMAINS", "UUID"), rows)
+    totals = listing["totals"]
+    held = f"; {_amounts(totals['resources'])}" if totals["resources"] else ""
+    terminal.note(f"groups: {totals['node_groups']}; members: {totals['members']} of {totals['node_count']}{held}")
+
+
+def _member_row(member: Member) -> tuple[str, ...]:
+    held: Counter[str] = sum((Counter(entry["resources"]) for entry in member["allocations"].values()), Counter())
+    return member["root_provider_name"], member["domain"] or "-", _amounts(held), member["consumer_uuid"] or "(new)"
+
+
+def _size(group: NodeGroup) -> str:
+    return f"{len(group['members'])} of {group['node_count']}" if group["missing"] else str(group["node_count"])
+
+
+def _broken(group: NodeGroup) -> str:
+    rules = ", ".join(violation["rule"] for violation in group["violations"])
+    return rules and f" (violates {rules})"
+
+
+def _by_domain(group: NodeGroup) -> str:
+    if not (label := group["spread"].get("label")):
+        return ""
+    counts = Counter(dict.fromkeys(group["domains"], 0))
+    counts.update(member["domain"] or "(none)" for member in group["members"])
+    return f"{label} " + ", ".join(f"{domain}: {count}" for domain, count in counts.items())
+
+
+def _amounts(by_class: Mapping[str, int]) -> str:
+    return drawing.amounts(dict(sorted(by_class.items())))

@@ -1,0 +1,280 @@
+"""A method for each route."""
+
+import contextlib
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Self, Unpack, cast
+from uuid import uuid4
+
+from placement.client.documents import (
+    Aggregate,
+    Allocation,
+    Candidates,
+    Capacity,
+    Claim,
+    ClaimOptions,
+    ClaimPreview,
+    Cluster,
+    ClusterSpec,
+    Cordon,
+    Explanation,
+    FleetChanges,
+    LightTree,
+    NodeGroup,
+    NodeGroupListing,
+    NodeGroupSpec,
+    Provider,
+    Tree,
+)
+from placement.client.endpoint import find_endpoint
+from placement.client.errors import Invalid, Unavailable
+from placement.client.lease import Lease, held
+from placement.client.targets import target
+
+
+class Client:
+    """Calls one server. Threads may share it, and every failure is a `ClientError`.
+
+    A query or request is the query string of /allocation_candidates, such as `resources=VCPU:4&required=CUSTOM_FAST`.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        cloud: str | None = None,
+        timeout: float = 60,
+        retries: int = 3,
+    ) -> None:
+        """What is not given comes from PLACEMENT_URL, PLACEMENT_TOKEN and OS_CLOUD, as for the command.
+
+        `cloud` names one in clouds.yaml. `timeout` is how many seconds each attempt waits for the server, and
+        `retries` how many more attempts a call gets if it is safe to repeat.
+        """
+        from placement.client.transport import Transport  # requests is slow to load, and some commands call nothing
+
+        if not 0 < timeout < float("inf") or retries < 0:
+            raise Invalid("timeout must be a positive number of seconds, and retries 0 or more.")
+        self._http = Transport(find_endpoint(url, token, cloud, timeout), timeout, retries)
+
+    @property
+    def url(self) -> str:
+        return self._http.url
+
+    def close(self) -> None:
+        """Closes idle connections."""
+        self._http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    # Questions
+
+    def candidates(self, query: str, *, limit: int | None = None) -> Candidates:
+        response = self._http.send("GET", target("allocation_candidates", query=query, limit=limit), repeatable=True)
+        answer: Candidates = self._http.json_of(response)
+        if cause := response.headers.get("Placement-Truncated"):
+            answer["truncated"] = cause
+        return answer
+
+    def explain(self, query: str) -> Explanation:
+        return cast(Explanation, self._http.get(target("allocation_candidates", "explain", query=query)))
+
+    def capacity(self, query: str, *, by: str | None = None) -> Capacity:
+        """How many more such requests fit, in all and for each value of the label `by`."""
+        return cast(Capacity, self._http.get(target("allocation_candidates", "capacity", query=query, by=by)))
+
+    # Claims
+
+    def create_claim(self, request: str, *, ttl: int | None = None, **options: Unpack[ClaimOptions]) -> Claim:
+        """Claims the best candidate, for `ttl` seconds or until it is released."""
+        # With the consumer named here, the server knows a retry from a second claim.
+        consumer = options.get("consumer_uuid") or str(uuid4())
+        body = _given(request=request, ttl=ttl, **options) | {"consumer_uuid": consumer}
+        try:
+            return cast(Claim, self._http.call("POST", target("claims"), body, repeatable=True))
+        except Unavailable as error:
+            error.detail += f" If the claim was made, its consumer is {consumer}."
+            raise
+
+    def preview_claim(self, request: str, *, ttl: int | None = None, **options: Unpack[ClaimOptions]) -> ClaimPreview:
+        """What `create_claim` would choose and why, with the runners-up. Claims nothing."""
+        body = _given(request=request, ttl=ttl, **options)
+        return cast(ClaimPreview, self._post("claims", body=body, dry_run=True))
+
+    def get_claim(self, consumer_uuid: str) -> Claim:
+        return cast(Claim, self._http.get(target("claims", consumer_uuid)))
+
+    def renew_claim(self, consumer_uuid: str, ttl: int) -> Claim:
+        """Makes it expire `ttl` seconds from now. Raises `NotFound` if it has expired."""
+        path = target("claims", consumer_uuid, "renew")
+        return cast(Claim, self._http.call("POST", path, {"ttl": ttl}, repeatable=True))
+
+    def release_claim(self, consumer_uuid: str) -> None:
+        self._http.delete(target("claims", consumer_uuid))
+
+    @contextlib.contextmanager
+    def lease(self, request: str, *, ttl: int, **options: Unpack[ClaimOptions]) -> Iterator[Lease]:
+        """Claims for the length of a `with` block, and renews from a thread.
+
+        If this process dies, the room is free within `ttl` seconds. If the lease is lost, the block is not interrupted:
+        it can ask the `Lease`, and `LeaseLost` is raised when it ends.
+        """
+        if not isinstance(ttl, int):
+            raise Invalid(f"A lease needs a ttl in whole seconds, not {ttl!r}.")
+        asked_at = time.monotonic()
+        claim = self.create_claim(request, ttl=ttl, **options)
+        consumer = claim["consumer_uuid"]
+        # A claim that existed keeps its old expiry, and one that was slow to make has used up much of its own.
+        if options.get("consumer_uuid") or time.monotonic() - asked_at > ttl / 2:
+            asked_at = time.monotonic()
+            claim = self.renew_claim(consumer, ttl)
+
+        def renew(timeout: float) -> Claim:
+            path = target("claims", consumer, "renew")
+            return cast(Claim, self._http.call_once("POST", path, {"ttl": ttl}, timeout))
+
+        with held(Lease(claim, ttl, asked_at), renew, lambda: self.release_claim(consumer)) as lease:
+            yield lease
+
+    # Cordons
+
+    def add_cordon(self, root_uuid: str, reason: str) -> Cordon:
+        """Keeps new work off a host, or changes the reason."""
+        path = target("cordons", root_uuid)
+        return cast(Cordon, self._http.call("PUT", path, {"reason": reason}, repeatable=True))
+
+    def remove_cordon(self, root_uuid: str) -> None:
+        self._http.delete(target("cordons", root_uuid))
+
+    def list_cordons(self) -> list[Cordon]:
+        return cast(list[Cordon], self._http.get(target("cordons"))["cordons"])
+
+    # Node groups and clusters
+
+    def create_node_group(self, spec: NodeGroupSpec, *, dry_run: bool = False) -> NodeGroup:
+        return cast(NodeGroup, self._post("node_groups", body=spec, dry_run=dry_run))
+
+    def list_node_groups(
+        self, *, name: str | None = None, cluster: str | None = None, project_id: str | None = None
+    ) -> NodeGroupListing:
+        """The groups of every page, and their totals."""
+        pages = list(self._pages("node_groups", name=name, cluster=cluster, project_id=project_id))
+        return {"node_groups": [one for page in pages for one in page["node_groups"]], "totals": pages[-1]["totals"]}
+
+    def get_node_group(self, uuid: str) -> NodeGroup:
+        return cast(NodeGroup, self._http.get(target("node_groups", uuid)))
+
+    def update_node_group(
+        self,
+        uuid: str,
+        *,
+        name: str | None = None,
+        description: str | None = None,
+        allow_shrink: bool | None = None,
+        max_skew: int | None = None,
+        generation: int | None = None,
+    ) -> NodeGroup:
+        spread = _given(max_skew=max_skew) or None
+        body = _given(name=name, description=description, allow_shrink=allow_shrink, spread=spread)
+        body |= _given(generation=generation)
+        return cast(NodeGroup, self._http.call("PATCH", target("node_groups", uuid), body, repeatable=False))
+
+    def scale_node_group(self, uuid: str, node_count: int, *, generation: int, dry_run: bool = False) -> NodeGroup:
+        body = {"node_count": node_count, "generation": generation}
+        return cast(NodeGroup, self._post("node_groups", uuid, "scale", body=body, dry_run=dry_run))
+
+    def delete_node_group(self, uuid: str, *, generation: int | None = None) -> None:
+        self._http.delete(target("node_groups", uuid, generation=generation))
+
+    def create_cluster(self, spec: ClusterSpec, *, dry_run: bool = False) -> Cluster:
+        """Places all its node groups, or none."""
+        return cast(Cluster, self._post("clusters", body=spec, dry_run=dry_run))
+
+    def get_cluster(self, name: str, *, project_id: str | None = None) -> Cluster:
+        return cast(Cluster, self._http.get(target("clusters", name, project_id=project_id)))
+
+    def delete_cluster(self, name: str, *, project_id: str | None = None) -> None:
+        self._http.delete(target("clusters", name, project_id=project_id))
+
+    # The fleet
+
+    def apply_fleet(self, document: dict[str, Any] | str, *, dry_run: bool = False) -> FleetChanges:
+        """`document` is a fleet document, or its text in YAML."""
+        return cast(FleetChanges, self._post("fleet", body=document, dry_run=dry_run))
+
+    def export_fleet(self) -> dict[str, Any]:
+        return cast(dict[str, Any], self._http.get(target("fleet")))
+
+    def list_aggregates(self) -> list[Aggregate]:
+        return cast(list[Aggregate], self._http.get(target("aggregates"))["aggregates"])
+
+    def label_aggregate(self, uuid: str, label: str | None) -> Aggregate:
+        """`label` is `key=value`, or None to take it away."""
+        path = target("aggregates", uuid)
+        return cast(Aggregate, self._http.call("PUT", path, {"label": label}, repeatable=True))
+
+    def iter_trees(
+        self,
+        *,
+        name: str | None = None,
+        labels: Sequence[str] = (),
+        root_labels: Sequence[str] = (),
+        shared_pools: bool = True,
+    ) -> Iterator[Tree]:
+        """Fetches pages as they are needed. A label is `key=value`."""
+        return self._trees(name=name, label=labels, root_label=root_labels, shared_pools=shared_pools)
+
+    def iter_light_trees(
+        self, *, name: str | None = None, labels: Sequence[str] = (), root_labels: Sequence[str] = ()
+    ) -> Iterator[LightTree]:
+        """As `iter_trees`, with each class summed over the tree."""
+        return self._trees(name=name, label=labels, root_label=root_labels, detail=False)
+
+    def get_tree(self, provider_uuid: str) -> Tree:
+        """The whole tree that a provider stands in."""
+        return cast(Tree, self._http.get(target("provider_trees", provider_uuid)))
+
+    def list_providers(self, *, name: str | None = None, in_tree: str | None = None) -> list[Provider]:
+        answer = self._http.get(target("resource_providers", name=name, in_tree=in_tree))
+        return cast(list[Provider], answer["resource_providers"])
+
+    def get_provider(self, uuid: str) -> Provider:
+        return cast(Provider, self._http.get(target("resource_providers", uuid)))
+
+    def get_provider_allocations(self, uuid: str) -> dict[str, Allocation]:
+        """What each consumer holds of this provider, by the consumer's UUID."""
+        answer = self._http.get(target("resource_providers", uuid, "allocations"))
+        return cast(dict[str, Allocation], answer["allocations"])
+
+    # The service
+
+    def check_health(self) -> None:
+        """Raises `Unavailable` unless the server and its database answer. It asks once."""
+        self._http.call("GET", target("healthcheck"), repeatable=False)
+
+    def metrics(self) -> str:
+        """In Prometheus's text format."""
+        return self._http.send("GET", target("metrics"), repeatable=True).text
+
+    def _post(self, *segments: str, body: object, dry_run: bool) -> Any:
+        """For the routes whose second answer would differ from the first, so that only a dry run is repeated."""
+        return self._http.call("POST", target(*segments, dry_run=dry_run or None), body, repeatable=dry_run)
+
+    def _trees(self, **filters: Any) -> Iterator[Any]:
+        return (tree for page in self._pages("provider_trees", **filters) for tree in page["provider_trees"])
+
+    def _pages(self, collection: str, **filters: Any) -> Iterator[Mapping[str, Any]]:
+        page = self._http.get(target(collection, **filters))
+        yield page
+        while page["next_marker"]:
+            page = self._http.get(target(collection, **filters, marker=page["next_marker"]))
+            yield page
+
+
+def _given(**fields: object) -> dict[str, object]:
+    return {name: value for name, value in fields.items() if value is not None}

@@ -1,0 +1,286 @@
+"""The JSON that the client sends and gets, as typed dictionaries. api-ref says what the fields mean."""
+
+from typing import Any, Literal, NotRequired, Required, TypedDict
+
+
+class Allocation(TypedDict):
+    resources: dict[str, int]
+
+
+class AllocationRequest(TypedDict):
+    allocations: dict[str, Allocation]
+    mappings: dict[str, list[str]]
+
+
+class Usage(TypedDict):
+    capacity: int
+    used: int
+
+
+class ProviderSummary(TypedDict):
+    resources: dict[str, Usage]
+    traits: list[str]
+    parent_provider_uuid: str | None
+    root_provider_uuid: str
+
+
+class Candidates(TypedDict):
+    allocation_requests: list[AllocationRequest]
+    provider_summaries: dict[str, ProviderSummary]
+    truncated: NotRequired[str]
+    """The header Placement-Truncated: why the server stopped early, if it did."""
+
+
+class ConstraintCount(TypedDict):
+    constraint: str
+    alone: int
+    remaining: int
+
+
+class NearMiss(TypedDict):
+    uuid: str
+    name: str
+    reasons: list[str]
+
+
+class Suggestion(TypedDict):
+    query: str
+    verdict: Literal["fits", "full"]
+    why: str
+
+
+class Explanation(TypedDict):
+    verdict: Literal["fits", "full", "impossible", "unknown"]
+    trees: int
+    viable_trees: int
+    constraints: list[ConstraintCount]
+    conflict: list[str]
+    nearest: list[NearMiss]
+    suggestions: list[Suggestion]
+    notes: list[str]
+    truncated: bool
+
+
+class Count(TypedDict):
+    fits: int
+    at_most: int
+
+
+class Capacity(Count):
+    limiting_resource: str | None
+    by: dict[str, Count]
+    notes: list[str]
+    truncated: bool
+
+
+class Provider(TypedDict):
+    uuid: str
+    name: str
+    generation: int
+    parent_provider_uuid: str | None
+    root_provider_uuid: str
+
+
+class Inventory(Usage):
+    total: int
+    reserved: int
+    min_unit: int
+    max_unit: int
+    step_size: int
+    allocation_ratio: float
+
+
+class TreeProvider(Provider):
+    inventories: dict[str, Inventory]
+    usages: dict[str, int]
+    traits: list[str]
+    aggregates: list[str]
+    labels: dict[str, str]
+
+
+class Tree(TypedDict):
+    root_provider_uuid: str
+    name: str
+    cordon: str | None
+    providers: list[TreeProvider]
+    shared_pools: list[TreeProvider]
+
+
+class LightTree(TypedDict):
+    root_provider_uuid: str
+    name: str
+    cordon: str | None
+    labels: dict[str, str]
+    is_pool: bool
+    resources: dict[str, Usage]
+
+
+class Aggregate(TypedDict):
+    uuid: str
+    label: str | None
+    members: int
+
+
+class FieldChange(TypedDict):
+    before: Any
+    after: Any
+
+
+class ProviderChange(TypedDict):
+    action: Literal["create", "update", "delete"]
+    provider: str
+    fields: dict[str, FieldChange]
+
+
+class FleetWarning(TypedDict):
+    code: str
+    provider: str
+    detail: str
+
+
+class FleetChanges(TypedDict):
+    changed: bool
+    changes: list[ProviderChange]
+    warnings: NotRequired[list[FleetWarning]]
+
+
+class OnHost(TypedDict):
+    root_provider_uuid: str
+    root_provider_name: str
+
+
+class Apart(TypedDict):
+    key: str
+    label: NotRequired[str | None]
+
+
+class ClaimOptions(TypedDict, total=False):
+    consumer_uuid: str
+    consumer_type: str
+    project_id: str
+    user_id: str
+    strategy: str
+    prefer: list[str]
+    apart: Apart
+
+
+class Choice(OnHost, AllocationRequest):
+    project_id: str
+    user_id: str
+    consumer_type: str
+    request: str
+    strategy: str
+    prefer: list[str]
+    apart: Apart | None
+    provider_names: dict[str, str]
+    preferred: list[str]
+    expires_at: str | None
+
+
+class Claim(Choice):
+    consumer_uuid: str
+
+
+class RunnerUp(OnHost):
+    score: float
+    preferred: list[str]
+
+
+class ClaimPreview(Choice):
+    consumer_uuid: str | None
+    score: float
+    why: str
+    runners_up: list[RunnerUp]
+
+
+class Cordon(OnHost):
+    reason: str
+    user_id: str | None
+    created_at: str
+
+
+class Spread(TypedDict, total=False):
+    label: str
+    values: list[str]
+    max_per_host: int
+    max_skew: int
+
+
+class NodeGroupSpec(TypedDict, total=False):
+    name: Required[str]
+    node_count: Required[int]
+    request: Required[str]
+    cluster: str
+    description: str
+    project_id: str
+    user_id: str
+    spread: Spread
+    replication_factor: int
+    allow_shrink: bool
+    strategy: str
+
+
+class Member(OnHost, AllocationRequest):
+    consumer_uuid: str | None
+    """None for a member that a dry run would add."""
+    domain: str | None
+
+
+class Violation(TypedDict):
+    field: str
+    rule: str
+    detail: str
+
+
+class Domain(TypedDict):
+    label: str
+    value: str
+
+
+class NodeGroup(TypedDict):
+    uuid: str | Any
+    """None in the dry run of a new group, as `generation` is. Any spares all other callers the check."""
+    generation: int | Any
+    name: str
+    node_count: int
+    request: str
+    cluster: str
+    description: str
+    project_id: str
+    user_id: str
+    spread: Spread
+    replication_factor: int
+    allow_shrink: bool
+    strategy: str
+    within: Domain | None
+    domains: list[str]
+    missing: int
+    violations: list[Violation]
+    members: list[Member]
+
+
+class NodeGroupTotals(TypedDict):
+    node_groups: int
+    node_count: int
+    members: int
+    resources: dict[str, int]
+
+
+class NodeGroupListing(TypedDict):
+    node_groups: list[NodeGroup]
+    totals: NodeGroupTotals
+
+
+class ClusterSpec(TypedDict, total=False):
+    name: Required[str]
+    node_groups: Required[list[NodeGroupSpec]]
+    within: list[str]
+    project_id: str
+    user_id: str
+
+
+class Cluster(TypedDict):
+    name: str
+    project_id: str
+    within: Domain | None
+    node_groups: list[NodeGroup]

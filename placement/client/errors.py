@@ -1,0 +1,84 @@
+"""Every way in which a call fails, by what the caller can do about it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from placement.client.documents import Explanation
+
+
+class ClientError(Exception):
+    """`detail` is one line that names the cause.
+
+    `status` and `error` are the server's HTTP status and its whole error object: None and empty if it sent no refusal.
+    """
+
+    def __init__(self, detail: str, status: int | None = None, error: Mapping[str, Any] | None = None) -> None:
+        super().__init__(detail)
+        self.detail = detail
+        self.status = status
+        self.error = error or {}
+
+    def __str__(self) -> str:
+        return f"{self.detail} (HTTP {self.status})" if self.status else self.detail
+
+    @property
+    def code(self) -> str | None:
+        """Such as `placement.concurrent_update`."""
+        return self.error.get("code")
+
+
+class Invalid(ClientError):
+    """The call or the client's settings are wrong, and would be again."""
+
+
+class Denied(ClientError):
+    """There is no valid token, or policy forbids the call."""
+
+
+class NotFound(ClientError):
+    """There is no such thing, or none that the caller may see."""
+
+
+class Conflict(ClientError):
+    """A name or UUID is taken, a generation is stale, or something is in use."""
+
+
+class NoRoom(ClientError):
+    """The request does not fit now."""
+
+    @property
+    def explanation(self) -> Explanation | None:
+        """Of a claim. A node group has one for each domain, in `error`."""
+        return self.error.get("explanation")
+
+
+class TooComplex(ClientError):
+    """The search gave up, which is not the same as finding that nothing fits."""
+
+
+class Unavailable(ClientError):
+    """No answer came in time, or the service cannot serve now. A write may have been made."""
+
+
+class LeaseLost(ClientError):
+    """The room may have gone to another consumer."""
+
+
+_BY_STATUS: Mapping[int, type[ClientError]] = {
+    **dict.fromkeys([400, 413, 414, 415], Invalid),
+    **dict.fromkeys([401, 403], Denied),
+    404: NotFound,
+    409: Conflict,
+    422: TooComplex,
+    **dict.fromkeys([408, 429, 502, 503, 504], Unavailable),
+}
+
+
+def kind_of(status: int) -> type[ClientError]:
+    return _BY_STATUS.get(status, ClientError)
+
+
+def refusal(status: int, error: Mapping[str, Any]) -> ClientError:
+    lines = (line.strip() for line in str(error.get("detail", "")).splitlines())
+    kind = NoRoom if str(error.get("code")).endswith(".no_room") else kind_of(status)
+    return kind(" ".join(filter(None, lines)), status, error)
