@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from placement import __version__
-from placement.cli.commands import apply, export, group, import_, questions, serve, tree
+from placement.cli.commands import apply, claim, cluster, cordon, export, group, import_, questions, serve, tree
 from placement.cli.commands.connecting import add_connection_options, with_advice
 from placement.cli.output import terminal
 from placement.client import ClientError
@@ -25,7 +25,10 @@ COMMANDS = (
     import_,
     questions,
     tree,
+    claim,
     group,
+    cluster,
+    cordon,
 )
 
 FAILED = 1

@@ -11,8 +11,11 @@ from placement.client.errors import ClientError, LeaseLost, NotFound
 
 LOG = logging.getLogger(__package__)
 
-_RENEWALS_PER_TTL = 3
-_RETRIES_PER_TTL = 10
+# Parts of the ttl. After a renewal that hangs there is still time for another.
+_RENEW_AFTER = 1 / 3
+_ANSWER_WITHIN = 1 / 3
+_RETRY_AFTER = 1 / 10
+
 _NO_ANSWER = "no answer came"
 _GONE = "it expired or was released"
 
@@ -59,19 +62,19 @@ class Lease:
             return self.lost
 
     def _keep(self, renew: Renew) -> None:
-        interval = self._ttl / _RENEWALS_PER_TTL
+        interval = self._ttl * _RENEW_AFTER
         pause = self._deadline - self._ttl + interval - time.monotonic()
         while not (self.wait(pause) or self._ended):
             asked_at = time.monotonic()
             try:
-                self._extend(renew(interval), asked_at)
+                self._extend(renew(self._ttl * _ANSWER_WITHIN), asked_at)
                 pause = asked_at + interval - time.monotonic()
             except NotFound:
                 self._lose(_GONE)
             except ClientError as error:
                 LOG.warning("Could not renew the lease of %s: %s", self.claim["consumer_uuid"], error)
                 self._last_failure = str(error).rstrip(".")
-                pause = self._ttl / _RETRIES_PER_TTL
+                pause = self._ttl * _RETRY_AFTER
 
     def _extend(self, claim: Claim, asked_at: float) -> None:
         with self._changed:

@@ -37,7 +37,9 @@ def test_usage_errors_do_not_look_like_changes(argv):
     assert raised.value.code == 64
 
 
-@pytest.mark.parametrize("command", ["", "apply", "export", "import", "import hwloc", "import decort"])
+@pytest.mark.parametrize(
+    "command", ["", "apply", "export", "import", "import hwloc", "import decort", "claim", "cordon", "cluster"]
+)
 def test_help_has_examples(command, capsys):
     with pytest.raises(SystemExit):
         main([*command.split(), "--help"])

@@ -5,10 +5,12 @@ import re
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 import webob
 
+import placement.client
 from placement.client import Client, ClientError, Conflict, Denied, Invalid, NoRoom, NotFound, TooComplex, Unavailable
 from placement.client.endpoint import find_endpoint
 from tests.groups import SMALL, used
@@ -21,6 +23,15 @@ def test_the_client_does_not_load_the_server():
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     assert "placement.client.transport" in loaded
     assert [name for name in loaded if re.match(r"sqlalchemy|webob|oslo|numpy|placement\.(?!client)", name)] == []
+
+
+def test_the_manual_has_every_public_name():
+    def quoted_in(page):
+        return set(re.findall(r"`(\w+)", (Path(__file__).parents[2] / "docs" / page).read_text()))
+
+    methods = [name for name in vars(Client) if not name.startswith("_")]
+    assert set(placement.client.__all__) <= quoted_in("contributing.md")
+    assert {*placement.client.__all__, *methods} <= quoted_in("client.md")
 
 
 def test_the_default_token_stays_on_loopback():
@@ -122,7 +133,7 @@ def test_a_deletion_whose_answer_was_lost_succeeds(api, client, wire):
 
 @pytest.fixture
 def keystone(wire, tmp_path, monkeypatch):
-    """The cloud `lab`. Its Keystone hands out the tokens 1, 2 and so on, and the service takes only the `valid` ones."""
+    """The cloud `lab`. Its Keystone hands out the tokens 1, 2 and so on, of which only the `valid` ones work."""
     pytest.importorskip("openstack")
 
     def intercept(request):

@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _draw(tree: Document, in_full: bool) -> None:
-    drawing.tree(tree["providers"], None if in_full else _TRAITS_IN_A_LISTING)
+    drawing.tree(tree["providers"], None if in_full else _TRAITS_IN_A_LISTING, tree.get("cordon"))
     if pools := tree["shared_pools"]:
         terminal.say(f"shared pools: {', '.join(pool['name'] for pool in pools)}")
     for pool in pools if in_full else ():

@@ -92,7 +92,7 @@ def _funnel(answer: Document) -> None:
         terminal.say(f"{line}  {bar(step['remaining'], trees)}", "red" if step["constraint"] in conflict else "")
 
 
-def tree(providers: Sequence[Document], most_traits: int | None = None) -> None:
+def tree(providers: Sequence[Document], most_traits: int | None = None, cordon: str | None = None) -> None:
     """`providers` are flat, with the top one first."""
     from placement.cli.output import outline  # rich is slow to load, and most commands draw no tree
 
@@ -103,6 +103,8 @@ def tree(providers: Sequence[Document], most_traits: int | None = None) -> None:
     def lines(provider: Document) -> Iterator[terminal.Line]:
         margin = trunk if provider["uuid"] in parents else "  "
         yield _title(provider), "bold" if provider is providers[0] else ""
+        if provider is providers[0]:
+            yield from _cordon(margin, cordon)
         if traits := provider["traits"]:
             shown = traits[:most_traits]
             more = f" and {len(traits) - len(shown)} more" if len(shown) < len(traits) else ""
@@ -117,13 +119,19 @@ def tree(providers: Sequence[Document], most_traits: int | None = None) -> None:
 
 def summary(light_tree: Document) -> None:
     terminal.say(_title(light_tree), "bold")
-    for line in _usage("  ", light_tree["resources"], max(map(len, light_tree["resources"]), default=0)):
+    usage = _usage("  ", light_tree["resources"], max(map(len, light_tree["resources"]), default=0))
+    for line in *_cordon("  ", light_tree.get("cordon")), *usage:
         terminal.say(*line)
 
 
 def _title(named: Document) -> str:
     labels = format_labels(named["labels"])
     return f"{named['name']}  ({labels})" if labels else str(named["name"])
+
+
+def _cordon(margin: str, reason: str | None) -> Iterator[terminal.Line]:
+    if reason is not None:
+        yield f"{margin}cordoned: {reason}", "red"
 
 
 def _usage(margin: str, resources: Mapping[str, Document], width: int) -> Iterator[terminal.Line]:

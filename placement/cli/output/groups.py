@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from placement.cli.output import drawing, terminal
-from placement.client.documents import Member, NodeGroup, NodeGroupListing
+from placement.client.documents import Cluster, Domain, Member, NodeGroup, NodeGroupListing
 
 _MEMBER_HEADERS = ("HOST", "DOMAIN", "RESOURCES", "CONSUMER")
 
@@ -19,6 +19,7 @@ def show(group: NodeGroup) -> None:
             "generation": group["generation"],
             "project_id": group["project_id"],
             "members": _size(group),
+            "within": _within(group.get("within")),  # an older server has none
             "domains": _by_domain(group),
             "max_per_host": group["spread"].get("max_per_host"),
             "max_skew": group["spread"].get("max_skew"),
@@ -28,8 +29,7 @@ def show(group: NodeGroup) -> None:
             "strategy": group["strategy"],
         }
     )
-    for violation in group["violations"]:
-        terminal.facts({"violation": f"{violation['rule']}: {violation['detail']}"}, "red")
+    _violations(group)
     terminal.say()
     terminal.table(_MEMBER_HEADERS, map(_member_row, group["members"]))
 
@@ -43,6 +43,25 @@ def show_listing(listing: NodeGroupListing) -> None:
     totals = listing["totals"]
     held = f"; {_amounts(totals['resources'])}" if totals["resources"] else ""
     terminal.note(f"groups: {totals['node_groups']}; members: {totals['members']} of {totals['node_count']}{held}")
+
+
+def show_cluster(cluster: Cluster) -> None:
+    terminal.facts({"name": cluster["name"], "project_id": cluster["project_id"], "within": _within(cluster["within"])})
+    for group in cluster["node_groups"]:
+        terminal.facts({"group": f"{group['name']}; members: {_size(group)}"})
+        _violations(group)
+    terminal.say()
+    rows = [(group["name"], *_member_row(member)) for group in cluster["node_groups"] for member in group["members"]]
+    terminal.table(("GROUP", *_MEMBER_HEADERS), rows)
+
+
+def _violations(group: NodeGroup) -> None:
+    for violation in group["violations"]:
+        terminal.facts({"violation": f"{violation['rule']}: {violation['detail']}"}, "red")
+
+
+def _within(domain: Domain | None) -> str:
+    return f"{domain['label']}={domain['value']}" if domain else ""
 
 
 def _member_row(member: Member) -> tuple[str, ...]:

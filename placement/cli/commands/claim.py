@@ -1,0 +1,82 @@
+"""`placement claim`: creates, shows, renews and releases claims."""
+
+import argparse
+from typing import Any
+
+from placement.cli.commands.actions import add_command, given, report
+from placement.cli.commands.connecting import connect
+from placement.cli.commands.files import add_report_format_option
+from placement.cli.commands.questions import query_in
+from placement.cli.output import claims, drawing, terminal
+from placement.client import NoRoom
+from placement.model.errors import Invalid
+
+_DESCRIPTION = "Choose the best place in the whole fleet for one request, and claim it."
+_EXAMPLES = """\
+examples:
+  placement claim create 'resources=VCPU:8&resources_GPU=PGPU:1' --prefer root_member_of=zone=a --ttl 600
+  placement claim create 'resources=VCPU:2' --apart web --apart-by rack --dry-run
+  placement claim renew "$CONSUMER" --ttl 600
+"""
+
+
+def register(subparsers: Any) -> None:
+    action = add_command(subparsers, "claim", "choose a host and claim room on it", _DESCRIPTION, _EXAMPLES)
+    create = action("create", "claim the best candidate", _create)
+    show = action("show", "show a claim", _show)
+    renew = action("renew", "make a claim last longer", _renew)
+    release = action("release", "release a claim", _release)
+    _add_create_options(create)
+    renew.add_argument("--ttl", type=int, required=True, metavar="SECONDS", help="how long it lasts from now")
+    for one in show, renew, release:
+        one.add_argument("consumer_uuid", metavar="UUID", help="the claim's consumer")
+    for one in create, show, renew:
+        add_report_format_option(one)
+
+
+def _add_create_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("request", metavar="QUERY", help="what is needed, as a candidates query string, or a URL that holds one")
+    add("--strategy", help="fit strands least, pack takes the fullest host, and spread the emptiest (default: fit)")
+    add("--prefer", action="append", metavar="FRAGMENT", help="a part of a query to meet if possible; the first wins")
+    add("--apart", metavar="KEY", help="share no host with the project's other claims that have this key")
+    add("--apart-by", metavar="LABEL", help="with --apart, share no value of this label, such as rack")
+    add("--ttl", type=int, metavar="SECONDS", help="expire after this long unless renewed (default: never)")
+    add("--consumer", dest="consumer_uuid", metavar="UUID", help="with it, a repeat claims nothing (default: new)")
+    add("--type", dest="consumer_type", metavar="TYPE", help="the consumer's type (default: CLAIM)")
+    add("--project", dest="project_id", metavar="ID", help="the project that owns the claim")
+    add("--user", dest="user_id", metavar="ID", help="the user that owns the claim")
+    add("--dry-run", action="store_true", help="show the choice and the runners-up, and claim nothing")
+
+
+def _create(args: argparse.Namespace) -> int:
+    options = given(args, "strategy", "prefer", "ttl", "consumer_uuid", "consumer_type", "project_id", "user_id")
+    if args.apart is not None:
+        options["apart"] = {"key": args.apart} | ({} if args.apart_by is None else {"label": args.apart_by})
+    elif args.apart_by is not None:
+        raise Invalid("--apart-by needs --apart KEY, which says which claims to keep apart.")
+    client, request = connect(args), query_in(args.request)
+    try:
+        if args.dry_run:
+            return report(client.preview_claim(request, **options), claims.show_preview, args)
+        return report(client.create_claim(request, **options), claims.show, args)
+    except NoRoom as error:
+        if error.explanation and args.format == "json":
+            terminal.write_json({"explanation": error.explanation})
+        elif error.explanation:
+            drawing.explanation(error.explanation)
+        raise
+
+
+def _show(args: argparse.Namespace) -> int:
+    return report(connect(args).get_claim(args.consumer_uuid), claims.show, args)
+
+
+def _renew(args: argparse.Namespace) -> int:
+    return report(connect(args).renew_claim(args.consumer_uuid, args.ttl), claims.show, args)
+
+
+def _release(args: argparse.Namespace) -> int:
+    connect(args).release_claim(args.consumer_uuid)
+    terminal.say(f"released {args.consumer_uuid}")
+    return 0

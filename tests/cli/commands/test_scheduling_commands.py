@@ -1,0 +1,73 @@
+"""claim, cordon and cluster against a real server."""
+
+import json
+
+import pytest
+
+from placement.cli.main import main
+from tests.groups import SMALL, used, zones
+from tests.harness import new_uuid
+
+NASTY = "[red]ü b\x1b[2J"
+SHOWN = r"[red]ü b\x1b[2J"
+
+
+@pytest.fixture
+def placement(server, capsys):
+    def run(*arguments, status=0):
+        actual = main([*arguments, "--url", server.url])
+        printed = "".join(capsys.readouterr())
+        assert actual == status and "\x1b" not in printed, printed
+        return printed
+
+    return run
+
+
+def test_claims(server, placement):
+    zones(server, a=[8, 8], b=[8])
+    consumer = new_uuid()
+    create = ["claim", "create", f"?{SMALL}", "--project", "p", "--apart", "web", "--apart-by", "zone"]
+    plan = placement(*create, "--prefer", "root_member_of=zone=b", "--prefer", "root_member_of=zone=a", "--dry-run")
+    assert "zone=b (met)" in plan and "zone=a (not met)" in plan and "\nb0\tVCPU:2\t-\n" in plan
+    assert "RUNNER-UP\tSCORE\tPREFERRED\na" in plan and used(server) == {}
+    options = ["--consumer", consumer, "--type", "TASK", "--user", "u", "--strategy", "pack", "--ttl", "600"]
+    made = json.loads(placement(*create, *options, "--format", "json"))
+    assert [made[name] for name in ("consumer_type", "user_id", "strategy")] == ["TASK", "u", "pack"]
+    assert placement(*create, *options) == placement("claim", "show", consumer)
+    assert made["expires_at"] not in placement("claim", "renew", consumer, "--ttl", "6000")
+    assert "web, by zone" in placement(*create)
+    assert "(HTTP 409)" in placement(*create, status=1)
+    assert placement("claim", "create", "resources=VCPU:9", status=1).startswith("impossible: ")
+    assert "needs --apart" in placement("claim", "create", SMALL, "--apart-by", "zone", status=1)
+    assert placement("claim", "release", consumer) == f"released {consumer}\n"
+    assert "(HTTP 404)" in placement("claim", "show", consumer, status=1)
+
+
+def test_cordons(server, placement):
+    host, other = server.provider(NASTY, VCPU=8), server.provider("other", VCPU=8)
+    server.provider("cell", other)
+    add = ["cordon", "add", "--reason", NASTY]
+    assert "No host is named 'typo'" in placement(*add, host, "typo", status=1)
+    assert "'cell' is not a host, but a part of 'other'" in placement(*add, host, "cell", status=1)
+    assert json.loads(placement("cordon", "list", "--format", "json")) == {"cordons": []}
+    assert placement(*add, NASTY, host) == f"cordoned {SHOWN}\n"
+    row = placement("cordon", "list").splitlines()[1].split("\t")
+    assert (row[0], row[-1]) == (SHOWN, SHOWN)
+    assert [placement("tree", *form).count(f"cordoned: {SHOWN}") for form in ([], ["--summary"])] == [1, 1]
+    assert placement("cordon", "remove", "other", host) == f"other was not cordoned\nuncordoned {SHOWN}\n"
+    assert "cordoned" not in placement("tree")
+
+
+def test_clusters(server, placement, tmp_path):
+    zones(server, a=[2], b=[4, 4])
+    name, path = "[red]ü b?", tmp_path / "cluster.yaml"
+    groups = f"[{{name: data, node_count: 2, request: '{SMALL}', spread: {{max_per_host: 1}}}}]"
+    path.write_text(f"name: '{name}'\nproject_id: p\nwithin: [zone]\nnode_groups: {groups}", encoding="utf-8")
+    assert "data\tb0\t-\tVCPU:2\t(new)\n" in placement("cluster", "create", str(path), "--dry-run")
+    assert used(server) == {}
+    made = placement("cluster", "create", str(path))
+    assert made == placement("cluster", "show", name, "--project", "p")
+    assert "within:             zone=b" in made and "within:             zone=b" in placement("group", "show", "data")
+    assert "(HTTP 409)" in placement("cluster", "create", str(path), status=1)
+    assert placement("cluster", "delete", name, "--project", "p") == f"deleted {name}; groups: 1; members released: 2\n"
+    assert "(HTTP 404)" in placement("cluster", "show", name, "--project", "p", status=1)

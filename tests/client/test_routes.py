@@ -1,0 +1,152 @@
+"""Each method against the real application, whose answers must have the types that the method declares."""
+
+import collections.abc
+import types
+import typing
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from placement.client import Client, Conflict, Invalid, NoRoom, NotFound, Unavailable
+from tests.groups import SMALL, used, zones
+from tests.harness import new_uuid
+
+
+def has_type(value, hint):
+    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if typing.is_typeddict(hint):
+        fields = typing.get_type_hints(hint)
+        assert hint.__required_keys__ <= set(value), hint
+        return all(has_type(value[name], fields[name]) for name in fields if name in value)
+    if origin in (typing.Union, types.UnionType):
+        return any(has_type(value, one) for one in arguments if value is not None or not typing.is_typeddict(one))
+    if origin is typing.Literal:
+        return value in arguments
+    if origin in (list, dict, collections.abc.Iterator):
+        return all(has_type(item, arguments[-1]) for item in (value.values() if origin is dict else value))
+    return hint is typing.Any or isinstance(value, int | float if hint is float else hint)
+
+
+@pytest.fixture
+def typed(client):
+    """The client, with every answer held to its method's annotation, and iterators made into lists."""
+
+    class Checking:
+        def __getattr__(self, name):
+            def call(*arguments, **options):
+                answer = getattr(client, name)(*arguments, **options)
+                answer = list(answer) if name.startswith("iter_") else answer
+                assert has_type(answer, typing.get_type_hints(getattr(Client, name))["return"]), answer
+                return answer
+
+            return call
+
+    return Checking()
+
+
+def test_the_fleet(typed):
+    document = {"providers": [{"name": "a & b", "labels": {"zone": "a"}, "inventories": {"VCPU": 8}}]}
+    assert typed.apply_fleet(document, dry_run=True)["changed"]
+    assert typed.export_fleet()["providers"] == []
+    typed.apply_fleet(document)
+    typed.apply_fleet("providers: [{name: other}]")
+    [provider] = typed.list_providers(name="a & b")
+    assert typed.get_provider(provider["uuid"])["name"] == "a & b"
+    assert typed.iter_trees(root_labels=["zone=a"]) == [typed.get_tree(provider["uuid"])]
+    assert [tree["name"] for tree in typed.iter_light_trees()] == ["a & b", "other"]
+    [aggregate] = typed.list_aggregates()
+    assert typed.label_aggregate(aggregate["uuid"], None)["label"] is None
+    assert typed.check_health() is None
+    assert "placement_" in typed.metrics()
+
+
+def test_questions(api, typed):
+    zones(api, a=[8], b=[4])
+    assert len(typed.candidates(SMALL)["allocation_requests"]) == 2
+    assert len(typed.candidates("resources=VCPU%3A2", limit=1)["allocation_requests"]) == 1
+    assert typed.explain("resources=VCPU:9")["verdict"] == "impossible"
+    assert typed.capacity(f"{SMALL}&root_member_of=zone=a", by="zone")["by"]["a"]["fits"] == 4
+    with pytest.raises(Invalid):
+        typed.candidates(f"{SMALL}#&required=CUSTOM_LOST")
+
+
+def test_a_list_that_was_cut_short(make_api, api, wire, typed):
+    zones(api, a=[8, 8])
+    limited = make_api(placement={"max_allocation_candidates": 1})
+    wire.intercept = lambda request: request.get_response(limited.application)
+    assert typed.candidates(SMALL)["truncated"] == "max_allocation_candidates"
+
+
+def test_node_groups(api, typed):
+    fleet = zones(api, a=[8])
+    spec = {"name": "data", "node_count": 1, "request": SMALL, "project_id": "p", "spread": {"label": "zone"}}
+    assert typed.create_node_group(spec, dry_run=True)["uuid"] is None
+    uuid = typed.create_node_group(spec)["uuid"]
+    assert typed.update_node_group(uuid, allow_shrink=False, max_skew=2, generation=1)["spread"]["max_skew"] == 2
+    with pytest.raises(Conflict):
+        typed.delete_node_group(uuid, generation=1)
+    with pytest.raises(NoRoom):
+        typed.scale_node_group(uuid, 5, generation=2)
+    typed.scale_node_group(uuid, 2, generation=2)
+    assert typed.list_node_groups(project_id="p")["node_groups"] == [typed.get_node_group(uuid)]
+    assert len(typed.get_provider_allocations(fleet["a0"])) == 2
+
+
+def test_claims(api, typed):
+    zones(api, a=[8], b=[8])
+    options = {"prefer": ["root_member_of=zone=b"], "apart": {"key": "web"}, "project_id": "p"}
+    assert [one["root_provider_name"] for one in typed.preview_claim(SMALL, **options)["runners_up"]] == ["a0"]
+    claim = typed.create_claim(SMALL, ttl=600, **options)
+    consumer = claim["consumer_uuid"]
+    assert (claim["root_provider_name"], typed.get_claim(consumer)) == ("b0", claim)
+    assert typed.renew_claim(consumer, 6000)["expires_at"] > claim["expires_at"]
+    with pytest.raises(Conflict):
+        typed.create_claim("resources=VCPU:1", consumer_uuid=consumer)
+    with pytest.raises(NoRoom) as raised:
+        typed.create_claim("resources=VCPU:9")
+    assert raised.value.explanation["verdict"] == "impossible"
+    typed.release_claim(consumer)
+    with pytest.raises(NotFound):
+        typed.get_claim(consumer)
+
+
+def test_a_claim_whose_answer_was_lost_is_made_once(api, client, wire):
+    api.provider(VCPU=8)
+    wire.faults = ["lose the answer"] * 2
+    client.create_claim(SMALL, project_id="p")
+    assert (len(wire.requests), used(api)) == (3, {"VCPU": 2})
+
+
+def test_a_claim_that_may_have_been_made_can_be_found(api, client, wire):
+    api.provider(VCPU=8)
+    wire.faults = ["lose the answer"] * 4
+    with pytest.raises(Unavailable) as raised:
+        client.create_claim(SMALL)
+    assert client.get_claim(str(raised.value).split()[-1].rstrip("."))["request"] == SMALL
+
+
+def test_threads_share_a_client(api, client):
+    api.provider(VCPU=16)
+    consumers = [new_uuid() for _ in range(8)]
+    with ThreadPoolExecutor(4) as pool:
+        claims = pool.map(lambda consumer: client.create_claim(SMALL, consumer_uuid=consumer), consumers)
+    assert [claim["consumer_uuid"] for claim in claims] == consumers
+
+
+def test_cordons(api, typed):
+    host = api.provider(VCPU=8)
+    cordon = typed.add_cordon(host, "new disks")
+    assert (typed.list_cordons(), typed.get_tree(host)["cordon"]) == ([cordon], "new disks")
+    typed.remove_cordon(host)
+    assert typed.list_cordons() == []
+
+
+def test_a_cluster_with_any_name(api, typed):
+    zones(api, a=[8])
+    name = "zürich 50%2F?#+\U0001f600"
+    groups = [{"name": "data", "node_count": 2, "request": SMALL}]
+    spec = {"name": name, "project_id": "p", "within": ["zone"], "node_groups": groups}
+    assert typed.create_cluster(spec, dry_run=True)["within"] == {"label": "zone", "value": "a"}
+    assert typed.create_cluster(spec) == typed.get_cluster(name, project_id="p")
+    typed.delete_cluster(name, project_id="p")
+    assert used(api) == {}
