@@ -1,4 +1,7 @@
-"""Leases. Those that must survive are long, and are made to renew often, so that a slow machine cannot lose them."""
+"""Leases. They are long, and are made to renew often, so that a slow machine cannot lose them."""
+
+import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -51,12 +54,14 @@ def test_a_loss_that_only_the_release_finds(client):
     assert lease.lost
 
 
-def test_it_is_lost_when_renewals_hang(client, wire):
-    with pytest.raises(LeaseLost), client.lease(SMALL, ttl=1) as lease:
-        wire.lasting_fault = "hang"
-        assert lease.wait(120)
-        wire.lasting_fault = None
-    assert lease.lost
+def test_it_is_lost_when_renewals_hang(api, client, wire, eager, monkeypatch):
+    with pytest.raises(LeaseLost, match="not renewed in time"), client.lease(SMALL, ttl=LONG, project_id="p") as lease:
+        wire.faults.append("hang")
+        eventually(lambda: not wire.faults)
+        assert not lease.lost
+        monkeypatch.setattr(leasing, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + LONG))
+        assert lease.wait()
+    assert used(api) == {}
 
 
 def test_a_release_that_fails_is_left_to_expire(wire, caplog):
