@@ -167,7 +167,7 @@ class ClaimOptions(TypedDict, total=False):
 class Choice(OnHost, AllocationRequest):
     project_id: str
     user_id: str
-    consumer_type: str
+    consumer_type: str | None
     request: str
     strategy: str
     prefer: list[str]
@@ -188,14 +188,15 @@ class RunnerUp(OnHost):
 
 class ClaimPreview(Choice):
     consumer_uuid: str | None
-    score: float
+    score: NotRequired[float]
+    """Missing when the claim exists already."""
     why: str
     runners_up: list[RunnerUp]
 
 
 class Cordon(OnHost):
     reason: str
-    user_id: str | None
+    user_id: str
     created_at: str
 
 

@@ -54,7 +54,7 @@ def _list(args: argparse.Namespace) -> int:
     if args.format == "json":
         terminal.write_json({"cordons": cordons})
         return 0
-    rows = [(one["root_provider_name"], one["created_at"], one["user_id"] or "-", one["reason"]) for one in cordons]
+    rows = [(one["root_provider_name"], one["created_at"], one["user_id"], one["reason"]) for one in cordons]
     terminal.table(("HOST", "SINCE", "USER", "REASON"), sorted(rows))
     return 0
 
@@ -71,7 +71,7 @@ def _hosts(client: Client, typed: list[str]) -> dict[str, str]:
 
 def _provider(client: Client, text: str) -> Provider:
     """A name may look like a UUID, so names are tried first."""
-    if named := client.list_providers(name=text):
+    if text and (named := client.list_providers(name=text)):  # an empty name would match every provider
         return named[0]
     if uuid := canonical_uuid(text):
         return client.get_provider(uuid)

@@ -11,7 +11,7 @@ def show(claim: Claim | ClaimPreview) -> None:
 
 def show_preview(preview: ClaimPreview) -> None:
     _facts(preview)
-    terminal.facts({"score": f"{preview['score']:g}", "why": preview["why"]})
+    terminal.facts({"score": f"{preview['score']:g}" if "score" in preview else None, "why": preview["why"]})
     _allocations(preview)
     if others := preview["runners_up"]:
         terminal.say()

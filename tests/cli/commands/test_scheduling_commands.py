@@ -34,6 +34,7 @@ def test_claims(server, placement):
     made = json.loads(placement(*create, *options, "--format", "json"))
     assert [made[name] for name in ("consumer_type", "user_id", "strategy")] == ["TASK", "u", "pack"]
     assert placement(*create, *options) == placement("claim", "show", consumer)
+    assert "exists already" in placement(*create, *options, "--dry-run")
     assert made["expires_at"] not in placement("claim", "renew", consumer, "--ttl", "6000")
     assert "web, by zone" in placement(*create)
     assert "(HTTP 409)" in placement(*create, status=1)
@@ -48,6 +49,7 @@ def test_cordons(server, placement):
     server.provider("cell", other)
     add = ["cordon", "add", "--reason", NASTY]
     assert "No host is named 'typo'" in placement(*add, host, "typo", status=1)
+    assert "No host is named ''" in placement(*add, "", status=1)
     assert "'cell' is not a host, but a part of 'other'" in placement(*add, host, "cell", status=1)
     assert json.loads(placement("cordon", "list", "--format", "json")) == {"cordons": []}
     assert placement(*add, NASTY, host) == f"cordoned {SHOWN}\n"
