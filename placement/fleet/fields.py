@@ -23,7 +23,7 @@ _INVENTORY_KEYS = SchemaPart(fleet_schema.keys_of(fleet_schema.INVENTORY))
 _INVENTORY_FIELDS = {field: SchemaPart(part) for field, part in FIELD_SCHEMAS.items()}
 
 # An amount may end in .0, but 1.000 could be one or a thousand.
-_WHOLE = re.compile(r"([-+]?[0-9](?:_?[0-9]){0,30})(?:\.00?)?")
+WHOLE_NUMBER = re.compile(r"([-+]?[0-9](?:_?[0-9]){0,30})(?:\.00?)?")
 _DECIMAL = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 
 
@@ -120,7 +120,7 @@ def _number(field: str, value: Any, place: Place) -> Any:
     """Text is read as decimal, whatever zeros lead it."""
     is_whole = FIELD_SCHEMAS[field]["type"] == "integer"
     if isinstance(value, str):
-        if whole := _WHOLE.fullmatch(value):
+        if whole := WHOLE_NUMBER.fullmatch(value):
             value = int(whole[1])
         elif not is_whole and _DECIMAL.fullmatch(value):
             value = float(value)

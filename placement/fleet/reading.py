@@ -30,9 +30,7 @@ class Fleet(NamedTuple):
 
 def read_fleet(files: Iterable[tuple[str, bytes]], limits: DocumentLimits = DEFAULT_LIMITS) -> Fleet:
     """Reads (name, content) pairs as one fleet. The name is for errors, and its suffix tells JSON from YAML."""
-    return _checked(
-        ((source, one) for source, data in files for one in _parse(source, data, _format(source, data), limits)), limits
-    )
+    return _checked(((source, one) for source, data in files for one in parse_file(source, data, limits)), limits)
 
 
 def read_body(data: bytes, text_format: str, limits: DocumentLimits = DEFAULT_LIMITS) -> Fleet:
@@ -43,6 +41,11 @@ def read_body(data: bytes, text_format: str, limits: DocumentLimits = DEFAULT_LI
 def check_fleet(document: Any, limits: DocumentLimits = DEFAULT_LIMITS) -> Fleet:
     """For JSON that is already parsed, to a depth of at most `limits.max_nesting`."""
     return _checked([("", document)], limits)
+
+
+def parse_file(source: str, data: bytes, limits: DocumentLimits) -> list[Any]:
+    """Its documents, unchecked: one at least."""
+    return _parse(source, data, _format(source, data), limits)
 
 
 def _checked(documents: Iterable[tuple[str, Any]], limits: DocumentLimits) -> Fleet:

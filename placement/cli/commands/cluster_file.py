@@ -4,18 +4,16 @@ YAML is read as text, so a field's type comes from here. Only the shape is check
 rules about values are the server's.
 """
 
-import re
 from typing import Any, cast
 
 from placement.cli.commands.questions import query_in
 from placement.client import ClusterSpec
 from placement.fleet import DocumentLimits, Place
-from placement.fleet.fields import as_text
+from placement.fleet.fields import WHOLE_NUMBER, as_text
+from placement.fleet.reading import parse_file
 from placement.fleet.schema import LIST, SchemaPart, keys_of
-from placement.fleet.yaml_text import parse_yaml, place_of
+from placement.fleet.yaml_text import place_of
 from placement.model import schema
-from placement.model.errors import Invalid, PastLimit
-from placement.model.json_text import parse_json
 
 
 class _Limits(DocumentLimits):
@@ -26,9 +24,6 @@ class _Limits(DocumentLimits):
 
 LIMITS = _Limits(max_bytes=2**20)
 
-_STARTS_LIKE_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"')
-# A count may end in .0, but 1.000 could be one or a thousand.
-_WHOLE = re.compile(r"([-+]?[0-9](?:_?[0-9]){0,30})(?:\.00?)?")
 _TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _TRUE_OR_FALSE = SchemaPart({"enum": ["true", "false"]})
 
@@ -54,28 +49,15 @@ SHAPE: schema.Schema = {
 def read_cluster(source: str, data: bytes) -> ClusterSpec:
     """`source` is the file's name: for errors, and its suffix tells JSON from YAML."""
     place = Place(source)
-    document = _parse(data, place)
+    document, *more = parse_file(source, data, LIMITS)
+    if more:
+        raise place.error(f"A cluster file holds one cluster, but this has {1 + len(more)} YAML documents.")
     if not isinstance(document, dict):
         raise place.error("A cluster file is a mapping with the keys name and node_groups.")
     cluster = cast(ClusterSpec, _typed(document, SHAPE, place))
     for group in cluster["node_groups"]:
         group["request"] = query_in(group["request"])
     return cluster
-
-
-def _parse(data: bytes, place: Place) -> Any:
-    name = place.source.lower()
-    if name.endswith(".json") or (not name.endswith((".yaml", ".yml")) and _STARTS_LIKE_JSON.match(data)):
-        try:
-            return parse_json(data, LIMITS.max_nesting)
-        except Invalid as error:
-            raise place.error(LIMITS.too_deep if isinstance(error, PastLimit) else error.detail) from None
-    documents = parse_yaml(data, place.source, LIMITS)
-    if len(documents) > 1:
-        raise place.error(f"A cluster file holds one cluster, but this has {len(documents)} YAML documents.")
-    if not documents:
-        raise place.error("The document is empty.")
-    return documents[0]
 
 
 def _typed(value: Any, shape: schema.Schema, place: Place) -> Any:
@@ -93,7 +75,7 @@ def _typed(value: Any, shape: schema.Schema, place: Place) -> Any:
             return _TRUTHS[word]
         case "integer":
             value = str(value) if isinstance(value, int | float) else value  # so that JSON reads as YAML does
-            if isinstance(value, str) and (whole := _WHOLE.fullmatch(value)):
+            if isinstance(value, str) and (whole := WHOLE_NUMBER.fullmatch(value)):
                 return int(whole[1])
         case "string":
             value = as_text(value)
