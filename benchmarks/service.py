@@ -25,9 +25,7 @@ def measure(stage: Stage) -> None:
     for clients in 1, 4:
         with stage.rivals(_FLAT, workers=clients) as (_, *servers):
             ours, theirs = (_decisions_a_second(server.port, clients) for server in servers)
-        print(
-            f"queries with a claim a second, {clients} clients and workers: {ours:.1f}, peer {theirs:.2f}, {ours / theirs:.1f}x"
-        )
+        print(f"query and claim, {clients} workers: {ours:.1f} a second, peer {theirs:.2f}, {ours / theirs:.1f}x")
     with stage.rivals(_FLAT) as (roots, *servers):
         hosts = stage.draw.sample(roots, min(50, len(roots)))
         for read in "?in_tree={}", *(f"/{{}}/{part}" for part in _READS):

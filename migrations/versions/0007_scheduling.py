@@ -35,3 +35,6 @@ def upgrade() -> None:
     )
     if "within_label" not in {one["name"] for one in sa.inspect(op.get_bind()).get_columns("engine_node_groups")}:
         op.add_column("engine_node_groups", sa.Column("within_label", sa.String(200)))
+    index = "engine_node_group_members_consumer_idx"
+    if index not in {one["name"] for one in sa.inspect(op.get_bind()).get_indexes("engine_node_group_members")}:
+        op.create_index(index, "engine_node_group_members", ["consumer_uuid"])

@@ -24,6 +24,7 @@ from placement.api.extensions import (
     insight,
     monitoring,
     node_groups,
+    plans,
     trees,
 )
 from placement.api.http import openapi
@@ -44,6 +45,7 @@ ROUTES: list[Route] = [
     *cordons.routes,
     *node_groups.routes,
     *clusters.routes,
+    *plans.routes,
     *fleet.routes,
     *monitoring.routes,
     *console.routes,

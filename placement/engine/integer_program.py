@@ -12,6 +12,7 @@ _CALL_COST, _VARIABLE_COST, _TERM_COST, _NODE_COST = 5000, 100, 4, 300
 _COSTLY_VARIABLES = 500
 """Programs with more are about pools. Those are nearly flows, and seldom need the cuts that make a packing costly."""
 _MAX_NODES = 500
+_INFEASIBLE = 2
 _MAX_SECONDS = 5
 """A backstop. Nodes bound the work, so that a busy server gives the same answer as an idle one."""
 _EXACT_UP_TO = 10**7
@@ -38,6 +39,8 @@ class IntegerProgram:
         self._gains: list[int] = []
         self._most: list[float] = []
         self._rows: list[_Row] = []
+        self.is_refuted = False
+        """Whether `maximize` has proved that it has no solution."""
 
     def variable(self, most: int = UNBOUNDED.claims, gain: int = 0) -> int:
         self._gains.append(gain)
@@ -50,19 +53,20 @@ class IntegerProgram:
         low, high = -math.inf if least is None else -(-least // unit), math.inf if most is None else most // unit
         self._rows.append(_Row({variable: factor // unit for variable, factor in terms.items()}, low, high))
 
-    def maximize(self, budget: Budget) -> Optimum | None:
+    def maximize(self, budget: Budget, nodes: int = _MAX_NODES) -> Optimum | None:
         """The best solution found. None if there is none, or the budget does not allow for the attempt."""
         size = sum(len(row.terms) for row in self._rows)
         cost = _CALL_COST + _VARIABLE_COST * min(len(self._gains), _COSTLY_VARIABLES) + _TERM_COST * size
         if not self._gains or not budget.allows_optional(cost):
             return None
         node_cost = _NODE_COST + size // 4
-        result = self._solve(nodes=max(1, min(_MAX_NODES, budget.optional // node_cost)))
+        result = self._solve(nodes=max(1, min(nodes, budget.optional // node_cost)))
         budget.optional -= node_cost * (result.mip_node_count or 0)
+        trusted = all(abs(limit) <= _EXACT_UP_TO for row in self._rows for limit in row[1:] if math.isfinite(limit))
+        self.is_refuted = trusted and result.status == _INFEASIBLE
         if result.x is None or not self._is_met(values := [round(value) for value in result.x]):
             return None
         gain = sum(map(int.__mul__, values, self._gains))
-        trusted = all(abs(limit) <= _EXACT_UP_TO for row in self._rows for limit in row[1:] if math.isfinite(limit))
         proven = trusted and math.isfinite(result.mip_dual_bound)
         return Optimum(
             values, gain, max(gain, math.floor(0.01 - result.mip_dual_bound)) if proven else UNBOUNDED.claims

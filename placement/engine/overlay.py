@@ -36,6 +36,13 @@ Take = tuple[Provider, str, int]
 """An amount of a class from a provider."""
 
 
+def allocations_of(takes: Iterable[Take]) -> dict[str, dict[str, int]]:
+    given: dict[str, dict[str, int]] = {}
+    for provider, name, amount in takes:
+        given.setdefault(provider.uuid, {})[name] = amount
+    return given
+
+
 class Overlay:
     """Costs what is booked on it, however large the fleet. To undo all of it, drop it."""
 

@@ -108,6 +108,11 @@ def even_additions(counts: Mapping[Key, int], more: int) -> dict[Key, int]:
     return added
 
 
+def with_missing_members(counts: Mapping[Key, int], missing: int) -> dict[Key, int]:
+    """Each counts where it would be put, so a gap that a scale would mend breaks no rule."""
+    return {domain: counts[domain] + more for domain, more in even_additions(counts, missing).items()}
+
+
 class Violation(NamedTuple):
     field: str
     rule: str

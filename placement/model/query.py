@@ -59,6 +59,8 @@ class RequestGroup:
     """Providers that the unsuffixed group may add for their traits alone. Only explanations ask for any."""
     can_split: int = 1
     """The most providers that may serve a suffixed group between them."""
+    below_root: bool = False
+    """Whether a root cannot serve it. Only plans ask for that, of a cell."""
 
     @property
     def is_split(self) -> bool:
@@ -123,6 +125,9 @@ class Query:
 
     def in_any_tree(self) -> "Query":
         return replace(self, groups=tuple(replace(one, in_tree=None) if one.in_tree else one for one in self.groups))
+
+    def in_tree(self, uuid: str) -> "Query":
+        return replace(self, groups=tuple(replace(one, in_tree=one.in_tree or uuid) for one in self.groups))
 
     def joined(self, other: "Query") -> "Query | None":
         """With the conditions of a query that takes the same amounts. None if they put a group in different trees."""

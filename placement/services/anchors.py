@@ -2,7 +2,7 @@
 
 import itertools
 import random
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 
 from placement.db.core.transaction import Transaction
 from placement.db.index import loader, narrowing
@@ -19,14 +19,14 @@ _UNKNOWN_CLASS = "Invalid resource class in resources parameter"
 
 def checked(tx: Transaction, query: Query) -> Query:
     """As the engine takes it: every name exists, and labels have become aggregates."""
-    _check_names(tx, query)
+    check_names(tx, query)
     return labels.resolved(tx, query)
 
 
-def _check_names(tx: Transaction, query: Query) -> None:
+def check_names(tx: Transaction, query: Query, assumed: Set[str] = frozenset()) -> None:
     """Refuses a query that names a class or trait that does not exist. The standard ones always do."""
-    vocabulary.class_ids(tx, query.class_names.difference(STANDARD_CLASSES), _UNKNOWN_CLASS)
-    vocabulary.trait_ids(tx, query.trait_names - STANDARD_TRAITS)
+    vocabulary.class_ids(tx, query.class_names.difference(STANDARD_CLASSES, assumed), _UNKNOWN_CLASS)
+    vocabulary.trait_ids(tx, query.trait_names - STANDARD_TRAITS - assumed)
 
 
 def load_pools(tx: Transaction) -> Pools:
@@ -66,7 +66,7 @@ def _in_named_anchor(query: Query, pools: Pools) -> str | None:
 
 def _pages(tx: Transaction, query: Query, pools: Pools, wanted: int | None) -> Iterable[Sequence[Sequence[int]]]:
     if uuid := _in_named_anchor(query, pools):
-        _check_names(tx, query)
+        check_names(tx, query)
         return [narrowing.version_of_tree_with(tx, uuid)]
     class_ids = vocabulary.class_ids(tx, query.class_names, _UNKNOWN_CLASS)
     conditions = conditions_for(query, pools, class_ids, vocabulary.trait_ids(tx, query.trait_names))

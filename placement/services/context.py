@@ -11,7 +11,7 @@ import cachetools
 from placement.db.core.transaction import Transaction
 from placement.db.store import recent_requests
 from placement.engine.columns.blocks import Columns
-from placement.engine.columns.mix import Mix
+from placement.engine.columns.mix import Mix, sample_of
 from placement.engine.columns.outlook import Outlook
 from placement.engine.search.compiled import CompiledQuery
 from placement.model.errors import Invalid
@@ -21,7 +21,7 @@ from placement.query.parsing import parse_query_string
 from placement.services import labels
 
 _SHAPES = 64
-"""The mix is so many of the commonest recent requests."""
+"""The mix is so many of the recent requests."""
 _STALE_SHARE = 8
 """The mix is read again once the fleet has had an eighth as many writes as there are recent requests."""
 
@@ -49,15 +49,15 @@ class Context:
     def _current_mix(self, tx: Transaction, writes: int) -> Mix:
         with self._reading_mix:
             if writes not in self._mix_holds_for:
-                requests, known = recent_requests.commonest(tx, _SHAPES)
-                counts = self._compiled_counts(tx, requests)
+                requests = recent_requests.counts(tx)
+                counts = self._compiled_counts(tx, sample_of(requests, _SHAPES))
                 total = sum(counts.values())
                 self._mix = Mix({compiled: count / total for compiled, count in counts.items()}, self._mix)
-                self._mix_holds_for = range(writes, writes + max(1, known // _STALE_SHARE))
+                self._mix_holds_for = range(writes, writes + max(1, sum(requests.values()) // _STALE_SHARE))
             return self._mix
 
-    def _compiled_counts(self, tx: Transaction, requests: Mapping[str, int]) -> dict[CompiledQuery, int]:
-        counts: dict[CompiledQuery, int] = {}
+    def _compiled_counts(self, tx: Transaction, requests: Mapping[str, float]) -> dict[CompiledQuery, float]:
+        counts: dict[CompiledQuery, float] = {}
         for request, count in requests.items():
             try:
                 query = self.parse(tx, request).in_any_tree().on_enabled_hosts()

@@ -38,8 +38,12 @@ def explain_among(
 
 def capacity(tx: Transaction, query: Query, budget: int, label_key: str | None) -> tuple[counting.Capacity, list[str]]:
     """With sentences about what the counts leave out."""
-    query = anchors.checked(tx, query)
-    snapshot = snapshots.whole_fleet(tx)
+    return capacity_of(anchors.checked(tx, query), snapshots.whole_fleet(tx), budget, label_key)
+
+
+def capacity_of(
+    query: Query, snapshot: Snapshot, budget: int, label_key: str | None
+) -> tuple[counting.Capacity, list[str]]:
     label = HostLabel(snapshot.labels, label_key)
     value_of = None if label_key is None else lambda tree: label.of(tree) or UNLABELLED
     found = counting.capacity(query, snapshot, Budget(budget), value_of)

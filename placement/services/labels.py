@@ -48,19 +48,23 @@ class HostLabel:
         return f"No aggregate has a label with the key {self._key}.{did_you_mean(self._key, self._keys)}"
 
 
-def resolved(tx: Transaction, query: Query) -> Query:
-    """With the aggregates' UUIDs in place of their labels."""
+def resolved(tx: Transaction, query: Query, assumed: Mapping[str, Label] | None = None) -> Query:
+    """With the aggregates' UUIDs in place of their labels: the stored ones, unless others are `assumed`."""
     wanted = {Label(*parse_label(name)) for name in query.aggregate_uuids if is_label(name)}
     if not wanted:
         return query
-    found = labels.aggregates_named(tx, wanted)
+    found = (
+        {label: uuid for uuid, label in assumed.items() if label in wanted}
+        if assumed
+        else labels.aggregates_named(tx, wanted)
+    )
     if unknown := wanted.difference(found):
-        raise BadQueryValue(_no_such_label(min(unknown), labels.by_aggregate(tx)))
+        raise BadQueryValue(no_such_label(min(unknown), assumed or labels.by_aggregate(tx)))
     uuids = {format_label(*label): uuid for label, uuid in sorted(found.items())}
     return replace(query.renaming_aggregates(uuids), labels=tuple((uuid, text) for text, uuid in uuids.items()))
 
 
-def _no_such_label(label: Label, named: Mapping[str, Label]) -> str:
+def no_such_label(label: Label, named: Mapping[str, Label]) -> str:
     text, values = format_label(*label), sorted(one.value for one in named.values() if one.key == label.key)
     known = sorted(format_label(*one) for one in named.values() if not values or one.key == label.key)
     others = f" The values of {label.key} are {listed(values)}." if values else " GET /aggregates lists the labels."

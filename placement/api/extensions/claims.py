@@ -24,7 +24,7 @@ def create_claim(call: Call) -> webob.Response:
     order = _order(call)
     try:
         if call.parameters.flag("dry_run"):
-            preview = call.database.read(claiming.preview, call.context, order)
+            preview = claiming.preview(call.database, call.context, order)
             return call.json(claims_json.preview_view(preview), modified=None)
         state, is_new = claiming.claim(call.database, call.context, order)
     except NoCandidate as error:

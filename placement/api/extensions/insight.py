@@ -32,7 +32,7 @@ def explain(call: Call) -> webob.Response:
     explanation = call.database.read(insight.explain, query, call.settings.search.budget, limits.max_query_groups)
     view = insight_json.explanation_view(explanation, call.parameters)
     view["suggestions"] = [one for one in view["suggestions"] if len(one["query"]) <= limits.max_query_bytes]
-    return _answer(call, view)
+    return counted_answer(call, view)
 
 
 @routes.add(
@@ -48,10 +48,10 @@ def capacity(call: Call) -> webob.Response:
     by = call.parameters.one("by")
     key = None if by is None else check_key(by)
     found, notes = call.database.read(insight.capacity, query, call.settings.search.budget, key)
-    return _answer(call, insight_json.capacity_view(found, notes))
+    return counted_answer(call, insight_json.capacity_view(found, notes))
 
 
-def _answer(call: Call, view: dict[str, Any]) -> webob.Response:
+def counted_answer(call: Call, view: dict[str, Any]) -> webob.Response:
     response = call.json(view)
     if view["truncated"]:
         response.headers[TRUNCATED_HEADER] = "budget"

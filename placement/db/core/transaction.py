@@ -21,6 +21,8 @@ KEYS: sa.BindParameter[Any] = sa.bindparam("keys", expanding=True)
 """Stands for the list in `column.in_(KEYS)`, in statements run by `rows_in` and `run_in`."""
 
 _KEYS_PER_STATEMENT = 2000
+MANY_KEYS = 10_000
+"""With more, reading a whole table is quicker than asking for them."""
 
 
 class Retry(Exception):

@@ -1,6 +1,7 @@
 """Consumers and their allocations."""
 
 import functools
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
@@ -12,6 +13,9 @@ from placement.db.core.transaction import KEYS, Retry, Transaction
 from placement.db.store import catalog, placed_claims
 from placement.db.tables import allocations, consumer_types, consumers, projects, providers, resource_classes, users
 from placement.model.records import Allocation, Claim, Consumer, Usage
+
+Holding = tuple[int, int, int]
+"""A provider id, a class id and an amount."""
 
 _WITH_OWNERS = (
     consumers.join(projects, projects.c.id == consumers.c.project_id)
@@ -46,6 +50,14 @@ _OF_CONSUMERS = Prepared(_ALLOCATIONS.where(allocations.c.consumer_id.in_(KEYS))
 _ON_PROVIDERS = Prepared(_ALLOCATIONS.where(allocations.c.resource_provider_id.in_(KEYS)))
 _PROVIDERS_IN_USE = (
     sa.select(allocations.c.resource_provider_id).where(allocations.c.resource_provider_id.in_(KEYS)).distinct()
+)
+_HELD = sa.select(
+    allocations.c.consumer_id, allocations.c.resource_provider_id, allocations.c.resource_class_id, allocations.c.used
+)
+_HOLDINGS = Prepared(_HELD)
+_user = allocations.alias("user_of_provider")
+_HOLDINGS_OF_USERS = _HELD.where(
+    allocations.c.consumer_id.in_(sa.select(_user.c.consumer_id).where(_user.c.resource_provider_id.in_(KEYS)))
 )
 _UPDATE = consumers.update().where(consumers.c.uuid == sa.bindparam("consumer"))
 _DELETE = consumers.delete().where(consumers.c.uuid.in_(KEYS))
@@ -82,6 +94,15 @@ def allocations_of(tx: Transaction, consumer_uuids: Iterable[str]) -> list[Alloc
 
 def allocations_on(tx: Transaction, provider_ids: Iterable[int]) -> list[Allocation]:
     return list(map(Allocation._make, tx.rows_in(_ON_PROVIDERS, provider_ids)))
+
+
+def holdings(tx: Transaction, provider_ids: Iterable[int] | None) -> dict[str, list[Holding]]:
+    """All that each consumer holds, in one order: of those that use any of these providers, or of everyone."""
+    rows = tx.rows(_HOLDINGS) if provider_ids is None else set(tx.rows_in(_HOLDINGS_OF_USERS, provider_ids))
+    found = defaultdict(list)
+    for consumer, provider_id, class_id, used in rows:
+        found[consumer].append((provider_id, class_id, used))
+    return {consumer: sorted(found[consumer]) for consumer in sorted(found)}
 
 
 def providers_in_use(tx: Transaction, provider_ids: Iterable[int]) -> set[int]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import orjson
 import sqlalchemy as sa
 
-from placement.db.core.transaction import KEYS, Transaction
+from placement.db.core.transaction import KEYS, MANY_KEYS, Transaction
 from placement.db.tables import allocations, node_group_members, node_groups, resource_classes
 from placement.model.labels import Label, format_label, parse_label
 from placement.model.node_groups import Member, NodeGroup, Spread
@@ -90,6 +90,14 @@ def members_of(tx: Transaction, group_uuids: Collection[str]) -> dict[str, list[
     for group, position, consumer, root, planned in sorted(tx.rows_in(_MEMBERS, group_uuids)):
         found[group].append(MemberRow(position, consumer, Planned(root, **orjson.loads(planned))))
     return found
+
+
+def groups_of(tx: Transaction, consumer_uuids: Collection[str]) -> set[str]:
+    statement = sa.select(_members.consumer_uuid, _members.group_uuid)
+    is_listed = _members.consumer_uuid.in_(KEYS)
+    many = len(consumer_uuids) > MANY_KEYS
+    rows = tx.rows(statement) if many else tx.rows_in(statement.where(is_listed), consumer_uuids)
+    return {group for consumer, group in rows if consumer in consumer_uuids}
 
 
 def consumers_of(tx: Transaction, group_uuids: Iterable[str]) -> list[str]:

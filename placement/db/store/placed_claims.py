@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from placement.db.core.clock import NOW
 from placement.db.core.locks import digest
 from placement.db.core.prepared import Prepared
-from placement.db.core.transaction import KEYS, Transaction
+from placement.db.core.transaction import KEYS, MANY_KEYS, Transaction
 from placement.db.tables import claims, consumers
 from placement.model.claims import Apart, StoredClaim, Wish
 from placement.model.records import Planned
@@ -38,7 +38,18 @@ def find(tx: Transaction, uuid: str) -> StoredClaim | None:
 
 
 def kept_apart(tx: Transaction, project_id: str, key: str) -> list[StoredClaim]:
-    return [_decoded(*row) for row in tx.rows(_KEPT_APART, apart=digest(project_id, key))]
+    return with_apart_number(tx, digest(project_id, key))
+
+
+def with_apart_number(tx: Transaction, number: int) -> list[StoredClaim]:
+    return [_decoded(*row) for row in tx.rows(_KEPT_APART, apart=number)]
+
+
+def among(tx: Transaction, uuids: Collection[str]) -> list[tuple[StoredClaim, int | None]]:
+    """Each with the number that it shares with those that it is kept apart from."""
+    statement = _LIVE.add_columns(claims.c.apart)
+    rows = tx.rows(statement) if len(uuids) > MANY_KEYS else tx.rows_in(statement.where(_LISTED), uuids)
+    return [(_decoded(*row[:3]), row[3]) for row in rows if row[0] in uuids]
 
 
 def insert(tx: Transaction, uuid: str, project_id: str, wish: Wish, planned: Planned) -> None:

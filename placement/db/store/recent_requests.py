@@ -11,12 +11,7 @@ MAX_LENGTH = 2000
 
 _OVERWRITE = Prepared(recent_requests.update().where(recent_requests.c.slot == sa.bindparam("at")))
 _FILL = Prepared(recent_requests.insert().inline())
-_COUNTS = Prepared(
-    sa.select(recent_requests.c.request, sa.func.count(), sa.func.sum(sa.func.count()).over())
-    .group_by(recent_requests.c.request)
-    .order_by(sa.func.count().desc(), sa.func.min(recent_requests.c.slot))
-    .limit(sa.bindparam("most", type_=sa.Integer))
-)
+_COUNTS = Prepared(sa.select(recent_requests.c.request, sa.func.count()).group_by(recent_requests.c.request))
 
 
 def record(tx: Transaction, turn: int, request: str) -> None:
@@ -24,7 +19,5 @@ def record(tx: Transaction, turn: int, request: str) -> None:
         tx.run(_FILL, slot=turn % SLOTS, request=request)
 
 
-def commonest(tx: Transaction, most: int) -> tuple[dict[str, int], int]:
-    """With how often each stands in the ring; and how many slots are filled."""
-    rows = tx.rows(_COUNTS, most=most)
-    return {request: count for request, count, _ in rows}, int(rows[0][2]) if rows else 0
+def counts(tx: Transaction) -> dict[str, int]:
+    return dict(tx.rows(_COUNTS))

@@ -1,5 +1,6 @@
 """The requests that are likely to follow, to keep room for."""
 
+import zlib
 from collections import defaultdict
 from collections.abc import Mapping
 
@@ -7,6 +8,17 @@ from placement.engine.columns.blocks import Block
 from placement.engine.columns.footprint import Footprint, PoolClasses
 from placement.engine.columns.worth import Worth
 from placement.engine.search.compiled import CompiledQuery
+
+
+def sample_of(counts: Mapping[str, int], size: int) -> dict[str, float]:
+    """The common requests with their counts, and some of the rare ones that stand for the rest.
+
+    It is Duffield, Lund and Thorup's priority sampling, with a digest for chance, so that all workers draw alike.
+    """
+    priorities = {text: count * 2**32 / (zlib.crc32(text.encode()) + 1) for text, count in counts.items()}
+    ranked = sorted(priorities, key=priorities.__getitem__, reverse=True)
+    threshold = priorities[ranked[size]] if len(ranked) > size else 0
+    return {text: max(counts[text], threshold) for text in ranked[:size]}
 
 
 class Mix:

@@ -1,7 +1,7 @@
 """What a score may know of the whole fleet."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from placement.engine.columns.blocks import Block, Columns, Totals
@@ -37,11 +37,13 @@ class Outlook:
     def footprint(self, compiled: CompiledQuery, block: Block) -> Footprint:
         return Footprint(compiled, block, self.pool_classes)
 
+    def footprints(self, compiled: CompiledQuery, blocks: Iterable[Block]) -> list[Footprint]:
+        """On those of the blocks that could serve it."""
+        needed = compiled.query.class_names.difference(*self.pool_classes)
+        found = (self.footprint(compiled, block) for block in blocks if needed <= block.stocks_of.keys())
+        return [footprint for footprint in found if footprint.suitable.any()]
+
     def prospects(self, compiled: CompiledQuery) -> Prospects:
         """The caller holds the columns' lock for as long as it measures them."""
         self.columns.update(self.snapshot)
-        pooled = frozenset[str]().union(*self.pool_classes)
-        needed = compiled.query.class_names - pooled
-        return Prospects(
-            [self.footprint(compiled, one) for one in self.columns.blocks if needed <= one.stocks_of.keys()]
-        )
+        return Prospects([(one, one.block.rows) for one in self.footprints(compiled, self.columns.blocks)])

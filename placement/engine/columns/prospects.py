@@ -11,8 +11,8 @@ _FIRST_BATCHES = (1, 32, 1024)
 
 
 class Prospects:
-    def __init__(self, footprints: Sequence[Footprint]) -> None:
-        self._parts = [(one, one.block.rows) for one in footprints if one.suitable.any()]
+    def __init__(self, parts: Sequence[tuple[Footprint, Rows]]) -> None:
+        self._parts = parts
         self._starts = np.cumsum([0, *[len(rows.root_ids) for _, rows in self._parts]])
         self.root_ids: Integers = np.concatenate([np.empty(0, np.intp), *[rows.root_ids for _, rows in self._parts]])
         self.has_room = self.each(Footprint.has_room, bool)

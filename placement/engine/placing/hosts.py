@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from placement.engine.budget import GaveUp
-from placement.engine.overlay import Balance, Overlay, Take
+from placement.engine.overlay import Balance, Overlay, Take, allocations_of
 from placement.engine.placing.components import Component, Splitter, Way
 from placement.engine.search.host_class import HostClass
 from placement.engine.search.problem import Assignment, members
@@ -48,10 +48,7 @@ class Booking(NamedTuple):
 
     @property
     def allocations(self) -> dict[str, dict[str, int]]:
-        given: dict[str, dict[str, int]] = {}
-        for provider, name, amount in self.takes:
-            given.setdefault(provider.uuid, {})[name] = amount
-        return given
+        return allocations_of(self.takes)
 
     @property
     def mappings(self) -> dict[str, list[str]]:

@@ -6,9 +6,9 @@ from placement.model.tree import Tree
 
 
 class Load:
-    """Counts only the stocks that the request could take from."""
+    """Its fullness counts only the stocks that the request could take from."""
 
-    __slots__ = ("_overlay", "_sums", "host", "members")
+    __slots__ = ("_overlay", "_sums", "_touched", "host", "members")
 
     def __init__(self, host: Host, overlay: Overlay, members: int) -> None:
         self.host, self._overlay = host, overlay
@@ -16,6 +16,7 @@ class Load:
         """How many of those being placed together it has."""
         self._sums: dict[int, dict[str, list[int]]] = {}
         """By the top of a subtree and by class, usage and capacity."""
+        self._touched: set[int] | None = None
         host_class, providers = host.host_class, host.tree.providers
         for at, name in host_class.stocks[: host_class.own_stocks]:
             stock = overlay.stock(providers[at], name)
@@ -35,6 +36,15 @@ class Load:
         pool = host_class.provider(self.host.tree, position)
         balances = [self._overlay.balance(pool, name) for name in pool.stocks if name in host_class.compiled.steps]
         return max([1 - one.free / one.stock.capacity for one in balances if one.stock.capacity > 0], default=0.0)
+
+    def is_touched(self, position: int) -> bool:
+        """Whether anything in this provider's subtree is used, of any class."""
+        if self._touched is None:
+            lineages, stock = self.host.tree.layout.shape.lineages, self._overlay.stock
+            providers = enumerate(self.host.tree.providers)
+            used = (at for at, one in providers if any(stock(one, name).used for name in one.stocks))
+            self._touched = {top for at in used for top in lineages[at]}
+        return position in self._touched or any(used for used, _ in self._sums.get(position, {}).values())
 
     def lineage(self, position: int) -> tuple[int, ...]:
         """A provider and its ancestors, upwards, without the root that they all have."""

@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from placement.engine.budget import Budget
+from placement.engine.budget import Budget, GaveUp
 from placement.engine.integer_program import IntegerProgram
 from placement.engine.overlay import Balance, Overlay
 from placement.engine.placing.components import Way
@@ -30,9 +30,9 @@ class _Variables(NamedTuple):
 
 
 def place_together(wanted: Sequence[Wanted], overlay: Overlay, budget: Budget) -> list[list[Booking]] | None:
-    """All of the claims, or None: they do not fit, or the problem is too large. It books nothing."""
+    """All of the claims, or None if they do not fit. It books nothing. Raises `GaveUp` if the problem is too large."""
     if sum(len(one.hosts) for one in wanted) > _MAX_HOSTS:
-        return None
+        raise GaveUp
     program, balances_of = IntegerProgram(), Balances(overlay.fork())
     uses: defaultdict[Balance, dict[int, int]] = defaultdict(dict)
     found: list[list[_Variables]] = []
@@ -43,7 +43,7 @@ def place_together(wanted: Sequence[Wanted], overlay: Overlay, budget: Budget) -
             for component in host.components:
                 balances = balances_of(component, host.tree)
                 if (ways := component.fitting_ways(balances)) is None or not budget.allows_optional(len(ways)):
-                    return None
+                    raise GaveUp
                 variables.ways.append({way: program.variable(way.times(balances, count)) for way in ways})
                 program.require(dict.fromkeys(variables.ways[-1].values(), 1) | {variables.claims: -1}, least=0, most=0)
                 for way, variable in variables.ways[-1].items():
@@ -60,7 +60,8 @@ def place_together(wanted: Sequence[Wanted], overlay: Overlay, budget: Budget) -
             rule.constrain(program, added)
     for balance, terms in uses.items():
         program.require(terms, most=balance.free)
-    optimum = program.maximize(budget)
+    if not (optimum := program.maximize(budget)) and not program.is_refuted:
+        raise GaveUp
     return optimum and [[booking for one in some for booking in _bookings(one, optimum.values)] for some in found]
 
 

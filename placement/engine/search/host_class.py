@@ -175,6 +175,8 @@ def _may_fill(kind: SlotKind, anchor: Tree, tree: Tree, provider: Provider) -> b
             return False
     if group.in_tree is not None and group.in_tree not in tree.uuids:
         return False
+    if group.below_root and provider.parent is None:
+        return False
     if not kind.unsuffixed:
         return group.traits.met_by(provider.traits) and group.aggregates.met_by(provider.aggregates)
     if tree.root_id == anchor.root_id:

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from placement.engine.budget import Budget
+from placement.engine.budget import Budget, GaveUp
 from placement.engine.overlay import Overlay
 from placement.engine.placing.hosts import Booking
 from placement.engine.placing.placer import Placed
+from placement.engine.placing.scores.least_allocated import LeastAllocated
+from placement.engine.placing.scores.most_allocated import MostAllocated
 from placement.engine.placing.together import Wanted, place_together
 from placement.model.node_groups import NodeGroup
 from placement.services.node_groups.growth import Growth
@@ -26,11 +28,30 @@ class Stuck(NamedTuple):
     placed: Placed
     after: Sequence[str]
     """The groups that had been placed."""
+    is_proven: bool = True
 
 
 def arrange(parts: Sequence[Part], exact: Budget) -> dict[str, list[Booking]] | Stuck:
-    """By group name. A group that falls short goes first in the next attempt, and at last the solver has a try."""
+    """By group name. What the groups' own strategies miss, another is tried for, and at last the exact solver."""
     order = sorted(parts, key=_choosiest_first)
+    if not isinstance(stuck := _in_some_order(order), Stuck) or not stuck.after:
+        return stuck
+    for strategy in LeastAllocated, MostAllocated:
+        alike = [(group, replace(one, score=strategy(one.query, one.score.outlook))) for group, one in order]
+        if not isinstance(outcome := _one_by_one(alike), Stuck):
+            return outcome
+    wanted = [
+        Wanted(one.placer.hosts, group.node_count, one.rules(group, (), group.node_count)) for group, one in order
+    ]
+    try:
+        found = place_together(wanted, parts[0][1].overlay, exact)
+    except GaveUp:
+        return stuck._replace(is_proven=False)
+    return {group.name: bookings for (group, _), bookings in zip(order, found, strict=True)} if found else stuck
+
+
+def _in_some_order(order: list[Part]) -> dict[str, list[Booking]] | Stuck:
+    """A group that falls short goes first in the next attempt."""
     tried: list[list[Part]] = []
     failures: list[Stuck] = []
     while order not in tried and len(tried) < _MAX_ORDERS:
@@ -39,11 +60,6 @@ def arrange(parts: Sequence[Part], exact: Budget) -> dict[str, list[Booking]] | 
         tried.append(order)
         failures.append(outcome)
         order = sorted(order, key=lambda part: part[0] is not outcome.group)
-    wanted = [
-        Wanted(one.placer.hosts, group.node_count, one.rules(group, (), group.node_count)) for group, one in tried[0]
-    ]
-    if found := place_together(wanted, parts[0][1].overlay, exact):
-        return {group.name: bookings for (group, _), bookings in zip(tried[0], found, strict=True)}
     return failures[0]
 
 

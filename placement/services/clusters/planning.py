@@ -23,6 +23,9 @@ from placement.services.node_groups.admission import Draft
 from placement.services.node_groups.planning import GroupChange
 from placement.services.node_groups.shortfall import Shortfall
 
+_SOLVER_BUDGETS = 10
+"""All domains share so many."""
+
 
 class ClusterDraft(NamedTuple):
     name: str
@@ -35,17 +38,18 @@ class Plans:
     """One for each domain that holds the cluster, best first: a change for each group, in the order of the draft."""
 
     def __init__(self, tx: Transaction, context: Context, draft: ClusterDraft) -> None:
-        self._tx, self._draft, self._exact = tx, draft, Budget(context.budget)
+        self._tx, self._draft, self._exact = tx, draft, Budget(_SOLVER_BUDGETS * context.budget)
         self._snapshot = snapshots.whole_fleet(tx)
         self._parts = self._admitted(context)
         check_name_is_free(tx, draft)
         self._failure: Stuck | Shortfall | None = None
+        self._is_proven = True
 
     def __iter__(self) -> Iterator[list[GroupChange]]:
         for parts in self._in_each_domain():
             if isinstance(outcome := arrange(parts, self._exact), Stuck):
                 outcome.growth.budget.check("whether the members have room")
-                self._failure = outcome
+                self._failure, self._is_proven = outcome, self._is_proven and outcome.is_proven
             else:
                 yield changes_for(parts, outcome)
 
@@ -54,13 +58,16 @@ class Plans:
         keys = " or ".join(self._draft.within)
         opening = f"No {keys} holds the cluster, and nothing was claimed. " if keys else ""
         if not isinstance(stuck := self._failure, Stuck):
-            return Shortfall(opening + (stuck.detail if stuck else f"No host has the label {keys}."), [])
+            detail = opening + (stuck.detail if stuck else f"No host has the label {keys}.")
+            return Shortfall(detail, [], stuck.extra if stuck else None)
         group = stuck.group
         error = shortfall.refusal(self._tx, GroupState(group, []), stuck.growth, stuck.placed)
         where = f" in {format_label(*group.within)}, the roomiest" if group.within else ""
         beside = f", beside {', '.join(map(repr, stuck.after))}" if stuck.after else ""
         detail = f"{opening}The group {group.name!r} found no room{where}{beside}. {error.detail}"
-        return Shortfall(detail, error.reports, {"node_group": group.name})
+        if not self._is_proven:
+            detail += " The exact solver gave up, so a cleverer packing might fit."
+        return Shortfall(detail, error.reports, {"node_group": group.name, "truncated": not self._is_proven})
 
     def _admitted(self, context: Context) -> list[Part]:
         parts, violations, draft = [], [], self._draft
@@ -105,7 +112,7 @@ class Plans:
                 detail = (
                     f"The group {group.name!r} cannot be spread in {format_label(*domain.label)}. {violation.detail}"
                 )
-                self._failure = Shortfall(detail, [])
+                self._failure = Shortfall(detail, [], {"node_group": group.name})
                 return None
             parts.append((replace(group, domains=settled, within=domain.label), growth))
         return parts

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from placement.model.errors import listed
 from placement.model.labels import format_label
-from placement.model.node_groups import GroupState, Violation, even_additions
+from placement.model.node_groups import GroupState, Violation, with_missing_members
 
 
 def violations_of(state: GroupState) -> list[Violation]:
@@ -27,7 +27,6 @@ def _crowded_hosts(state: GroupState) -> Iterator[Violation]:
 
 
 def _domains(state: GroupState) -> Iterator[Violation]:
-    """Members that are missing count where they would be put, so a gap that a scale would mend breaks no rule."""
     group, members = state
     if not (key := group.spread.label):
         return
@@ -35,7 +34,7 @@ def _domains(state: GroupState) -> Iterator[Violation]:
     counts.update(member.domain for member in members if member.domain and member.domain in counts)
     if strays := sorted({member.root_name for member in members if member.domain not in counts}):
         yield Violation("spread.label", "in_domains", f"Members are outside the group's domains, on {listed(strays)}.")
-    whole = {domain: counts[domain] + more for domain, more in even_additions(counts, state.missing).items()}
+    whole = with_missing_members(counts, state.missing)
     most, fewest = max(whole, key=whole.__getitem__), min(whole, key=whole.__getitem__)
     if whole[most] - whole[fewest] > group.spread.skew_allowed:
         yield Violation(

@@ -3,8 +3,9 @@
 import contextlib
 import itertools
 import uuid
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
 
 from placement.db.core import locks
 from placement.db.core.transaction import Transaction
@@ -16,11 +17,14 @@ from placement.model.claims import ClaimState, OtherClaim, StoredClaim, Wish
 from placement.model.errors import NotFound
 from placement.model.records import Claim, Owner, Planned
 from placement.model.snapshot import Snapshot
+from placement.query.parameters import Parameters
 from placement.services import claims
 from placement.services.commit import Overtaken, Proposal, commit
 from placement.services.context import Context
 from placement.services.scheduling import apartness, leases, lookup
 from placement.services.scheduling.deciding import Decision
+
+Result = TypeVar("Result")
 
 _RUNNERS_UP = 4
 
@@ -36,7 +40,7 @@ class Order(NamedTuple):
 class Preview(NamedTuple):
     state: ClaimState
     ranked: Sequence[Ranked]
-    """The winner and the runners-up. None if the claim exists."""
+    """The winner and the runners-up. Empty if the claim exists."""
 
 
 class _Exists(Exception):
@@ -53,20 +57,29 @@ def claim(database: Database, context: Context, order: Order) -> tuple[ClaimStat
         return _Attempt(context, order, Decision(tx, context, order.owner.project_id, order.wish)).proposal(spares)
 
     try:
-        with contextlib.suppress(OtherClaim):
-            return commit(database, propose), True
-        leases.end_all_due(database)  # the other may have run out a moment ago
-        return commit(database, propose), True
+        return _past_ended_leases(database, lambda: commit(database, propose)), True
     except _Exists as found:
         return found.state, False
 
 
-def preview(tx: Transaction, context: Context, order: Order) -> Preview:
+def preview(database: Database, context: Context, order: Order) -> Preview:
+    return _past_ended_leases(database, lambda: database.read(_preview, context, order))
+
+
+def _past_ended_leases(database: Database, attempt: Callable[[], Result]) -> Result:
+    """The consumer that is in the way may have run out a moment ago."""
+    with contextlib.suppress(OtherClaim):
+        return attempt()
+    leases.end_all_due(database)
+    return attempt()
+
+
+def _preview(tx: Transaction, context: Context, order: Order) -> Preview:
     if state := _existing(tx, context, order):
         return Preview(state, [])
     decision = Decision(tx, context, order.owner.project_id, order.wish)
     state = _state(order, order.consumer_uuid or "", decision, decision.booking)
-    return Preview(state, [decision.winner, *itertools.islice(decision.runners_up, _RUNNERS_UP)])
+    return Preview(state, [decision.winner, *itertools.islice(decision.runners_up(), _RUNNERS_UP)])
 
 
 def _existing(tx: Transaction, context: Context, order: Order) -> ClaimState | None:
@@ -76,11 +89,17 @@ def _existing(tx: Transaction, context: Context, order: Order) -> ClaimState | N
     with contextlib.suppress(NotFound):
         state = lookup.show(tx, context, order.consumer_uuid, lambda one: one.project_id == order.owner.project_id)
         wish = state.claim.wish
-        if wish.apart == order.wish.apart and sorted(wish.request.split("&")) == sorted(order.wish.request.split("&")):
+        if wish.apart == order.wish.apart and _meaning(wish.request) == _meaning(order.wish.request):
             return state
     raise OtherClaim(
         f"The consumer {order.consumer_uuid} exists, and was not made by this request. Release it, or use another UUID."
     )
+
+
+def _meaning(request: str) -> Counter[tuple[str, frozenset[str]]]:
+    """Whatever the order and the escaping."""
+    parameters = Parameters.parse(request).items()
+    return Counter((name, frozenset(value.split(","))) for name, values in parameters for value in values)
 
 
 def _state(order: Order, consumer_uuid: str, decision: Decision, booking: Booking) -> ClaimState:

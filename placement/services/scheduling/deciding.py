@@ -52,31 +52,43 @@ class Decision:
         self._rules = self.taken.rules(snapshot.labels) if self.taken else []
         root_of = functools.partial(anchors.named_root, tx, snapshot.pools)
         ranking = Ranking(context.outlook(tx, snapshot), BY_STRATEGY[wish.strategy], self._rules, self._budget, root_of)
-        self.runners_up = ranking.hosts(query, preferences)
-        """Best first. They can be read while the transaction lasts."""
-        self.winner, self.booking = next(self._bookings(), None) or self._refuse(tx, query)
+        self._ranked = ranking.hosts(query, preferences)
+        if not (found := next(self._bookings(), None)):
+            raise self._refusal(tx, query)
+        self.winner, self.booking = found
+
+    def runners_up(self) -> Iterator[Ranked]:
+        """Best first. They can be read once, while the transaction lasts."""
+        return self._ranked
 
     def spare_roots(self, count: int) -> set[int]:
         """The trees of so many runners-up that meet the same preferences, in different domains of `apart`."""
-        hosts = (one.tree for one in itertools.takewhile(lambda one: one.score is self.winner.score, self.runners_up))
+        hosts = (one.tree for one in itertools.takewhile(lambda one: one.score is self.winner.score, self._ranked))
         spares = itertools.islice(unique_everseen(hosts, self._rules[0].domain if self._rules else None), count)
-        placer = self._placer(self._snapshot, list(spares), self.winner)
+        placer = self._placer(self._snapshot, list(spares))
         bookings = placer.place_greedily(count, self.winner.score, [MaxPerHost(1, {})], {}).bookings
         return {tree.root_id for booking in bookings for tree in booking.trees}
 
     def again(self, locked: Snapshot, rules: Sequence[Rule]) -> Sequence[Booking]:
         """Among these trees alone, with the same preferences."""
-        return self._placer(locked, locked.trees, self.winner).place_greedily(1, self.winner.score, rules, {}).bookings
+        return self._placer(locked, locked.trees).place_greedily(1, self.winner.score, rules, {}).bookings
 
     def _bookings(self) -> Iterator[tuple[Ranked, Booking]]:
-        for one in self.runners_up:
-            for booking in self._placer(self._snapshot, [one.tree], one).place(1, one.score, (), {}).bookings:
-                yield one, booking
+        """A pool that is the host serves by itself if it can. One that is only passed on keeps no claims apart."""
+        for one in self._ranked:
+            query, overlay = one.score.query, Overlay(self._snapshot)
+            for wanted in [query.in_tree(one.tree.root.uuid), query] if one.tree.root.is_pool else [query]:
+                placer = Placer(wanted, overlay, Budget(self._context.budget), among=[one.tree])
+                for booking in placer.place(1, one.score, (), {}).bookings:
+                    is_passed_on = all(provider.uuid not in one.tree.uuids for provider, _, _ in booking.takes)
+                    if is_passed_on and self.taken and not self.taken.apart.label:
+                        return
+                    yield one, booking
 
-    def _placer(self, snapshot: Snapshot, among: Sequence[Tree], like: Ranked) -> Placer:
-        return Placer(like.score.query, Overlay(snapshot), Budget(self._context.budget), among=among)
+    def _placer(self, snapshot: Snapshot, among: Sequence[Tree]) -> Placer:
+        return Placer(self.winner.score.query, Overlay(snapshot), Budget(self._context.budget), among=among)
 
-    def _refuse(self, tx: Transaction, query: Query) -> tuple[Ranked, Booking]:
+    def _refusal(self, tx: Transaction, query: Query) -> NoCandidate:
         self._budget.check("whether there is a candidate")
         trees, context = self._snapshot.trees, self._context
         allowed = [tree for tree in trees if most_on(tree, self._rules) != 0]
@@ -85,8 +97,8 @@ class Decision:
         if self.taken and any(Search(query, self._snapshot.pools, Budget(context.budget)).viable(barred)):
             key, label = self.taken.apart
             where = f"lacks the label {label}, or shares its value with" if label else "already has"
-            raise NoCandidate(f"each host with room {where} a claim that has the apart key {key!r}", explanation)
-        raise NoCandidate(explanation.in_words() if trees else "there are no resource providers", explanation)
+            return NoCandidate(f"each host with room {where} a claim that has the apart key {key!r}", explanation)
+        return NoCandidate(explanation.in_words() if trees else "there are no resource providers", explanation)
 
 
 def _preference(tx: Transaction, context: Context, request: Query, number: int, text: str) -> Query:

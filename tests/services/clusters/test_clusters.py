@@ -69,6 +69,13 @@ def test_no_order_of_listing_changes_whether_the_groups_fit(api, providers, grou
     assert used(api) == {}
 
 
+def test_a_refusal_says_when_the_exact_solver_gave_up(make_api):
+    fleet(make_api(), hosts("h[1:3]", VCPU=5))
+    groups = part("a", 2, SMALL), part("b", 2, "resources=VCPU:3")
+    errors = [cluster(make_api(placement={"search_budget": budget}), *groups, expect=409) for budget in (600_000, 1)]
+    assert [(error["truncated"], "gave up" in error["detail"]) for error in errors] == [(False, False), (True, True)]
+
+
 def test_groups_compete_for_a_pool_too(api):
     fleet(api, hosts("h[1:2]", {"zone": "a"}, VCPU=8), hosts("addresses", {"zone": "a"}, POOL, IPV4_ADDRESS=3))
     request = "resources=VCPU:1,IPV4_ADDRESS:1"

@@ -92,7 +92,7 @@ def test_a_retry_gets_the_claim_as_it_is(api):
     uuids = fleet(api, hosts("host", VCPU=3))
     consumer, ordinary = new_uuid(), new_uuid()
     made = claim(api, consumer_uuid=consumer, ttl=600)
-    assert claim(api, expect=200, consumer_uuid=consumer.upper(), ttl=600) == made
+    assert claim(api, expect=200, consumer_uuid=consumer.upper(), request="resources=VCPU%3A2") == made
     api.claim({uuids["host"]: {"VCPU": 1}}, ordinary, project_id="p")
     others = [
         {"request": "resources=VCPU:1"},
@@ -130,6 +130,13 @@ def test_claims_with_one_key_share_no_host(api):
     claim(api, apart={"key": "web"}, project_id="other")
     api.call("DELETE", f"/allocations/{first['consumer_uuid']}", expect=204)
     assert host_of(api, apart={"key": "web"}) == first["root_provider_name"]
+
+
+def test_claims_that_a_pool_serves_alone_are_kept_on_different_pools(api):
+    fleet(api, hosts("h[1:2]", {"rack": "a"}, VCPU=1), hosts("pool[1:2]", {"rack": "a"}, POOL, DISK_GB=9))
+    made = [claim(api, "resources=DISK_GB:1", apart={"key": "copy"}, strategy="pack") for _ in range(2)]
+    assert [list(one["allocations"]) for one in made] == [[one["root_provider_uuid"]] for one in made]
+    claim(api, "resources=DISK_GB:1", 409, apart={"key": "copy"})
 
 
 def test_claims_with_one_key_share_no_value_of_the_label_where_they_are_now(api):

@@ -4,6 +4,7 @@ import pytest
 
 from placement.db import tables
 from placement.db.store import recent_requests
+from placement.engine.columns.mix import sample_of
 from placement.engine.placing.scores import least_stranded
 from tests import harness
 from tests.claims import claim, fleet, host_of, hosts, preview
@@ -68,3 +69,31 @@ def test_requests_whose_names_are_gone_do_no_harm(api, make_api):
     teach(api, "resources=VCPU:1&member_of=zone=a", 1)
     api.call("PUT", f"/aggregates/{api.get('/aggregates')['aggregates'][0]['uuid']}", {"label": None}, expect=200)
     assert host_of(make_api()) == "host"
+
+
+@pytest.mark.parametrize("gpu_work", [0, 2])
+def test_gpus_are_spared_rather_than_the_disks_of_the_other_hosts(api, gpu_work):
+    fleet(api, hosts("gpu[1:2]", VCPU=64, PGPU=8), hosts("cpu", VCPU=64, DISK_GB=1000))
+    teach(api, "resources=VCPU:8,PGPU:1", gpu_work)
+    assert host_of(api, "resources=VCPU:64") == "cpu"
+
+
+def test_a_device_in_use_goes_before_a_whole_one_on_a_fuller_host(api):
+    uuids = fleet(api, hosts("h[1:2]", children=[hosts("{parent}g[1:2]", VGPU=8)]))
+    api.claim({uuids["h1g1"]: {"VGPU": 8}})
+    api.claim({uuids["h2g1"]: {"VGPU": 4}})
+    assert list(claim(api, "resources=VGPU:4")["allocations"]) == [uuids["h2g1"]]
+
+
+@pytest.mark.parametrize("strategy", ["fit", "pack"])
+def test_a_cell_that_is_used_in_another_class_goes_before_a_whole_one(api, strategy):
+    uuids = fleet(api, hosts("h", children=[hosts("c[1:2]", children=GPUS, VCPU=16)]))
+    api.claim({uuids["c2"]: {"VCPU": 8}})
+    assert list(claim(api, "resources=PGPU:1", strategy=strategy)["allocations"]) == [uuids["c2g1"]]
+
+
+def test_requests_that_each_come_once_keep_their_share_of_the_mix():
+    counts = {f"resources=MEMORY_MB:{32000 + at}": 3 for at in range(200)}
+    large = {f"resources=MEMORY_MB:{300000 + at}": 1 for at in range(300)}
+    sample = sample_of(counts | large, 64)
+    assert len(sample) == 64 and 0.2 < sum(sample.get(text, 0) for text in large) / sum(sample.values()) < 0.5

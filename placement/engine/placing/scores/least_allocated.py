@@ -1,4 +1,4 @@
-"""The strategy `spread`: the emptiest host, and in it the emptiest provider in the emptiest cell."""
+"""The strategy `spread`: the emptiest host, and in it the emptiest provider; of equals, that of the emptiest cell."""
 
 from collections.abc import Sequence
 

@@ -5,6 +5,7 @@ The others need no history.
 """
 
 import functools
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -25,11 +26,18 @@ from placement.model.tree import Tree
 
 _SCARCITY = 6
 """A class that the mix uses up half as fast as the scarcest counts 1 / 2 ** this as much."""
+_RARE = 10
+"""For a host that has a class free which only some hosts have, and the request does not ask for. It outweighs all else.
+
+Of such classes, those count most that the mix is shortest of, and then those that come in few units, as devices do.
+"""
 _IDLED = 0.1
 """For what the request leaves without company: the free room of other classes, by its share of the host."""
 _OPENED = 0.1
 _LARGE = 1.6
 """For the first claim on a host that has more than so many times the average of a class."""
+_BROKEN = 0.002
+"""For a claim on a device or cell that was whole."""
 _LEFT = 0.001
 """For the host's free room, so that of near equals the fuller wins."""
 _WEIGHED = 128
@@ -49,7 +57,11 @@ class LeastStranded(MostAllocated):
         pressures = {name: self._mix.demand.get(name, 0) * unit for name, unit in self._units.items()}
         highest = max(pressures.values(), default=0) or 1
         self._prices = {name: (pressures[name] / highest) ** _SCARCITY * unit for name, unit in self._units.items()}
-        self._rarity = {name: hosts / count for name, count in holders.items() if count < hosts}
+        self._rarity = {
+            name: _RARE * (pressures[name] / highest + 1 / math.log2(2 + total / holders[name]))
+            for name, total in capacity.items()
+            if holders[name] < hosts
+        }
         self._asked: defaultdict[str, int] = defaultdict(int)
         for name, amount in query.amounts():
             self._asked[name] += amount
@@ -113,7 +125,7 @@ class LeastStranded(MostAllocated):
         return near[firsts[is_chosen]], near[has_twin], (is_chosen.cumsum() - 1)[state_of[has_twin]]
 
     def _plain_costs(self, footprint: Footprint, rows: Rows) -> Floats:
-        costs, share, idle, size = np.zeros((4, len(rows.root_ids)))
+        costs, share, idle, size, rarity = np.zeros((5, len(rows.root_ids)))
         is_untouched = (rows.free >= rows.capacity).all(axis=0)
         has_others = not footprint.block.stocks_of.keys() <= self._asked.keys()
         for name, stocks in footprint.block.stocks_of.items():
@@ -123,14 +135,17 @@ class LeastStranded(MostAllocated):
             costs += worth
             np.maximum(size, worth, out=size)
             if name not in self._asked:
-                # A class that only some hosts have outweighs all else, so other work goes there last.
                 idle += worth
-                costs += (free > 0) * (self._rarity.get(name, 0) / _LEFT)
+                np.maximum(rarity, (free > 0) * self._rarity.get(name, 0), out=rarity)
             elif has_others:
                 np.maximum(share, self._asked[name] / np.maximum(free, self._asked[name]), out=share)
         costs *= _LEFT
         if has_others:
-            costs += _IDLED * share * idle
+            costs += _IDLED * share * idle + rarity
+        for need in footprint.own_needs:
+            if len(need.positions) > 1:
+                is_begun = (rows.free[need.stocks] < rows.capacity[need.stocks]).any(axis=0)
+                costs += _BROKEN * ((need.room(rows, footprint.classes(rows)) * is_begun).sum(axis=0) < need.pieces)
         if is_untouched.any():
             costs[is_untouched] += _OPENED * np.maximum(size[is_untouched] - _LARGE, 0)
         return costs

@@ -14,7 +14,8 @@ class MostAllocated(Score):
         return [(-load.fullness(), -load.members) for load in loads]
 
     def provider(self, load: Load, position: int) -> Rank:
-        return tuple([-load.fullness(top) for top in load.lineage(position)])
+        lineage = load.lineage(position)
+        return *[-load.fullness(top) for top in lineage], *[-load.is_touched(top) for top in lineage]
 
     def fleet(self, prospects: Prospects) -> Floats:
         return -prospects.each(Footprint.fullness)

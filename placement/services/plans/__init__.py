@@ -1,0 +1,1 @@
+"""Questions about tomorrow. A plan changes nothing."""

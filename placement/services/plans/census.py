@@ -1,0 +1,147 @@
+"""Reads the consumers of some hosts as residents, with the requests and the ties that their moves must keep."""
+
+import contextlib
+import operator
+from collections.abc import Callable, Mapping, Sequence
+
+from placement.db.core.transaction import Transaction
+from placement.db.store import consumers, node_groups, placed_claims
+from placement.db.store.catalog import CLASSES
+from placement.db.store.consumers import Holding
+from placement.engine.moves.residents import Request, Resident
+from placement.engine.moves.shapes import Keep, Requests
+from placement.engine.moves.ties import Evenness, Limit, Tie
+from placement.engine.overlay import Take
+from placement.model.errors import Invalid
+from placement.model.labels import Label
+from placement.model.node_groups import NodeGroup
+from placement.model.records import Planned
+from placement.model.snapshot import Snapshot
+from placement.model.tree import Provider, Tree
+from placement.services.context import Context
+from placement.services.labels import HostLabel
+from placement.services.locating import Locator
+
+_ROOT_ID = operator.attrgetter("root_id")
+
+
+class Census:
+    def __init__(self, tx: Transaction, context: Context, snapshot: Snapshot, keep: Keep) -> None:
+        self._tx, self._context, self._snapshot = tx, context, snapshot
+        self._requests = Requests(keep, snapshot.labels)
+        self._pools = {pool.provider.id: (pool.tree, pool.provider) for pool in snapshot.pools}
+        self._by_uuid: dict[str, Resident] = {}
+        self._on: dict[Tree, list[Resident]] = {}
+        self._ties: dict[object, tuple[Tie, ...]] = {}
+        self._stored: dict[str, Request | None] = {}
+
+    def residents_on(self, hosts: Sequence[Tree]) -> list[Resident]:
+        if unread := [host for host in hosts if host not in self._on]:
+            self._read(unread)
+        return list(dict.fromkeys([resident for host in hosts for resident in self._on[host]]))
+
+    def _read(self, hosts: Sequence[Tree]) -> None:
+        """One pass over all allocations is quicker than asking for those of a good part of the fleet."""
+        is_much = len(hosts) * 4 > sum([len(part.trees) for part in self._snapshot.parts])
+        hosts = [host for host in self._snapshot.trees if host not in self._on] if is_much else hosts
+        providers = {one.id: (host, one) for host in hosts for one in host.providers}
+        held = consumers.holdings(self._tx, None if is_much else providers)
+        names = CLASSES.names(self._tx, {class_id for rows in held.values() for _, class_id, _ in rows})
+        on: dict[Tree | None, list[Resident]] = {host: [] for host in hosts}
+        new: dict[str, Resident] = {}
+        for uuid, rows in held.items():
+            homes = {providers[at][0] if at in providers else None: None for at, _, _ in rows if at not in self._pools}
+            # One that holds only pools is found at the first of them.
+            for host in homes or [self._pools[rows[0][0]][0]]:
+                if host and host in on:
+                    if uuid not in self._by_uuid:
+                        new[uuid] = self._by_uuid[uuid] = self._resident(uuid, host, len(homes), rows, providers, names)
+                    on[host].append(self._by_uuid[uuid])
+        self._on |= {host: on[host] for host in hosts}
+        self._add_claims(new)
+        self._add_groups(new)
+
+    def _resident(
+        self,
+        uuid: str,
+        host: Tree,
+        homes: int,
+        rows: Sequence[Holding],
+        providers: Mapping[int, tuple[Tree, Provider]],
+        names: Mapping[int, str],
+    ) -> Resident:
+        own: list[Take] = []
+        pooled: list[Take] = []
+        for provider_id, class_id, amount in rows:
+            tree, provider = self._pools.get(provider_id) or providers.get(provider_id) or (None, None)
+            if provider and names.get(class_id) in provider.stocks and (tree is host or provider.is_pool):
+                (pooled if provider_id in self._pools else own).append((provider, names[class_id], amount))
+        pinned = _why_pinned(homes, len(rows) - len(own) - len(pooled))
+        return Resident(uuid, self._requests.shape(host, own, pooled), host, own, pooled, pinned=pinned)
+
+    def _add_claims(self, residents: Mapping[str, Resident]) -> None:
+        for claim, number in placed_claims.among(self._tx, residents):
+            resident = residents[claim.consumer_uuid]
+            self._state(resident, claim.wish.request, claim.planned, None)
+            if number is not None:
+                if number not in self._ties:
+                    self._ties[number] = self._apart(number)
+                resident.ties += self._ties[number]
+
+    def _add_groups(self, residents: Mapping[str, Resident]) -> None:
+        uuids = node_groups.groups_of(self._tx, residents)
+        members = node_groups.members_of(self._tx, uuids)
+        for group in node_groups.by_uuid(self._tx, uuids):
+            rows = members[group.uuid]
+            if group.uuid not in self._ties:
+                self._ties[group.uuid] = self._spread(group, {row.consumer_uuid: row.planned for row in rows})
+            for row in rows:
+                if resident := residents.get(row.consumer_uuid):
+                    self._state(resident, group.request, row.planned, group.within)
+                    resident.ties += self._ties[group.uuid]
+
+    def _state(self, resident: Resident, text: str, planned: Planned, within: Label | None) -> None:
+        """Its stored request counts unless that is no longer valid, or it has been given other amounts."""
+        if text not in self._stored:
+            self._stored[text] = None
+            with contextlib.suppress(Invalid):
+                self._stored[text] = Request(self._context.parse(self._tx, text))
+        stored = self._stored[text]
+        request = stored if stored and stored.amounts == resident.request.amounts else resident.request
+        if resident.host:
+            providers = {one.uuid: one for one, _, _ in [*resident.own, *resident.pooled]}
+            resident.request = self._requests.stated(request, resident.host, within, planned.mappings, providers)
+
+    def _apart(self, number: int) -> tuple[Tie, ...]:
+        claims = placed_claims.with_apart_number(self._tx, number)
+        hosts = self._hosts({claim.consumer_uuid: claim.planned for claim in claims})
+        return tuple(
+            Limit(f"the apart key {key!r}" + (f" over {label}" if label else ""), self._domain_of(label), hosts, 1)
+            for key, label in dict.fromkeys(claim.wish.apart for claim in claims if claim.wish.apart)
+        )
+
+    def _spread(self, group: NodeGroup, planned: Mapping[str, Planned]) -> tuple[Tie, ...]:
+        spread, ties = group.spread, list[Tie]()
+        hosts = self._hosts(planned) if spread.label or spread.max_per_host else []
+        if spread.max_per_host:
+            ties.append(Limit(f"max_per_host of the group {group.name!r}", _ROOT_ID, hosts, spread.max_per_host))
+        if spread.label and group.domains:
+            name = f"the spread of the group {group.name!r} over {spread.label}"
+            return *ties, Evenness(name, self._domain_of(spread.label), hosts, group)
+        return tuple(ties)
+
+    def _hosts(self, planned: Mapping[str, Planned]) -> list[Tree]:
+        locator = Locator(self._tx, self._context, planned)
+        trees = (self._snapshot.tree(root.id) for uuid in planned for root in locator.hosts(uuid))
+        return list(filter(None, trees))
+
+    def _domain_of(self, label: str | None) -> Callable[[Tree], object]:
+        return HostLabel(self._snapshot.labels, label).of if label else _ROOT_ID
+
+
+def _why_pinned(hosts: int, lost_inventories: int) -> str | None:
+    if hosts > 1:
+        return "it holds room on several hosts, as in the middle of a move; finish that first"
+    if lost_inventories:
+        return "it holds a class that its provider no longer has; see placement-manage db check"
+    return None if hosts else "it holds only shared pools"
