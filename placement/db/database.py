@@ -16,7 +16,7 @@ from placement.db.core.connections import DatabaseSettings, open_backend
 from placement.db.core.failures import Failure, classify
 from placement.db.core.transaction import Retry, Transaction
 from placement.db.index import sealing
-from placement.model.errors import Conflict, Invalid, PlacementError, Unavailable
+from placement.model.errors import Conflict, Invalid, NoSchema, PlacementError, Unavailable
 
 LOG = logging.getLogger(__name__)
 Arguments = ParamSpec("Arguments")
@@ -125,7 +125,7 @@ class Database:
         if failure is Failure.BAD_TEXT:
             return Invalid("The request has a character that this database's character set cannot hold.")
         if failure is Failure.NO_SCHEMA:
-            return Unavailable("The database lacks this release's tables: run placement-manage db sync.")
+            return NoSchema("The database lacks this release's tables: run placement-manage db sync.")
         if failure is Failure.DUPLICATE and times > _MAX_DUPLICATES:
             return Conflict("The database holds a value that it treats as equal to one in the request.")
         if failure in _LASTING:

@@ -100,6 +100,10 @@ class Unavailable(PlacementError):
     code = "placement.unavailable"
 
 
+class NoSchema(Unavailable):
+    pass
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence to append to an error about `word`, or nothing when no known word is close."""
     typed, by_essence = _essence(word), {_essence(one): one for one in reversed(list(known))}

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Set
 
 from placement.engine.budget import Budget
 from placement.engine.columns.outlook import Outlook
-from placement.engine.moves.residents import Place, Request, Resident, keys_of
+from placement.engine.moves.residents import Place, Request, Resident, but_for, keys_of
 from placement.engine.moves.rooms import Rooms
 from placement.engine.moves.ties import Tie
 from placement.engine.overlay import Overlay, Take
@@ -70,6 +70,10 @@ class Board:
     def plan(self, resident: Resident, place: Place | None) -> None:
         self.planned[resident] = place
         self._enter(resident, place, 1)
+
+    def plan_all(self, planned: Mapping[Resident, Place | None]) -> None:
+        for resident, place in planned.items():
+            self.plan(resident, place)
 
     def take_back(self, residents: Iterable[Resident]) -> dict[Resident, Place | None]:
         undone = {resident: self.planned.pop(resident) for resident in list(residents)}
@@ -178,8 +182,7 @@ class Board:
 
 
 def _can_go(books: Books, resident: Resident, place: Place) -> bool:
-    held = keys_of(resident.pooled)
-    new = [take for take in place.takes if (take[0].id, *take[1:]) not in held]
+    new = but_for(place.takes, keys_of(resident.pooled))
     return books.overlay.fits(new) and not books.objector(resident, place.host)
 
 

@@ -17,7 +17,6 @@ _AT_A_TIME = 6
 _TARGETS, _RECEIVERS, _BYSTANDERS = 4, 2, 16
 """Hosts for each stuck resident; for each sort that may be displaced; and others to which something has been moved."""
 _FRUITLESS_ROUNDS = 6
-_NODES, _NODES_FOR_A_PROOF = 50, 2000
 
 
 class Drained(NamedTuple):
@@ -92,11 +91,11 @@ def _solve_whole(
 ) -> Bounds | None:
     if not _unplanned(board, movers):
         return None
-    _, bounds = _replan(board, Scope(movers, hosts), list(board.planned), _NODES_FOR_A_PROOF)
+    _, bounds = _replan(board, Scope(movers, hosts), list(board.planned), thoroughly=True)
     if not (residents_on and _unplanned(board, movers)):
         return bounds
     scope = Scope(movers, hosts, [one for one in residents_on(hosts) if one.host not in board.closed])
-    return _replan(board, scope, list(board.planned), _NODES_FOR_A_PROOF)[1]
+    return _replan(board, scope, list(board.planned), thoroughly=True)[1]
 
 
 def _improve(
@@ -127,21 +126,22 @@ def _improve(
             list(hosts),
             [*others, *itertools.filterfalse(is_mover.__contains__, reopened)],
         )
-        fruitless = 0 if _replan(board, scope, reopened, _NODES)[0] else fruitless + 1
+        fruitless = 0 if _replan(board, scope, reopened)[0] else fruitless + 1
         _move_directly(board, _unplanned(board, movers))
 
 
-def _replan(board: Board, scope: Scope, reopened: Sequence[Resident], nodes: int) -> tuple[bool, Bounds | None]:
+def _replan(
+    board: Board, scope: Scope, reopened: Sequence[Resident], thoroughly: bool = False
+) -> tuple[bool, Bounds | None]:
     """Keeps what was planned unless the solver does as well. Says whether it placed more."""
 
     def outcome() -> tuple[int, int]:
         return -len(_unplanned(board, scope.movers)), -len(board.planned)
 
     before, undone = outcome(), board.take_back(reopened)
-    is_ordered, bounds = rearrange(board, scope, nodes)
+    is_ordered, bounds = rearrange(board, scope, thoroughly)
     if is_ordered and outcome() >= before:
         return outcome()[0] > before[0], bounds
     board.take_back(one for one in [*scope.movers, *scope.others] if one in board.planned)
-    for resident, place in undone.items():
-        board.plan(resident, place)
+    board.plan_all(undone)
     return False, bounds

@@ -19,7 +19,6 @@ _NEAREST = 64
 """These hosts are tried before the residents of all the others are read."""
 _DIRECT, _INDIRECT = 200, 8
 """The most hosts that the solver tries, with and without the residents of other hosts staying where they are."""
-_NODES, _NODES_FOR_A_PROOF = 200, 2000
 
 Evictable = Callable[[Sequence[Resident]], Set[Resident]]
 
@@ -61,8 +60,7 @@ class _RoomSearch:
         """Of the best: its evictions and its moves."""
 
     def settle(self) -> None:
-        for resident, place in (self.best or {}).items():
-            self._board.plan(resident, place)
+        self._board.plan_all(self.best or {})
 
     def by_moves(self) -> tuple[int, bool]:
         """A bound on the moves, and whether none would do."""
@@ -78,12 +76,12 @@ class _RoomSearch:
         if at_least == math.inf or self._exceeds_the_fleet():
             return 0, not self._board.budget.exhausted
         if self._cost[1] > at_least and self._everywhere:
-            bounds = self._try(Scope([self._newcomer], self._everywhere, self._everyone()), _NODES_FOR_A_PROOF)
+            bounds = self._try(Scope([self._newcomer], self._everywhere, self._everyone()), thoroughly=True)
             if bounds:
                 return (max(int(at_least), bounds.other_moves), False) if bounds.movers else (0, True)
         for host in sorted(fewest, key=fewest.__getitem__)[:_INDIRECT]:
             if fewest[host] + 1 < self._cost[1]:
-                self._try(self._with_others_making_way(host, by_host[host]), _NODES)
+                self._try(self._with_others_making_way(host, by_host[host]))
         return int(at_least), False
 
     def by_evictions(self, evictable: Evictable) -> bool:
@@ -91,7 +89,7 @@ class _RoomSearch:
         if self._everywhere:
             everyone = self._everyone()
             scope = Scope([self._newcomer], self._everywhere, everyone, evictable(everyone))
-            if (bounds := self._try(scope, _NODES_FOR_A_PROOF)) and (self.best or not bounds.movers):
+            if (bounds := self._try(scope, thoroughly=True)) and (self.best or not bounds.movers):
                 return not self.best
         by_host = self._by_host(self._hosts)
         allowed = evictable([one for some in by_host.values() for one in some])
@@ -102,18 +100,18 @@ class _RoomSearch:
         }
         for host in sorted(fewest, key=fewest.__getitem__)[:_DIRECT]:
             if fewest[host] < self._cost[0]:
-                self._try(self._around(host, by_host[host])._replace(evictable=allowed & set(by_host[host])), _NODES)
+                self._try(self._around(host, by_host[host])._replace(evictable=allowed & set(by_host[host])))
         return False
 
     def _try_directly(self, by_host: Mapping[Tree, Sequence[Resident]]) -> None:
         fewest = {host: self._departures(host, list(filter(self._could_move, some))) for host, some in by_host.items()}
         for host in sorted(fewest, key=fewest.__getitem__)[:_DIRECT]:
             if fewest[host] < self._cost[1]:
-                self._try(self._around(host, list(filter(self._could_move, by_host[host]))), _NODES)
+                self._try(self._around(host, list(filter(self._could_move, by_host[host]))))
 
-    def _try(self, scope: Scope, nodes: int) -> Bounds | None:
+    def _try(self, scope: Scope, thoroughly: bool = False) -> Bounds | None:
         board = self._board
-        _, bounds = rearrange(board, scope, nodes)
+        _, bounds = rearrange(board, scope, thoroughly)
         planned = board.take_back(board.planned)
         evictions = sum([place is None for place in planned.values()])
         if self._newcomer in planned and (cost := (evictions, len(planned) - 1 - evictions)) < self._cost:

@@ -59,3 +59,7 @@ ResidentsOn = Callable[[Sequence[Tree]], list[Resident]]
 
 def keys_of(takes: Sequence[Take]) -> frozenset[tuple[int, str, int]]:
     return frozenset([(provider.id, name, amount) for provider, name, amount in takes])
+
+
+def but_for(takes: Sequence[Take], keys: frozenset[tuple[int, str, int]]) -> list[Take]:
+    return [take for take in takes if (take[0].id, *take[1:]) not in keys]

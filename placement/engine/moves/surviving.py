@@ -95,5 +95,5 @@ class Failures:
         kept = [one for one in movers if one.request in choosy]
         if any(one.ties or one.pooled for one in movers if one.request not in choosy):
             return False  # their moves could help the others
-        solved = Program(board, Scope(kept, list(hosts)), cautious=False).solve(_NODES)
+        solved = Program(board, Scope(kept, list(hosts))).solve(_NODES)
         return bool(solved and solved.bounds and solved.bounds.movers < len(kept))

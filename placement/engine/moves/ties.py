@@ -1,6 +1,7 @@
 """Rules that bind a consumer to others, and that every move must keep."""
 
 import abc
+import operator
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 
@@ -8,6 +9,7 @@ from placement.engine.integer_program import IntegerProgram
 from placement.model.node_groups import NodeGroup, with_missing_members
 from placement.model.tree import Tree
 
+BY_HOST = operator.attrgetter("root_id")
 Changes = Mapping[Hashable, Mapping[int, int]]
 """By domain, the variables that add to its count or take from it."""
 
@@ -19,6 +21,11 @@ class Tie(abc.ABC):
         """`hosts` has an entry for each consumer. `name` is what a reason calls it."""
         self.name, self.domain_of = name, domain_of
         self.present = Counter(map(domain_of, hosts))
+
+    @property
+    def counts_hosts(self) -> bool:
+        """Then no move stays inside a domain."""
+        return self.domain_of is BY_HOST
 
     @abc.abstractmethod
     def allows(self, counts: Counter[Hashable], source: Hashable, target: Hashable) -> bool: ...

@@ -1,7 +1,6 @@
 """Reads the consumers of some hosts as residents, with the requests and the ties that their moves must keep."""
 
 import contextlib
-import operator
 from collections.abc import Callable, Mapping, Sequence
 
 from placement.db.core.transaction import Transaction
@@ -10,7 +9,7 @@ from placement.db.store.catalog import CLASSES
 from placement.db.store.consumers import Holding
 from placement.engine.moves.residents import Request, Resident
 from placement.engine.moves.shapes import Keep, Requests
-from placement.engine.moves.ties import Evenness, Limit, Tie
+from placement.engine.moves.ties import BY_HOST, Evenness, Limit, Tie
 from placement.engine.overlay import Take
 from placement.model.errors import Invalid
 from placement.model.labels import Label
@@ -21,8 +20,6 @@ from placement.model.tree import Provider, Tree
 from placement.services.context import Context
 from placement.services.labels import HostLabel
 from placement.services.locating import Locator
-
-_ROOT_ID = operator.attrgetter("root_id")
 
 
 class Census:
@@ -124,7 +121,7 @@ class Census:
         spread, ties = group.spread, list[Tie]()
         hosts = self._hosts(planned) if spread.label or spread.max_per_host else []
         if spread.max_per_host:
-            ties.append(Limit(f"max_per_host of the group {group.name!r}", _ROOT_ID, hosts, spread.max_per_host))
+            ties.append(Limit(f"max_per_host of the group {group.name!r}", BY_HOST, hosts, spread.max_per_host))
         if spread.label and group.domains:
             name = f"the spread of the group {group.name!r} over {spread.label}"
             return *ties, Evenness(name, self._domain_of(spread.label), hosts, group)
@@ -136,7 +133,7 @@ class Census:
         return list(filter(None, trees))
 
     def _domain_of(self, label: str | None) -> Callable[[Tree], object]:
-        return HostLabel(self._snapshot.labels, label).of if label else _ROOT_ID
+        return HostLabel(self._snapshot.labels, label).of if label else BY_HOST
 
 
 def _why_pinned(hosts: int, lost_inventories: int) -> str | None:

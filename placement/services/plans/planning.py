@@ -18,6 +18,7 @@ from placement.model.errors import BadQueryValue, Invalid, listed
 from placement.model.labels import Label
 from placement.model.records import Consumer
 from placement.model.tree import Tree
+from placement.query.writing import query_string
 from placement.services import insight
 from placement.services.context import Context
 from placement.services.labels import HostLabel, no_such_label
@@ -96,7 +97,9 @@ def make_room(tx: Transaction, context: Context, terms: Terms, request: str, evi
     if not candidate:
         snapshot = world.snapshot
         explanation = insight.explain_among(tx, query, snapshot, snapshot.trees, context.budget, context.max_groups)
-        notes.append(f"As the fleet is, {explanation.in_words()}.")
+        opening = "Even on empty hosts" if explanation.verdict == "impossible" else "As the fleet is"
+        notes.append(f"{opening}, {explanation.in_words()}.")
+        notes += [f"This query might do: {query_string(one.query)}" for one in explanation.suggestions[:1]]
     return Plan(verdict, steps, room.at_least, _consumers(tx, [one for one, _ in steps]), notes, candidate=candidate)
 
 
@@ -111,6 +114,8 @@ def survive(tx: Transaction, context: Context, terms: Terms, key: str | None) ->
     by_name: defaultdict[str | None, list[Tree]] = defaultdict(list)
     for host in hosts:
         by_name[label.of(host) if key else host.root.name or host.root.uuid].append(host)
+    if key and not any(by_name):
+        raise Invalid(f"No host has a label with the key {key}. A host's labels are its root's.")
     notes = [f"Hosts without the label {key} are in no domain: {len(by_name[None]):,}."] if None in by_name else []
     census.residents_on(hosts)
     failures, domains = Failures(board), []

@@ -1,5 +1,6 @@
 """Leases end without a process of their own: each worker looks for those that are due before it does anything else."""
 
+import contextlib
 import logging
 import threading
 import time
@@ -8,6 +9,7 @@ from collections.abc import Sequence
 from placement.db.core.transaction import Transaction
 from placement.db.database import Database
 from placement.db.store import placed_claims
+from placement.model.errors import NoSchema
 from placement.services import claims
 
 LOG = logging.getLogger(__name__)
@@ -30,7 +32,8 @@ class Expiry:
             return
         self._own.is_looking = True
         try:
-            self._holds_until = end_all_due(self._database) + _SECONDS
+            with contextlib.suppress(NoSchema):  # which has no leases, and may be about to be synced
+                self._holds_until = end_all_due(self._database) + _SECONDS
         finally:
             self._own.is_looking = False
 

@@ -54,7 +54,8 @@ def test_the_light_form_sums_each_class(api):
 
     first, second = api.get("/provider_trees?detail=false")["provider_trees"]
     resources = {"VCPU": {"capacity": 16, "used": 6}, "DISK_GB": {"capacity": 2**63 - 1, "used": 0}}
-    assert first == {"root_provider_uuid": host, "name": "host", "labels": {}, "is_pool": False, "resources": resources}
+    root = {"root_provider_uuid": host, "name": "host", "cordon": None, "labels": {}, "is_pool": False}
+    assert first == root | {"resources": resources}
     assert second["is_pool"]
 
 

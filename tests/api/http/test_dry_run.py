@@ -8,7 +8,7 @@ import pytest
 from placement.api.routes import ROUTES
 from tests.harness import claim_body, stored_rows
 
-HOST, SPARE, ZONE, CONSUMER, NEWCOMER = (f"aaaaaaaa-0000-4000-8000-00000000000{number}" for number in range(5))
+HOST, SPARE, ZONE, CONSUMER, NEWCOMER, CLAIMANT = (f"aaaaaaaa-0000-4000-8000-00000000000{at}" for at in range(6))
 GENERATION = "resource_provider_generation"
 SPELLINGS = [
     *("dry_run=true", "dry_run", "dry_run=", "dry_run=1", "dry_run=TRUE", "dry-run=true", "dryRun=All", "DRYRUN=yes"),
@@ -33,30 +33,39 @@ BODIES = {
     "update_group": {"name": "renamed"},
     "scale_group": {"node_count": 2, "generation": 1},
     "apply_fleet": {"providers": [{"name": "new"}]},
+    "create_claim": {"request": "resources=VCPU:1"},
+    "renew_claim": {"ttl": 600},
+    "put_cordon": {"reason": "another"},
+    "create_cluster": {"name": "new", "node_groups": [{"name": "new", "node_count": 1, "request": "resources=VCPU:1"}]},
 }
+WITH_PREVIEWS = ("create_group", "scale_group", "apply_fleet", "create_claim", "create_cluster")
+WRITING = [one for one in ROUTES if one.method != "GET" and not one.path.startswith("/plans/")]
 
 
 def path_of(route, group):
-    uuid = {"node_groups": group, "aggregates": ZONE}.get(route.path.split("/")[1], SPARE)
+    uuid = {"node_groups": group, "aggregates": ZONE, "claims": CLAIMANT}.get(route.path.split("/")[1], SPARE)
     name = "CUSTOM_NEW" if route.method == "PUT" else "CUSTOM_OLD"
     values = {"uuid": uuid, "name": name, "consumer_uuid": CONSUMER, "resource_class": "DISK_GB"}
     return re.sub(r"{(\w+)}", lambda found: values[found[1]], route.path)
 
 
-@pytest.mark.parametrize("route", [one for one in ROUTES if one.method != "GET"], ids=lambda one: one.handler.__name__)
+@pytest.mark.parametrize("route", WRITING, ids=lambda one: one.handler.__name__)
 def test_a_request_that_would_write_does_not(api, route):
     api.provider("host", uuid=HOST, VCPU=8)
     api.provider("spare", uuid=SPARE, traits=["HW_NUMA_ROOT"], aggregates=[ZONE], DISK_GB=8)
     api.claim({HOST: {"VCPU": 1}}, CONSUMER)
     for collection in "traits", "resource_classes":
         api.call("PUT", f"/{collection}/CUSTOM_OLD", expect=201)
-    group = api.call("POST", "/node_groups", BODIES["create_group"] | {"name": "old"}, expect=201).json["uuid"]
+    old = BODIES["create_group"] | {"name": "old", "cluster": "CUSTOM_OLD"}
+    group = api.call("POST", "/node_groups", old, expect=201).json["uuid"]
+    api.call("POST", "/claims", BODIES["create_claim"] | {"consumer_uuid": CLAIMANT}, expect=201)
+    api.call("PUT", f"/cordons/{SPARE}", {"reason": "fan"}, expect=200)
     path, body, before = path_of(route, group), BODIES.get(route.handler.__name__), stored_rows(api.database)
 
     attempts = [(spelling, 39) for spelling in SPELLINGS] + [("dry_run=true", at) for at in range(route.since, 39)]
     for query, minor in attempts:
         reply = api.call(route.method, f"{path}?{query}", body, f"1.{minor}")
-        if route.handler.__name__ in ("create_group", "scale_group", "apply_fleet"):
+        if route.handler.__name__ in WITH_PREVIEWS:
             assert reply.status == (200 if unquote(query).lower() == "dry_run=true" and "=" in query else 400), query
         else:
             assert reply.status == 400 and re.search("has no dry run|not UTF-8", reply.error["detail"]), query

@@ -50,9 +50,9 @@ def test_the_advice_for_member_of_without_resources_works(api):
     api.provider(parent=api.provider(), VCPU=1)
     assert refusal(api, f"resources_CPU=VCPU:1&member_of={ZONE}") == (
         "member_of= holds only for resources=, which this query lacks. For a group's provider, write member_of_CPU=. "
-        "For its host, write member_of_HOST= with same_subtree=_HOST,_CPU and a group_policy."
+        "For its host, write root_member_of=."
     )
-    advised = f"resources_CPU=VCPU:1&member_of_HOST={ZONE}&same_subtree=_HOST,_CPU&group_policy=none"
+    advised = f"resources_CPU=VCPU:1&root_member_of={ZONE}"
     assert api.candidates(advised) == [{cell: {"VCPU": 1}}]
 
 
@@ -61,7 +61,7 @@ def test_the_advice_for_member_of_without_resources_works(api):
     [
         ("required=HW_NUMA_ROOT", "write required1=. For its host, write root_required=."),
         (f"in_tree={ZONE}", "write in_tree1=."),
-        (f"member_of=!{ZONE}", "write member_of1=."),
+        (f"member_of=!{ZONE}", "write member_of1=. For its host, write root_member_of=."),
     ],
     ids=["required", "in_tree", "forbidden"],
 )
