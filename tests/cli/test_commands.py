@@ -106,9 +106,8 @@ def test_text_is_shown_and_never_obeyed(is_terminal, capsys, monkeypatch):
     for stream in (sys.stdout, sys.stderr):
         monkeypatch.setattr(stream, "isatty", lambda: is_terminal)
     name = "[/red]:smile:\x1b[2J\u202e\n"
-    with terminal.progress(name) as show:
-        show(name)
-    terminal.say(name, "green")
+    with terminal.progress(name):
+        terminal.say(name, "green")
     terminal.table(["name"], [[name]])
     out, err = capsys.readouterr()
     assert out.count(r"[/red]:smile:\x1b[2J\u202e\n") == 2

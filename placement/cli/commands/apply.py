@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from placement.cli.commands.connecting import add_connection_options, connect
-from placement.cli.commands.files import read_file
+from placement.cli.commands.files import read_fleet_files
 from placement.cli.output import terminal
 from placement.cli.output.changes import change_lines, summary, warning_lines
 
@@ -31,12 +31,10 @@ def register(subparsers: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from placement.fleet import DEFAULT_LIMITS, compact_yaml, read_fleet
+    from placement.fleet import compact_yaml
 
-    files = [read_file(path, DEFAULT_LIMITS.max_bytes) for path in args.files]
-    with terminal.progress("Reading") as show:
-        fleet = read_fleet(files)
-        show(f"{'Checking' if args.check else 'Applying'} {len(fleet.providers):,} providers")
+    fleet = read_fleet_files(args.files)
+    with terminal.progress(f"{'Checking' if args.check else 'Applying'} {len(fleet.providers):,} providers"):
         answer = connect(args).apply_fleet(compact_yaml(fleet.document()), dry_run=args.check)
     for line, style in change_lines(answer["changes"], with_fields=args.diff):
         terminal.say(line, style)

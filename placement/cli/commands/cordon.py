@@ -6,11 +6,9 @@ from typing import Any
 from placement.cli.commands.actions import add_command
 from placement.cli.commands.connecting import connect
 from placement.cli.commands.files import add_report_format_option
+from placement.cli.commands.hosts import find_hosts
 from placement.cli.output import terminal
-from placement.client import Client, NotFound
-from placement.client.documents import Provider
-from placement.model.errors import Invalid
-from placement.model.names import canonical_uuid
+from placement.client import NotFound
 
 _DESCRIPTION = "Keep new work off hosts. What they hold stays where it is."
 _EXAMPLES = """\
@@ -31,7 +29,7 @@ def register(subparsers: Any) -> None:
 
 def _add(args: argparse.Namespace) -> int:
     client = connect(args)
-    for uuid, name in _hosts(client, args.hosts).items():
+    for uuid, name in find_hosts(client, args.hosts).items():
         client.add_cordon(uuid, args.reason)
         terminal.say(f"cordoned {name}")
     return 0
@@ -39,7 +37,7 @@ def _add(args: argparse.Namespace) -> int:
 
 def _remove(args: argparse.Namespace) -> int:
     client = connect(args)
-    for uuid, name in _hosts(client, args.hosts).items():
+    for uuid, name in find_hosts(client, args.hosts).items():
         try:
             client.remove_cordon(uuid)
         except NotFound:
@@ -57,22 +55,3 @@ def _list(args: argparse.Namespace) -> int:
     rows = [(one["root_provider_name"], one["created_at"], one["user_id"], one["reason"]) for one in cordons]
     terminal.table(("HOST", "SINCE", "USER", "REASON"), sorted(rows))
     return 0
-
-
-def _hosts(client: Client, typed: list[str]) -> dict[str, str]:
-    """Names by UUID. All are looked up first, so that a misspelt one changes nothing."""
-    providers = [_provider(client, text) for text in typed]
-    for provider in providers:
-        if provider["parent_provider_uuid"]:
-            host = client.get_provider(provider["root_provider_uuid"])
-            raise Invalid(f"{provider['name']!r} is not a host, but a part of {host['name']!r}.")
-    return {provider["uuid"]: provider["name"] for provider in providers}
-
-
-def _provider(client: Client, text: str) -> Provider:
-    """A name may look like a UUID, so names are tried first."""
-    if text and (named := client.list_providers(name=text)):  # an empty name would match every provider
-        return named[0]
-    if uuid := canonical_uuid(text):
-        return client.get_provider(uuid)
-    raise Invalid(f"No host is named {text!r}.")

@@ -3,8 +3,14 @@
 import argparse
 import contextlib
 import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
+from placement.cli.output import terminal
 from placement.model.errors import TooLarge
+
+if TYPE_CHECKING:
+    from placement.fleet import Fleet
 
 STANDARD_INPUT = "-"
 
@@ -17,6 +23,14 @@ def read_file(path: str, max_bytes: int) -> tuple[str, bytes]:
     if len(data) > max_bytes:
         raise TooLarge(f"{source}: The file is larger than {max_bytes:,} bytes.")
     return source, data
+
+
+def read_fleet_files(paths: Sequence[str]) -> "Fleet":
+    from placement.fleet import DEFAULT_LIMITS, read_fleet
+
+    files = [read_file(path, DEFAULT_LIMITS.max_bytes) for path in paths]
+    with terminal.progress("Reading"):
+        return read_fleet(files)
 
 
 def add_format_option(parser: argparse.ArgumentParser) -> None:

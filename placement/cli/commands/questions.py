@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlencode
 
 from placement.cli.commands.connecting import add_connection_options, connect
 from placement.cli.commands.files import add_report_format_option
-from placement.cli.output import drawing, terminal
+from placement.cli.output import capacity, drawing, terminal
 from placement.cli.output.drawing import Document
 from placement.client import Client
 from placement.model.names import check_text
@@ -72,18 +72,7 @@ def _capacity(args: argparse.Namespace) -> int:
     if args.format == "json":
         terminal.write_json(answer)
         return 0
-    terminal.say(f"fits: {answer['fits']:,}", "bold")
-    terminal.say(f"at most: {answer['at_most']:,}")
-    if answer["limiting_resource"]:
-        terminal.say(f"runs out first: {answer['limiting_resource']}")
-    if answer["truncated"]:
-        terminal.say("cut short by the work budget: both numbers hold, but may be far apart", "yellow")
-    if answer["by"]:
-        terminal.say()
-        rows = [(value or "(none)", count["fits"], count["at_most"]) for value, count in answer["by"].items()]
-        terminal.table((dict(parameters)["by"].upper(), "FITS", "AT MOST"), rows)
-    for note in answer.get("notes", ()):  # an older server has none
-        terminal.note(note, "yellow")
+    capacity.show(answer, dict(parameters).get("by"))
     if not answer["fits"]:
         terminal.note("placement explain, with the same query, says why.")
     return 0

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
@@ -89,14 +89,14 @@ def write_json(document: object) -> None:
 
 
 @contextlib.contextmanager
-def progress(activity: str) -> Iterator[Callable[[str], None]]:
-    """Shows a spinner and the time taken, if standard error is a terminal. Yields a way to rename the activity."""
+def progress(activity: str) -> Iterator[None]:
+    """Shows a spinner and the time taken, if standard error is a terminal."""
     if not sys.stderr.isatty():
-        yield lambda activity: None
+        yield
         return
     from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
     columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
     with Progress(*columns, console=console(sys.stderr), transient=True, redirect_stdout=False) as display:
-        task = display.add_task(printable(activity), total=None)
-        yield lambda activity: display.update(task, description=printable(activity))
+        display.add_task(printable(activity), total=None)
+        yield
