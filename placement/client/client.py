@@ -17,13 +17,17 @@ from placement.client.documents import (
     Cluster,
     ClusterSpec,
     Cordon,
+    DrainPlan,
     Explanation,
     FleetChanges,
     LightTree,
     NodeGroup,
     NodeGroupListing,
     NodeGroupSpec,
+    PlanOptions,
     Provider,
+    RoomPlan,
+    Survival,
     Tree,
 )
 from placement.client.endpoint import find_endpoint
@@ -201,6 +205,53 @@ class Client:
     def delete_cluster(self, name: str, *, project_id: str | None = None) -> None:
         self._http.delete(target("clusters", name, project_id=project_id))
 
+    # Plans
+
+    def plan_drain(
+        self, hosts: Sequence[str] | None = None, *, label: str | None = None, **options: Unpack[PlanOptions]
+    ) -> DrainPlan:
+        """The moves that empty the hosts with these root UUIDs, or else those with the label, which is `key=value`."""
+        return cast(DrainPlan, self._plan("drain", hosts=hosts, label=label, **options))
+
+    def plan_make_room(
+        self, request: str, *, evictable: Sequence[str] = (), **options: Unpack[PlanOptions]
+    ) -> RoomPlan:
+        """The moves after which the request fits. If none would do, it may evict consumers of the `evictable` types."""
+        types = {"consumer_types": evictable} if evictable else None
+        return cast(RoomPlan, self._plan("make_room", request=request, evictable=types, **options))
+
+    def plan_survive(self, *, label: str | None = None, **options: Unpack[PlanOptions]) -> Survival:
+        """Whether the rest of the fleet could take the consumers of each host, or of each value of this label key."""
+        return cast(Survival, self._plan("survive", label=label, **options))
+
+    def plan_capacity(self, request: str, *, by: str | None = None, assuming: dict[str, Any] | None = None) -> Capacity:
+        """As `capacity`, as if the fleet document `assuming` were applied."""
+        return cast(Capacity, self._plan("capacity", request=request, by=by, assuming=assuming))
+
+    def set_allocations(
+        self,
+        consumer_uuid: str,
+        allocations: Mapping[str, Allocation],
+        *,
+        generation: int | None,
+        project_id: str,
+        user_id: str,
+        consumer_type: str | None = None,
+    ) -> None:
+        """Replaces all that a consumer holds; `{}` releases it. Without `consumer_type`, its type stays.
+
+        Raises `Conflict` if there is no room, or the consumer is not at `generation`, which is None for a new one.
+        """
+        body = {
+            "allocations": dict(allocations),
+            "consumer_generation": generation,
+            "project_id": project_id,
+            "user_id": user_id,
+            "consumer_type": consumer_type or "unknown",
+        }
+        # A second attempt would take the first one's success for a conflict.
+        self._http.send("PUT", target("allocations", consumer_uuid), body, repeatable=False)
+
     # The fleet
 
     def apply_fleet(self, document: dict[str, Any] | str, *, dry_run: bool = False) -> FleetChanges:
@@ -264,6 +315,9 @@ class Client:
     def _post(self, *segments: str, body: object, dry_run: bool) -> Any:
         """For the routes whose second answer would differ from the first, so that only a dry run is repeated."""
         return self._http.call("POST", target(*segments, dry_run=dry_run or None), body, repeatable=dry_run)
+
+    def _plan(self, question: str, **fields: object) -> Any:
+        return self._http.call("POST", target("plans", question), _given(**fields), repeatable=True)
 
     def _trees(self, **filters: Any) -> Iterator[Any]:
         return (tree for page in self._pages("provider_trees", **filters) for tree in page["provider_trees"])

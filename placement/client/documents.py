@@ -285,3 +285,67 @@ class Cluster(TypedDict):
     project_id: str
     within: Domain | None
     node_groups: list[NodeGroup]
+
+
+class PlanOptions(TypedDict, total=False):
+    assuming: dict[str, Any] | None
+    keep_labels: list[str]
+    keep_traits: list[str]
+
+
+# `from` is a keyword, so no class can declare it.
+_Leaving = TypedDict("_Leaving", {"from": str})
+
+
+class Resident(_Leaving):
+    consumer_uuid: str
+    consumer_type: str | None
+    from_name: str
+
+
+class Stuck(Resident):
+    reason: str
+
+
+class Eviction(Resident):
+    consumer_generation: int
+    project_id: str
+    user_id: str
+
+
+class Move(Eviction, AllocationRequest):
+    to: str
+    to_name: str
+
+
+class Plan(TypedDict):
+    complete: bool
+    verdict: Literal["complete", "impossible", "gave_up"]
+    moves: list[Move]
+    at_least: int
+    notes: list[str]
+
+
+class DrainPlan(Plan):
+    stuck: list[Stuck]
+
+
+class Room(OnHost, AllocationRequest):
+    pass
+
+
+class RoomPlan(Plan):
+    evictions: list[Eviction]
+    candidate: Room | None
+
+
+class FailureDomain(TypedDict):
+    name: str
+    survives: bool | None
+    consumers: int
+    stuck: list[Stuck]
+
+
+class Survival(TypedDict):
+    domains: list[FailureDomain]
+    notes: list[str]

@@ -141,6 +141,31 @@ def test_cordons(api, typed):
     assert typed.list_cordons() == []
 
 
+def test_plans(api, typed):
+    fleet = zones(api, a=[4], b=[4])
+    for host in "a0", "b0":
+        api.claim({fleet[host]: {"VCPU": 2}}, consumer_type="TASK")
+    assert [move["to"] for move in typed.plan_drain([fleet["a0"]])["moves"]] == [fleet["b0"]]
+    assert len(typed.plan_drain(label="zone=a", keep_labels=["zone"])["stuck"]) == 1
+    assert len(typed.plan_make_room("resources=VCPU:4")["moves"]) == 1
+    assert len(typed.plan_make_room("resources=VCPU:4", evictable=["TASK"], keep_labels=["zone"])["evictions"]) == 1
+    assert [one["survives"] for one in typed.plan_survive(label="zone")["domains"]] == [True, True]
+    more = {"providers": [{"name": "new", "labels": {"zone": "c"}, "inventories": {"VCPU": 8}}]}
+    assert typed.plan_capacity(SMALL, by="zone", assuming=more)["by"]["c"]["fits"] == 4
+
+
+def test_allocations_are_set_once_and_under_their_generation(api, client, wire):
+    host, consumer, owner = api.provider(VCPU=8), new_uuid(), {"project_id": "p", "user_id": "u"}
+    wire.faults = ["lose the answer"]
+    with pytest.raises(Unavailable):
+        client.set_allocations(consumer, {host: {"resources": {"VCPU": 2}}}, generation=None, **owner)
+    with pytest.raises(Conflict):
+        client.set_allocations(consumer, {}, generation=7, **owner)
+    assert used(api) == {"VCPU": 2}
+    client.set_allocations(consumer, {}, generation=1, **owner)
+    assert used(api) == {}
+
+
 def test_a_cluster_with_any_name(api, typed):
     zones(api, a=[8])
     name = "zürich 50%2F?#+\U0001f600"
