@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from placement import __version__
-from placement.cli.commands import apply, claim, cluster, cordon, export, group, import_, questions, serve, tree
+from placement.cli.commands import apply, claim, cluster, cordon, export, group, import_, plan, questions, serve, tree
 from placement.cli.commands.connecting import add_connection_options, with_advice
 from placement.cli.output import terminal
 from placement.client import ClientError
@@ -29,11 +29,12 @@ COMMANDS = (
     group,
     cluster,
     cordon,
+    plan,
 )
 
 FAILED = 1
 BAD_USAGE = 64
-"""Not argparse's 2, which `apply --check` uses for "would change"."""
+"""Not argparse's 2, which `apply --check` and `plan` use for an answer."""
 _SIGNALLED = 128
 
 _EXAMPLES = """\

@@ -44,6 +44,12 @@ def say(line: str = "", style: str = "") -> None:
     _print(sys.stdout, line, style)
 
 
+def say_now(line: str) -> None:
+    """A line that must reach a file or a pipe even if the process is then killed."""
+    say(line)
+    sys.stdout.flush()
+
+
 def note(line: str, style: str = "") -> None:
     """A line about the work, on standard error."""
     _print(sys.stderr, line, style)

@@ -1,0 +1,3 @@
+from tests.client.wire import pauses, wire
+
+__all__ = ["pauses", "wire"]
