@@ -120,7 +120,7 @@ def _survive(args: argparse.Namespace) -> int:
     client, options = connect(args), _options(args)
     with terminal.progress("Planning"):
         survival = client.plan_survive(label=args.label, **options)
-    if args.label is not None and not survival["domains"]:  # or a misspelt key would silence the alarm
+    if args.label is not None and not survival["domains"]:  # only pools have it, and status 0 would silence the alarm
         raise Invalid(f"No host has the label {args.label!r}.")
     report(survival, lambda answer: plans.show_survival(answer, args.label), args)
     verdicts = {domain["survives"] for domain in survival["domains"]}

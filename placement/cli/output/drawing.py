@@ -1,7 +1,6 @@
 """Funnels, trees and usage bars, as lines of text. They are plain ASCII unless a terminal can show more."""
 
 import sys
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -35,12 +34,6 @@ def bar(part: int, whole: int) -> str:
 
 def amounts(by_class: Document) -> str:
     return ",".join(f"{name}:{amount}" for name, amount in by_class.items())
-
-
-def total(allocations: Document) -> str:
-    """Each class summed over the providers."""
-    held: Counter[str] = sum((Counter(entry["resources"]) for entry in allocations.values()), Counter())
-    return amounts(dict(sorted(held.items())))
 
 
 def allocation_rows(request: Document, names: Mapping[str, str]) -> list[tuple[str, str, str]]:

@@ -65,8 +65,8 @@ def _within(domain: Domain | None) -> str:
 
 
 def _member_row(member: Member) -> tuple[str, ...]:
-    held = drawing.total(member["allocations"])
-    return member["root_provider_name"], member["domain"] or "-", held, member["consumer_uuid"] or "(new)"
+    held: Counter[str] = sum((Counter(entry["resources"]) for entry in member["allocations"].values()), Counter())
+    return member["root_provider_name"], member["domain"] or "-", _amounts(held), member["consumer_uuid"] or "(new)"
 
 
 def _size(group: NodeGroup) -> str:

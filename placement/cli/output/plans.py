@@ -1,29 +1,31 @@
 """Plans as text."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 
-from placement.cli.output import drawing, terminal
+from placement.cli.output import terminal
 from placement.client import DrainPlan, RoomPlan, Survival
-from placement.client.documents import Eviction, FailureDomain, Move, Plan, Resident
+from placement.client.documents import Eviction, Move, Plan, Stuck
 
 _VERDICTS = {"complete": ("complete", "green"), "impossible": ("impossible", "red"), "gave_up": ("gave up", "yellow")}
-_STUCK_SHOWN_PER_DOMAIN = 5
+_NAMED_IN_A_DOMAIN = 3
+"""For each reason. A failing zone may strand thousands, and the output goes into cron's mail."""
 
 
 def show_drain(plan: DrainPlan) -> None:
     stuck = plan["stuck"]
     _steps([], plan["moves"])
     if stuck:
-        terminal.table(("STUCK", "TYPE", "HOST", "REASON"), [(*_who(one), one["reason"]) for one in stuck])
+        _stuck(stuck, len(stuck), indent="")
         terminal.say()
-    _verdict(plan, f"; {_counted(len(stuck), 'consumer')} stuck" if stuck else "")
+    _verdict(plan, f"{_counted(len(stuck), 'consumer')} stuck" if stuck else "")
 
 
 def show_room(plan: RoomPlan) -> None:
     evictions, candidate = plan["evictions"], plan["candidate"]
     _steps(evictions, plan["moves"])
-    _verdict(plan, f"; {_counted(len(evictions), 'eviction')}" if evictions else "")
+    _verdict(plan, _counted(len(evictions), "eviction") if evictions else "")
     if candidate and (evictions or plan["moves"]):
         terminal.say(f"The request then fits on {candidate['root_provider_name']}. The room is not reserved for it.")
     elif candidate:
@@ -39,43 +41,51 @@ def suggest_cordon(names: Sequence[str]) -> None:
 def show_survival(survival: Survival, label: str | None) -> None:
     domains = survival["domains"]
     failing, unknown = ([one for one in domains if one["survives"] is verdict] for verdict in (False, None))
-    if failing or unknown:
-        headers = ((label or "domain").upper(), "SURVIVES", "STUCK", "TYPE", "HOST", "REASON")
-        terminal.table(headers, [row for domain in failing + unknown for row in _domain_rows(domain)])
-        terminal.say()
-    surviving = len(domains) - len(failing) - len(unknown)
-    kind = "hosts" if label is None else f"values of {label}"
+    for listed, verdict, style in (failing, "does not survive", "red"), (unknown, "unknown", "yellow"):
+        for domain in listed:
+            name = domain["name"] if label is None else f"{label}={domain['name']}"
+            terminal.say(f"{name}: {verdict} ({_counted(domain['consumers'], 'consumer')})", style)
+            _stuck(domain["stuck"], _NAMED_IN_A_DOMAIN, indent="  ")
+            terminal.say()
+    kind, surviving = "hosts" if label is None else f"values of {label}", len(domains) - len(failing) - len(unknown)
     summary = f"{kind}: {len(domains):,}; survive: {surviving:,}; fail: {len(failing):,}; unknown: {len(unknown):,}"
     terminal.say(summary, "red" if failing else "yellow" if unknown else "green")
     _notes(survival["notes"])
 
 
-def _domain_rows(domain: FailureDomain) -> Iterator[tuple[str, ...]]:
-    start, stuck = (domain["name"], "unknown" if domain["survives"] is None else "no"), domain["stuck"]
-    yield from ((*start, *_who(one), one["reason"]) for one in stuck[:_STUCK_SHOWN_PER_DOMAIN])
-    if (more := len(stuck) - _STUCK_SHOWN_PER_DOMAIN) > 0:
-        yield (*start, f"and {more:,} more", "-", "-", "--format json lists all")
-    if not stuck:
-        yield (*start, "-", "-", "-", "-")
-
-
 def _steps(evictions: Sequence[Eviction], moves: Sequence[Move]) -> None:
-    rows = [(*_who(one), "(evicted)", "-") for one in evictions]
-    rows += [(*_who(one), one["to_name"], drawing.total(one["allocations"])) for one in moves]
+    steps = [(one, "(evicted)") for one in evictions] + [(one, one["to_name"]) for one in moves]
+    rows = [
+        (number, one["consumer_uuid"], one["consumer_type"] or "-", one["from_name"], target)
+        for number, (one, target) in enumerate(steps, 1)
+    ]
     if rows:
-        numbered = [(number, *row) for number, row in enumerate(rows, 1)]
-        terminal.table(("STEP", "CONSUMER", "TYPE", "FROM", "TO", "RESOURCES"), numbered)
+        terminal.table(("STEP", "CONSUMER", "TYPE", "FROM", "TO"), rows)
         terminal.say()
 
 
-def _who(one: Resident) -> tuple[str, str, str]:
-    return one["consumer_uuid"], one["consumer_type"] or "-", one["from_name"]
+def _stuck(stuck: Sequence[Stuck], most_named: int, indent: str) -> None:
+    """Under their reasons, which are long and often shared."""
+    by_reason: defaultdict[str, list[Stuck]] = defaultdict(list)
+    for one in stuck:
+        by_reason[one["reason"]].append(one)
+    for reason, alike in by_reason.items():
+        terminal.say(f"{indent}{len(alike):,} stuck: {reason}")
+        for one in alike[:most_named]:
+            terminal.say(
+                f"{indent}  {one['consumer_uuid']} ({one['consumer_type'] or 'no type'}) on {one['from_name']}"
+            )
+        if len(alike) > most_named:
+            terminal.say(f"{indent}  and {len(alike) - most_named:,} more; --format json lists all", "dim")
 
 
 def _verdict(plan: Plan, rest: str) -> None:
-    (verdict, style), moves = _VERDICTS[plan["verdict"]], len(plan["moves"])
-    bound = f" (no plan has fewer than {plan['at_least']:,})" if plan["complete"] and plan["at_least"] < moves else ""
-    terminal.say(f"{verdict}: {_counted(moves, 'move')}{bound}{rest}", style)
+    (verdict, style), count = _VERDICTS[plan["verdict"]], len(plan["moves"])
+    moves = _counted(count, "move") if count or plan["complete"] else ""
+    if plan["complete"] and 0 < plan["at_least"] < count:
+        moves += f" (no plan has fewer than {plan['at_least']:,})"
+    details = "; ".join(filter(None, [moves, rest]))
+    terminal.say(f"{verdict}: {details}" if details else verdict, style)
     _notes(plan["notes"])
 
 

@@ -7,7 +7,7 @@ import pytest
 import webob
 
 from placement.cli.main import main
-from tests.groups import SMALL, zones
+from tests.groups import POOL, SMALL, zones
 from tests.harness import new_uuid, stored_rows
 
 MIGRATE = "openstack server migrate --os-compute-api-version 2.30 --live-migration --wait --host"
@@ -56,15 +56,15 @@ def test_a_drain_lists_its_moves_and_changes_nothing(api, plan):
     before = stored_rows(api.database)
     by_name = plan("drain", "a0")
     assert by_name.out.splitlines()[:4] == [
-        "STEP\tCONSUMER\tTYPE\tFROM\tTO\tRESOURCES",
-        f"1\t{task}\tTASK\ta0\tb0\tVCPU:2",
+        "STEP\tCONSUMER\tTYPE\tFROM\tTO",
+        f"1\t{task}\tTASK\ta0\tb0",
         "",
         "complete: 1 move",
     ]
     assert by_name.out == plan("drain", fleet["a0"]).out == plan("drain", "--label", "zone=a").out
     assert json.loads(plan("drain", "a0", "--format", "json").out)["moves"][0]["to"] == fleet["b0"]
     stuck = plan("drain", "a0", "--keep-label", "zone", status=2).out
-    assert f"{task}\tTASK\ta0\t" in stuck and "impossible: 0 moves; 1 consumer stuck" in stuck
+    assert f"\n  {task} (TASK) on a0\n" in stuck and "impossible: 1 consumer stuck" in stuck
     assert "No host is named 'typo'" in plan("drain", "a0", "typo", status=1).err
     assert stored_rows(api.database) == before
 
@@ -72,7 +72,7 @@ def test_a_drain_lists_its_moves_and_changes_nothing(api, plan):
 def test_a_trait_can_be_kept(api, plan):
     put(api, api.provider("fast", traits=["HW_CPU_X86_AVX2"], VCPU=4), 2)
     api.provider("slow", VCPU=4)
-    assert "\tfast\tslow\t" in plan("drain", "fast").out
+    assert "\tfast\tslow\n" in plan("drain", "fast").out
     assert "stuck" in plan("drain", "fast", "--keep-trait", "HW_CPU_X86_AVX2", status=2).out
 
 
@@ -121,9 +121,15 @@ def test_survive_lists_only_what_fails(api, plan):
         put(api, fleet["a0"], 1)
     put(api, fleet["b0"], 1)
     lines = plan("survive", "--label", "zone", status=2).out.splitlines()
-    assert [line.split("\t")[:2] for line in lines[:7]] == [["ZONE", "SURVIVES"], *[["a", "no"]] * 6]
-    assert "and 2 more" in lines[6] and lines[8] == "values of zone: 2; survive: 1; fail: 1; unknown: 0"
-    assert "typo" in plan("survive", "--label", "typo", status=1).err
+    assert lines[0] == "zone=a: does not survive (7 consumers)" and lines[1].startswith("  7 stuck: no other host")
+    assert "and 4 more" in lines[5] and lines[6:] == ["", "values of zone: 2; survive: 1; fail: 1; unknown: 0"]
+
+
+def test_a_label_that_no_host_has_does_not_pass_for_survival(api, plan):
+    pool = {"name": "disks", "labels": {"row": "1"}, "traits": POOL, "inventories": {"DISK_GB": 5}}
+    api.call("POST", "/fleet", {"providers": [pool]}, expect=200)
+    for key in "row", "typo":
+        assert key in plan("survive", "--label", key, status=1).err
 
 
 def test_what_is_not_known_has_its_own_status(api, wire, plan):
@@ -137,7 +143,7 @@ def test_what_is_not_known_has_its_own_status(api, wire, plan):
             domain["survives"] = None if domain["survives"] else False
 
     after_planning(api, wire, doubt_the_survivors)
-    assert "\na1\tunknown\t" in plan("survive", status=3).out
+    assert "a1: unknown (1 consumer)\n" in plan("survive", status=3).out
     put(api, fleet["a0"], 3)
     after_planning(api, wire, doubt_the_survivors)
     assert "fail: 1; unknown: 1" in plan("survive", status=2).out
@@ -214,7 +220,7 @@ def test_room_is_made_by_evicting_and_then_moving(api, plan):
     question = ["make-room", "resources=VCPU:6", "--apply"]
     assert "impossible" in plan(*question, status=2).out
     out = plan(*question, "--evictable", "BATCH").out
-    assert f"\n1\t{batch}\tBATCH\ta1\t(evicted)\t-\n2\t{task}\t" in out and "then fits on a0" in out
+    assert f"\n1\t{batch}\tBATCH\ta1\t(evicted)\n2\t{task}\t" in out and "then fits on a0" in out
     assert f"released {batch} on a1\nbooked {task} on a1\n" in out
     assert (hosts_of(api, batch), hosts_of(api, task)) == ([], [fleet["a1"]])
     assert "already fits on a0" in plan(*question).out
