@@ -1,7 +1,7 @@
 """Times placement-engine beside OpenStack Placement: same data, same database server, gunicorn, over loopback HTTP.
 
-Parts: the workloads by name (flat, flat-zone, ...), deciding, service, serving, answers, loading, hard, growth,
-and with --traces, packing.
+Parts: the workloads by name (flat, flat-zone, ...), deciding, plans, service, serving, answers, loading, hard,
+growth, and with --traces, packing.
 Run nothing else meanwhile.
 """
 
@@ -14,6 +14,7 @@ import chart
 import deciding
 import extensions
 import packing
+import planning
 import rig
 import scaling
 import service
@@ -23,6 +24,7 @@ from workloads import WORKLOADS
 
 PARTS = {
     "deciding": deciding.measure,
+    "plans": planning.measure,
     "service": service.measure,
     "serving": serving.measure,
     "answers": extensions.measure_answers,

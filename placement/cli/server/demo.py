@@ -21,6 +21,8 @@ _LOADS = (7, 2, 0, 5, 3, 7, 1, 4, 0, 6, 2)
 """Instances on each cell of a host, for the hosts in turn. Seven leave a cell nearly full."""
 _INSTANCE = {"VCPU": 16, "MEMORY_MB": 16384}
 _FROM_POOLS = {"DISK_GB": 200, "IPV4_ADDRESS": 1}
+_TASK = {"VCPU": 4, "MEMORY_MB": 4096}
+_CELLS_WITH_TASKS = [f"compute-c0{host}_NUMA{cell}" for host in (2, 3) for cell in (0, 1)]
 _PROJECTS = ("web", "analytics", "research")
 _QUERY = "resources_CPU=VCPU:8,MEMORY_MB:16384&resources_GPU=PGPU:1&same_subtree=_CPU,_GPU&group_policy=none&limit=3"
 
@@ -33,7 +35,7 @@ def seed(tx: Transaction) -> None:
     fleet = read_fleet([(_FILE, resources.files(__package__).joinpath(_FILE).read_bytes())])
     specs = [spec._replace(uuid=_uuid(spec.name)) for spec in fleet.providers]
     apply_in(tx, fleet._replace(providers=specs), DEFAULT_LIMITS.max_depth)
-    claims.claim(tx, list(_instances(specs)))
+    claims.claim(tx, [*_instances(specs), *_tasks()])
 
 
 def introduce(url: str) -> None:
@@ -69,6 +71,12 @@ def _instances(specs: Sequence[ProviderSpec]) -> Iterator[Claim]:
                 **_take(gpus[number // 3 :][:1] if number % 3 == 1 else [], {"PGPU": 1}),
             }
             yield Claim(_uuid(f"{cell.name}/{number}"), allocations, Owner(next(projects), "demo"), "INSTANCE")
+
+
+def _tasks() -> Iterator[Claim]:
+    """Consumers that are not Nova's, so that a plan can be applied to them."""
+    for cell in _CELLS_WITH_TASKS:
+        yield Claim(_uuid(f"{cell}/task"), {_uuid(cell): _TASK}, Owner("research", "demo"), "TASK")
 
 
 def _take(specs: Sequence[ProviderSpec], amounts: Mapping[str, int]) -> dict[str, dict[str, int]]:
