@@ -23,16 +23,14 @@ def measure(stage: Stage) -> None:
             return [{"hosts": stage.draw.sample(fleet.roots, count)} for _ in range(_ROUNDS)]
 
         query = f"{_FLAT.query([], stage.draw)}&resources1=VCPU:257"
-        cold = server.timed("GET", f"/allocation_candidates/explain?{query}")[0]
+        loading = server.timed("GET", f"/allocation_candidates/explain?{query}")[0]
         explain = usually("GET", f"/allocation_candidates/explain?{query}", [None] * _ROUNDS)
         host, rack = (usually("POST", "/plans/drain", some_hosts(count)) for count in (1, _RACK))
         survive, reply = server.timed("POST", "/plans/survive", {})
-        memory, document = server.peak_memory_mb(), server.timed("GET", "/fleet")[1].json
-    with rig.serve(OURS, stage.database(OURS, type(fleet)(stage.seed))) as empty:
-        loading = empty.timed("POST", "/fleet", document)[0]
+        memory = server.peak_memory_mb()
     domains = reply.json["domains"]
     print(f"{len(domains):,} hosts with {sum(one['consumers'] for one in domains):,} consumers")
-    print(f"explain, when nothing fits: first {cold:.0f} ms, then {explain:.0f} ms; loading the fleet {loading:.0f} ms")
+    print(f"explain, when nothing fits: {loading:.0f} ms while it loads the fleet, then {explain:.0f} ms")
     for name, cost, base, most in [
         ("drain of a host", host, explain, 1.5),
         (f"drain of {_RACK} hosts", rack, explain, 10),

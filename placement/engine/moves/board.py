@@ -5,7 +5,7 @@ import itertools
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Set
 
-from placement.engine.budget import Budget
+from placement.engine.budget import Budget, GaveUp
 from placement.engine.columns.outlook import Outlook
 from placement.engine.moves.residents import Place, Request, Resident, but_for, keys_of
 from placement.engine.moves.rooms import Rooms
@@ -23,7 +23,8 @@ Freed = Mapping[tuple[int, str], int]
 
 MAX_WAYS = 128
 _WAYS_WEIGHED = 16
-_WORK_PER_SEARCH, _WORK_PER_LOOK = 2000, 50
+_WORK_PER_SEARCH, _WORK_PER_LOOK, _WORK_PER_REFUSAL = 2000, 50, 4
+_LEAST_TO_SOLVE = 60_000
 
 
 class Books:
@@ -128,11 +129,12 @@ class Board:
             takes = [(host_class.provider(host, at), *one) for at, amounts in given for one in amounts.items()]
             yield Place(host, takes, functools.partial(_mappings, resident.request, host_class, host, assignment))
 
-    def in_order(self) -> list[tuple[Resident, Place | None]] | None:
-        """Evictions, then each move once it fits while its source is still held. None if they wait for each other."""
-        books, ordered = Books(Overlay(self.snapshot)), []
+    def in_order(self) -> list[tuple[Resident, Place | None]]:
+        """Evictions, then each move once it fits while its source is still held. Those that never do are left out."""
+        books = Books(Overlay(self.snapshot))
+        ordered: list[tuple[Resident, Place | None]] = []
         waiting = sorted(self.planned.items(), key=lambda planned: planned[1] is not None)
-        while waiting:
+        while True:
             later: list[tuple[Resident, Place | None]] = []
             for resident, place in waiting:
                 if place is None or _can_go(books, resident, place):
@@ -140,18 +142,29 @@ class Board:
                     ordered.append((resident, place))
                 else:
                     later.append((resident, place))
-            if len(later) == len(waiting):
-                return None
+            if len(later) in (0, len(waiting)):
+                return ordered
             waiting = later
-        return ordered
+
+    def keep_what_has_an_order(self) -> None:
+        ordered = dict(self.in_order())
+        self.take_back(self.planned)
+        self.plan_all(ordered)
+
+    @property
+    def can_solve(self) -> bool:
+        """Whether the budget still allows for the exact solver."""
+        return self.budget.optional >= _LEAST_TO_SOLVE
 
     def _allowed(self, resident: Resident, hosts: Iterable[Tree], heeding_ties: bool) -> Iterator[Tree]:
+        """A tie may refuse every host of the fleet for every resident, so the budget pays for that."""
         for host in hosts:
-            if (
-                host is not resident.host
-                and self.is_open(host)
-                and not (heeding_ties and self.books.objector(resident, host))
-            ):
+            if heeding_ties and self.books.objector(resident, host):
+                try:
+                    self.budget.waste(_WORK_PER_REFUSAL)
+                except GaveUp:
+                    return
+            elif host is not resident.host and self.is_open(host):
                 yield host
 
     def _staying(self, resident: Resident, host: Tree) -> Sequence[Take]:

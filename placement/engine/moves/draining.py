@@ -44,6 +44,7 @@ def drain(board: Board, movers: Sequence[Resident], residents_on: ResidentsOn | 
         draw = random.Random(0)
         for others_on in [None, residents_on] if residents_on else [None]:
             _improve(board, free, others_on, draw, 1 if is_impossible else _FRUITLESS_ROUNDS)
+    board.keep_what_has_an_order()
     return Drained(_unplanned(board, movers), is_impossible and not board.budget.exhausted, at_least)
 
 
@@ -94,7 +95,7 @@ def _solve_whole(
     _, bounds = _replan(board, Scope(movers, hosts), list(board.planned), thoroughly=True)
     if not (residents_on and _unplanned(board, movers)):
         return bounds
-    scope = Scope(movers, hosts, [one for one in residents_on(hosts) if one.host not in board.closed])
+    scope = Scope(movers, hosts, [one for one in residents_on(board.snapshot.trees) if one.host not in board.closed])
     return _replan(board, scope, list(board.planned), thoroughly=True)[1]
 
 
@@ -102,7 +103,7 @@ def _improve(
     board: Board, movers: Sequence[Resident], residents_on: ResidentsOn | None, draw: random.Random, patience: int
 ) -> None:
     is_mover, fruitless = set(movers), 0
-    while fruitless < patience and (stuck := _unplanned(board, movers)):
+    while fruitless < patience and board.can_solve and (stuck := _unplanned(board, movers)):
         find = board.rooms.nearest if residents_on else board.rooms.at_first
         if not residents_on:
             stuck = [one for one in stuck if any(map(board.is_open, find(one.request)))]

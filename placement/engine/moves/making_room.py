@@ -1,5 +1,6 @@
 """Makes room for one request, with as few moves as can be found; and failing that, with as few evictions."""
 
+import functools
 import itertools
 import math
 import random
@@ -17,6 +18,7 @@ from placement.model.tree import Tree
 
 _NEAREST = 64
 """These hosts are tried before the residents of all the others are read."""
+_POOL_HOLDERS = 32
 _DIRECT, _INDIRECT = 200, 8
 """The most hosts that the solver tries, with and without the residents of other hosts staying where they are."""
 
@@ -61,6 +63,7 @@ class _RoomSearch:
 
     def settle(self) -> None:
         self._board.plan_all(self.best or {})
+        self._board.keep_what_has_an_order()
 
     def by_moves(self) -> tuple[int, bool]:
         """A bound on the moves, and whether none would do."""
@@ -92,7 +95,7 @@ class _RoomSearch:
             if (bounds := self._try(scope, thoroughly=True)) and (self.best or not bounds.movers):
                 return not self.best
         by_host = self._by_host(self._hosts)
-        allowed = evictable([one for some in by_host.values() for one in some])
+        allowed = evictable(self._everyone())
         fewest = {
             host: self._departures(host, [one for one in some if one in allowed and one not in leaving], leaving)
             for host, some in by_host.items()
@@ -100,7 +103,8 @@ class _RoomSearch:
         }
         for host in sorted(fewest, key=fewest.__getitem__)[:_DIRECT]:
             if fewest[host] < self._cost[0]:
-                self._try(self._around(host, by_host[host])._replace(evictable=allowed & set(by_host[host])))
+                scope = self._around(host, by_host[host])
+                self._try(scope._replace(evictable=allowed & set(scope.others)))
         return False
 
     def _try_directly(self, by_host: Mapping[Tree, Sequence[Resident]]) -> None:
@@ -120,8 +124,25 @@ class _RoomSearch:
 
     def _around(self, host: Tree, residents: Sequence[Resident]) -> Scope:
         """A sort that could go to as many hosts as there are residents needs no more of them."""
+        residents = list(dict.fromkeys([*residents, *self._on_short_pools(host)]))
         hosts = neighbourhoods.receivers(self._board, residents, len(residents))
         return Scope([self._newcomer], [one for one in hosts if one is not host], residents, hosts_for_movers=[host])
+
+    def _on_short_pools(self, host: Tree) -> list[Resident]:
+        """Those that hold most of the pools in its reach that lack room for the request, wherever they are."""
+        amounts, found = self._newcomer.request.amounts, []
+        for pool in (one.provider for one in self._board.snapshot.pools.reached_from(host)):
+            for name in (name for name, stock in pool.stocks.items() if stock.free < amounts[name]):
+                found += self._holders[pool.id, name][:_POOL_HOLDERS]
+        return found[:_POOL_HOLDERS]
+
+    @functools.cached_property
+    def _holders(self) -> defaultdict[tuple[int, str], list[Resident]]:
+        """By pool and class, the largest first."""
+        holders, held = defaultdict(list), [(one, take) for one in self._everyone() for take in one.pooled]
+        for resident, (pool, name, _) in sorted(held, key=lambda pair: -pair[1][2]):
+            holders[pool.id, name].append(resident)
+        return holders
 
     def _with_others_making_way(self, host: Tree, residents: Sequence[Resident]) -> Scope:
         board, draw = self._board, random.Random(0)

@@ -83,6 +83,8 @@ class Program:
 
     def solve(self, nodes: int) -> Solved | None:
         """Once. None if it is too large, or the budget has ended."""
+        if not self._board.can_solve:
+            return None
         self._add_departures()
         if not self._add_arrivals():
             return None
@@ -222,7 +224,7 @@ def rearrange(board: Board, scope: Scope, thoroughly: bool = False) -> tuple[boo
         ideal = ideal or solved
         if solved.planned is not None and (not best or solved.gain > best.gain):
             board.plan_all(solved.planned)
-            best = solved if board.in_order() is not None else best
+            best = solved if len(board.in_order()) == len(board.planned) else best
             board.take_back(solved.planned)
         if best and best.gain >= ideal.gain:
             break

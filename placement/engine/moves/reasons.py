@@ -1,5 +1,6 @@
 """Why a resident is stuck, in words that say what to change."""
 
+import itertools
 from collections.abc import Hashable
 
 from placement.engine.explain.constraints import constraints_of
@@ -8,6 +9,8 @@ from placement.engine.moves.draining import is_hopeless
 from placement.engine.moves.residents import Resident
 from placement.model.errors import listed
 from placement.model.names import DISABLED_TRAIT
+
+_HOSTS_ASKED = 200
 
 
 class Reasons:
@@ -25,12 +28,16 @@ class Reasons:
 
     def _found(self, resident: Resident) -> str:
         board = self._board
-        with_room = board.hosts_with_room(resident, board.rooms.roomiest(resident.request), heeding_ties=False)
-        if objectors := {tie.name: None for host in with_room if (tie := board.books.objector(resident, host))}:
+        objectors: dict[str, None] = {}
+        for host in itertools.islice(board.rooms.roomiest(resident.request), _HOSTS_ASKED):
+            tie = board.books.objector(resident, host)
+            if tie and tie.name not in objectors and any(board.hosts_with_room(resident, [host], heeding_ties=False)):
+                objectors[tie.name] = None
+        if objectors:
             return f"every other host with room would break {' or '.join(objectors)}"
         needs = _in_words(resident)
         if is_hopeless(board, resident):
-            within = "".join(f" within {tie.name}" for tie in resident.ties[:1])
+            within = "".join(f" under {tie.name}" for tie in resident.ties[-1:] if not tie.counts_hosts)
             return f"no other host in service{within} could hold {needs}, even if it were empty"
         nearest = next(filter(board.is_open, board.rooms.nearest(resident.request)))
         after = " once the others have moved" if board.planned else ""

@@ -60,7 +60,7 @@ class Failures:
         told = reasons.Reasons(board)
         found = [(one, told.of(one)) for one in stuck]
         board.take_back(board.planned)
-        if self._is_refuted(free, [one for one in stuck if not one.pinned]):
+        if board.budget.exhausted or self._is_refuted(free, [one for one in stuck if not one.pinned]):
             return Survival(None if board.budget.exhausted else False, found)
         drained = draining.drain(board, movers, None)
         if not drained.stuck:
@@ -73,10 +73,10 @@ class Failures:
     def _is_refuted(self, movers: Sequence[Resident], stuck: Sequence[Resident]) -> bool:
         """One of them has no host even as the first to go, and no other's move could give it one."""
         board, ties = self._board, Counter(tie for one in movers for tie in one.ties)
-        frees_pools = sum([bool(one.pooled) for one in movers]) > 1
+        on_pools = sum([bool(one.pooled) for one in movers])
         for one in {one.sort: one for one in stuck}.values():
             hosts = self._roomiest[one.request] if one.request in self._is_all else board.rooms.at_first(one.request)
-            if frees_pools:
+            if on_pools > bool(one.pooled):  # another's move may free a pool
                 if not any(map(board.is_open, hosts)):
                     return True
             elif not any(board.hosts_with_room(one, hosts, heeding_ties=all(ties[tie] == 1 for tie in one.ties))):

@@ -47,7 +47,7 @@ class Limit(Tie):
         self._most = most
 
     def allows(self, counts: Counter[Hashable], source: Hashable, target: Hashable) -> bool:
-        return self.admits(target) and counts[target] - (source == target) < self._most
+        return self.admits(target) and (source == target or counts[target] < self._most)
 
     def admits(self, target: Hashable) -> bool:
         return target is not None

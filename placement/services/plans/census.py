@@ -1,6 +1,7 @@
 """Reads the consumers of some hosts as residents, with the requests and the ties that their moves must keep."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Mapping, Sequence
 
 from placement.db.core.transaction import Transaction
@@ -19,7 +20,6 @@ from placement.model.snapshot import Snapshot
 from placement.model.tree import Provider, Tree
 from placement.services.context import Context
 from placement.services.labels import HostLabel
-from placement.services.locating import Locator
 
 
 class Census:
@@ -73,7 +73,7 @@ class Census:
             tree, provider = self._pools.get(provider_id) or providers.get(provider_id) or (None, None)
             if provider and names.get(class_id) in provider.stocks and (tree is host or provider.is_pool):
                 (pooled if provider_id in self._pools else own).append((provider, names[class_id], amount))
-        pinned = _why_pinned(homes, len(rows) - len(own) - len(pooled))
+        pinned = _why_pinned(homes, len(rows) - len(own) - len(pooled), pooled)
         return Resident(uuid, self._requests.shape(host, own, pooled), host, own, pooled, pinned=pinned)
 
     def _add_claims(self, residents: Mapping[str, Resident]) -> None:
@@ -91,7 +91,7 @@ class Census:
         for group in node_groups.by_uuid(self._tx, uuids):
             rows = members[group.uuid]
             if group.uuid not in self._ties:
-                self._ties[group.uuid] = self._spread(group, {row.consumer_uuid: row.planned for row in rows})
+                self._ties[group.uuid] = self._spread(group, [row.consumer_uuid for row in rows])
             for row in rows:
                 if resident := residents.get(row.consumer_uuid):
                     self._state(resident, group.request, row.planned, group.within)
@@ -111,15 +111,15 @@ class Census:
 
     def _apart(self, number: int) -> tuple[Tie, ...]:
         claims = placed_claims.with_apart_number(self._tx, number)
-        hosts = self._hosts({claim.consumer_uuid: claim.planned for claim in claims})
+        hosts = self._hosts(claim.consumer_uuid for claim in claims)
         return tuple(
             Limit(f"the apart key {key!r}" + (f" over {label}" if label else ""), self._domain_of(label), hosts, 1)
             for key, label in dict.fromkeys(claim.wish.apart for claim in claims if claim.wish.apart)
         )
 
-    def _spread(self, group: NodeGroup, planned: Mapping[str, Planned]) -> tuple[Tie, ...]:
+    def _spread(self, group: NodeGroup, members: Sequence[str]) -> tuple[Tie, ...]:
         spread, ties = group.spread, list[Tie]()
-        hosts = self._hosts(planned) if spread.label or spread.max_per_host else []
+        hosts = self._hosts(members) if spread.label or spread.max_per_host else []
         if spread.max_per_host:
             ties.append(Limit(f"max_per_host of the group {group.name!r}", BY_HOST, hosts, spread.max_per_host))
         if spread.label and group.domains:
@@ -127,18 +127,30 @@ class Census:
             return *ties, Evenness(name, self._domain_of(spread.label), hosts, group)
         return tuple(ties)
 
-    def _hosts(self, planned: Mapping[str, Planned]) -> list[Tree]:
-        locator = Locator(self._tx, self._context, planned)
-        trees = (self._snapshot.tree(root.id) for uuid in planned for root in locator.hosts(uuid))
-        return list(filter(None, trees))
+    def _hosts(self, uuids: Iterable[str]) -> list[Tree]:
+        """An entry for each host of each of these consumers, as the snapshot has their providers."""
+        found = set()
+        for one in consumers.allocations_of(self._tx, uuids):
+            if one.provider_id not in self._pools:
+                tree = self._snapshot.tree(one.root_id)
+                is_there = tree and one.provider_uuid in tree.uuids
+                found.add((one.consumer_uuid, tree if is_there else self._tree_of.get(one.provider_uuid)))
+        return [tree for _, tree in found if tree]
+
+    @functools.cached_property
+    def _tree_of(self) -> dict[str, Tree]:
+        return {uuid: tree for tree in self._snapshot.trees for uuid in tree.uuids}
 
     def _domain_of(self, label: str | None) -> Callable[[Tree], object]:
         return HostLabel(self._snapshot.labels, label).of if label else BY_HOST
 
 
-def _why_pinned(hosts: int, lost_inventories: int) -> str | None:
+def _why_pinned(hosts: int, lost_inventories: int, pooled: Sequence[Take]) -> str | None:
     if hosts > 1:
         return "it holds room on several hosts, as in the middle of a move; finish that first"
     if lost_inventories:
         return "it holds a class that its provider no longer has; see placement-manage db check"
+    for pool, name, amount in pooled:
+        if (rule := pool.stocks[name].obstacle(amount)) not in (None, "capacity"):
+            return f"its {name}:{amount} breaks the {rule} of {pool.name}, so its allocations cannot be written again"
     return None if hosts else "it holds only shared pools"

@@ -1,7 +1,7 @@
 """Drains, making room and surviving, from a request to a plan that names its consumers."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from placement.db.core.transaction import Transaction
@@ -68,11 +68,10 @@ def drain(tx: Transaction, context: Context, terms: Terms, hosts: Sequence[str] 
     board.closed = closed = set(_labelled(world, hosts) if isinstance(hosts, Label) else _named(world, hosts))
     movers = census.residents_on(sorted(closed, key=lambda host: host.root_id))
     drained = draining.drain(board, [one for one in movers if one.own or not one.pooled], census.residents_on)
-    reasons, steps = Reasons(board), board.in_order() or []
+    reasons, steps = Reasons(board), board.in_order()
     verdict: Verdict = "complete" if not drained.stuck else "impossible" if drained.is_impossible else "gave_up"
-    notes = [_GAVE_UP] * (verdict == "gave_up")
-    if pools := [one.name for host in closed for one in host.providers if one.is_pool]:
-        notes.append(f"What is held of the pools in these hosts may stay there: {listed(sorted(pools))}.")
+    notes = [_GAVE_UP] * (verdict == "gave_up" and not all(one.pinned for one in drained.stuck))
+    notes += _about_pools_in(closed)
     named = _consumers(tx, [*drained.stuck, *(resident for resident, _ in steps)])
     return Plan(verdict, steps, drained.at_least, named, notes, [(one, reasons.of(one)) for one in drained.stuck])
 
@@ -84,12 +83,12 @@ def make_room(tx: Transaction, context: Context, terms: Terms, request: str, evi
     newcomer = Resident("", Request(query))
 
     def of_these_types(residents: Sequence[Resident]) -> set[Resident]:
-        known = _consumers(tx, residents)
+        known = _consumers(tx, [one for one in residents if not (one.pinned and one.own)])
         return {one for one in residents if one.uuid in known and known[one.uuid].consumer_type in evictable}
 
     room = making_room.make_room(board, newcomer, census.residents_on, of_these_types if evictable else None)
     candidate = board.planned.get(newcomer)
-    steps = [step for step in board.in_order() or () if step[0] is not newcomer]
+    steps = [step for step in board.in_order() if step[0] is not newcomer]
     verdict: Verdict = "complete" if candidate else "impossible" if room.is_impossible else "gave_up"
     notes = [_GAVE_UP] * (verdict == "gave_up")
     if room.might_spare_evictions:
@@ -123,7 +122,7 @@ def survive(tx: Transaction, context: Context, terms: Terms, key: str | None) ->
         residents = [one for one in census.residents_on(by_name[name]) if one.own or not one.pooled]
         domains.append(Domain(name, len(residents), failures.of(by_name[name], residents)))
     stuck = [resident for domain in domains for resident, _ in domain.survival.stuck]
-    return Survivals(domains, _consumers(tx, stuck), notes)
+    return Survivals(domains, _consumers(tx, stuck), [*notes, *_about_pools_in(hosts)])
 
 
 def capacity(
@@ -167,6 +166,11 @@ def _named(world: World, uuids: Sequence[str]) -> list[Tree]:
     for pool in (host for host in hosts if host.root.is_pool):
         raise Invalid(f"{pool.root.name} is a pool, and only hosts can be drained.")
     return hosts
+
+
+def _about_pools_in(hosts: Iterable[Tree]) -> Iterator[str]:
+    if pools := sorted(one.name for host in hosts for one in host.providers if one.is_pool):
+        yield f"What is held of a pool inside a host is taken to stay there: {listed(pools)}."
 
 
 def _consumers(tx: Transaction, residents: Iterable[Resident]) -> dict[str, Consumer]:

@@ -125,6 +125,49 @@ def test_the_rule_that_stops_a_move_is_named(api):
     assert found["stuck"][0]["reason"] == "every other host with room would break max_per_host of the group 'data'"
 
 
+def test_one_on_a_cordoned_host_can_make_way_and_a_broken_rule_may_stay_broken(api):
+    sizes = [("old", "a", 8), ("b0", "b", 1), ("b1", "b", 8), ("c1", "c", 1)]
+    uuids = fleet(api, *(hosts(name, {"zone": zone}, VCPU=cpus) for name, zone, cpus in sizes))
+    for cpus in 8, 1:
+        claim(api, f"resources=VCPU:{cpus}", apart={"key": "web", "label": "zone"}, strategy="pack")
+    api.call("PUT", f"/cordons/{uuids['b0']}", {"reason": "fan"}, expect=200)
+    assert steps(plan(api, "drain", hosts=[uuids["old"]])) == [("b0", "c1"), ("old", "b1")]
+    assuming = {"providers": [{"name": "old", "labels": {"zone": "b"}}]}
+    assert steps(plan(api, "drain", hosts=[uuids["old"]], assuming=assuming)) == [("old", "b1")]
+
+
+def test_a_move_that_frees_a_pool_can_let_another_survive(api):
+    near = {"zone": "a"}
+    uuids = fleet(api, hosts("old", near, VCPU=8, DISK_GB=5), hosts("pool", near, POOL, DISK_GB=5))
+    api.claim({uuids["old"]: {"VCPU": 1}, uuids["pool"]: {"DISK_GB": 5}})
+    claim(api, "resources=VCPU:4,DISK_GB:5")
+    fleet(api, hosts("far", VCPU=1, DISK_GB=5), hosts("near", near, VCPU=4))
+    assert plan(api, "survive")["domains"][-1]["survives"]
+
+
+def test_an_amount_that_its_pool_no_longer_allows_is_named(api):
+    uuids = fleet(api, hosts("h[1:2]", {"zone": "a"}, VCPU=1), hosts("pool", {"zone": "a"}, POOL, DISK_GB=9))
+    api.claim({uuids["h1"]: {"VCPU": 1}, uuids["pool"]: {"DISK_GB": 5}})
+    fleet(api, {"name": "pool", "inventories": {"DISK_GB": {"total": 9, "max_unit": 4}}})
+    assert "breaks the max_unit of pool" in plan(api, "drain", hosts=[uuids["h1"]])["stuck"][0]["reason"]
+
+
+def test_a_full_pool_is_freed_from_other_hosts_in_a_large_fleet(api):
+    uuids = fleet(api, hosts("h[1:30]", {"zone": "a"}, VCPU=4), hosts("pool", {"zone": "a"}, POOL, DISK_GB=4))
+    for name in "h29", "h30":
+        api.claim({uuids[name]: {"VCPU": 1}, uuids["pool"]: {"DISK_GB": 2}}, consumer_type="SPOT")
+    found = plan(api, "make_room", request="resources=VCPU:1,DISK_GB:4", evictable={"consumer_types": ["SPOT"]})
+    assert found["complete"] and len(found["evictions"]) == 2
+
+
+def test_ties_count_a_provider_where_a_document_puts_it(api):
+    uuids = fleet(api, hosts("a", children=[hosts("card", VCPU=1)]), hosts("old", VCPU=1))
+    for _ in range(2):
+        claim(api, "resources=VCPU:1", apart={"key": "web"})
+    assuming = {"providers": [hosts("b", children=[{"name": "card"}], VCPU=1)]}
+    assert plan(api, "drain", hosts=[uuids["old"]], assuming=assuming)["verdict"] == "impossible"
+
+
 def test_a_consumer_on_two_hosts_is_left_alone(api):
     uuids = fleet(api, hosts("h[1:3]", VCPU=8))
     api.claim({uuids["h1"]: {"VCPU": 1}, uuids["h2"]: {"VCPU": 1}})
