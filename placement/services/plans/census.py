@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from placement.db.core.transaction import Transaction
 from placement.db.store import consumers, node_groups, placed_claims
