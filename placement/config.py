@@ -76,6 +76,11 @@ _OPTIONS: dict[str, list[cfg.Opt]] = {
         cfg.BoolOpt("enable_console", default=True, help="Serve the read-only console at /ui/."),
         *(cfg.IntOpt(name, default=getattr(Limits, name), min=1, help=text) for name, text in _LIMIT_HELP.items()),
     ],
+    "events": [
+        cfg.IntOpt(
+            "keep_seconds", default=30 * 24 * 3600, min=1, help="How long an event is kept: 30 days by default."
+        ),
+    ],
     "placement": [
         cfg.BoolOpt("randomize_allocation_candidates", default=False, help="Take anchors in random order."),
         cfg.IntOpt(
@@ -223,6 +228,7 @@ class Settings:
     search: SearchSettings
     default_owner: Owner
     console: bool
+    event_seconds: int
 
 
 def settings(conf: cfg.ConfigOpts) -> Settings:
@@ -237,4 +243,5 @@ def settings(conf: cfg.ConfigOpts) -> Settings:
         ),
         default_owner=Owner(group.incomplete_consumer_project_id, group.incomplete_consumer_user_id),
         console=conf.api.enable_console,
+        event_seconds=conf.events.keep_seconds,
     )

@@ -15,6 +15,7 @@ from placement.db.core.cache import Memory
 from placement.db.core.connections import DatabaseSettings, open_backend
 from placement.db.core.failures import Failure, classify
 from placement.db.core.transaction import Retry, Transaction
+from placement.db.history import recording
 from placement.db.index import sealing
 from placement.model.errors import Conflict, Invalid, NoSchema, PlacementError, Unavailable
 
@@ -38,6 +39,8 @@ class Database:
         self._prepare = prepare
         self.upkeep: Callable[[], None] | None = None
         """Called before each transaction, its own too."""
+        self.write_upkeep: Callable[[], None] | None = None
+        """The same, for writes alone."""
         self._silent_until = 0.0
         self.memory = Memory(settings.cached_providers)
         self.retries = 0
@@ -84,6 +87,8 @@ class Database:
                 raise Unavailable(error.detail) from None
         if self.upkeep:
             self.upkeep()
+        if writes and self.write_upkeep:
+            self.write_upkeep()
         deadline = time.monotonic() + self._retry_seconds
         failures: Counter[Failure | None] = Counter()
         for attempt in itertools.count():
@@ -116,6 +121,7 @@ class Database:
             tx = Transaction(connection, backend, self.memory)
             result = work(tx)
             if writes:
+                recording.record(tx)
                 sealing.seal(tx)
                 _commit(connection)
             return result

@@ -151,4 +151,17 @@ cordons = sa.Table(
     sa.Column("created_at", sa.BigInteger),
 )
 
+events = sa.Table(
+    "engine_events",
+    metadata,
+    sa.Column("id", sa.BigInteger, primary_key=True),
+    *(sa.Column(name, sa.BigInteger) for name in ("position", "time")),
+    *(sa.Column(name, sa.String) for name in ("user_id", "request_id", "changes")),
+    *_integers("size"),
+)
+"""`changes` is a JSON list of `size` events, as `history/` describes."""
+
+event_keys = sa.Table("engine_event_keys", metadata, *(sa.Column(one, sa.BigInteger) for one in ("digest", "position")))
+event_horizon = sa.Table("engine_event_horizon", metadata, *_integers("id"), sa.Column("position", sa.BigInteger))
+
 root_of_provider = sa.func.coalesce(providers.c.root_provider_id, providers.c.id)

@@ -15,6 +15,9 @@ DISABLED_TRAIT = "COMPUTE_STATUS_DISABLED"
 
 NAME_PATTERN = "^[A-Z0-9_]+$"
 CUSTOM_NAME_PATTERN = "^CUSTOM_[A-Z0-9_]+$"
+UNTYPED = "unknown"
+"""What the API calls the type of a consumer that has none."""
+CONSUMER_TYPE_FILTER_PATTERN = f"^([A-Z0-9_]+|{UNTYPED})$"
 MAX_NAME_LENGTH = 255
 MAX_PROVIDER_NAME_LENGTH = 200
 UUID_PATTERN = r"^(urn:uuid:)?\{?[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}\}?$"

@@ -49,6 +49,8 @@ class Allocation(NamedTuple):
     resource_class: str
     used: int
     modified: datetime | None
+    provider_name: str | None
+    root_uuid: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +65,9 @@ class Claim:
     generation: int | None = None
     """The generation that the client last saw; None expects a new consumer."""
     checks_generation: bool = True
+
+    def type_after(self, known: Consumer | None) -> str | None:
+        return self.consumer_type or (known.consumer_type if known else None)
 
 
 class Planned(NamedTuple):

@@ -16,6 +16,7 @@ INTEGER: Schema = {"type": "integer"}
 BOOLEAN: Schema = {"type": "boolean"}
 UUID: Schema = {"type": "string", "format": "uuid"}
 LIMIT: Schema = {"type": "string", "pattern": "^[1-9][0-9]*$", "maxLength": 100}
+WHOLE_NUMBER: Schema = {"type": "string", "pattern": "^[0-9]+$"}
 EXTERNAL_ID: Schema = {"type": "string", "minLength": 1, "maxLength": names.MAX_NAME_LENGTH}
 NAME: Schema = {"type": "string", "pattern": names.NAME_PATTERN, "maxLength": names.MAX_NAME_LENGTH}
 CUSTOM_NAME: Schema = {**NAME, "pattern": names.CUSTOM_NAME_PATTERN}
@@ -26,6 +27,8 @@ PATH_SEGMENT_PATTERN = r"^(?!\.\.?$)[^/]+$"
 _MEANINGS = {
     PATH_SEGMENT_PATTERN: "a name that can stand in a URL's path: no slash, and not . or ..",
     LIMIT["pattern"]: "a whole number of 1 or more",
+    WHOLE_NUMBER["pattern"]: "a whole number",
+    names.CONSUMER_TYPE_FILTER_PATTERN: f"capital letters, digits and _, or {names.UNTYPED}",
     names.NAME_PATTERN: "capital letters, digits and _",
     names.CUSTOM_NAME_PATTERN: "CUSTOM_ followed by capital letters, digits and _",
     names.UUID_PATTERN: "a UUID",

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from placement.db.core.transaction import Retry, Transaction
 from placement.db.index import derived
-from placement.db.store import consumers, inventories, providers
+from placement.db.store import consumer_states, consumers, inventories, providers
 from placement.db.store.inventories import StoredInventory
 from placement.model.errors import Invalid, NoRoom, NotFound, StaleGeneration
 from placement.model.records import Allocation, Claim, Consumer, ProviderRecord
@@ -40,11 +40,14 @@ def add(tx: Transaction, claims: Sequence[Claim]) -> None:
     apply(tx, claims, Locked(providers.by_uuid(tx, providers_named(claims)), {}, []))
 
 
-def release(tx: Transaction, consumer_uuids: Collection[str]) -> set[str]:
-    """Frees all that these consumers hold, and returns those that held anything. No generation advances."""
+def release(tx: Transaction, consumer_uuids: Collection[str], verb: str | None = None) -> set[str]:
+    """Frees all that these consumers hold, and returns those that held anything. No generation advances.
+
+    `verb` is what history calls it, if not "deleted".
+    """
     locked = lock(tx, consumer_uuids, ())
     holders = {allocation.consumer_uuid for allocation in locked.held}
-    _rebook(tx, [], locked)
+    _rebook(tx, [], locked, verb)
     consumers.delete(tx, holders)
     return holders
 
@@ -94,7 +97,7 @@ def _check_generation(claim: Claim, consumer: Consumer | None) -> None:
         raise StaleGeneration(f"consumer generation conflict - expected {expected} but got {got}")
 
 
-def _rebook(tx: Transaction, claims: Sequence[Claim], locked: Locked) -> None:
+def _rebook(tx: Transaction, claims: Sequence[Claim], locked: Locked, verb: str | None = None) -> None:
     """Replaces what is held by what is claimed, checked against the allocation rows and not the derived table."""
     wanted = [
         (one.consumer_uuid, locked.providers[uuid], name, amount)
@@ -122,6 +125,9 @@ def _rebook(tx: Transaction, claims: Sequence[Claim], locked: Locked) -> None:
         tx, ((consumer, on.id, stored[on.id, name].class_id, amount) for consumer, on, name, amount in wanted)
     )
     derived.record_usage(tx, ((one, change[key]) for key, one in stored.items() if change[key]))
+    before, after = consumer_states.held(locked.consumers, locked.held), consumer_states.claimed(claims, *locked[:2])
+    for uuid in before | after:
+        tx.journal.note("consumer", uuid, before.get(uuid), after.get(uuid), verb)
 
 
 def _check_fits(

@@ -8,6 +8,7 @@ from dataclasses import replace
 from placement.db.core.transaction import Transaction
 from placement.db.index import loader, narrowing
 from placement.db.store import consumers, labels, providers
+from placement.db.store.consumer_states import amounts_by_consumer
 from placement.engine.budget import Budget
 from placement.engine.search.search import Search
 from placement.model.errors import Invalid
@@ -56,9 +57,7 @@ class Locator:
     def now(self, consumer: str, request: str) -> Planned:
         """For one that holds something."""
         held, planned, host = self._by_consumer[consumer], self._planned[consumer], self.hosts(consumer)[0]
-        amounts: dict[str, dict[str, int]] = {}
-        for allocation in held:
-            amounts.setdefault(allocation.provider_uuid, {})[allocation.resource_class] = allocation.used
+        amounts = amounts_by_consumer(held)[consumer]
         if amounts == planned.allocations:
             return planned._replace(root_uuid=host.uuid)
         return Planned(host.uuid, amounts, self._mappings(request, host.id, {one.root_id for one in held}, amounts))

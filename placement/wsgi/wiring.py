@@ -19,7 +19,7 @@ from placement.api.telemetry.metrics import Recorder
 from placement.api.telemetry.observation import discard_refused_body, log_request, observed
 from placement.db.database import Database
 from placement.model.errors import Invalid, Unavailable
-from placement.services import schema
+from placement.services import history, schema
 from placement.services.scheduling import leases
 from placement.wsgi import cors
 from placement.wsgi.bearer import bearer_for_metrics
@@ -62,6 +62,7 @@ def _preparation(conf: cfg.ConfigOpts) -> Callable[[], None]:
 
 def build(conf: cfg.ConfigOpts, database: Database) -> WSGIApplication:
     database.upkeep = leases.Expiry(database)
+    database.write_upkeep = history.Upkeep(database, conf.events.keep_seconds)
     core = Application(ROUTES, database, config.settings(conf), Policy(conf, policy_rules()), _authenticator(conf))
     application: Any = _behind_keystone(core, conf) if conf.api.auth_strategy == "keystone" else core
     application = bearer_for_metrics(application)

@@ -31,6 +31,8 @@ _OTHER_DEFAULTS = {
     "node_groups:list": "admin_or_project_reader_or_service_api",
     "node_groups:show": "admin_or_project_reader_or_service_api",
     "claims:show": "admin_or_project_reader_or_service_api",
+    "consumers:list": "admin_or_project_reader_or_service_api",
+    "events:list": "admin_or_project_reader_or_service_api",
     "clusters:show": "admin_or_project_reader_or_service_api",
     "reshaper:reshape": "service_api",
 }

@@ -13,13 +13,12 @@ from placement.api.http.routing import Routes
 from placement.api.http.validation import by_uuid
 from placement.model import schema
 from placement.model.errors import Invalid
-from placement.model.names import NAME_PATTERN, UUID_PATTERN, canonical_uuid
+from placement.model.names import NAME_PATTERN, UNTYPED, UUID_PATTERN, canonical_uuid
 from placement.model.records import Claim, Owner
 from placement.query.versions import Since
 from placement.services import claims, usage
 
 routes = Routes()
-UNTYPED = "unknown"
 """How a consumer without a type is shown."""
 _CONSUMER = "/allocations/{consumer_uuid}"
 _RESOURCES = schema.keyed(NAME_PATTERN, {"type": "integer", "minimum": 1}, at_least=1)

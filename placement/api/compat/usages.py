@@ -5,13 +5,13 @@ from collections.abc import Iterable
 
 import webob
 
-from placement.api.compat.allocations import UNTYPED
 from placement.api.compat.inventories import GENERATION
 from placement.api.compat.providers import PROVIDER
 from placement.api.http import answers
 from placement.api.http.call import Call
 from placement.api.http.routing import Routes
 from placement.model import schema
+from placement.model.names import UNTYPED
 from placement.model.records import Usage
 from placement.query.versions import Since
 from placement.services import inventories, usage

@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from placement.api.extensions.shared import LABEL_KEY, OWNER, REQUEST, STRATEGY, TIME, allocations_view, time_view
+from placement.api.extensions.shared import LABEL_KEY, OWNER, REQUEST, STRATEGY, TIME, allocations_view
 from placement.api.http import answers
 from placement.engine.placing.ranking import Ranked
 from placement.model import schema
 from placement.model.claims import ClaimState, Wish
 from placement.model.names import UUID_PATTERN
+from placement.model.times import format_time
 from placement.services.scheduling.claiming import Preview
 
 MAX_PREFERENCES = 16
@@ -56,7 +57,7 @@ def claim_view(state: ClaimState) -> dict[str, Any]:
         "mappings": now.mappings,
         "provider_names": state.provider_names,
         "preferred": now.preferred,
-        "expires_at": claim.expires_at and time_view(claim.expires_at),
+        "expires_at": claim.expires_at and format_time(claim.expires_at),
     }
 
 

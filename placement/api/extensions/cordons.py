@@ -4,11 +4,12 @@ from typing import Any
 
 import webob
 
-from placement.api.extensions.shared import NO_QUERY, TIME, caller, time_view
+from placement.api.extensions.shared import NO_QUERY, TIME, caller
 from placement.api.http.call import Call
 from placement.api.http.routing import Routes, always
 from placement.model import schema
 from placement.model.records import Cordon
+from placement.model.times import format_time
 from placement.services import cordons
 
 routes = Routes(extension=True)
@@ -53,5 +54,5 @@ def _view(cordon: Cordon) -> dict[str, Any]:
         "root_provider_name": cordon.root_name,
         "reason": cordon.reason,
         "user_id": cordon.user_id,
-        "created_at": time_view(cordon.created_at),
+        "created_at": format_time(cordon.created_at),
     }

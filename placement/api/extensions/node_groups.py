@@ -8,7 +8,7 @@ import webob
 from placement.api.extensions import node_groups_input
 from placement.api.extensions.node_groups_input import CREATE, SCALE, UPDATE
 from placement.api.extensions.node_groups_json import GROUP, PAGE, group_view, page_view, shortfalls_shown
-from placement.api.extensions.shared import DRY_RUN, NO_QUERY, authorized_owner, visible
+from placement.api.extensions.shared import DRY_RUN, NO_QUERY, authorized_owner, page_size, uuid_in, visible
 from placement.api.http import validation
 from placement.api.http.call import Call
 from placement.api.http.routing import JSON, Routes, always
@@ -18,12 +18,10 @@ from placement.services.node_groups.admission import Draft
 
 routes = Routes(extension=True)
 
-_DEFAULT_PAGE = 100
-_MAX_PAGE = 1000
 _ALL, _ONE = "/node_groups", "/node_groups/{uuid}"
 _FILTERS = dict.fromkeys(["cluster", "project_id", "name"], schema.TEXT)
 _PAGING = {"limit": schema.LIMIT, "marker": schema.UUID}
-_GENERATION = always(schema.record({}, {"generation": {**schema.TEXT, "pattern": "^[0-9]+$", "maxLength": 18}}))
+_GENERATION = always(schema.record({}, {"generation": {**schema.WHOLE_NUMBER, "maxLength": 18}}))
 
 
 @routes.add(
@@ -52,9 +50,7 @@ def list_groups(call: Call) -> webob.Response:
     """List node groups, a page at a time, with totals."""
     given = call.parameters
     equal = {name: value for name in _FILTERS if (value := given.one(name)) is not None}
-    limit, marker = min(int(given.one("limit") or _DEFAULT_PAGE), _MAX_PAGE), given.one("marker")
-    shown = visible(call, "node_groups:list")
-    after = validation.uuid_of(marker) if marker else ""
+    shown, after, limit = visible(call, "node_groups:list"), uuid_in(given, "marker") or "", page_size(given, 100)
     return call.json(page_view(call.database.read(members.page, call.context, equal, shown, after, limit)))
 
 

@@ -1,15 +1,21 @@
-"""What the routes for claims, cordons, groups and clusters have in common."""
+"""What our own routes have in common."""
 
 import functools
 from collections.abc import Callable, Mapping
-from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from placement.api.http import validation
 from placement.api.http.call import Call
 from placement.api.http.routing import always
 from placement.engine.placing.scores import BY_STRATEGY
 from placement.model import labels, schema
+from placement.model.errors import PastLimit
+from placement.model.labels import Label, parse_label
 from placement.model.records import Allocations, Owner
+from placement.query.parameters import Parameters
+
+MAX_PAGE = 1000
+MAX_LABEL_FILTERS = 32
 
 NO_QUERY = always(schema.record({}))
 DRY_RUN = always(schema.record({}, {"dry_run": schema.TEXT}))
@@ -18,8 +24,6 @@ REQUEST = {**schema.TEXT, "minLength": 1, "maxLength": 65_536}
 STRATEGY = {**schema.TEXT, "enum": list(BY_STRATEGY)}
 LABEL_KEY = {**schema.TEXT, "minLength": 1, "maxLength": labels.MAX_KEY_LENGTH}
 TIME = {**schema.TEXT, "format": "date-time"}
-
-_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 def caller(call: Call) -> Owner:
@@ -40,9 +44,28 @@ def visible(call: Call, rule: str) -> Callable[[Owner], bool]:
     return functools.cache(lambda owner: who is not None and call.policy.allows(rule, who, owner._asdict()))
 
 
+def scope_of(call: Call, rule: str) -> tuple[str | None, Callable[[Owner], bool] | None]:
+    """For a listing: the project to keep to, and whose things to show, unless the rule admits the caller to all."""
+    named = call.parameters.one("project_id")
+    if call.identity and call.policy.allows(rule, call.identity, {}):
+        return named, None
+    return named or caller(call).project_id, visible(call, rule)
+
+
+def page_size(given: Parameters, default: int = MAX_PAGE, most: int = MAX_PAGE) -> int:
+    return min(int(given.one("limit") or default), most)
+
+
+def uuid_in(given: Parameters, name: str) -> str | None:
+    return validation.uuid_of(text) if (text := given.one(name)) else None
+
+
+def labels_in(given: Parameters, name: str) -> frozenset[Label]:
+    found = frozenset(Label(*parse_label(text)) for value in given.get(name, ()) for text in value.split(","))
+    if len(found) > MAX_LABEL_FILTERS:
+        raise PastLimit(f"The query has {len(found)} labels; the limit is {MAX_LABEL_FILTERS}.")
+    return found
+
+
 def allocations_view(allocations: Allocations) -> dict[str, Any]:
     return {uuid: {"resources": amounts} for uuid, amounts in allocations.items()}
-
-
-def time_view(milliseconds: int) -> str:
-    return (_EPOCH + timedelta(milliseconds=milliseconds)).isoformat(timespec="milliseconds").replace("+00:00", "Z")

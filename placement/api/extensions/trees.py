@@ -7,22 +7,20 @@ from urllib.parse import urlencode
 
 import webob
 
-from placement.api.http import validation
+from placement.api.extensions.shared import MAX_PAGE, labels_in, page_size, uuid_in
 from placement.api.http.call import Call
 from placement.api.http.routing import Routes, always
 from placement.model import schema
-from placement.model.errors import NotFound, PastLimit
+from placement.model.errors import NotFound
 from placement.model.inventory import FIELD_SCHEMAS, MAX_CAPACITY
-from placement.model.labels import KEY_PATTERN, Label, parse_label
+from placement.model.labels import KEY_PATTERN
 from placement.model.names import NAME_PATTERN
 from placement.model.tree import Provider, Tree
 from placement.services import trees
 
 routes = Routes(extension=True)
 
-MAX_PAGE = 1_000
 MAX_LIGHT_PAGE = 10_000
-MAX_LABEL_FILTERS = 32
 
 _LABELS = schema.keyed(KEY_PATTERN, schema.TEXT)
 _USE = {"capacity": schema.INTEGER, "used": schema.INTEGER}
@@ -73,15 +71,12 @@ def list_trees(call: Call) -> webob.Response:
     """List provider trees, a page at a time."""
     given = call.parameters
     detail = given.flag("detail") is not False
-    labels, root_labels = _labels(given.get("label", [])), _labels(given.get("root_label", []))
-    limit = min(int(given.one("limit") or MAX_PAGE), MAX_PAGE if detail else MAX_LIGHT_PAGE)
-    marker = given.one("marker")
     selection = trees.Selection(
-        limit,
-        marker and validation.uuid_of(marker),
+        page_size(given, most=MAX_PAGE if detail else MAX_LIGHT_PAGE),
+        uuid_in(given, "marker"),
         given.one("name"),
-        labels,
-        root_labels,
+        labels_in(given, "label"),
+        labels_in(given, "root_label"),
         given.flag("shared_pools") is not False,
     )
     page = call.database.read(trees.list_trees, selection, detail)
@@ -98,13 +93,6 @@ def show_tree(call: Call, uuid: str) -> webob.Response:
     if views := _views(call.database.read(trees.show, uuid)):
         return call.json(views[0])
     raise NotFound(f"The tree of the provider {uuid} is not known yet. Run placement-manage db sync.")
-
-
-def _labels(values: list[str]) -> frozenset[Label]:
-    labels = frozenset(Label(*parse_label(text)) for value in values for text in value.split(","))
-    if len(labels) > MAX_LABEL_FILTERS:
-        raise PastLimit(f"The query has {len(labels)} labels; the limit is {MAX_LABEL_FILTERS}.")
-    return labels
 
 
 _LabelsOf = Callable[[frozenset[str]], dict[str, str]]

@@ -14,8 +14,10 @@ from placement.api.http.call import Call
 from placement.api.http.routing import JSON, Route, Router
 from placement.api.telemetry.observation import FAILURE, REQUEST_ID, ROUTE
 from placement.config import Settings
+from placement.db.core.journal import acting
 from placement.db.database import Database
 from placement.model import errors
+from placement.model.events import Actor
 from placement.model.names import canonical_uuid, check_text
 from placement.query import versions
 from placement.query.checking import SchemaAt, check_parameters
@@ -110,7 +112,8 @@ def _handle(call: Call, route: Route, arguments: dict[str, str]) -> webob.Respon
         arguments[name] = (name.endswith("uuid") and canonical_uuid(value)) or _text(value)
     if route.body and not route.reads_body:
         call.body = _body(call, route, route.body, arguments)
-    return route.handler(call, **arguments)
+    with acting(Actor(call.identity and call.identity.user_id, request.environ.get(REQUEST_ID))):
+        return route.handler(call, **arguments)
 
 
 def _body(call: Call, route: Route, schema_at: SchemaAt, arguments: dict[str, str]) -> Any:

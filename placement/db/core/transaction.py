@@ -11,6 +11,7 @@ from sqlalchemy.dialects import mysql, postgresql, sqlite
 
 from placement.db.core.backend import Backend
 from placement.db.core.cache import Memory
+from placement.db.core.journal import Journal
 from placement.db.core.prepared import MAX_KEYS, Prepared
 
 Item = TypeVar("Item")
@@ -43,6 +44,7 @@ class Transaction:
     """By root id, what changes of usage add to a tree's version."""
     relabelled: bool = False
     """Whether a label has changed. Such a write holds the catalog's lock."""
+    journal: Journal = field(default_factory=Journal)
 
     @property
     def dialect(self) -> str:

@@ -1,18 +1,13 @@
-"""Turns (root, version) pairs into trees, reading only what this process has not seen.
+"""Turns (root, version) pairs into trees, reading only what this process has not seen. A provider is one row."""
 
-Drivers spend their time per row, so a provider is one row, with its lists packed into text. Equal texts are
-unpacked once and their values shared.
-"""
-
-import functools
 import operator
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 import sqlalchemy as sa
 
 from placement.db.core.cache import Names
+from placement.db.core.packed import items, packed
 from placement.db.core.prepared import Prepared
 from placement.db.core.transaction import KEYS, Row, Transaction
 from placement.db.index import digests
@@ -21,20 +16,11 @@ from placement.db.tables import aggregates, cordons, provider_aggregates, provid
 from placement.model.inventory import Stock
 from placement.model.tree import Provider, Tree, shared
 
-
-def _packed(columns: Sequence[sa.ColumnElement[Any]], *conditions: sa.ColumnElement[bool]) -> sa.ScalarSelect[str]:
-    """The matching rows as `a:b,a:b`."""
-    colon = sa.literal_column("':'", sa.String)
-    texts = [column if isinstance(column.type, sa.String) else sa.cast(column, sa.String) for column in columns]
-    item = functools.reduce(lambda left, right: left + colon + right, texts)
-    return sa.select(sa.func.aggregate_strings(item, ",")).where(*conditions).scalar_subquery()
-
-
 _STOCKED = (
     sa.select(
         providers.c.id,
         trees.c.root_id,
-        _packed(
+        packed(
             [stocks.c.class_id, *(stocks.c[field] for field in Stock._fields)],
             stocks.c.root_id == trees.c.root_id,
             stocks.c.provider_id == providers.c.id,
@@ -47,8 +33,8 @@ _WHOLE = _STOCKED.add_columns(
     providers.c.parent_provider_id,
     providers.c.uuid,
     providers.c.name,
-    _packed([provider_traits.c.trait_id], provider_traits.c.resource_provider_id == providers.c.id),
-    _packed(
+    packed([provider_traits.c.trait_id], provider_traits.c.resource_provider_id == providers.c.id),
+    packed(
         [aggregates.c.uuid],
         provider_aggregates.c.resource_provider_id == providers.c.id,
         provider_aggregates.c.aggregate_id == aggregates.c.id,
@@ -106,7 +92,7 @@ def _build(tx: Transaction, rows: Iterable[Row], names: Names) -> Iterator[Tree]
     """Walks down from each root, so providers in a cycle or filed under a wrong root are left out."""
     rows = sorted(rows, key=operator.itemgetter(_ID))
     held, traits = _unpack_stocks(tx, rows, names.classes), _unpack_traits(tx, rows, names.traits)
-    memberships = {text: shared(frozenset(_items(text))) for text in {row[_AGGREGATES] for row in rows}}
+    memberships = {text: shared(frozenset(items(text))) for text in {row[_AGGREGATES] for row in rows}}
     children: defaultdict[tuple[int, int | None], list[Row]] = defaultdict(list)
     for row in rows:
         children[row[_ROOT], row[_PARENT]].append(row)
@@ -125,7 +111,7 @@ def _build(tx: Transaction, rows: Iterable[Row], names: Names) -> Iterator[Tree]
 
 def _unpack_stocks(tx: Transaction, rows: Iterable[Row], names: dict[int, str]) -> dict[str | None, dict[str, Stock]]:
     unpacked = {
-        text: sorted([list(map(int, item.split(":"))) for item in _items(text)])
+        text: sorted([list(map(int, item.split(":"))) for item in items(text)])
         for text in {row[_STOCKS] for row in rows}
     }
     _learn(tx, CLASSES, names, {numbers[0] for listed in unpacked.values() for numbers in listed})
@@ -136,14 +122,10 @@ def _unpack_stocks(tx: Transaction, rows: Iterable[Row], names: dict[int, str]) 
 
 
 def _unpack_traits(tx: Transaction, rows: Iterable[Row], names: dict[int, str]) -> dict[str | None, frozenset[str]]:
-    unpacked = {text: list(map(int, _items(text))) for text in {row[_TRAITS] for row in rows}}
+    unpacked = {text: list(map(int, items(text))) for text in {row[_TRAITS] for row in rows}}
     _learn(tx, TRAITS, names, set[int]().union(*unpacked.values()))
     return {text: shared(frozenset(filter(None, map(names.get, ids)))) for text, ids in unpacked.items()}
 
 
 def _learn(tx: Transaction, vocabulary: Vocabulary, names: dict[int, str], ids: set[int]) -> None:
     names |= vocabulary.names(tx, ids.difference(names))
-
-
-def _items(text: str | None) -> list[str]:
-    return text.split(",") if text else []

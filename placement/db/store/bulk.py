@@ -6,6 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from placement.db.core.transaction import KEYS, Transaction
+from placement.db.store.watching import watch
 from placement.db.tables import inventories, providers, stocks
 from placement.model.inventory import Inventory
 
@@ -20,6 +21,7 @@ def clear_stocks(tx: Transaction, new_root_ids: Iterable[int]) -> None:
 
 def add_inventory(tx: Transaction, provider_ids: Collection[int], class_id: int, inventory: Inventory) -> None:
     """Adds its stock too, so the ratio must be as the database will read it back."""
+    watch(tx, provider_ids)
     stock = inventory.stock(used=0)
     owner = {"resource_provider_id": providers.c.id, "resource_class_id": class_id}
     key = {"provider_id": providers.c.id, "root_id": providers.c.root_provider_id, "class_id": class_id}

@@ -7,8 +7,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from placement.db import tables
+from placement.db.core.journal import State
 from placement.db.core.prepared import Prepared
 from placement.db.core.transaction import KEYS, Transaction
+from placement.model.events import Noun
 from placement.model.names import STANDARD_CLASSES, STANDARD_TRAITS
 
 FIRST_CUSTOM_CLASS_ID = 10_000
@@ -43,8 +45,8 @@ class Registry:
 class Vocabulary:
     """Classes or traits. Their ids are read each time, since a restore can change even the standard ones."""
 
-    def __init__(self, table: sa.Table, user: sa.Column[Any], standard: Collection[str]) -> None:
-        self._table, self._user, self._standard = table, user, standard
+    def __init__(self, noun: Noun, table: sa.Table, user: sa.Column[Any], standard: Collection[str]) -> None:
+        self._noun, self._table, self._user, self._standard = noun, table, user, standard
         self._pairs = sa.select(table.c.name, table.c.id)
         self._by_name = Prepared(self._pairs.where(table.c.name.in_(KEYS)))
         self._by_id = Prepared(self._pairs.where(table.c.id.in_(KEYS)))
@@ -72,22 +74,33 @@ class Vocabulary:
     def in_use(self, tx: Transaction, number: int) -> bool:
         return bool(tx.rows(sa.select(self._user).where(self._user == number).limit(1)))
 
-    def add(self, tx: Transaction, names: Iterable[str]) -> None:
-        tx.run_each(self._table.insert(), [{"name": name} for name in names])
+    def add(self, tx: Transaction, names: Collection[str]) -> None:
+        self._insert(tx, names)
+        for name in names:
+            tx.journal.note(self._noun, name, None, State({"name": name}))
 
     def add_missing_standard(self, tx: Transaction) -> None:
         stored = {name for name, _ in tx.rows(self._pairs)}
-        self.add(tx, sorted(set(self._standard) - stored))
+        self._insert(tx, sorted(set(self._standard) - stored))
 
     def rename(self, tx: Transaction, number: int, name: str) -> None:
+        self._note_end(tx, number, State({"name": name}))
         tx.run(self._table.update().where(self._table.c.id == number), name=name)
 
     def delete(self, tx: Transaction, number: int) -> None:
+        self._note_end(tx, number, None)
         tx.run(self._table.delete().where(self._table.c.id == number))
+
+    def _note_end(self, tx: Transaction, number: int, after: State | None) -> None:
+        for name in self.names(tx, [number]).values():
+            tx.journal.note(self._noun, name, State({"name": name}), after)
+
+    def _insert(self, tx: Transaction, names: Iterable[str]) -> None:
+        tx.run_each(self._table.insert(), [{"name": name} for name in names])
 
 
 class _Classes(Vocabulary):
-    def add(self, tx: Transaction, names: Iterable[str]) -> None:
+    def _insert(self, tx: Transaction, names: Iterable[str]) -> None:
         """A standard class's id is its place in the standard list; custom ids count up from 10,000."""
         taken = {number for _, number in tx.rows(self._pairs)}
         highest = max(FIRST_CUSTOM_CLASS_ID - 1, *taken, 0)
@@ -101,8 +114,10 @@ class _Classes(Vocabulary):
         tx.run_each(self._table.insert(), rows)
 
 
-CLASSES: Vocabulary = _Classes(tables.resource_classes, tables.inventories.c.resource_class_id, STANDARD_CLASSES)
-TRAITS = Vocabulary(tables.traits, tables.provider_traits.c.trait_id, STANDARD_TRAITS)
+CLASSES: Vocabulary = _Classes(
+    "resource_class", tables.resource_classes, tables.inventories.c.resource_class_id, STANDARD_CLASSES
+)
+TRAITS = Vocabulary("trait", tables.traits, tables.provider_traits.c.trait_id, STANDARD_TRAITS)
 AGGREGATES = Registry(tables.aggregates.c.uuid)
 PROJECTS = Registry(tables.projects.c.external_id)
 USERS = Registry(tables.users.c.external_id)

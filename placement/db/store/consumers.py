@@ -22,13 +22,11 @@ _WITH_OWNERS = (
     .join(users, users.c.id == consumers.c.user_id)
     .outerjoin(consumer_types, consumer_types.c.id == consumers.c.consumer_type_id)
 )
-_CONSUMERS = Prepared(
-    sa.select(
-        consumers.c.uuid, consumers.c.generation, projects.c.external_id, users.c.external_id, consumer_types.c.name
-    )
-    .select_from(_WITH_OWNERS)
-    .where(consumers.c.uuid.in_(KEYS))
-)
+CONSUMERS = sa.select(
+    consumers.c.uuid, consumers.c.generation, projects.c.external_id, users.c.external_id, consumer_types.c.name
+).select_from(_WITH_OWNERS)
+_BY_UUID = Prepared(CONSUMERS.where(consumers.c.uuid.in_(KEYS)))
+_root = providers.alias("root")
 _ALLOCATIONS = (
     sa.select(
         allocations.c.consumer_id,
@@ -41,10 +39,13 @@ _ALLOCATIONS = (
         resource_classes.c.name,
         allocations.c.used,
         tables.modified(allocations),
+        providers.c.name,
+        sa.func.coalesce(_root.c.uuid, providers.c.uuid),
     )
     .join_from(allocations, providers, providers.c.id == allocations.c.resource_provider_id)
     .join(resource_classes, resource_classes.c.id == allocations.c.resource_class_id)
     .outerjoin(consumers, consumers.c.uuid == allocations.c.consumer_id)
+    .outerjoin(_root, _root.c.id == providers.c.root_provider_id)
 )
 _OF_CONSUMERS = Prepared(_ALLOCATIONS.where(allocations.c.consumer_id.in_(KEYS)))
 _ON_PROVIDERS = Prepared(_ALLOCATIONS.where(allocations.c.resource_provider_id.in_(KEYS)))
@@ -80,7 +81,7 @@ _INSERT_ALLOCATION = allocations.insert().inline()
 
 
 def by_uuid(tx: Transaction, uuids: Iterable[str]) -> dict[str, Consumer]:
-    return {row[0]: Consumer._make(row) for row in tx.rows_in(_CONSUMERS, uuids)}
+    return {row[0]: Consumer._make(row) for row in tx.rows_in(_BY_UUID, uuids)}
 
 
 def any_known(tx: Transaction, uuids: Iterable[str]) -> bool:
@@ -115,7 +116,7 @@ def save(tx: Transaction, claims: Sequence[Claim], existing: dict[str, Consumer]
     added, changed = [], []
     for claim in sorted(claims, key=lambda claim: claim.consumer_uuid):
         known = existing.get(claim.consumer_uuid)
-        row = ids_of(*claim.owner, claim.consumer_type or (known and known.consumer_type))
+        row = ids_of(*claim.owner, claim.type_after(known))
         if known:
             changed.append(row | {"consumer": known.uuid, "generation": known.generation + 1})
         else:

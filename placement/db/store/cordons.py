@@ -1,11 +1,12 @@
 """Cordons. One is part of its tree, so whoever changes it holds that tree's lock."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 
 import sqlalchemy as sa
 
 from placement.db.core.clock import NOW
 from placement.db.core.transaction import KEYS, Transaction
+from placement.db.store.watching import watch
 from placement.db.tables import cordons, providers
 from placement.model.records import Cordon, ProviderRecord
 
@@ -25,6 +26,7 @@ def everyone(tx: Transaction) -> list[Cordon]:
 
 def put(tx: Transaction, root: ProviderRecord, reason: str, user_id: str) -> Cordon:
     """A cordon that is there already keeps its time."""
+    watch(tx, [root.id])
     own = cordons.c.root_id == root.id
     if not tx.run(cordons.update().where(own), reason=reason, user_id=user_id):
         statement = cordons.insert().values(created_at=NOW)
@@ -32,7 +34,8 @@ def put(tx: Transaction, root: ProviderRecord, reason: str, user_id: str) -> Cor
     return Cordon._make(tx.rows(_CORDONS.where(own))[0])
 
 
-def remove(tx: Transaction, root_ids: Iterable[int]) -> int:
+def remove(tx: Transaction, root_ids: Collection[int]) -> int:
+    watch(tx, root_ids)
     return tx.run_in(cordons.delete().where(cordons.c.root_id.in_(KEYS)), root_ids)
 
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from placement.db import tables
 from placement.db.core.prepared import Prepared
 from placement.db.core.transaction import KEYS, Row, Transaction
+from placement.db.store.watching import watch
 from placement.db.tables import allocations, inventories, providers, resource_classes, root_of_provider
 from placement.model.inventory import Inventory, Stock
 
@@ -89,7 +90,7 @@ def insert(tx: Transaction, new: Iterable[tuple[int, int, Inventory]]) -> None:
         {"resource_provider_id": provider, "resource_class_id": class_id, **inventory._asdict()}
         for provider, class_id, inventory in new
     ]
-    tx.run_each(inventories.insert(), rows)
+    _write(tx, inventories.insert(), rows, "resource_provider_id")
 
 
 def update(tx: Transaction, changed: Iterable[tuple[int, int, Inventory]]) -> None:
@@ -97,9 +98,14 @@ def update(tx: Transaction, changed: Iterable[tuple[int, int, Inventory]]) -> No
         {"provider": provider, "resource_class": class_id, **inventory._asdict()}
         for provider, class_id, inventory in changed
     ]
-    tx.run_each(inventories.update().where(_IS_ONE), rows)
+    _write(tx, inventories.update().where(_IS_ONE), rows, "provider")
 
 
 def delete(tx: Transaction, gone: Iterable[StoredInventory]) -> None:
     rows = [{"provider": stored.provider_id, "resource_class": stored.class_id} for stored in gone]
-    tx.run_each(inventories.delete().where(_IS_ONE), rows)
+    _write(tx, inventories.delete().where(_IS_ONE), rows, "provider")
+
+
+def _write(tx: Transaction, statement: sa.Executable, rows: list[dict[str, Any]], provider_key: str) -> None:
+    watch(tx, [row[provider_key] for row in rows])
+    tx.run_each(statement, rows)

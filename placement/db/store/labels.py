@@ -4,14 +4,16 @@ from collections.abc import Iterable, Set
 
 import sqlalchemy as sa
 
+from placement.db.core.journal import State
 from placement.db.core.transaction import KEYS, Transaction
 from placement.db.tables import aggregates, labels, provider_aggregates, providers
-from placement.model.labels import Label
+from placement.model.labels import Label, format_label
 
 _LABELLED = sa.select(aggregates.c.uuid, labels.c.label_key, labels.c.label_value).join(
     labels, labels.c.aggregate_id == aggregates.c.id
 )
 _MEMBERS = sa.select(sa.func.count()).where(provider_aggregates.c.aggregate_id == aggregates.c.id).scalar_subquery()
+_UNLABELLED = State({"label": None})
 _other = provider_aggregates.alias("other")
 _MEMBER_WITH_KEY = (
     sa.select(providers.c.name, labels.c.label_value)
@@ -57,8 +59,17 @@ def add(tx: Transaction, new: Iterable[tuple[int, Label]]) -> None:
     rows = [{"aggregate_id": number, "label_key": key, "label_value": value} for number, (key, value) in new]
     tx.run_each(labels.insert(), rows)
     tx.relabelled |= bool(rows)
+    for uuid, state in _states(tx, [row["aggregate_id"] for row in rows]):
+        tx.journal.note("aggregate", uuid, _UNLABELLED, state)
 
 
 def remove(tx: Transaction, aggregate_id: int) -> None:
+    for uuid, state in _states(tx, [aggregate_id]):
+        tx.journal.note("aggregate", uuid, state, _UNLABELLED)
     tx.run(labels.delete().where(labels.c.aggregate_id == aggregate_id))
     tx.relabelled = True
+
+
+def _states(tx: Transaction, aggregate_ids: Iterable[object]) -> list[tuple[str, State]]:
+    rows = tx.rows_in(_LABELLED.where(aggregates.c.id.in_(KEYS)), aggregate_ids)
+    return [(uuid, State({"label": format_label(key, value)})) for uuid, key, value in rows]

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from placement.db import tables
 from placement.db.core.transaction import KEYS, Transaction, batches
+from placement.db.store.watching import watch
 
 
 class Links:
@@ -54,18 +55,21 @@ class Links:
                 for target in targets:
                     by_target[target] += provider_ids
             members = {frozenset([target]): provider_ids for target, provider_ids in by_target.items()}
+        watch(tx, [provider for targets, provider_ids in members.items() if targets for provider in provider_ids])
         for targets, provider_ids in members.items():
             for some in batches(sorted(targets)):
                 tx.run_in(self._add_every_pair, provider_ids, targets=some)
 
     def add(self, tx: Transaction, pairs: Iterable[tuple[int, int]]) -> None:
         rows = [{"resource_provider_id": provider, self._target: target} for provider, target in pairs]
+        watch(tx, [row["resource_provider_id"] for row in rows])
         tx.run_each(self._table.insert(), rows)
 
     def remove(self, tx: Transaction, pairs: Iterable[tuple[int, int]]) -> None:
         by_target = defaultdict(list)
         for provider, target in pairs:
             by_target[target].append(provider)
+        watch(tx, [provider for provider_ids in by_target.values() for provider in provider_ids])
         for target, provider_ids in by_target.items():
             tx.run_in(self._delete, provider_ids, target=target)
 

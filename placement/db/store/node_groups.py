@@ -1,13 +1,15 @@
 """Node group rows and their members' rows."""
 
+import contextlib
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
 import orjson
 import sqlalchemy as sa
 
+from placement.db.core.journal import State
 from placement.db.core.transaction import KEYS, MANY_KEYS, Transaction
 from placement.db.tables import allocations, node_group_members, node_groups, resource_classes
 from placement.model.labels import Label, format_label, parse_label
@@ -68,7 +70,8 @@ def insert(tx: Transaction, group: NodeGroup) -> None:
     encoded = {"spread": _json(group.spread.given), "domains": _json(group.domains)}
     columns = asdict(group) | encoded
     within = columns.pop("within")
-    tx.run(node_groups.insert(), **columns, within_label=within and format_label(*within))
+    with _noted(tx, group.uuid):
+        tx.run(node_groups.insert(), **columns, within_label=within and format_label(*within))
 
 
 def lock(tx: Transaction, uuid: str) -> None:
@@ -77,12 +80,29 @@ def lock(tx: Transaction, uuid: str) -> None:
 
 def update(tx: Transaction, uuid: str, **columns: Any) -> None:
     encoded = {"spread": _json(columns["spread"].given)} if "spread" in columns else {}
-    tx.run(_UPDATE, group=uuid, **columns | encoded)
+    with _noted(tx, uuid):
+        tx.run(_UPDATE, group=uuid, **columns | encoded)
 
 
 def delete(tx: Transaction, uuid: str) -> None:
     tx.run_in(node_group_members.delete().where(_OF_GROUPS), [uuid])
-    tx.run(node_groups.delete().where(_groups.uuid == uuid))
+    with _noted(tx, uuid):
+        tx.run(node_groups.delete().where(_groups.uuid == uuid))
+
+
+@contextlib.contextmanager
+def _noted(tx: Transaction, uuid: str) -> Iterator[None]:
+    before = _state(tx, uuid)
+    yield
+    tx.journal.note("node_group", uuid, before, _state(tx, uuid))
+
+
+def _state(tx: Transaction, uuid: str) -> State | None:
+    for group in by_uuid(tx, [uuid]):
+        facts = asdict(group) | {"spread": group.spread.given, "within": group.within and format_label(*group.within)}
+        del facts["uuid"], facts["generation"]
+        return State(facts, names={uuid: group.name})
+    return None
 
 
 def members_of(tx: Transaction, group_uuids: Collection[str]) -> dict[str, list[MemberRow]]:
@@ -92,12 +112,13 @@ def members_of(tx: Transaction, group_uuids: Collection[str]) -> dict[str, list[
     return found
 
 
-def groups_of(tx: Transaction, consumer_uuids: Collection[str]) -> set[str]:
+def groups_of(tx: Transaction, consumer_uuids: Collection[str]) -> dict[str, str]:
+    """By consumer."""
     statement = sa.select(_members.consumer_uuid, _members.group_uuid)
     is_listed = _members.consumer_uuid.in_(KEYS)
     many = len(consumer_uuids) > MANY_KEYS
     rows = tx.rows(statement) if many else tx.rows_in(statement.where(is_listed), consumer_uuids)
-    return {group for consumer, group in rows if consumer in consumer_uuids}
+    return {consumer: group for consumer, group in rows if consumer in consumer_uuids}
 
 
 def consumers_of(tx: Transaction, group_uuids: Iterable[str]) -> list[str]:

@@ -8,6 +8,7 @@ from placement.db import tables
 from placement.db.core import locks
 from placement.db.core.prepared import Prepared
 from placement.db.core.transaction import KEYS, Retry, Row, Transaction
+from placement.db.store.watching import watch, watch_new
 from placement.db.tables import providers, root_of_provider
 from placement.model.records import ProviderRecord
 
@@ -95,6 +96,7 @@ def insert(tx: Transaction, new: Sequence[tuple[str, str, ProviderRecord | None]
     ]
     tx.run_each(providers.insert(), rows)
     records = by_uuid(tx, [uuid for uuid, _, _ in new])
+    watch_new(tx, [record.id for record in records.values()])
     roots = [record.id for record in records.values() if record.parent_id is None]
     tx.run_in(_UPDATE.values(root_provider_id=providers.c.id), roots)
     locks.drop_trees(tx, roots)  # OpenStack Placement may have deleted an earlier root with the same id
@@ -103,24 +105,30 @@ def insert(tx: Transaction, new: Sequence[tuple[str, str, ProviderRecord | None]
 
 
 def rename(tx: Transaction, provider_id: int, name: str) -> None:
-    tx.run_in(_UPDATE, [provider_id], name=name)
+    _update(tx, [provider_id], name=name)
 
 
 def set_parent(tx: Transaction, provider_id: int, parent_id: int | None) -> None:
-    tx.run_in(_UPDATE, [provider_id], parent_provider_id=parent_id)
+    _update(tx, [provider_id], parent_provider_id=parent_id)
 
 
-def set_root(tx: Transaction, ids: Iterable[int], root_id: int) -> None:
-    tx.run_in(_UPDATE, ids, root_provider_id=root_id)
+def set_root(tx: Transaction, ids: Collection[int], root_id: int) -> None:
+    _update(tx, ids, root_provider_id=root_id)
 
 
-def detach(tx: Transaction, ids: Iterable[int]) -> None:
+def detach(tx: Transaction, ids: Collection[int]) -> None:
     """Leaves providers referring to no other, until they are attached again or deleted."""
-    tx.run_in(_UPDATE, ids, root_provider_id=None, parent_provider_id=None)
+    _update(tx, ids, root_provider_id=None, parent_provider_id=None)
 
 
-def attach(tx: Transaction, records: Iterable[ProviderRecord]) -> None:
+def _update(tx: Transaction, ids: Collection[int], **columns: str | int | None) -> None:
+    watch(tx, ids)
+    tx.run_in(_UPDATE, ids, **columns)
+
+
+def attach(tx: Transaction, records: Collection[ProviderRecord]) -> None:
     """Stores the parent and root of each."""
+    watch(tx, [one.id for one in records])
     rows = [
         {"provider": one.id, "parent_provider_id": one.parent_id, "root_provider_id": one.root_id} for one in records
     ]
@@ -134,6 +142,7 @@ def advance_generations(tx: Transaction, ids: Iterable[int]) -> None:
 def delete(tx: Transaction, records: Collection[ProviderRecord]) -> None:
     """Removes providers with their inventories, traits and memberships. No other provider may refer to them."""
     ids = [record.id for record in records]
+    watch(tx, ids)
     for table in tables.inventories, tables.provider_traits, tables.provider_aggregates:
         tx.run_in(table.delete().where(table.c.resource_provider_id.in_(KEYS)), ids)
     # MySQL will not delete a row that refers to itself.

@@ -86,7 +86,7 @@ class Census:
                 resident.ties += self._ties[number]
 
     def _add_groups(self, residents: Mapping[str, Resident]) -> None:
-        uuids = node_groups.groups_of(self._tx, residents)
+        uuids = set(node_groups.groups_of(self._tx, residents).values())
         members = node_groups.members_of(self._tx, uuids)
         for group in node_groups.by_uuid(self._tx, uuids):
             rows = members[group.uuid]

@@ -6,10 +6,12 @@ import threading
 import time
 from collections.abc import Sequence
 
+from placement.db.core.journal import acting
 from placement.db.core.transaction import Transaction
 from placement.db.database import Database
 from placement.db.store import placed_claims
 from placement.model.errors import NoSchema
+from placement.model.events import Actor
 from placement.services import claims
 
 LOG = logging.getLogger(__name__)
@@ -44,7 +46,9 @@ def end_all_due(database: Database) -> float:
         started = time.monotonic()
         if not (due := database.read(placed_claims.some_due)):
             return started
-        for uuid in database.write(_end, due):
+        with acting(Actor()):  # and not whoever's request came by
+            ended = database.write(_end, due)
+        for uuid in ended:
             LOG.info("The lease of the claim %s ran out, and it was released.", uuid)
 
 
@@ -52,5 +56,5 @@ def _end(tx: Transaction, due: Sequence[str]) -> list[str]:
     """Of several servers that find the same leases, the first to have the trees ends them."""
     claims.lock(tx, due, ())
     ended = placed_claims.end_leases(tx, due)
-    claims.release(tx, ended)
+    claims.release(tx, ended, "expired")
     return ended

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from placement.db.core.transaction import Transaction
-from placement.db.store import consumers, placed_claims, providers
+from placement.db.store import consumer_states, consumers, placed_claims, providers
 from placement.model.claims import ClaimState, StoredClaim
 from placement.model.errors import NotFound
 from placement.model.records import Consumer, Owner
@@ -29,6 +29,8 @@ def renew(tx: Transaction, context: Context, uuid: str, visible: Visible, ttl: i
     state = show(tx, context, uuid, visible)
     if (expires_at := placed_claims.renew(tx, uuid, ttl)) is None:
         raise _no_such_claim(uuid)
+    before, after = (consumer_states.leased(state.owner, end) for end in (state.claim.expires_at, expires_at))
+    tx.journal.note("consumer", uuid, before, after, "renewed")
     return state._replace(claim=state.claim._replace(expires_at=expires_at))
 
 

@@ -1,0 +1,93 @@
+"""History."""
+
+from datetime import datetime
+from typing import Any
+
+import webob
+
+from placement.api.extensions.shared import TIME, page_size, scope_of, uuid_in
+from placement.api.http.call import Call
+from placement.api.http.routing import Routes, always
+from placement.model import schema
+from placement.model.errors import BadQueryValue, did_you_mean
+from placement.model.events import KINDS, Event
+from placement.model.names import UUID_PATTERN
+from placement.model.times import format_time, milliseconds_of
+from placement.services import history
+
+routes = Routes(extension=True)
+
+_RULE = "events:list"
+_CURSOR = {**schema.WHOLE_NUMBER, "maxLength": 18}
+_FILTERS = {
+    "after": _CURSOR,
+    "since": TIME,
+    "latest": schema.TEXT,
+    "in_tree": schema.UUID,
+    "consumer_uuid": schema.UUID,
+    "project_id": schema.EXTERNAL_ID,
+    "kind": schema.TEXT,
+    "limit": schema.LIMIT,
+}
+_FACTS = {"type": ["object", "null"]}
+_EVENT = schema.record(
+    {
+        "cursor": _CURSOR,
+        "time": TIME,
+        "user_id": schema.nullable(schema.TEXT),
+        "request_id": schema.nullable(schema.TEXT),
+        "kind": {**schema.TEXT, "enum": list(KINDS)},
+        "subject": schema.TEXT,
+        "before": _FACTS,
+        "after": _FACTS,
+        "trees": schema.array(schema.UUID),
+        "names": schema.keyed(UUID_PATTERN, schema.TEXT),
+    }
+)
+_PAGE = schema.record({"events": schema.array(_EVENT), "next": _CURSOR, "more": schema.BOOLEAN})
+
+
+@routes.add("GET", "/events", _RULE, query=always(schema.record({}, _FILTERS)), answers={200: _PAGE})
+def list_events(call: Call) -> webob.Response:
+    """List what changed, oldest first, with the cursor to go on from."""
+    given, (project_id, visible) = call.parameters, scope_of(call, _RULE)
+    after, since = given.one("after"), given.one("since")
+    selection = history.Selection(
+        page_size(given),
+        None if after is None else int(after),
+        None if since is None else _moment(since),
+        bool(given.flag("latest")),
+        uuid_in(given, "in_tree"),
+        uuid_in(given, "consumer_uuid"),
+        project_id,
+        _kinds([name for value in given.get("kind", ()) for name in value.split(",")]),
+        visible,
+    )
+    page = history.page(call.database, selection, call.settings.event_seconds)
+    return call.json({"events": list(map(_view, page.events)), "next": str(page.next), "more": page.more})
+
+
+def _moment(text: str) -> int:
+    try:
+        return milliseconds_of(datetime.fromisoformat(text))
+    except ValueError:
+        raise BadQueryValue(
+            f"since is a time such as 2026-05-01T22:00:00Z, not {text[:80]!r}. In a URL, write + as %2B."
+        ) from None
+
+
+def _kinds(names: list[str]) -> set[str]:
+    """Each is a kind or its first word, and is left out if it starts with `!`."""
+    wanted, unwanted = set[str](), set[str]()
+    for name in names:
+        word = name.removeprefix("!")
+        if not (meant := [kind for kind in KINDS if word in (kind, kind.partition(".")[0])]):
+            hint = did_you_mean(word[:80], KINDS) or f" The kinds are {', '.join(KINDS)}."
+            raise BadQueryValue(f"No event has the kind {word[:80]!r}.{hint}")
+        (wanted if word == name else unwanted).update(meant)
+    return (wanted or set(KINDS)) - unwanted
+
+
+def _view(event: Event) -> dict[str, Any]:
+    heading = {"cursor": str(event.cursor), "time": format_time(event.time)}
+    return heading | event.actor._asdict() | event.change._asdict()

@@ -1,0 +1,46 @@
+"""Turns a write's journal into events. Every write passes here before its commit."""
+
+import typing
+
+from placement.db.core.clock import NOW
+from placement.db.core.journal import Entry, current_actor
+from placement.db.core.prepared import Prepared
+from placement.db.core.transaction import Transaction
+from placement.db.history import rows
+from placement.db.store import watching
+from placement.db.tables import events
+from placement.model.events import Change, Facts, Noun
+
+_APPEND = Prepared(events.insert().inline().values(time=NOW))
+_RANKS = {noun: rank for rank, noun in enumerate(typing.get_args(Noun))}
+
+
+def record(tx: Transaction) -> None:
+    """It runs under the write's locks, so of two changes to one subject the earlier gets the lower id."""
+    watching.note_outcome(tx)
+    entries = sorted(tx.journal.entries.items(), key=lambda item: _RANKS[item[0][0]])
+    changes = [change for (noun, subject), entry in entries if (change := _change(noun, subject, entry))]
+    actor = current_actor()._asdict()
+    tx.run_each(_APPEND, [{"size": size, "changes": text, **actor} for size, text in rows.encoded(changes)])
+
+
+def _change(noun: Noun, subject: str, entry: Entry) -> Change | None:
+    old, new, verb = entry
+    if old is None or new is None:
+        if (only := old or new) is None:
+            return None
+        kind = f"{noun}.{verb or ('deleted' if old else 'created')}"
+        return Change(kind, subject, old and old.facts, new and new.facts, only.trees, only.names)
+    before, after = old.facts, new.facts
+    if before == after:
+        return None
+    if noun == "provider":  # whose traits alone can take kilobytes
+        before, after = _differing(before, after), _differing(after, before)
+        if after.keys() == {"cordon"}:
+            verb = "uncordoned" if after["cordon"] is None else "cordoned"
+    trees = sorted({*old.trees, *new.trees})
+    return Change(f"{noun}.{verb or 'updated'}", subject, before, after, trees, {**old.names, **new.names})
+
+
+def _differing(facts: Facts, other: Facts) -> Facts:
+    return {name: value for name, value in facts.items() if other[name] != value}

@@ -1,0 +1,125 @@
+"""Lists events, and keeps them in order without a process of their own."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Sequence, Set
+from typing import NamedTuple
+
+from placement.db.core.transaction import Transaction
+from placement.db.database import Database
+from placement.db.history import publishing, reading, rows
+from placement.db.store import providers
+from placement.model.errors import NoSchema, PlacementError
+from placement.model.events import Change, Event, Facts
+from placement.model.records import Owner
+
+_WRITES_BETWEEN_STEPS = 256
+_START = 0
+"""The cursor of a history that has no events yet."""
+MAX_EXAMINED = 50_000
+"""Events, for one page. It ends early when its filters pass over so many."""
+
+
+class CursorExpired(PlacementError):
+    status = 410
+    code = "placement.events.cursor_expired"
+
+
+class Selection(NamedTuple):
+    limit: int
+    after: int | None = None
+    since: int | None = None
+    latest: bool = False
+    """The last `limit` events rather than the first."""
+    in_tree: str | None = None
+    consumer_uuid: str | None = None
+    project_id: str | None = None
+    kinds: Set[str] | None = None
+    visible: Callable[[Owner], bool] | None = None
+    """None for a caller who sees everything, also what has no owner."""
+
+
+class EventPage(NamedTuple):
+    events: Sequence[Event]
+    next: int
+    more: bool
+
+
+class Upkeep:
+    """Called before each write. Without it, a history that nobody reads would grow for ever."""
+
+    def __init__(self, database: Database, keep_seconds: int) -> None:
+        self._database, self._keep_seconds = database, keep_seconds
+        self._writes_left, self._busy = _WRITES_BETWEEN_STEPS, threading.Lock()
+
+    def __call__(self) -> None:
+        self._writes_left -= 1
+        if self._writes_left <= 0 and self._busy.acquire(blocking=False):
+            self._writes_left = _WRITES_BETWEEN_STEPS
+            try:
+                with contextlib.suppress(NoSchema):
+                    if self._database.write(publishing.step, self._keep_seconds):
+                        self._writes_left = 0
+            finally:
+                self._busy.release()
+
+
+def page(database: Database, selection: Selection, keep_seconds: int) -> EventPage:
+    """It covers every write that was committed before the call."""
+    is_due = database.read(publishing.is_due, keep_seconds)
+    while is_due:
+        is_due = database.write(publishing.step, keep_seconds)
+    return database.read(_page, selection)
+
+
+def _page(tx: Transaction, selection: Selection) -> EventPage:
+    dropped, latest = map(rows.last_cursor, publishing.span(tx))
+    after = dropped if selection.after is None else selection.after
+    if after not in (dropped, max(dropped, _START)) and not reading.exists(tx, after):
+        cause = "Later events were dropped for their age" if after < dropped else "The database may have been restored"
+        raise CursorExpired(f"The cursor is not in the history. {cause}. Take a new one with latest=true.")
+    if selection.in_tree and (member := providers.by_uuid(tx, [selection.in_tree]).get(selection.in_tree)):
+        selection = selection._replace(in_tree=member.root_uuid)
+    found: list[Event] = []
+    end, walked = max(latest, _START), reading.walk(tx, after, selection.since, _key(selection), selection.latest)
+    for examined, event in enumerate(walked):
+        if len(found) == selection.limit or examined == MAX_EXAMINED:
+            return EventPage(found[::-1], end, False) if selection.latest else EventPage(found, after, True)
+        after = event.cursor
+        if event.time >= (selection.since or 0) and (change := _shown(event.change, selection)):
+            found.append(event._replace(change=change))
+    return EventPage(found[::-1] if selection.latest else found, end, False)
+
+
+def _key(selection: Selection) -> int | None:
+    """Of the filters, the one that fewest events are likely to pass."""
+    given = {"consumer": selection.consumer_uuid, "tree": selection.in_tree, "project": selection.project_id}
+    return next((rows.key(kind, value) for kind, value in given.items() if value is not None), None)
+
+
+def _shown(change: Change, selection: Selection) -> Change | None:
+    if (
+        (selection.kinds is None or change.kind in selection.kinds)
+        and selection.consumer_uuid in (None, change.subject)
+        and selection.in_tree in (None, *change.trees)
+        and selection.project_id in (None, *change.projects)
+    ):
+        return _as_seen(change, selection.visible) if selection.visible else change
+    return None
+
+
+def _as_seen(change: Change, visible: Callable[[Owner], bool]) -> Change | None:
+    """A consumer that passes to another project ends for the one, and begins for the other."""
+
+    def seen(facts: Facts | None) -> Facts | None:
+        return (
+            facts if facts and "project_id" in facts and visible(Owner(facts["project_id"], facts["user_id"])) else None
+        )
+
+    before, after = seen(change.before), seen(change.after)
+    if (before, after) == (change.before, change.after):
+        return change
+    if not (side := before or after):
+        return None
+    names = {uuid: name for uuid, name in change.names.items() if uuid in side.get("allocations", ())}
+    return Change(f"consumer.{'deleted' if before else 'created'}", change.subject, before, after, (), names)
