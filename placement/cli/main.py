@@ -12,7 +12,22 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from placement import __version__
-from placement.cli.commands import apply, claim, cluster, cordon, export, group, import_, plan, questions, serve, tree
+from placement.cli.commands import (
+    apply,
+    claim,
+    cluster,
+    consumers,
+    cordon,
+    events,
+    export,
+    group,
+    import_,
+    leaks,
+    plan,
+    questions,
+    serve,
+    tree,
+)
 from placement.cli.commands.connecting import add_connection_options, with_advice
 from placement.cli.output import terminal
 from placement.client import ClientError
@@ -25,6 +40,9 @@ COMMANDS = (
     import_,
     questions,
     tree,
+    consumers,
+    events,
+    leaks,
     claim,
     group,
     cluster,

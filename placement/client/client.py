@@ -1,11 +1,13 @@
 """A method for each route."""
 
 import contextlib
+import functools
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self, Unpack, cast
 from uuid import uuid4
 
+from placement.client import leaks
 from placement.client.documents import (
     Aggregate,
     Allocation,
@@ -16,10 +18,16 @@ from placement.client.documents import (
     ClaimPreview,
     Cluster,
     ClusterSpec,
+    Consumer,
+    ConsumerFilters,
     Cordon,
     DrainPlan,
+    Event,
+    EventFilters,
+    EventPage,
     Explanation,
     FleetChanges,
+    Leaks,
     LightTree,
     NodeGroup,
     NodeGroupListing,
@@ -31,9 +39,11 @@ from placement.client.documents import (
     Tree,
 )
 from placement.client.endpoint import find_endpoint
-from placement.client.errors import Invalid, Unavailable
+from placement.client.errors import Conflict, Invalid, Unavailable
 from placement.client.lease import Lease, held
 from placement.client.targets import target
+
+_POLL_SECONDS = 1
 
 
 class Client:
@@ -251,6 +261,77 @@ class Client:
         }
         # A second attempt would take the first one's success for a conflict.
         self._http.send("PUT", target("allocations", consumer_uuid), body, repeatable=False)
+
+    # Consumers and history
+
+    def iter_consumers(
+        self, *, consumer_type: str | None = None, older_than: int | None = None, **filters: Unpack[ConsumerFilters]
+    ) -> Iterator[Consumer]:
+        """Fetches pages as they are needed. `older_than` is in seconds."""
+        pages = self._pages("consumers", consumer_type=consumer_type, older_than=older_than, **filters)
+        return (consumer for page in pages for consumer in page["consumers"])
+
+    def list_events(
+        self,
+        *,
+        after: str | None = None,
+        latest: bool = False,
+        limit: int | None = None,
+        **filters: Unpack[EventFilters],
+    ) -> EventPage:
+        """One page, oldest first: the first events after the cursor, or with `latest` the last."""
+        parameters: dict[str, Any] = {"after": after, "latest": latest or None, "limit": limit, **filters}
+        return cast(EventPage, self._http.get(target("events", **parameters)))
+
+    def iter_events(
+        self, *, after: str | None = None, follow: bool = False, **filters: Unpack[EventFilters]
+    ) -> Iterator[Event]:
+        """Every event after the cursor, once. With `follow` it waits for more, and never ends."""
+        while True:
+            page = self.list_events(after=after, **filters)
+            yield from page["events"]
+            after = page["next"]
+            if not page["more"]:
+                if not follow:
+                    return
+                time.sleep(_POLL_SECONDS)
+
+    def find_leaks(
+        self,
+        live: Iterable[str],
+        *,
+        migrations: Iterable[str] | None = None,
+        older_than: int = 3600,
+        consumer_type: str | None = None,
+        **filters: Unpack[ConsumerFilters],
+    ) -> Leaks:
+        """Nova's consumers, or those of `consumer_type`, whose UUIDs are not `live`. It changes nothing.
+
+        Without `migrations`, an untyped consumer that may be one is spared.
+        """
+        if not (known := leaks.canonical(live)):
+            raise Invalid("The list of live UUIDs is empty, which would make every consumer a leak.")
+        listing = functools.partial(self.iter_consumers, consumer_type=consumer_type, **filters)
+        compared = [one for one in listing() if consumer_type or one["consumer_type"] in leaks.NOVA_TYPES]
+        old = {one["uuid"] for one in listing(older_than=older_than)}  # by the server's clock, which made the dates
+        return leaks.compare(compared, old, known, None if migrations is None else leaks.canonical(migrations))
+
+    def release_leaks(self, found: Leaks, *, force: bool = False, tell: Callable[[str], object] = str) -> list[str]:
+        """Returns the UUIDs that were released, and tells each at once. One that has changed since is left.
+
+        Unless forced, it refuses to release more consumers than the list kept.
+        """
+        if not force:
+            leaks.check_plausible(found)
+        released = []
+        for one in found["leaked"]:
+            with contextlib.suppress(Conflict):
+                self.set_allocations(
+                    one["uuid"], {}, generation=one["generation"], project_id=one["project_id"], user_id=one["user_id"]
+                )
+                released.append(one["uuid"])
+                tell(one["uuid"])
+        return released
 
     # The fleet
 

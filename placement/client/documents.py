@@ -1,5 +1,6 @@
 """The JSON that the client sends and gets, as typed dictionaries. api-ref says what the fields mean."""
 
+from collections.abc import Sequence
 from typing import Any, Literal, NotRequired, Required, TypedDict
 
 
@@ -349,3 +350,64 @@ class FailureDomain(TypedDict):
 class Survival(TypedDict):
     domains: list[FailureDomain]
     notes: list[str]
+
+
+class Consumer(TypedDict):
+    uuid: str
+    generation: int
+    project_id: str
+    user_id: str
+    consumer_type: str | None
+    created_at: str | None
+    expires_at: str | None
+    node_group_uuid: str | None
+    hosts: list[str]
+    allocations: dict[str, Allocation]
+    provider_names: dict[str, str]
+
+
+class ConsumerFilters(TypedDict, total=False):
+    in_tree: str | None
+    label: Sequence[str]
+    """Each is `key=value`, which the host must have."""
+    project_id: str | None
+
+
+class Spared(TypedDict):
+    consumer: Consumer
+    reason: str
+
+
+class Leaks(TypedDict):
+    live: int
+    """How many consumers the list accounts for."""
+    leaked: list[Consumer]
+    spared: list[Spared]
+
+
+class Event(TypedDict):
+    cursor: str
+    time: str
+    user_id: str | None
+    request_id: str | None
+    kind: str
+    subject: str
+    before: dict[str, Any] | None
+    after: dict[str, Any] | None
+    trees: list[str]
+    names: dict[str, str]
+    text: str
+
+
+class EventFilters(TypedDict, total=False):
+    since: str | None
+    in_tree: str | None
+    consumer_uuid: str | None
+    project_id: str | None
+    kind: Sequence[str]
+
+
+class EventPage(TypedDict):
+    events: list[Event]
+    next: str
+    more: bool

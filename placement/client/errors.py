@@ -39,6 +39,10 @@ class NotFound(ClientError):
     """There is no such thing, or none that the caller may see."""
 
 
+class CursorExpired(ClientError):
+    """Events after the cursor are gone, so a follower must read the present state again."""
+
+
 class Conflict(ClientError):
     """A name or UUID is taken, a generation is stale, or something is in use."""
 
@@ -69,6 +73,7 @@ _BY_STATUS: Mapping[int, type[ClientError]] = {
     **dict.fromkeys([401, 403], Denied),
     404: NotFound,
     409: Conflict,
+    410: CursorExpired,
     422: TooComplex,
     **dict.fromkeys([408, 429, 502, 503, 504], Unavailable),
 }

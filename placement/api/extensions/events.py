@@ -5,6 +5,7 @@ from typing import Any
 
 import webob
 
+from placement.api.extensions.event_words import sentence
 from placement.api.extensions.shared import TIME, page_size, scope_of, uuid_in
 from placement.api.http.call import Call
 from placement.api.http.routing import Routes, always
@@ -42,6 +43,7 @@ _EVENT = schema.record(
         "after": _FACTS,
         "trees": schema.array(schema.UUID),
         "names": schema.keyed(UUID_PATTERN, schema.TEXT),
+        "text": schema.TEXT,
     }
 )
 _PAGE = schema.record({"events": schema.array(_EVENT), "next": _CURSOR, "more": schema.BOOLEAN})
@@ -90,4 +92,4 @@ def _kinds(names: list[str]) -> set[str]:
 
 def _view(event: Event) -> dict[str, Any]:
     heading = {"cursor": str(event.cursor), "time": format_time(event.time)}
-    return heading | event.actor._asdict() | event.change._asdict()
+    return heading | event.actor._asdict() | event.change._asdict() | {"text": sentence(event.change)}

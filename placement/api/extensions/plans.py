@@ -40,7 +40,7 @@ def _body(required: dict[str, schema.Schema], **optional: schema.Schema) -> Sche
     body=_body({}, hosts=schema.array(schema.UUID, minItems=1, maxItems=MAX_HOSTS), label=schema.TEXT),
     answers={200: plans_json.DRAIN},
 )
-def drain(call: Call) -> webob.Response:
+def plan_drain(call: Call) -> webob.Response:
     """Plan the moves that empty some hosts."""
     if ("hosts" in call.body) == ("label" in call.body):
         raise Invalid('Give either "hosts", a list of root UUIDs, or "label", such as "rack=r1".')
@@ -61,7 +61,7 @@ def drain(call: Call) -> webob.Response:
     ),
     answers={200: plans_json.ROOM},
 )
-def make_room(call: Call) -> webob.Response:
+def plan_make_room(call: Call) -> webob.Response:
     """Plan the moves, or else the evictions, after which a request fits."""
     types = frozenset(call.body.get("evictable", {}).get("consumer_types", ()))
     plan = call.database.read(planning.make_room, call.context, _terms(call), call.body["request"], types)
@@ -76,7 +76,7 @@ def make_room(call: Call) -> webob.Response:
     body=_body({}, label=LABEL_KEY),
     answers={200: plans_json.SURVIVALS},
 )
-def survive(call: Call) -> webob.Response:
+def plan_survive(call: Call) -> webob.Response:
     """Say for each host, or each value of a label, whether its consumers could go elsewhere if it failed."""
     found = call.database.read(planning.survive, call.context, _terms(call), call.body.get("label"))
     return call.json(plans_json.survivals_view(found), modified=None)
@@ -90,7 +90,7 @@ def survive(call: Call) -> webob.Response:
     body=_body({"request": REQUEST}, by=LABEL_KEY),
     answers={200: insight_json.CAPACITY},
 )
-def capacity(call: Call) -> webob.Response:
+def plan_capacity(call: Call) -> webob.Response:
     """Count how many such requests would fit if a fleet document were applied."""
     body = call.body
     found, notes = call.database.read(planning.capacity, call.context, _terms(call), body["request"], body.get("by"))

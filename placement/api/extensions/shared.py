@@ -16,6 +16,8 @@ from placement.query.parameters import Parameters
 
 MAX_PAGE = 1000
 MAX_LABEL_FILTERS = 32
+_NO_PROJECT = ""
+"""No project has this id, so not even a marker tells of another's things."""
 
 NO_QUERY = always(schema.record({}))
 DRY_RUN = always(schema.record({}, {"dry_run": schema.TEXT}))
@@ -49,7 +51,10 @@ def scope_of(call: Call, rule: str) -> tuple[str | None, Callable[[Owner], bool]
     named = call.parameters.one("project_id")
     if call.identity and call.policy.allows(rule, call.identity, {}):
         return named, None
-    return named or caller(call).project_id, visible(call, rule)
+    own = caller(call)
+    if named and not visible(call, rule)(own._replace(project_id=named)):
+        return _NO_PROJECT, visible(call, rule)
+    return named or own.project_id, visible(call, rule)
 
 
 def page_size(given: Parameters, default: int = MAX_PAGE, most: int = MAX_PAGE) -> int:

@@ -1,6 +1,6 @@
 """Finds the hosts that a command line names."""
 
-from placement.client import Client
+from placement.client import Client, Denied, NotFound
 from placement.client.documents import Provider
 from placement.model.errors import Invalid
 from placement.model.names import canonical_uuid
@@ -14,6 +14,18 @@ def find_hosts(client: Client, typed: list[str]) -> dict[str, str]:
             host = client.get_provider(provider["root_provider_uuid"])
             raise Invalid(f"{provider['name']!r} is not a host, but a part of {host['name']!r}.")
     return {provider["uuid"]: provider["name"] for provider in providers}
+
+
+def find_tree(client: Client, text: str | None) -> str | None:
+    """The UUID for `in_tree`. A UUID need not exist, since history outlives a host."""
+    if text is None:
+        return None
+    try:
+        return _provider(client, text)["uuid"]
+    except (NotFound, Denied):  # a project's reader may not look providers up
+        if uuid := canonical_uuid(text):
+            return uuid
+        raise
 
 
 def _provider(client: Client, text: str) -> Provider:

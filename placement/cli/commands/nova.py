@@ -4,22 +4,20 @@ import shlex
 from typing import cast
 
 from placement.client.documents import Eviction, Move
+from placement.client.leaks import MIGRATION, NOVA_TYPES
 
-_MIGRATION = "MIGRATION"
-_TYPES = ("INSTANCE", _MIGRATION, None)
-"""Older releases of Nova set no type."""
 _MIGRATE = ("openstack", "server", "migrate", "--os-compute-api-version", "2.30", "--live-migration", "--wait")
 """From 2.30 a live migration may name its host, and Nova's scheduler still checks it."""
 
 
 def owns(step: Eviction) -> bool:
-    return step["consumer_type"] in _TYPES
+    return step["consumer_type"] in NOVA_TYPES
 
 
 def line_for(step: Eviction) -> str:
     """A shell command, or a comment where there is none or it would destroy a server."""
     consumer = step["consumer_uuid"]
-    if step["consumer_type"] == _MIGRATION:  # its UUID is no server's
+    if step["consumer_type"] == MIGRATION:  # its UUID is no server's
         return f"# wait for the migration {consumer} to end, or confirm it"
     if "to" not in step:
         return f"# shelve or delete the server {consumer}"

@@ -74,12 +74,12 @@ def _draw(tree: Document, in_full: bool) -> None:
 
 
 def _consumers(client: Client, tree: Document) -> dict[str, dict[str, Document]]:
-    """By consumer and provider, the amounts held. A provider lists only its own, so each that is used is asked."""
-    found: dict[str, dict[str, Document]] = {}
-    for uuid in (one["uuid"] for one in tree["providers"] if any(one["usages"].values())):
-        for consumer, held in client.get_provider_allocations(uuid).items():
-            found.setdefault(consumer, {})[uuid] = held["resources"]
-    return dict(sorted(found.items()))
+    """By consumer and provider, the amounts held in this tree."""
+    own = [one["uuid"] for one in tree["providers"]]
+    return {
+        one["uuid"]: {uuid: one["allocations"][uuid]["resources"] for uuid in own if uuid in one["allocations"]}
+        for one in client.iter_consumers(in_tree=tree["root_provider_uuid"])
+    }
 
 
 def _holdings(tree: Document) -> Iterator[tuple[str, str, str]]:

@@ -208,4 +208,6 @@ def test_what_capacity_counts_on_a_small_budget_can_be_placed_on_the_same():
     query = Query(tuple(RequestGroup(f"_{amount}", (("VCPU", amount),)) for amount in (1, 2, 3)), isolate=True)
     fits, at_most = capacity(query, Snapshot(trees), Budget(1)).total
     placer = Placer(query, Overlay(Snapshot(trees)), Budget(1))
-    assert len(placer.place(fits, BY_STRATEGY["pack"], [], {}).bookings) == fits < at_most
+    assert (
+        len(placer.place(fits, BY_STRATEGY["pack"](query, Outlook(Snapshot(trees))), [], {}).bookings) == fits < at_most
+    )

@@ -70,6 +70,8 @@ class LeastStranded(MostAllocated):
 
     def fleet(self, prospects: Prospects) -> Floats:
         costs = np.where(prospects.has_room, prospects.each(self._plain_costs), np.inf)
+        if not self._mix.demand:
+            return costs.round(_DECIMALS)
         weighed, twins, twin_of = self._sample(prospects, costs)
         losses = prospects.some(weighed, self._losses)
         worst = losses.max(initial=0) + 10.0**-_DECIMALS

@@ -1,0 +1,109 @@
+"""An event in a plain sentence, which commands and the console show as it is."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from placement.model.errors import listed
+from placement.model.events import Change, Facts
+from placement.model.inventory import Inventory
+
+_SHOWN = 8
+"""Of a list. `before` and `after` have the rest."""
+
+
+def sentence(change: Change) -> str:
+    noun, _, verb = change.kind.partition(".")
+    before, after = change.before or {}, change.after or {}
+    name = change.names.get(change.subject, change.subject)
+    match noun:
+        case "consumer":
+            kind = (after or before).get("consumer_type") or "consumer"
+            return f"The {kind} {name} {_of_consumer(verb, before, after, change.names)}."
+        case "provider":
+            return f"{name} {_of_provider(verb, before, after, change.names)}."
+        case "aggregate":
+            what = f"was labelled {after['label']}" if after["label"] else f"lost its label {before['label']}"
+        case _ if verb == "updated":
+            what = f"changed: {'; '.join(_fields(before, after))}"
+        case _:
+            what = f"was {verb}" + (f", for {after['node_count']} members" if "node_count" in after else "")
+    return f"The {noun.replace('_', ' ')} {name} {what}."
+
+
+def _of_consumer(verb: str, before: Facts, after: Facts, names: Mapping[str, str]) -> str:
+    was, now = (_holdings(facts.get("allocations", {}), names) for facts in (before, after))
+    match verb:
+        case "created":
+            return f"of project {after['project_id']} took {now}"
+        case "deleted":
+            return f"released {was}"
+        case "expired":
+            return f"ran out of its lease, and lost {was}"
+        case "renewed":
+            return f"was renewed until {after['expires_at']}"
+    moved = [f"now holds {now}, in place of {was}"] if before["allocations"] != after["allocations"] else []
+    others = [f"changed its {text}" for text in _fields({**before, "allocations": after["allocations"]}, after)]
+    return ", and ".join(moved + others)
+
+
+def _holdings(allocations: Facts, names: Mapping[str, str]) -> str:
+    held = sorted((names.get(uuid, uuid), _amounts(one["resources"].items())) for uuid, one in allocations.items())
+    return listed([f"{amounts} on {name}" for name, amounts in held], _SHOWN)
+
+
+def _amounts(pairs: Iterable[tuple[str, int]]) -> str:
+    return ",".join(f"{name}:{amount}" for name, amount in sorted(pairs))
+
+
+def _of_provider(verb: str, before: Facts, after: Facts, names: Mapping[str, str]) -> str:
+    parent = names.get(after.get("parent_provider_uuid", ""))
+    match verb:
+        case "created":
+            totals = _amounts((name, one["total"]) for name, one in after["inventories"].items())
+            return "was created" + (f" under {parent}" if parent else "") + (f" with {totals}" if totals else "")
+        case "cordoned":
+            return f"was cordoned: {after['cordon'].rstrip('.')}"
+        case "deleted" | "uncordoned":
+            return f"was {verb}"
+    parts = [f"was renamed from {before['name']}"] if "name" in after else []
+    if "parent_provider_uuid" in after:
+        parts.append(f"was moved under {parent}" if parent else "became a root")
+    elif "root_provider_uuid" in after:
+        parts.append("went to another tree with its parent")
+    parts += _inventories(before.get("inventories", {}), after.get("inventories", {}))
+    parts += _members("trait", before.get("traits", ()), after.get("traits", ()))
+    labels = ([f"{key}={value}" for key, value in facts.get("labels", {}).items()] for facts in (before, after))
+    parts += list(_members("label", *labels)) or _members(
+        "aggregate", *(one.get("aggregates", ()) for one in (before, after))
+    )
+    return "; ".join(parts) or "was changed"
+
+
+def _inventories(before: Facts, after: Facts) -> Iterator[str]:
+    for name in sorted({*before, *after}):
+        if name not in after:
+            yield f"lost its {name}"
+        elif name not in before:
+            yield f"gained {name}:{after[name]['total']}"
+        else:
+            was, now = ({field: one[name][field] for field in Inventory._fields} for one in (before, after))
+            yield from (f"changed its {name} {text}" for text in _fields(was, now))
+
+
+def _members(word: str, before: Iterable[str], after: Iterable[str]) -> Iterator[str]:
+    was, now = set(before), set(after)
+    for verb, names in ("gained", now - was), ("lost", was - now):
+        if names:
+            yield f"{verb} the {word}{'s' * (len(names) > 1)} {listed(sorted(names), _SHOWN)}"
+
+
+def _fields(before: Facts, after: Facts) -> Iterator[str]:
+    for field, value in after.items():
+        if before[field] != value:
+            yield f"{field} from {_value(before[field])} to {_value(value)}"
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, dict):
+        return ",".join(f"{key}={one}" for key, one in value.items()) or "nothing"
+    return "nothing" if value in (None, "") else str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,0 +1,50 @@
+"""`placement consumers`: lists who holds what."""
+
+import argparse
+from typing import Any
+
+from placement.cli.commands.connecting import add_connection_options, connect
+from placement.cli.commands.durations import duration
+from placement.cli.commands.files import add_report_format_option
+from placement.cli.commands.hosts import find_tree
+from placement.cli.output import consumers, terminal
+from placement.client import Client
+from placement.client.documents import ConsumerFilters
+
+_EXAMPLES = """\
+examples:
+  placement consumers --host gpu-a01
+  placement consumers --label rack=a1 --project web --older-than 30d
+"""
+
+
+def register(subparsers: Any) -> None:
+    description = "List consumers, oldest first, with their owners and what they hold of each provider."
+    parser = subparsers.add_parser("consumers", help="list who holds what", description=description, epilog=_EXAMPLES)
+    add_filter_options(parser)
+    parser.add_argument("--type", metavar="TYPE", help="only of this type; unknown means none")
+    parser.add_argument("--older-than", type=duration, metavar="AGE", help="only those older than, say, 12h or 30d")
+    add_report_format_option(parser)
+    add_connection_options(parser)
+    parser.set_defaults(run=_run)
+
+
+def add_filter_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--host", metavar="NAME", help="only on this host or pool, named by any of its providers' names or UUIDs")
+    add("--label", action="append", default=[], metavar="KEY=VALUE", help="only on hosts with this label")
+    add("--project", metavar="ID", help="only of this project")
+
+
+def filters(client: Client, args: argparse.Namespace) -> ConsumerFilters:
+    return {"in_tree": find_tree(client, args.host), "label": args.label, "project_id": args.project}
+
+
+def _run(args: argparse.Namespace) -> int:
+    client = connect(args)
+    found = list(client.iter_consumers(consumer_type=args.type, older_than=args.older_than, **filters(client, args)))
+    if args.format == "json":
+        terminal.write_json({"consumers": found})
+    else:
+        consumers.show(found)
+    return 0

@@ -1,0 +1,28 @@
+"""Lengths of time and moments, as options take them."""
+
+import argparse
+import re
+from datetime import UTC, datetime, timedelta
+
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_DURATION = re.compile("([0-9]{1,9})([smhd]?)")
+_MAX_SECONDS = 100 * 366 * 86400
+
+
+def duration(text: str) -> int:
+    """In seconds."""
+    if not (found := _DURATION.fullmatch(text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a length of time such as 90s, 15m, 12h or 7d")
+    return min(int(found[1]) * _SECONDS[found[2]], _MAX_SECONDS)
+
+
+def moment(text: str) -> str:
+    """So long ago, or a date and time, which is local unless it names a zone."""
+    try:
+        is_relative = _DURATION.fullmatch(text) and not text.isdecimal()
+        when = datetime.now(UTC) - timedelta(seconds=duration(text)) if is_relative else datetime.fromisoformat(text)
+        return when.astimezone(UTC).isoformat()
+    except (ValueError, OverflowError):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is neither a time ago such as 12h nor one such as 2026-05-01T22:00"
+        ) from None

@@ -1,0 +1,48 @@
+"""Consumers and leaks as text."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from placement.cli.output import terminal
+from placement.client.documents import Consumer, Leaks
+
+_UNITS = (("d", 86400), ("h", 3600), ("m", 60))
+
+
+def show(consumers: Iterable[Consumer]) -> None:
+    ordered = sorted(consumers, key=lambda one: (one["created_at"] or "", _holdings(one)))
+    terminal.table(("CONSUMER", "TYPE", "PROJECT", "AGE", "LEASE", "HOLDS"), map(_row, ordered))
+
+
+def show_leaks(leaks: Leaks) -> None:
+    if leaks["leaked"]:
+        show(leaks["leaked"])
+    for one in leaks["spared"]:
+        terminal.say(f"spared {one['consumer']['uuid']}: {one['reason']}")
+    terminal.say(f"leaked: {len(leaks['leaked'])}; spared: {len(leaks['spared'])}; live: {leaks['live']}")
+
+
+def _row(consumer: Consumer) -> tuple[str, ...]:
+    made, ends, now = consumer["created_at"], consumer["expires_at"], datetime.now(UTC)
+    return (
+        consumer["uuid"],
+        consumer["consumer_type"] or "-",
+        consumer["project_id"],
+        _span(datetime.fromisoformat(made), now) if made else "-",
+        _span(now, datetime.fromisoformat(ends)) if ends else "-",
+        _holdings(consumer),
+    )
+
+
+def _span(start: datetime, end: datetime) -> str:
+    seconds = max(0, int((end - start).total_seconds()))
+    return next((f"{seconds // size}{unit}" for unit, size in _UNITS if seconds >= 2 * size), f"{seconds}s")
+
+
+def _holdings(consumer: Consumer) -> str:
+    names = consumer["provider_names"]
+    held = (
+        f"{names[uuid]} {','.join(f'{name}:{amount}' for name, amount in one['resources'].items())}"
+        for uuid, one in consumer["allocations"].items()
+    )
+    return "; ".join(held)
