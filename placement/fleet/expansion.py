@@ -1,18 +1,20 @@
 """Expands entries into one provider each."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
-from placement.fleet.entries import PRESENT_UNDER_ABSENT, Entry
+from placement.fleet.entries import PRESENT_UNDER_ABSENT
+from placement.fleet.fields import at
 from placement.fleet.limits import DocumentLimits
-from placement.fleet.patterns import PARENT
+from placement.fleet.nested import Entry
+from placement.fleet.patterns import PARENT, check_name_length
 from placement.model.errors import PastLimit
-from placement.model.names import MAX_PROVIDER_NAME_LENGTH
+from placement.model.provider_edit import PARENT_MARK, ProviderEdit
 from placement.model.provider_spec import ProviderSpec
 
 
-def expand(entries: Sequence[Entry], limits: DocumentLimits) -> list[ProviderSpec]:
+def expand(entries: Sequence[Entry[ProviderSpec]]) -> list[ProviderSpec]:
     """In the document's order, so parents come first. Names and UUIDs are unique."""
-    _check_size(entries, limits)
     specs: dict[str, ProviderSpec] = {}
     for entry in entries:
         _check_parent(entry.spec, specs)
@@ -21,7 +23,29 @@ def expand(entries: Sequence[Entry], limits: DocumentLimits) -> list[ProviderSpe
     return list(specs.values())
 
 
-def _check_size(entries: Sequence[Entry], limits: DocumentLimits) -> None:
+def expand_edits(entries: Sequence[Entry[ProviderEdit]], specs: Sequence[ProviderSpec]) -> list[ProviderEdit]:
+    """In the document's order. Only the server can tell all the repeats, but here those that show have a place."""
+    edits: list[ProviderEdit] = []
+    _add_edits(entries, None, edits)
+    for field in ("name", "uuid") if edits else ():
+        places = {getattr(spec, field): spec.place for spec in specs}
+        for edit in edits:
+            if (value := getattr(edit, field)) and PARENT_MARK not in value:
+                if value in places:
+                    raise edit.place.error(f"The {field} {value[:200]!r} is already used at {places[value]}.")
+                places[value] = edit.place
+    return edits
+
+
+def _add_edits(entries: Sequence[Entry[ProviderEdit]], parent: int | None, edits: list[ProviderEdit]) -> None:
+    for entry in entries:
+        common = entry.spec[2:]
+        for name in entry.pattern.names(PARENT_MARK):
+            edits.append(ProviderEdit(at(entry.spec.place, check_name_length, name) or None, parent, *common))
+            _add_edits(entry.children, len(edits) - 1, edits)
+
+
+def check_size(entries: Iterable[Entry[Any]], limits: DocumentLimits) -> None:
     providers = values = 0
     for entry in entries:
         providers += entry.providers
@@ -43,13 +67,11 @@ def _check_parent(spec: ProviderSpec, earlier: Mapping[str, ProviderSpec]) -> No
         raise spec.place.error(PRESENT_UNDER_ABSENT)
 
 
-def _add(entries: Sequence[Entry], parent: str | None, specs: dict[str, ProviderSpec]) -> None:
+def _add(entries: Sequence[Entry[ProviderSpec]], parent: str | None, specs: dict[str, ProviderSpec]) -> None:
     for entry in entries:
         common = entry.spec[2:]
         for name in entry.pattern.names(parent):
-            if len(name) > MAX_PROVIDER_NAME_LENGTH:
-                cause = f"The name {name[:80]!r}... is longer than {MAX_PROVIDER_NAME_LENGTH} characters."
-                raise entry.spec.place.error(cause)
+            at(entry.spec.place, check_name_length, name)
             if name in specs:
                 raise entry.spec.place.error(_repeated(specs[name], entry, parent))
             specs[name] = ProviderSpec(name, parent, *common)
@@ -57,7 +79,7 @@ def _add(entries: Sequence[Entry], parent: str | None, specs: dict[str, Provider
                 _add(entry.children, name, specs)
 
 
-def _repeated(first: ProviderSpec, entry: Entry, parent: str | None) -> str:
+def _repeated(first: ProviderSpec, entry: Entry[ProviderSpec], parent: str | None) -> str:
     if first.place is entry.spec.place and first.parent != parent and not entry.pattern.uses_parent:
         return f"The name {first.name!r} would be given to a child of each parent. Put {PARENT} in it."
     return f"The name {first.name!r} is already used at {first.place}."

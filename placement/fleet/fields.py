@@ -10,6 +10,7 @@ from placement.fleet.yaml_text import place_of
 from placement.model import labels, names, schema
 from placement.model.errors import Invalid, did_you_mean
 from placement.model.inventory import FIELD_SCHEMAS, Inventory
+from placement.model.provider_edit import InventoryFields
 from placement.model.provider_spec import Place
 
 T = TypeVar("T")
@@ -19,7 +20,7 @@ _UUID = SchemaPart(schema.UUID)
 _NAME = SchemaPart(schema.NAME)
 _LIST = SchemaPart(fleet_schema.LIST)
 _MAPPING = SchemaPart(fleet_schema.MAPPING)
-_INVENTORY_KEYS = SchemaPart(fleet_schema.keys_of(fleet_schema.INVENTORY))
+_INVENTORY_KEYS = SchemaPart(fleet_schema.keys_of(fleet_schema.INVENTORY_FIELDS))
 _INVENTORY_FIELDS = {field: SchemaPart(part) for field, part in FIELD_SCHEMAS.items()}
 
 # An amount may end in .0, but 1.000 could be one or a thousand.
@@ -80,11 +81,30 @@ class FieldReader:
         )
 
     def inventories(self, value: Any, place: Place) -> Mapping[str, Inventory]:
+        return self._by_class(_inventory, value, place)
+
+    def inventory_edits(self, value: Any, place: Place) -> Mapping[str, InventoryFields]:
+        return self._by_class(inventory_fields, value, place)
+
+    def label_keys(self, value: Any, place: Place) -> frozenset[str]:
+        _LIST.check(value, place)
+        return frozenset(self.once(_label_key, value, index, place) for index in range(len(value)))
+
+    def resource_classes(self, value: Any, place: Place) -> frozenset[str]:
+        _LIST.check(value, place)
+        return frozenset(self.once(_resource_class, value, index, place) for index in range(len(value)))
+
+    def _by_class(self, read: Callable[[Any, Place], T], value: Any, place: Place) -> Mapping[str, T]:
         _MAPPING.check(value, place)
         for name in value:
             if name not in names.STANDARD_CLASSES:
-                _check_name(name, place_of(value, name, place), "resource class", names.STANDARD_CLASSES)
-        return {name: self.once(_inventory, value, name, place) for name in value}
+                _resource_class(name, place_of(value, name, place))
+        return {name: self.once(read, value, name, place) for name in value}
+
+
+def _label_key(value: Any, place: Place) -> str:
+    _TEXT.check(text := as_text(value), place)
+    return at(place, labels.check_key, text)
 
 
 def _label_value(value: Any, place: Place) -> str:
@@ -93,27 +113,42 @@ def _label_value(value: Any, place: Place) -> str:
 
 
 def _trait(value: Any, place: Place) -> str:
-    _TEXT.check(value, place)
-    _check_name(value, place, "trait", names.STANDARD_TRAITS)
-    return str(value)
+    return read_name(value, place, "trait", names.STANDARD_TRAITS)
 
 
-def _check_name(name: str, place: Place, kind: str, standard: Collection[str]) -> None:
+def _resource_class(value: Any, place: Place) -> str:
+    return read_name(value, place, "resource class", names.STANDARD_CLASSES)
+
+
+def read_name(name: Any, place: Place, kind: str, standard: Collection[str]) -> str:
+    _TEXT.check(name, place)
     if name not in standard and not (names.is_custom(name) and name != "CUSTOM_"):
         hint = did_you_mean(name[:80].upper(), standard) or " Names of your own start with CUSTOM_."
         raise place.error(f"Unknown {kind} {name[:80]!r}.{hint}")
     _NAME.check(name, place)
+    return str(name)
 
 
 def _inventory(value: Any, place: Place) -> Inventory:
+    fields = inventory_fields(value, place)
+    if "total" not in fields:
+        raise place.error(
+            "'total' is a required property. "
+            "To change only these fields of an inventory that exists, list the provider under edits, not providers."
+        )
+    return Inventory(**fields)
+
+
+def inventory_fields(value: Any, place: Place) -> InventoryFields:
+    """Those that are given. A number alone is the total."""
     if not isinstance(value, dict):
-        return Inventory(_number("total", value, place))
+        return {"total": _number("total", value, place)}
     _INVENTORY_KEYS.check(value, place)
-    inventory = Inventory(**{field: _number(field, value[field], place_of(value, field, place)) for field in value})
-    if inventory.reserved > inventory.total:
-        cause = f"reserved ({inventory.reserved}) is more than total ({inventory.total})."
+    fields = {field: _number(field, value[field], place_of(value, field, place)) for field in value}
+    if "total" in fields and fields.get("reserved", 0) > fields["total"]:
+        cause = f"reserved ({fields['reserved']}) is more than total ({fields['total']})."
         raise place_of(value, "reserved", place).error(cause)
-    return inventory
+    return fields
 
 
 def _number(field: str, value: Any, place: Place) -> Any:

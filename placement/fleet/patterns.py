@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from placement.model.errors import Invalid
-from placement.model.names import check_text
+from placement.model.names import MAX_PROVIDER_NAME_LENGTH, check_text
 
 PARENT = "{parent}"
 
@@ -26,6 +26,12 @@ _TOKEN = re.compile(
 def escape_name(name: str) -> str:
     """The pattern that stands for exactly this name."""
     return _SPECIAL.sub(r"\\\g<0>", name)
+
+
+def check_name_length(name: str) -> str:
+    if len(name) > MAX_PROVIDER_NAME_LENGTH:
+        raise Invalid(f"The name {name[:80]!r}... is longer than {MAX_PROVIDER_NAME_LENGTH} characters.")
+    return name
 
 
 def looks_like_pattern(text: str) -> bool:

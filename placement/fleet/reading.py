@@ -4,28 +4,36 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from placement.fleet.entries import Entry, EntryReader
-from placement.fleet.expansion import expand
+from placement.fleet.entries import EntryReader
+from placement.fleet.expansion import check_size, expand, expand_edits
 from placement.fleet.limits import DEFAULT_LIMITS, DocumentLimits
-from placement.fleet.writing import Document, document_form, entry_form
+from placement.fleet.nested import Entry
+from placement.fleet.writing import Document, document_form, edit_entry_form, entry_form
 from placement.fleet.yaml_text import parse_yaml
 from placement.model.errors import Invalid, PastLimit, TooLarge
 from placement.model.json_text import parse_json
+from placement.model.provider_edit import ProviderEdit
 from placement.model.provider_spec import Place, ProviderSpec
 
 _STARTS_LIKE_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"')
 
 
 class Fleet(NamedTuple):
-    entries: Sequence[Entry]
+    entries: Sequence[Entry[ProviderSpec]]
     providers: Sequence[ProviderSpec]
     """Expanded, parents first."""
     label_uuids: Mapping[str, str]
     """The aggregate for a `key=value` label, where the document chooses one."""
+    edit_entries: Sequence[Entry[ProviderEdit]]
+    edits: Sequence[ProviderEdit]
+    """Expanded, parents first."""
 
     def document(self) -> Document:
         """One clean document that says the same, with ranges unexpanded."""
-        return document_form([entry_form(entry) for entry in self.entries], self.label_uuids)
+        document = document_form([entry_form(entry) for entry in self.entries], self.label_uuids)
+        if self.edit_entries:
+            document["edits"] = [edit_entry_form(entry) for entry in self.edit_entries]
+        return document
 
 
 def read_fleet(files: Iterable[tuple[str, bytes]], limits: DocumentLimits = DEFAULT_LIMITS) -> Fleet:
@@ -50,8 +58,11 @@ def parse_file(source: str, data: bytes, limits: DocumentLimits) -> list[Any]:
 
 def _checked(documents: Iterable[tuple[str, Any]], limits: DocumentLimits) -> Fleet:
     reader = EntryReader(limits)
-    entries = [entry for source, document in documents for entry in reader.document(document, source)]
-    return Fleet(entries, expand(entries, limits), reader.label_uuids)
+    for source, document in documents:
+        reader.read(document, source)
+    check_size([*reader.providers, *reader.edits], limits)
+    specs = expand(reader.providers)
+    return Fleet(reader.providers, specs, reader.label_uuids, reader.edits, expand_edits(reader.edits, specs))
 
 
 def _parse(source: str, data: bytes, text_format: str, limits: DocumentLimits) -> list[Any]:

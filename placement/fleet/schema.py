@@ -21,31 +21,58 @@ MAPPING: Schema = {"type": "object"}
 LIST: Schema = {"type": "array"}
 TOTAL: Schema = FIELD_SCHEMAS["total"]
 INVENTORY: Schema = schema.record({"total": TOTAL}, FIELD_SCHEMAS)
+INVENTORY_FIELDS: Schema = schema.record({}, FIELD_SCHEMAS)
 
 _PROVIDERS = schema.array({"$ref": "#/$defs/provider"})
 _LABEL_VALUE = {"type": "string", "pattern": labels.VALUE_PATTERN, "maxLength": labels.MAX_VALUE_LENGTH}
+_EDITS = schema.array({"$ref": "#/$defs/provider_edit"})
+_LABEL_KEY = {"type": "string", "pattern": labels.KEY_PATTERN, "maxLength": labels.MAX_KEY_LENGTH}
+_COMMON_FIELDS: dict[str, Schema] = {
+    "uuid": schema.UUID,
+    "labels": {**schema.keyed(labels.KEY_PATTERN, _LABEL_VALUE), "propertyNames": {"maxLength": labels.MAX_KEY_LENGTH}},
+    "aggregates": schema.array(schema.UUID),
+    "traits": schema.array(schema.NAME),
+}
 PROVIDER: Schema = schema.record(
     {"name": NAME_PATTERN},
     {
         "parent": {**NAME_PATTERN, "description": "Only directly under providers: one that is listed earlier."},
         "state": STATE,
-        "uuid": schema.UUID,
-        "labels": {
-            **schema.keyed(labels.KEY_PATTERN, _LABEL_VALUE),
-            "propertyNames": {"maxLength": labels.MAX_KEY_LENGTH},
-        },
-        "aggregates": schema.array(schema.UUID),
-        "traits": schema.array(schema.NAME),
+        **_COMMON_FIELDS,
         "inventories": schema.keyed(names.NAME_PATTERN, {"oneOf": [TOTAL, INVENTORY]}),
         "children": _PROVIDERS,
     },
 )
+REMOVALS: Schema = schema.record(
+    {},
+    {
+        "labels": schema.array(_LABEL_KEY),
+        "aggregates": schema.array(schema.UUID),
+        "traits": schema.array(schema.NAME),
+        "inventories": schema.array(schema.NAME),
+    },
+)
+EDIT: Schema = {
+    **schema.record(
+        {},
+        {
+            "name": NAME_PATTERN,
+            **_COMMON_FIELDS,
+            "inventories": schema.keyed(names.NAME_PATTERN, {"oneOf": [TOTAL, INVENTORY_FIELDS]}),
+            "remove": REMOVALS,
+            "children": _EDITS,
+        },
+    ),
+    "description": "Changes what it lists in a provider that exists. With both name and uuid, it renames.",
+    "anyOf": [{"required": ["name"]}, {"required": ["uuid"]}],
+}
 _IGNORED_PREFIX = "x-"
 DOCUMENT: Schema = {
     "$schema": "https://json-schema.org/draft/2020-12/schema",
-    **schema.record({"providers": _PROVIDERS}, {"label_uuids": schema.keyed("=", schema.UUID)}),
+    **schema.record({}, {"providers": _PROVIDERS, "edits": _EDITS, "label_uuids": schema.keyed("=", schema.UUID)}),
+    "anyOf": [{"required": ["providers"]}, {"required": ["edits"]}],
     "patternProperties": {f"^{_IGNORED_PREFIX}": {"description": "Ignored: a place for YAML anchors."}},
-    "$defs": {"provider": PROVIDER},
+    "$defs": {"provider": PROVIDER, "provider_edit": EDIT},
 }
 
 _TYPE_NAMES = {
@@ -97,6 +124,8 @@ def _cause(error: jsonschema.ValidationError, value: Any) -> str:
     match error.validator:
         case "type":
             return f"Expected {_TYPE_NAMES[rule]}, found {found}.{_type_hint(rule, value)}"
+        case "anyOf":
+            return f"{' or '.join(repr(one['required'][0]) for one in rule)} is a required property."
         case "enum":
             return f"Expected {' or '.join(rule)}, found {found}."
         case "format":

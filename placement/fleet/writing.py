@@ -6,12 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from placement.fleet.entries import Entry
 from placement.fleet.limits import DEFAULT_LIMITS
+from placement.fleet.nested import Entry
 from placement.fleet.patterns import escape_name
 from placement.fleet.yaml_text import dump_yaml
 from placement.model.errors import Invalid
 from placement.model.inventory import Inventory
+from placement.model.provider_edit import ProviderEdit
 from placement.model.provider_spec import ProviderSpec
 
 Document = dict[str, Any]
@@ -48,11 +49,36 @@ def _provider_form(pattern: str, spec: ProviderSpec, is_nested: bool = False) ->
     return {"name": pattern, **parent, **(fields_form(spec) if spec.state == "present" else {"state": spec.state})}
 
 
-def entry_form(entry: Entry) -> dict[str, Any]:
+def entry_form(entry: Entry[ProviderSpec]) -> dict[str, Any]:
     form = _provider_form(entry.pattern.text, entry.spec)
     if entry.children:
         form["children"] = [entry_form(child) for child in entry.children]
     return form
+
+
+def _edit_form(pattern: str | None, edit: ProviderEdit) -> dict[str, Any]:
+    form = {
+        "name": pattern,
+        "uuid": edit.uuid,
+        "labels": dict(sorted(edit.labels.items())),
+        "aggregates": sorted(edit.aggregates),
+        "traits": sorted(edit.traits),
+        "inventories": {name: dict(fields) for name, fields in sorted(edit.inventories.items())},
+        "remove": {field: sorted(removed) for field, removed in edit.remove._asdict().items() if removed},
+    }
+    return {key: value for key, value in form.items() if value}
+
+
+def edit_entry_form(entry: Entry[ProviderEdit]) -> dict[str, Any]:
+    form = _edit_form(entry.spec.name, entry.spec)
+    if entry.children:
+        form["children"] = [edit_entry_form(child) for child in entry.children]
+    return form
+
+
+def document_of_edits(edits: Iterable[ProviderEdit]) -> Document:
+    """Escapes their names. None may be listed under another."""
+    return {"edits": [_edit_form(edit.name and escape_name(edit.name), edit) for edit in edits]}
 
 
 def document_form(providers: list[dict[str, Any]], label_uuids: Mapping[str, str] | None) -> Document:
@@ -82,7 +108,7 @@ def document_of(specs: Iterable[ProviderSpec], label_uuids: Mapping[str, str] | 
 
 def compact_yaml(document: Document) -> str:
     """For sending. Hosts repeat their traits and inventories, and aliases keep that within a server's body limit."""
-    return dump_yaml(document, aliased=("labels", "aggregates", "traits", "inventories"))
+    return dump_yaml(document, aliased=("labels", "aggregates", "traits", "inventories", "remove"))
 
 
 def write_document(document: Document, text_format: str) -> str:

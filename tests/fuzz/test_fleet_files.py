@@ -24,6 +24,14 @@ providers:
   - {{name: 'pool\[1]', uuid: {UUID}, aggregates: [{UUID}], inventories: {{DISK_GB: 10}}}}
   - {{name: card, parent: gpu10_NUMA0, state: present, traits: []}}
   - {{name: old, state: absent, children: [{{name: older}}]}}
+edits:
+  - name: cmp[1:2]
+    labels: {{row: "3"}}
+    traits: [CUSTOM_NEW]
+    remove: {{labels: [rack], traits: [CUSTOM_OLD], inventories: [DISK_GB], aggregates: [{UUID}]}}
+    children:
+      - {{name: "{{parent}}_NUMA0", inventories: {{VCPU: {{allocation_ratio: 1.0, reserved: 0}}, PGPU: 2}}}}
+  - {{uuid: {UUID[::-1].replace("-", "")}, name: renamed, aggregates: [{UUID}]}}
 """.encode()
 DOCUMENT = json.loads(json.dumps(yaml.safe_load(TEXT)))
 VALIDATOR = schema.validator(DOCUMENT_SCHEMA)
@@ -33,6 +41,10 @@ def said(fleet):
     return {spec.name: spec[:-1] for spec in fleet.providers}, fleet.label_uuids
 
 
+def edits_of(fleet):
+    return [edit[:-1] for edit in fleet.edits]
+
+
 def read(data, text_format):
     fleet = value_or_refusal(read_body, data, text_format, LIMITS)
     if fleet is None:
@@ -40,10 +52,11 @@ def read(data, text_format):
     sent = fleet.document()
     VALIDATOR.validate(sent)
     exported = document_of(fleet.providers, fleet.label_uuids)
-    assert said(read_body(compact_yaml(sent).encode(), "yaml")) == said(fleet)
+    for received in read_body(compact_yaml(sent).encode(), "yaml"), read_body(json.dumps(sent).encode(), "json"):
+        assert (said(received), edits_of(received)) == (said(fleet), edits_of(fleet))
     for other_format in "yaml", "json":
         assert said(read_body(write_document(exported, other_format).encode(), other_format)) == said(fleet)
-    return said(fleet)
+    return said(fleet), edits_of(fleet)
 
 
 def test_the_sample_is_sound():

@@ -15,7 +15,7 @@ from placement.services import fleet
 routes = Routes(extension=True)
 _YAML = "application/yaml"
 _FORMATS = {JSON: "json", **dict.fromkeys([_YAML, "application/x-yaml", "text/yaml", "text/x-yaml"], "yaml")}
-_FIELDS = ("uuid", "parent", "labels", "aggregates", "traits", "inventories")
+_FIELDS = ("name", "uuid", "parent", "labels", "aggregates", "traits", "inventories")
 _CHANGE = schema.record(
     {
         "action": {"enum": ["create", "update", "delete"]},
@@ -67,6 +67,8 @@ def _warning(caution: fleet.Caution) -> dict[str, Any]:
 
 def _view(change: fleet.ProviderChange) -> dict[str, Any]:
     before, after = _form(change.before), _form(change.after)
+    if change.before.name != change.name:
+        before["name"], after["name"] = change.before.name, change.name
     changed = [field for field in _FIELDS if field in before or field in after]
     fields = {field: {"before": before.get(field), "after": after.get(field)} for field in changed}
     return {"action": change.action, "provider": change.name, "fields": fields}

@@ -12,7 +12,8 @@ WOULD_CHANGE = 2
 
 _DESCRIPTION = """\
 Make providers what fleet files say they should be, in one transaction.
-What the files do not mention is left alone."""
+What the files do not mention is left alone. Entries under edits change single
+traits, labels and inventory fields, and rename."""
 _EXAMPLES = """\
 examples:
   placement apply fleet.yaml --check --diff    show what would change
@@ -34,7 +35,9 @@ def run(args: argparse.Namespace) -> int:
     from placement.fleet import compact_yaml
 
     fleet = read_fleet_files(args.files)
-    with terminal.progress(f"{'Checking' if args.check else 'Applying'} {len(fleet.providers):,} providers"):
+    with terminal.progress(
+        f"{'Checking' if args.check else 'Applying'} {len(fleet.providers) + len(fleet.edits):,} providers"
+    ):
         answer = connect(args).apply_fleet(compact_yaml(fleet.document()), dry_run=args.check)
     for line, style in change_lines(answer["changes"], with_fields=args.diff):
         terminal.say(line, style)

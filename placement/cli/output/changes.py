@@ -24,7 +24,8 @@ def change_lines(changes: Sequence[Change], with_fields: bool) -> Iterator[tuple
     shown = changes if with_fields else changes[:_LISTED_WITHOUT_DIFF]
     for change in shown:
         sign, style = _ACTIONS[change["action"]]
-        yield f"{sign} {change['provider']}", style
+        was = f" (was {change['fields']['name']['before']})" if "name" in change["fields"] and not with_fields else ""
+        yield f"{sign} {change['provider']}{was}", style
         for field, values in change["fields"].items() if with_fields else ():
             for line in _differences(field, values["before"], values["after"]):
                 yield f"    {line}", ""

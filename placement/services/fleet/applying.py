@@ -20,9 +20,9 @@ from placement.model.labels import Label
 from placement.model.names import is_custom
 from placement.model.records import ProviderRecord
 from placement.services import vocabulary
-from placement.services.fleet import stored
 from placement.services.fleet.cautions import Caution, cautions_of
 from placement.services.fleet.diffing import Diff, ProviderChange, compare
+from placement.services.fleet.finding import find
 from placement.services.fleet.stored import NOTHING, spelt
 
 _PLANNED_PER_SECOND = 1000
@@ -39,34 +39,37 @@ class Outcome(NamedTuple):
 
 def apply(database: Database, fleet: Fleet, max_depth: int, dry_run: bool = False) -> Outcome:
     """A snapshot is enough to find that nothing changes, so that takes no lock and outdates no cached tree."""
-    preview = database.read(lambda tx: _outcome(compare(tx, fleet, stored.find(tx, fleet.providers), max_depth)))
+    preview = database.read(lambda tx: _outcome(tx, compare(tx, fleet, find(tx, fleet), max_depth)))
     return database.write(apply_in, fleet, max_depth) if preview.changes and not dry_run else preview
 
 
 def apply_in(tx: Transaction, fleet: Fleet, max_depth: int) -> Outcome:
-    tx.expect_pause(len(fleet.providers) / _PLANNED_PER_SECOND)
+    """Edits are merged with what is read under the locks, so they undo no other writer's change."""
+    tx.expect_pause((len(fleet.providers) + len(fleet.edits)) / _PLANNED_PER_SECOND)
     locks.lock_catalog(tx)
-    locks.lock_trees(tx, {record.root_id for record in stored.find(tx, fleet.providers)}, structure=False)
-    records = stored.find(tx, fleet.providers)
-    if any(record.root_id not in tx.locked_roots for record in records):
+    locks.lock_trees(tx, find(tx, fleet).roots, structure=False)
+    existing = find(tx, fleet)
+    if not existing.roots <= tx.locked_roots:
         raise Retry
     try:
-        diff = compare(tx, fleet, records, max_depth)
+        diff = compare(tx, fleet, existing, max_depth)
     except DuplicateName:
         # No lock keeps another writer from adding a root, which the document then updates.
-        if stored.find(tx, fleet.providers) != records:
+        if find(tx, fleet) != existing:
             raise Retry from None
         raise
+    outcome = _outcome(tx, diff)
     _carry_out(tx, diff)
-    return _outcome(diff)
+    return outcome
 
 
-def _outcome(diff: Diff) -> Outcome:
-    return Outcome(diff.changes, cautions_of(diff))
+def _outcome(tx: Transaction, diff: Diff) -> Outcome:
+    return Outcome(diff.changes, cautions_of(tx, diff))
 
 
 def _carry_out(tx: Transaction, diff: Diff) -> None:
     _delete(tx, diff)
+    _rename(tx, diff)
     records = _place(tx, diff)
     _write_traits(tx, diff, records)
     _write_aggregates(tx, diff, records)
@@ -86,6 +89,17 @@ def _delete(tx: Transaction, diff: Diff) -> None:
     if gone := [diff.records[change.name] for change in diff.changes if change.action == "delete"]:
         providers.detach(tx, [diff.records[name].id for name in diff.positions if name in diff.records])
         providers.delete(tx, gone)
+
+
+def _rename(tx: Transaction, diff: Diff) -> None:
+    """Names are unique at every step, so one that another provider is about to take is first given up."""
+    if len(diff.renamed) > 1:
+        leaving = {target.record.id for target in diff.renamed}
+        for holder in providers.named(tx, [target.name for target in diff.renamed]):
+            if holder.id in leaving:
+                providers.rename(tx, holder.id, f"renaming {holder.uuid}")
+    for record, name in diff.renamed:
+        providers.rename(tx, record.id, name)
 
 
 def _place(tx: Transaction, diff: Diff) -> _Records:

@@ -1,11 +1,16 @@
 """What a plan does that is allowed, but is likely a slip."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from placement.db.core.transaction import Transaction
+from placement.db.store import providers
 from placement.fleet import looks_like_pattern
+from placement.model.errors import listed
 from placement.model.labels import format_label
 from placement.services.fleet.diffing import Diff
+from placement.services.fleet.stored import name_of
 
 
 class Caution(NamedTuple):
@@ -16,9 +21,26 @@ class Caution(NamedTuple):
     """The figures and names in `detail`, for programs."""
 
 
-def cautions_of(diff: Diff) -> list[Caution]:
+def cautions_of(tx: Transaction, diff: Diff) -> list[Caution]:
     """Only of what changes, so that a document that is already applied, such as an export, has none."""
-    return [*_literal_labels(diff), *_capacities_below_usage(diff)]
+    return [*_literal_labels(diff), *_capacities_below_usage(diff), *_children_left_behind(tx, diff)]
+
+
+def _children_left_behind(tx: Transaction, diff: Diff) -> Iterator[Caution]:
+    """Agents name children after their host, and would not know these for their own."""
+    renamed = {target.record.id: target for target in diff.renamed}
+    left = defaultdict(list)
+    for child in providers.children_of(tx, renamed):
+        if child.id not in renamed:
+            left[child.parent_id].append(name_of(child))
+    for record, name in diff.renamed:
+        former = name_of(record)
+        if stale := sorted(child for child in left[record.id] if child.startswith(former)):
+            detail = (
+                f"{former!r} is renamed to {name!r}, but not its children {listed(stale, 3)}. "
+                "To rename them with it, list them under its children, with {parent} in their names."
+            )
+            yield Caution("placement.rename.children_left", name, detail, {})
 
 
 def _literal_labels(diff: Diff) -> Iterator[Caution]:

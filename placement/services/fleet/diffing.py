@@ -10,6 +10,8 @@ from placement.fleet import Fleet, ProviderSpec
 from placement.model.errors import Conflict, DuplicateName, InventoryInUse
 from placement.model.records import ProviderRecord
 from placement.services.fleet import labelling, stored
+from placement.services.fleet.finding import Found, Target
+from placement.services.fleet.merging import merged
 from placement.services.fleet.nesting import Forest, Position
 from placement.services.fleet.stored import Stored, name_of
 
@@ -18,7 +20,7 @@ _HOLDINGS = ("labels", "aggregates", "traits", "inventories")
 
 
 class ProviderChange(NamedTuple):
-    """`before` and `after` mention only the fields that change."""
+    """`before` and `after` mention only the fields that change. Their names differ in a rename."""
 
     action: Action
     before: ProviderSpec
@@ -35,7 +37,10 @@ class ProviderChange(NamedTuple):
 
 class Diff(NamedTuple):
     changes: Sequence[ProviderChange]
-    """In the document's order."""
+    """In the document's order, edits last. Here and below, a provider goes by the name that it ends with."""
+    specs: Sequence[ProviderSpec]
+    """The document's providers, then its edits as merged with what is stored."""
+    renamed: Sequence[Target]
     stored: Mapping[str, Stored]
     records: Mapping[str, ProviderRecord]
     """The stored providers, their ancestors, and those that a move takes along."""
@@ -43,11 +48,14 @@ class Diff(NamedTuple):
     labelling: labelling.Labelling
 
 
-def compare(tx: Transaction, fleet: Fleet, records: Sequence[ProviderRecord], max_depth: int) -> Diff:
-    """`records` are the document's providers that exist."""
+def compare(tx: Transaction, fleet: Fleet, existing: Found, max_depth: int) -> Diff:
+    records, renamed = existing.under_new_names(), existing.renamed
     found, forest, rounding = stored.read(tx, records), Forest(tx, records), ratio_rounding(tx)
+    edited = (merged(edit, found[target.name]) for edit, target in zip(fleet.edits, existing.targets, strict=True))
+    specs = [*fleet.providers, *edited]
+    former_names = {target.name: name_of(target.record) for target in renamed}
     changes = []
-    for spec in fleet.providers:
+    for spec in specs:
         wanted, held = _rounded(spec, rounding), found.get(spec.name)
         if held is None:
             change = (
@@ -57,16 +65,18 @@ def compare(tx: Transaction, fleet: Fleet, records: Sequence[ProviderRecord], ma
             before = _filled(held.spec)._replace(parent=forest.parent_of(spec.name))
             change = ProviderChange("delete", before, ProviderSpec(spec.name))
         else:
-            change = _update(wanted, held, forest.parent_of(spec.name))
+            change = _update(wanted, held, forest.parent_of(spec.name), former_names.get(spec.name))
         if change:
             changes.append(change)
     deleted = {change.name for change in changes if change.action == "delete"}
     placed = [change.after for change in changes if change.action == "create" or change.after.parent]
     _check_unused(tx, [found[name].record for name in deleted])
     forest.check_childless(deleted, {spec.name for spec in placed})
-    _check_free(tx, [change.after for change in changes if change.action == "create"], deleted)
+    _check_free(tx, [change.after for change in changes if change.action == "create"], deleted, renamed)
     positions = forest.positions(placed, deleted, max_depth)
-    return Diff(changes, found, forest.records, positions, labelling.choose(tx, fleet))
+    return Diff(
+        changes, specs, renamed, found, forest.records, positions, labelling.choose(tx, specs, fleet.label_uuids)
+    )
 
 
 def _rounded(spec: ProviderSpec, rounding: Callable[[float], float]) -> ProviderSpec:
@@ -84,17 +94,18 @@ def _filled(spec: ProviderSpec) -> ProviderSpec:
     return spec._replace(**holdings)
 
 
-def _update(wanted: ProviderSpec, held: Stored, parent: str | None) -> ProviderChange | None:
+def _update(wanted: ProviderSpec, held: Stored, parent: str | None, former_name: str | None) -> ProviderChange | None:
     name, now = wanted.name, held.spec
     if wanted.uuid not in (None, now.uuid):
         raise Conflict(
-            f"The provider {name!r} has the uuid {now.uuid}, which cannot be changed to {wanted.uuid}.",
+            f"The provider {name!r} has the uuid {now.uuid}, which cannot be changed to {wanted.uuid}. "
+            "To give its name to the provider with that uuid, rename both under edits.",
             "placement.fleet.uuid_changed",
         )
     fields = [field for field in _HOLDINGS if getattr(wanted, field) not in (None, getattr(now, field))]
     if wanted.parent not in (None, parent):
         fields.append("parent")
-    if not fields:
+    if not fields and former_name is None:
         return None
     kept = held.inventories if wanted.inventories is None else wanted.inventories
     if in_use := [
@@ -105,7 +116,7 @@ def _update(wanted: ProviderSpec, held: Stored, parent: str | None) -> ProviderC
         ProviderSpec(name, **{field: getattr(spec, field) for field in fields})
         for spec in (now._replace(parent=parent), wanted)
     )
-    return ProviderChange("update", before, after)
+    return ProviderChange("update", before._replace(name=former_name or name), after)
 
 
 def _check_unused(tx: Transaction, records: Collection[ProviderRecord]) -> None:
@@ -114,13 +125,19 @@ def _check_unused(tx: Transaction, records: Collection[ProviderRecord]) -> None:
         raise Conflict(f"Unable to delete {name!r}: it has allocations.", "placement.resource_provider.inuse")
 
 
-def _check_free(tx: Transaction, created: Sequence[ProviderSpec], deleted: Collection[str]) -> None:
-    """The names and UUIDs of deleted providers are free."""
+def _check_free(
+    tx: Transaction, created: Sequence[ProviderSpec], deleted: Collection[str], renamed: Sequence[Target]
+) -> None:
+    """The names and UUIDs of deleted providers are free, and so are the former names of renamed ones."""
     for owner in providers.by_uuid(tx, [spec.uuid for spec in created if spec.uuid]).values():
         if name_of(owner) not in deleted:
-            raise DuplicateName(f"The uuid {owner.uuid} already belongs to the provider {name_of(owner)!r}.")
-    names = [spec.name for spec in created]
-    namesakes = [other.name for other in providers.named(tx, names) if other.name not in deleted]
+            raise DuplicateName(
+                f"The uuid {owner.uuid} already belongs to the provider {name_of(owner)!r}. "
+                "To rename it, list its uuid and its new name under edits, not providers."
+            )
+    names = [*(spec.name for spec in created), *(target.name for target in renamed)]
+    freed = {*deleted, *(target.record.name for target in renamed)}
+    namesakes = [other.name for other in providers.named(tx, names) if other.name not in freed]
     if confused := namesakes or confused_names(tx, names):
         raise DuplicateName(
             f"This database cannot tell {confused[0]!r} from another name in the document: "

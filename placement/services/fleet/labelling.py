@@ -1,12 +1,12 @@
 """Chooses the aggregate behind each label that a document uses."""
 
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from placement.db.core.transaction import Transaction
 from placement.db.store import labels
-from placement.fleet import Fleet
+from placement.fleet import ProviderSpec
 from placement.model.labels import Label, format_label
 from placement.services.fleet.stored import NOTHING, spelt
 from placement.services.labels import LabelConflict
@@ -24,10 +24,10 @@ def usual_uuid(label: Label) -> str:
     return str(uuid.uuid5(_NAMESPACE, format_label(*label)))
 
 
-def choose(tx: Transaction, fleet: Fleet) -> Labelling:
+def choose(tx: Transaction, specs: Sequence[ProviderSpec], label_uuids: Mapping[str, str]) -> Labelling:
     existing = {label: aggregate for aggregate, label in labels.by_aggregate(tx).items()}
-    used = {Label(*pair) for pair in {pair for spec in fleet.providers if spec.labels for pair in spec.labels.items()}}
-    stated = {label: given for label in used if (given := fleet.label_uuids.get(format_label(*label)))}
+    used = {Label(*pair) for pair in {pair for spec in specs if spec.labels for pair in spec.labels.items()}}
+    stated = {label: given for label in used if (given := label_uuids.get(format_label(*label)))}
     for label in sorted(stated.keys() & existing.keys()):
         if spelt(existing[label]) != stated[label]:
             raise LabelConflict(
@@ -35,7 +35,7 @@ def choose(tx: Transaction, fleet: Fleet) -> Labelling:
                 "Take it out of label_uuids, or move it with PUT /aggregates/{uuid}."
             )
     new = {label: stated.get(label) or usual_uuid(label) for label in sorted(used.difference(existing))}
-    listed = NOTHING.union(*{spec.aggregates for spec in fleet.providers if spec.aggregates})
+    listed = NOTHING.union(*{spec.aggregates for spec in specs if spec.aggregates})
     occupied = {aggregate for aggregate, members in labels.member_counts(tx, new.values()).items() if members}
     taken = set(map(spelt, (*occupied, *existing.values())))
     not_free = taken.union(listed, stated.values())
@@ -47,13 +47,13 @@ def choose(tx: Transaction, fleet: Fleet) -> Labelling:
             )
         if label not in stated and aggregate in not_free:
             new[label] = str(uuid.uuid4())
-    _check_unlabelled(fleet, listed, {spelt(aggregate): label for label, aggregate in (existing | new).items()})
+    _check_unlabelled(specs, listed, {spelt(aggregate): label for label, aggregate in (existing | new).items()})
     return Labelling(existing, new)
 
 
-def _check_unlabelled(fleet: Fleet, listed: frozenset[str], labelled: Mapping[str, Label]) -> None:
+def _check_unlabelled(specs: Sequence[ProviderSpec], listed: frozenset[str], labelled: Mapping[str, Label]) -> None:
     if aggregate := min(listed.intersection(labelled), default=None):
-        name = next(spec.name for spec in fleet.providers if aggregate in (spec.aggregates or ()))
+        name = next(spec.name for spec in specs if aggregate in (spec.aggregates or ()))
         raise LabelConflict(
             f"The aggregate {aggregate} of {name!r} has the label {format_label(*labelled[aggregate])}: "
             "give it under labels, not under aggregates."

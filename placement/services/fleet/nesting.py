@@ -68,7 +68,8 @@ class Forest:
             above = member
 
     def _keep(self, records: Iterable[ProviderRecord]) -> list[ProviderRecord]:
-        kept = list(records)
+        """One that is read again keeps the name under which it was given, which an edit may have changed."""
+        kept = [one._replace(name=self._names[one.id]) if one.id in self._names else one for one in records]
         self.records |= {name_of(record): record for record in kept}
         self._names |= {record.id: name_of(record) for record in kept}
         return kept

@@ -2,11 +2,11 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from placement.db.core.transaction import Transaction
-from placement.db.store import inventories, labels, providers
+from placement.db.store import inventories, labels
 from placement.db.store.inventories import StoredInventory
 from placement.db.store.links import PROVIDER_AGGREGATES, PROVIDER_TRAITS
 from placement.fleet import ProviderSpec
@@ -34,13 +34,6 @@ def name_of(record: ProviderRecord) -> str:
 def spelt(uuid: str) -> str:
     """OpenStack Placement stores a UUID as its client wrote it."""
     return uuid if len(uuid) == 36 and uuid.islower() else canonical_uuid(uuid) or uuid
-
-
-def find(tx: Transaction, specs: Sequence[ProviderSpec]) -> list[ProviderRecord]:
-    """Those of the providers that exist. Names match exactly, whatever the database takes for equal."""
-    names = {spec.name for spec in specs}
-    nameless = providers.by_uuid(tx, [spec.name for spec in specs if spec.name == spec.uuid]).values()
-    return sorted({record for record in (*providers.named(tx, names), *nameless) if name_of(record) in names})
 
 
 def read(tx: Transaction, records: Collection[ProviderRecord]) -> dict[str, Stored]:

@@ -18,8 +18,8 @@ from placement.model.tree import Provider, Tree
 from placement.query.parsing import parse_query_string
 from placement.services import anchors, labels, vocabulary
 from placement.services.context import Context
-from placement.services.fleet import stored
 from placement.services.fleet.diffing import Diff, compare
+from placement.services.fleet.finding import find
 
 _NAMESPACE = uuid.UUID("0c5e2f8a-63d4-4c1b-9a7e-5b2d8f41c6e3")
 """For the UUIDs of providers that do not exist yet."""
@@ -39,13 +39,12 @@ class World:
         self.outlook = context.outlook(tx, self.snapshot)
         self._new_names: set[str] = set()
         if assumption:
-            specs = assumption.fleet.providers
-            classes = {name for spec in specs for name in spec.inventories or ()}
-            traits = {name for spec in specs for name in spec.traits or ()}
+            diff = compare(tx, assumption.fleet, find(tx, assumption.fleet), assumption.max_depth)
+            classes = {name for spec in diff.specs for name in spec.inventories or ()}
+            traits = {name for spec in diff.specs for name in spec.traits or ()}
             self._new_names = set(filter(is_custom, classes | traits))
             vocabulary.class_ids(tx, classes - self._new_names)
             vocabulary.trait_ids(tx, traits - self._new_names)
-            diff = compare(tx, assumption.fleet, stored.find(tx, specs), assumption.max_depth)
             self.snapshot = _applied(self.snapshot, diff)
             self.outlook = Outlook(self.snapshot)
 
@@ -63,7 +62,9 @@ def _applied(snapshot: Snapshot, diff: Diff) -> Snapshot:
     by_label = {**diff.labelling.existing, **diff.labelling.new}
     touched = {record.root_id for record in diff.records.values()}
     before = [tree for tree in snapshot.trees if tree.root_id in touched]
-    providers = {one.name or one.uuid: one for tree in before for one in tree.providers}
+    new_names = {record.id: name for record, name in diff.renamed}
+    renamed = (one._replace(name=new_names.get(one.id, one.name)) for tree in before for one in tree.providers)
+    providers = {one.name or one.uuid: one for one in renamed}
     names = {one.id: name for name, one in providers.items()}
     parents = {
         names[one.id]: None if one.parent is None else names[tree.providers[one.parent].id]

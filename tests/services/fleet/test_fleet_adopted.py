@@ -4,7 +4,7 @@ import pytest
 
 from placement.services import schema
 from tests import harness
-from tests.services.fleet.test_fleet import apply, listed, refusal
+from tests.services.fleet.test_fleet import ONE, TWO, apply, listed, refusal
 
 pytestmark = pytest.mark.skipif(not (harness.ADMIN_URL or "").startswith("mysql"), reason="needs MySQL")
 
@@ -34,3 +34,23 @@ def test_names_that_the_database_confuses(adopted):
     assert apply(adopted, {"name": "HOST", "state": "absent"}) == []
     apply(adopted, {"name": "host", "state": "absent"}, {"name": "HOST"})
     assert list(listed(adopted)) == ["HOST"]
+
+
+def test_renames_that_the_database_confuses(adopted):
+    apply(adopted, {"name": "host", "uuid": ONE}, {"name": "other", "uuid": TWO})
+
+    def renames(one, two):
+        return [{"uuid": ONE, "name": one}, {"uuid": TWO, "name": two}]
+
+    assert refusal(adopted, edits=renames("host", "HOST"))[:2] == (409, "duplicate_name")
+    assert refusal(adopted, edits=renames("café", "CAFE"))[:2] == (409, "duplicate_name")
+    assert refusal(adopted, {"name": "NEW"}, edits=renames("new", "other"))[:2] == (409, "duplicate_name")
+    assert "Did you mean host?" in refusal(adopted, edits=[{"name": "HOST"}])[2]
+    apply(adopted, edits=renames("HOST", "other"))
+    apply(adopted, edits=renames("OTHER", "host"))
+    assert {name: one["uuid"] for name, one in listed(adopted).items()} == {"OTHER": ONE, "host": TWO}
+
+
+def test_an_edited_ratio_applies_once(adopted):
+    apply(adopted, {"name": "host", "inventories": {"VCPU": 4, "PCPU": {"total": 4, "allocation_ratio": 2 / 3}}})
+    assert apply(adopted, edits=[{"name": "host", "inventories": {"VCPU": {"allocation_ratio": 1.23456789}}}])

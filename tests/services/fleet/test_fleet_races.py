@@ -49,3 +49,35 @@ def test_a_provider_that_is_created_meanwhile_is_updated(server):
         )
         assert applied.status == 200
     assert len(listed(server, "?required=HW_NUMA_ROOT")) == 20
+
+
+def test_an_edit_undoes_no_report(server, api):
+    host = server.provider("host", VCPU=1)
+    path = f"/resource_providers/{host}/inventories"
+
+    def report(total):
+        """As an agent does: reads, changes its own part, and starts again on a conflict."""
+        while True:
+            body = server.get(path)
+            body["inventories"]["VCPU"]["total"] = total
+            if (status := server.call("PUT", path, body).status) != 409:
+                return status
+
+    def edit(**fields):
+        return server.call("POST", "/fleet", {"edits": [{"name": "host", "inventories": {"VCPU": fields}}]}).status
+
+    for n in range(2, 22):
+        statuses = together(lambda n=n: edit(allocation_ratio=n), lambda n=n: report(n), lambda n=n: edit(max_unit=n))
+        held = server.get(path)["inventories"]["VCPU"]
+        assert (statuses, held["total"], held["allocation_ratio"], held["max_unit"]) == ([200] * 3, n, n, n)
+    assert_no_drift(api)
+
+
+def test_a_rename_and_a_new_provider_never_both_get_a_name(server):
+    for number in range(20):
+        name, host = f"host{number}", server.provider()
+        replies = together(
+            lambda name=name, host=host: server.call("POST", "/fleet", {"edits": [{"uuid": host, "name": name}]}),
+            lambda name=name: server.call("POST", "/resource_providers", {"name": name}),
+        )
+        assert sorted(reply.status for reply in replies) == [200, 409]

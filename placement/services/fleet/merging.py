@@ -1,0 +1,61 @@
+"""Lays an edit over what is stored, which gives a spec like any other."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from placement.fleet import ProviderEdit, ProviderSpec
+from placement.model.errors import Conflict, listed
+from placement.model.inventory import Inventory
+from placement.services.fleet.stored import Stored, spelt
+from placement.services.labels import LabelConflict
+
+
+def merged(edit: ProviderEdit, held: Stored) -> ProviderSpec:
+    """Mentions only the fields that the edit touches."""
+    now, remove = held.spec, edit.remove
+    fields: dict[str, Any] = {}
+    if edit.labels or remove.labels:
+        fields["labels"] = _without(now.labels, remove.labels) | dict(edit.labels)
+    if edit.aggregates or remove.aggregates:
+        _check_unlabelled(remove.aggregates, held)
+        fields["aggregates"] = edit.aggregates.union(now.aggregates or ()) - remove.aggregates
+    if edit.traits or remove.traits:
+        fields["traits"] = edit.traits.union(now.traits or ()) - remove.traits
+    if edit.inventories or remove.inventories:
+        changed = {name: _inventory(name, given, held) for name, given in edit.inventories.items()}
+        fields["inventories"] = _without(now.inventories, remove.inventories) | changed
+    return ProviderSpec(now.name, **fields)
+
+
+def _without(values: Mapping[str, Any] | None, keys: frozenset[str]) -> dict[str, Any]:
+    return {key: value for key, value in (values or {}).items() if key not in keys}
+
+
+def _inventory(resource_class: str, given: Mapping[str, Any], held: Stored) -> Inventory:
+    name = held.spec.name
+    if resource_class in held.inventories:
+        inventory = held.inventories[resource_class].inventory._replace(**given)
+    elif "total" in given:
+        inventory = Inventory(**given)
+    else:
+        others = listed(sorted(held.inventories)) or "none"
+        raise Conflict(
+            f"{name!r} has no inventory of {resource_class} to edit; it has {others}. "
+            "Give a total to add one, or edit the child that has it.",
+            "placement.fleet.no_such_inventory",
+        )
+    if inventory.reserved > inventory.total:
+        raise Conflict(
+            f"The edit would leave {name!r} with more {resource_class} reserved ({inventory.reserved}) "
+            f"than its total ({inventory.total}).",
+            "placement.fleet.reserved_above_total",
+        )
+    return inventory
+
+
+def _check_unlabelled(removed: frozenset[str], held: Stored) -> None:
+    if labelled := removed.intersection(map(spelt, held.memberships)).difference(held.spec.aggregates or ()):
+        raise LabelConflict(
+            f"The aggregate {min(labelled)} of {held.spec.name!r} has a label: "
+            "remove its key under labels, not its UUID under aggregates."
+        )
