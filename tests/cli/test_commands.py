@@ -38,7 +38,20 @@ def test_usage_errors_do_not_look_like_changes(argv):
 
 
 @pytest.mark.parametrize(
-    "command", ["", "apply", "export", "import", "import hwloc", "import decort", "claim", "cordon", "cluster", "plan"]
+    "command",
+    [
+        "",
+        "apply",
+        "export",
+        "import",
+        "import hwloc",
+        "import decort",
+        "import nova",
+        "claim",
+        "cordon",
+        "cluster",
+        "plan",
+    ],
 )
 def test_help_has_examples(command, capsys):
     with pytest.raises(SystemExit):

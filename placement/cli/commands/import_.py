@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from placement.cli.commands import import_nova
 from placement.cli.commands.files import add_format_option, read_file
 from placement.cli.output import terminal
 from placement.importers.machine import GIB, KIB, MAX_FILE_BYTES, MIB, Machine, Pages
@@ -31,9 +32,10 @@ _DECORT_EXAMPLES = """\
 def register(subparsers: Any) -> None:
     parser = subparsers.add_parser(
         "import",
-        help="print a fleet file for real hardware",
-        description="Print a fleet file for real hardware. Nothing changes until it is applied.",
-        epilog=f"examples:\n{_HWLOC_EXAMPLES}{_DECORT_EXAMPLES}",
+        help="print a fleet file for real hardware, or for Nova's provider.yaml",
+        description="Print a fleet file for real hardware, or for Nova's provider.yaml.\n"
+        "Nothing changes until it is applied.",
+        epilog=f"examples:\n{_HWLOC_EXAMPLES}{_DECORT_EXAMPLES}{import_nova.EXAMPLES}",
     )
     sources = parser.add_subparsers(title="sources", metavar="SOURCE", required=True)
 
@@ -67,6 +69,8 @@ def register(subparsers: Any) -> None:
         help="means in service; may be repeated (default: ENABLED)",
     )
     decort.set_defaults(read=_read_decort)
+
+    import_nova.register(sources)
 
 
 def _add_source(sources: Any, name: str, what: str, examples: str) -> Any:
