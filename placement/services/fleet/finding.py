@@ -98,7 +98,7 @@ def _missing(tx: Transaction, edit: ProviderEdit, parent: Target | None) -> Conf
     wanted = f"with the uuid {edit.uuid}" if edit.uuid else f"named {name[:200]!r}"
     near = providers.children_of(tx, [parent.record.id]) if parent else providers.named(tx, [name])
     owner = f"{name_of(parent.record)!r} has no child" if parent else "There is no provider"
-    hint = did_you_mean(name, map(name_of, near)) or " An edit creates and moves none: use providers for that."
+    hint = did_you_mean(name, map(name_of, near)) or " An edit creates and moves no provider."
     return Conflict(f"{owner} {wanted} to edit.{hint}", _NO_PROVIDER)
 
 
