@@ -16,6 +16,13 @@ from placement.db.core.connections import DatabaseSettings
 from placement.model.errors import Invalid
 from placement.model.records import Owner
 from placement.services.candidates import SearchSettings
+from placement.services.monitoring.settings import (
+    MAX_LABEL_KEYS,
+    MAX_REQUESTS,
+    MetricsSettings,
+    parse_label_keys,
+    parse_requests,
+)
 
 _NOBODY = "00000000-0000-0000-0000-000000000000"
 
@@ -79,6 +86,24 @@ _OPTIONS: dict[str, list[cfg.Opt]] = {
     "events": [
         cfg.IntOpt(
             "keep_seconds", default=30 * 24 * 3600, min=1, help="How long an event is kept: 30 days by default."
+        ),
+    ],
+    "metrics": [
+        cfg.ListOpt(
+            "label_keys", help=f"Up to {MAX_LABEL_KEYS} label keys to sum capacity, usage and free room by: zone,rack."
+        ),
+        cfg.IntOpt(
+            "max_label_values", default=MetricsSettings.max_label_values, min=1, help="Most values shown of each key."
+        ),
+        cfg.IntOpt(
+            "max_hosts",
+            default=MetricsSettings.max_hosts,
+            min=0,
+            help="Most hosts and pools that get series of their own, oldest first; 0 for none.",
+        ),
+        cfg.MultiStrOpt(
+            "request",
+            help=f"A request to count the room for, as small: resources=VCPU:2. Give it up to {MAX_REQUESTS} times.",
         ),
     ],
     "placement": [
@@ -229,6 +254,7 @@ class Settings:
     default_owner: Owner
     console: bool
     event_seconds: int
+    metrics: MetricsSettings
 
 
 def settings(conf: cfg.ConfigOpts) -> Settings:
@@ -244,4 +270,10 @@ def settings(conf: cfg.ConfigOpts) -> Settings:
         default_owner=Owner(group.incomplete_consumer_project_id, group.incomplete_consumer_user_id),
         console=conf.api.enable_console,
         event_seconds=conf.events.keep_seconds,
+        metrics=MetricsSettings(
+            label_keys=parse_label_keys(conf.metrics.label_keys or ()),
+            max_label_values=conf.metrics.max_label_values,
+            max_hosts=conf.metrics.max_hosts,
+            requests=parse_requests(conf.metrics.request or (), conf.api.max_query_groups),
+        ),
     )

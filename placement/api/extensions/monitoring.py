@@ -25,4 +25,4 @@ def check_health(call: Call) -> webob.Response:
 def show_metrics(call: Call) -> webob.Response:
     """Show metrics in Prometheus's text format."""
     headers = [("Content-Type", CONTENT_TYPE_PLAIN_0_0_4), ("Cache-Control", "no-store")]
-    return webob.Response(metrics.scrape(call.database), headerlist=headers)
+    return webob.Response(metrics.scrape(call.database, call.monitor), headerlist=headers)

@@ -25,6 +25,7 @@ from placement.query.parameters import Parameters
 from placement.query.versions import Since
 from placement.services import providers
 from placement.services.context import Context
+from placement.services.monitoring.monitor import Monitor
 
 LOG = logging.getLogger(__name__)
 _NOT_FOUND = "(The resource could not be found.)"
@@ -37,6 +38,7 @@ class Application:
         self.database, self._settings, self._policy, self._identify = database, settings, policy, identify
         self._router = Router(routes)
         self._context = Context(settings.limits.max_query_groups, settings.search.budget)
+        self._monitor = Monitor(settings.metrics, self._context)
 
     def is_public(self, environ: WSGIEnvironment) -> bool:
         by_method, _ = self._router.match(environ.get("PATH_INFO") or "/")
@@ -44,7 +46,7 @@ class Application:
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         request = webob.Request(environ)
-        call = Call(request, self.database, self._settings, self._policy, self._context)
+        call = Call(request, self.database, self._settings, self._policy, self._context, self._monitor)
         by_method, arguments = self._router.match(environ.get("PATH_INFO") or "/")
         route = environ[ROUTE] = by_method.get(request.method)
         headers = []

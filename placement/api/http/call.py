@@ -17,6 +17,7 @@ from placement.db.database import Database
 from placement.query.parameters import Parameters
 from placement.query.versions import Since
 from placement.services.context import Context
+from placement.services.monitoring.monitor import Monitor
 
 
 @dataclass(slots=True)
@@ -26,6 +27,7 @@ class Call:
     settings: Settings
     policy: Policy
     context: Context
+    monitor: Monitor
     identity: Identity | None = None
     version: int = Since.START
     """The minor version. Compare it with a feature: `call.version >= Since.MAPPINGS`."""

@@ -12,12 +12,12 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 from placement.api.http.routing import Route
+from placement.api.telemetry import gauges
 from placement.api.telemetry.observation import EMPTY, FAILURE, ROUTE, SHORTFALL, Exchange
 from placement.db.database import Database
 from placement.model.errors import Invalid, NoRoom, StaleGeneration, Unavailable
-from placement.services import health
-
-MAX_CLASSES = 500
+from placement.services.monitoring.monitor import Monitor
+from placement.services.scheduling import leases
 
 _SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
@@ -55,6 +55,7 @@ class _Instruments:
         self.retries = counter("transaction_retries", "Transactions run again after losing a race.")
         self.hits = counter("tree_cache_hits", "Trees found in a worker's cache.")
         self.misses = counter("tree_cache_misses", "Trees loaded from the database.")
+        self.expired = counter("expired_leases", "Claims released because their leases ran out.")
 
 
 _instruments = functools.cache(_Instruments)
@@ -89,42 +90,30 @@ class Recorder:
                 instruments.conflicts.labels("generation").inc()
         with self._lock:
             before, self._recorded = self._recorded, self._tallies()
-            counters = instruments.retries, instruments.hits, instruments.misses
+            counters = instruments.retries, instruments.hits, instruments.misses, instruments.expired
             for counter, old, new in zip(counters, before, self._recorded, strict=True):
                 if new > old:
                     counter.inc(new - old)
 
-    def _tallies(self) -> tuple[int, int, int]:
+    def _tallies(self) -> tuple[int, ...]:
         trees = self._database.memory.trees
-        return self._database.retries, trees.hits, trees.misses
+        return self._database.retries, trees.hits, trees.misses, leases.ended_through(self._database)
 
 
 class _Scrape(Collector):
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, monitor: Monitor) -> None:
+        self._database, self._monitor = database, monitor
 
     def collect(self) -> Iterator[Metric]:
         yield from _instruments().collector.collect()
         try:
-            gauges = self._database.read(health.gauges)
+            figures = self._database.read(self._monitor.figures)
         except Unavailable:
-            gauges = None  # the counters matter most at just this time
-        yield GaugeMetricFamily("placement_database_up", "Whether this scrape read the database.", gauges is not None)
-        if gauges is not None:
-            yield from _fleet(gauges.totals)
-            yield GaugeMetricFamily("placement_cordoned_hosts", "Hosts that are cordoned.", gauges.cordoned_hosts)
+            figures = None  # the counters matter most at just this time
+        yield GaugeMetricFamily("placement_database_up", "Whether this scrape read the database.", figures is not None)
+        if figures is not None:
+            yield from gauges.of(figures)
 
 
-def _fleet(totals: list[health.ClassTotal]) -> Iterator[Metric]:
-    capacity = GaugeMetricFamily("placement_fleet_capacity", "Capacity of all inventories.", labels=["resource_class"])
-    used = GaugeMetricFamily("placement_fleet_used", "Amount allocated.", labels=["resource_class"])
-    for total in totals[:MAX_CLASSES]:
-        capacity.add_metric([total.resource_class], total.capacity)
-        used.add_metric([total.resource_class], total.used)
-    yield from (capacity, used)
-    omitted = len(totals[MAX_CLASSES:])
-    yield GaugeMetricFamily("placement_fleet_omitted_classes", f"Classes beyond the first {MAX_CLASSES}.", omitted)
-
-
-def scrape(database: Database) -> bytes:
-    return generate_latest(_Scrape(database))
+def scrape(database: Database, monitor: Monitor) -> bytes:
+    return generate_latest(_Scrape(database, monitor))

@@ -4,6 +4,7 @@ import contextlib
 import logging
 import threading
 import time
+import weakref
 from collections.abc import Sequence
 
 from placement.db.core.journal import acting
@@ -18,6 +19,9 @@ LOG = logging.getLogger(__name__)
 
 _SECONDS = 1.5
 """A look holds for so long. The promise is two."""
+
+_ended = weakref.WeakKeyDictionary[Database, int]()
+_counting = threading.Lock()
 
 
 class Expiry:
@@ -48,8 +52,15 @@ def end_all_due(database: Database) -> float:
             return started
         with acting(Actor()):  # and not whoever's request came by
             ended = database.write(_end, due)
+        with _counting:
+            _ended[database] = ended_through(database) + len(ended)
         for uuid in ended:
             LOG.info("The lease of the claim %s ran out, and it was released.", uuid)
+
+
+def ended_through(database: Database) -> int:
+    """Each lease counts in the one worker whose commit ended it, so the workers' counts add up."""
+    return _ended.get(database, 0)
 
 
 def _end(tx: Transaction, due: Sequence[str]) -> list[str]:

@@ -5,31 +5,17 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 from placement.api.http import openapi
 from placement.api.routes import ROUTES
-from placement.api.telemetry import metrics
+from placement.api.telemetry import gauges
 from placement.db.core.transaction import Retry
 from placement.services import schema
 from tests import harness
 from tests.harness import eventually
+from tests.scraping import growth, scrape
 
 ANONYMOUS = {"X-Auth-Token": None, "X-Roles": None}
-
-
-def scrape(api):
-    """Values by (name, *label values in the order of the labels' names)."""
-    families = text_string_to_metric_families(api.call("GET", "/metrics", expect=200).body.decode())
-    return {
-        (sample.name.removeprefix("placement_"), *map(sample.labels.get, sorted(sample.labels))): sample.value
-        for family in families
-        for sample in family.samples
-    }
-
-
-def growth(before, after):
-    return {key: value - before.get(key, 0) for key, value in after.items() if value != before.get(key, 0)}
 
 
 def test_requests_are_counted_by_template_whatever_the_client_sends(api):
@@ -70,8 +56,8 @@ def test_answers_conflicts_retries_and_the_cache_are_counted(make_api):
         ("claim_conflicts_total", "no_room"): 1,
         ("claim_conflicts_total", "generation"): 1,
         ("transaction_retries_total",): 2,
-        ("tree_cache_misses_total",): 2,
-        ("tree_cache_hits_total",): 2,
+        ("tree_cache_misses_total",): 2,  # by the first scrape
+        ("tree_cache_hits_total",): 4,
     }
 
 
@@ -80,12 +66,14 @@ def test_the_fleet_is_summed_by_class_up_to_a_bound(api, monkeypatch):
     host = api.provider(VCPU={"total": 10, "reserved": 2, "allocation_ratio": 1.5}, DISK_GB=vast)
     api.provider(VCPU=4, DISK_GB=vast, CUSTOM_GOLD=1)
     api.claim({host: {"VCPU": 3}})
-    monkeypatch.setattr(metrics, "MAX_CLASSES", 2)
+    monkeypatch.setattr(gauges, "MAX_CLASSES", 2)
     assert {key: value for key, value in scrape(api).items() if key[0].startswith("fleet")} == {
         ("fleet_capacity", "VCPU"): 16,
         ("fleet_used", "VCPU"): 3,
         ("fleet_capacity", "DISK_GB"): pytest.approx(2.0**64),
         ("fleet_used", "DISK_GB"): 0,
+        ("fleet_free", "VCPU"): 13,
+        ("fleet_free", "DISK_GB"): pytest.approx(2.0**64),
         ("fleet_omitted_classes",): 1,
     }
 

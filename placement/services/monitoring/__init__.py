@@ -1,0 +1,1 @@
+"""The fleet's figures, kept up to date for a scrape."""

@@ -1,0 +1,48 @@
+"""How many more of each configured request fit. A count is kept until the fleet changes."""
+
+import logging
+import weakref
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from placement.db.core.transaction import Transaction
+from placement.engine.capacity import Count
+from placement.model.errors import Invalid
+from placement.model.query import Query
+from placement.model.snapshot import Snapshot
+from placement.services import anchors, insight
+
+LOG = logging.getLogger(__name__)
+
+
+class _Counted(NamedTuple):
+    query: Query
+    snapshot: weakref.ref[Snapshot]
+    count: Count
+
+
+class Fits:
+    def __init__(self, requests: Mapping[str, Query], budget: int) -> None:
+        self._requests, self._budget = requests, budget
+        self._counted: dict[str, _Counted] = {}
+        self._logged: dict[str, str] = {}
+
+    def at(self, tx: Transaction, snapshot: Snapshot) -> dict[str, Count | None]:
+        """By name. None for a request that names a class, trait or label that does not exist."""
+        return {name: self._count(tx, snapshot, name) for name in self._requests}
+
+    def _count(self, tx: Transaction, snapshot: Snapshot, name: str) -> Count | None:
+        try:
+            # Each time, since a class or trait that no provider has is no part of a snapshot.
+            query = anchors.checked(tx, self._requests[name]).on_enabled_hosts()
+        except Invalid as error:
+            if self._logged.get(name) != error.detail:
+                LOG.warning("[metrics] request %s cannot be counted: %s", name, error.detail)
+            self._logged[name] = error.detail
+            return None
+        self._logged.pop(name, None)
+        last = self._counted.get(name)
+        if last is None or last.snapshot() is not snapshot or last.query != query:
+            found, _ = insight.capacity_of(query, snapshot, self._budget, None)
+            last = self._counted[name] = _Counted(query, weakref.ref(snapshot), found.total)
+        return last.count

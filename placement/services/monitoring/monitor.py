@@ -1,0 +1,39 @@
+"""All that a scrape says of the fleet, from one transaction."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from placement.db.core.transaction import Transaction
+from placement.db.index import snapshots
+from placement.db.store.catalog import CLASSES
+from placement.engine.capacity import Count
+from placement.services.context import Context
+from placement.services.monitoring.fits import Fits
+from placement.services.monitoring.room import Room, RoomTally
+from placement.services.monitoring.settings import MetricsSettings
+from placement.services.node_groups.health import GroupHealth, HealthWatch
+
+
+class Figures(NamedTuple):
+    room: Room
+    classes: Sequence[str]
+    """Those that have inventories: the standard ones, then custom ones, oldest first."""
+    fits: Mapping[str, Count | None]
+    groups: Mapping[str, GroupHealth]
+
+
+class Monitor:
+    """One for each process. Its threads may share it."""
+
+    def __init__(self, settings: MetricsSettings, context: Context) -> None:
+        self._room = RoomTally(settings)
+        self._fits = Fits(settings.requests, context.budget)
+        self.group_health = HealthWatch(context)
+
+    def figures(self, tx: Transaction) -> Figures:
+        snapshot = snapshots.whole_fleet(tx)
+        is_within_cache_bound = any(part.trees for part in tx.memory.fleet.snapshot.parts)
+        room = self._room.at(snapshot, keep=is_within_cache_bound)
+        ids = CLASSES.ids(tx, room.fleet)
+        classes = sorted(ids, key=ids.__getitem__)
+        return Figures(room, classes, self._fits.at(tx, snapshot), self.group_health.of_all(tx, snapshot))
