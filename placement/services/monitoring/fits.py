@@ -18,7 +18,7 @@ LOG = logging.getLogger(__name__)
 class _Counted(NamedTuple):
     query: Query
     snapshot: weakref.ref[Snapshot]
-    count: Count
+    total: Count
 
 
 class Fits:
@@ -45,4 +45,4 @@ class Fits:
         if last is None or last.snapshot() is not snapshot or last.query != query:
             found, _ = insight.capacity_of(query, snapshot, self._budget, None)
             last = self._counted[name] = _Counted(query, weakref.ref(snapshot), found.total)
-        return last.count
+        return last.total
