@@ -108,6 +108,10 @@ class Query:
     def class_names(self) -> frozenset[str]:
         return frozenset(name for name, _ in self.amounts())
 
+    @property
+    def names_a_tree(self) -> bool:
+        return any(group.in_tree for group in self.groups)
+
     def amounts(self) -> Iterator[tuple[str, int]]:
         return (asked for group in self.groups for asked in group.resources)
 

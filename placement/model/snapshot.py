@@ -56,6 +56,10 @@ class Snapshot:
     def tree(self, root_id: int) -> Tree | None:
         return self.parts[root_id % len(self.parts)].trees.get(root_id)
 
+    def trees_of(self, root_ids: Iterable[int]) -> list[Tree]:
+        by_part, count = [part.trees for part in self.parts], len(self.parts)
+        return [by_part[root_id % count][root_id] for root_id in root_ids]
+
     def changes_since(self, other: "Snapshot") -> Iterator[tuple[Tree | None, Tree | None]]:
         """Each tree that differs, as `other` has it and as this has it. `other` has as many parts, or no trees."""
         for old, new in itertools.zip_longest(other.parts, self.parts, fillvalue=Part()):

@@ -7,6 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence, Set
 from placement.db.core.transaction import Transaction
 from placement.db.index import loader, narrowing
 from placement.db.index.conditions import conditions_for
+from placement.engine.columns import sieve
+from placement.engine.columns.outlook import Outlook
+from placement.engine.search.compiled import CompiledQuery
 from placement.model.names import STANDARD_CLASSES, STANDARD_TRAITS
 from placement.model.query import UNSUFFIXED, Query
 from placement.model.tree import NO_POOLS, Pools, Tree, pools_in
@@ -48,6 +51,12 @@ def narrowed(
         random.shuffle(everything)
         pages = [everything]
     return _loaded(tx, pages, wanted)
+
+
+def sifted(outlook: Outlook, compiled: CompiledQuery, wanted: int, shuffle: bool) -> Iterator[Tree]:
+    """As `narrowed` gives them, from a snapshot in memory."""
+    batches = sieve.in_batches(sieve.worth_a_search(outlook, compiled), min(wanted + _LOAD_AHEAD, _MAX_LOAD), shuffle)
+    return itertools.chain.from_iterable(map(outlook.snapshot.trees_of, batches))
 
 
 def named_root(tx: Transaction, pools: Pools, query: Query) -> int | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from placement.db.core.transaction import Transaction
+from placement.db.index import snapshots
 from placement.db.store import providers
 from placement.engine.budget import DEFAULT_BUDGET, Budget
 from placement.engine.search.candidates import EARNING, Candidate, candidates
@@ -15,6 +16,7 @@ from placement.model.query import Query, RequestGroup
 from placement.model.records import ProviderRecord
 from placement.model.tree import NO_POOLS
 from placement.services import anchors, labels
+from placement.services.context import Context
 
 
 @dataclass(frozen=True)
@@ -31,14 +33,18 @@ class Answer(NamedTuple):
     truncated_by: Literal["budget", "max_allocation_candidates"] | None
 
 
-def find(tx: Transaction, query: Query, settings: SearchSettings) -> Answer:
+def find(tx: Transaction, context: Context, query: Query, settings: SearchSettings) -> Answer:
     cap = settings.max_candidates or sys.maxsize - 1
     # One past the cap shows whether the cap cut anything off.
     wanted = min(query.limit or sys.maxsize, cap + 1)
-    query = labels.resolved(tx, query)
-    pools = anchors.pools_for(tx, query)
-    search = Search(query, pools, Budget(settings.budget), EARNING)
-    trees = anchors.narrowed(tx, query, pools, wanted, settings.shuffle)
+    query, budget = labels.resolved(tx, query), Budget(settings.budget)
+    if snapshot := None if query.names_a_tree else snapshots.if_at_hand(tx):
+        anchors.check_names(tx, query)
+        search = Search(query, snapshot.pools, budget, EARNING)
+        trees = anchors.sifted(context.outlook(tx, snapshot), search.compiled, wanted, settings.shuffle)
+    else:
+        search = Search(query, anchors.pools_for(tx, query), budget, EARNING)
+        trees = anchors.narrowed(tx, query, search.pools, wanted, settings.shuffle)
     found = list(itertools.islice(candidates(search, trees, settings.depth_first), wanted))
     if len(found) > cap:
         return Answer(search.compiled, found[:cap], "max_allocation_candidates")

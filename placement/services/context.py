@@ -9,12 +9,14 @@ from collections.abc import Mapping
 import cachetools
 
 from placement.db.core.transaction import Transaction
-from placement.db.store import recent_requests
+from placement.db.database import Database
+from placement.db.index import snapshots
+from placement.db.store import providers, recent_requests
 from placement.engine.columns.blocks import Columns
 from placement.engine.columns.mix import Mix, sample_of
 from placement.engine.columns.outlook import Outlook
 from placement.engine.search.compiled import CompiledQuery
-from placement.model.errors import Invalid
+from placement.model.errors import Invalid, Unavailable
 from placement.model.query import Query
 from placement.model.snapshot import Snapshot
 from placement.query.parsing import parse_query_string
@@ -33,7 +35,7 @@ class Context:
         self._turns = itertools.count(secrets.randbelow(recent_requests.SLOTS))
         self._parsed = functools.lru_cache(2 * _SHAPES)(functools.partial(parse_query_string, max_groups=max_groups))
         self._compiled: cachetools.LRUCache[Query, CompiledQuery] = cachetools.LRUCache(2 * _SHAPES)
-        self._reading_mix = threading.Lock()
+        self._unwarmed, self._reading_mix = threading.Lock(), threading.Lock()
         self._mix, self._mix_holds_for = Mix({}), range(0)
 
     def parse(self, tx: Transaction, request: str) -> Query:
@@ -42,6 +44,20 @@ class Context:
     def outlook(self, tx: Transaction, snapshot: Snapshot) -> Outlook:
         """Of the whole fleet. Its scores must be made while the transaction lasts."""
         return Outlook(snapshot, self._columns, functools.partial(self._current_mix, tx, snapshot.writes))
+
+    def warm_up(self, database: Database) -> None:
+        """Loads the whole fleet, if the cache can hold it. It does so once, and no other thread waits for it."""
+        if self._unwarmed.acquire(blocking=False):
+            try:
+                database.read(self._load_fleet)
+            except Unavailable:
+                self._unwarmed.release()
+
+    def _load_fleet(self, tx: Transaction) -> None:
+        if providers.count(tx) <= tx.memory.max_providers:
+            snapshot = snapshots.whole_fleet(tx)
+            with self._columns.lock:
+                self._columns.update(snapshot)
 
     def learn(self, tx: Transaction, request: str) -> None:
         recent_requests.record(tx, next(self._turns), request)

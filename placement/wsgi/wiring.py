@@ -16,7 +16,7 @@ from placement.api.access.policy import Policy
 from placement.api.http.application import Application
 from placement.api.routes import ROUTES, policy_rules
 from placement.api.telemetry.metrics import Recorder
-from placement.api.telemetry.observation import discard_refused_body, log_request, observed
+from placement.api.telemetry.observation import discard_refused_body, log_request, observed, work_afterwards
 from placement.db.database import Database
 from placement.model.errors import Invalid, Unavailable
 from placement.services import history, schema
@@ -70,7 +70,7 @@ def build(conf: cfg.ConfigOpts, database: Database) -> WSGIApplication:
         application = cors.admit_origins(application, conf)
     if conf.oslo_middleware.enable_proxy_headers_parsing:
         application = http_proxy_to_wsgi.HTTPProxyToWSGI(application, conf)
-    return observed(application, [log_request, Recorder(database), discard_refused_body])
+    return observed(application, [log_request, Recorder(database), discard_refused_body, work_afterwards])
 
 
 def configured_policy() -> Policy:

@@ -21,6 +21,8 @@ FAILURE = "placement.failure"
 SHORTFALL = "placement.shortfall"
 """For a candidates answer: what truncated it, or `EMPTY`."""
 EMPTY = "empty"
+AFTERWARDS = "placement.afterwards"
+"""Work that the client need not wait for."""
 
 _MAX_LOGGED_URL = 32 * 2**10
 _MAX_DISCARDED_MIB = 128
@@ -65,6 +67,11 @@ def discard_refused_body(exchange: Exchange) -> None:
             for _ in range(_MAX_DISCARDED_MIB):
                 if not environ["wsgi.input"].read(2**20):
                     break
+
+
+def work_afterwards(exchange: Exchange) -> None:
+    if work := exchange.environ.get(AFTERWARDS):
+        work()
 
 
 def _escaped(text: str) -> str:

@@ -60,13 +60,11 @@ _NOTHING = Remembered(Snapshot(()), {}, -1)
 
 class Memory:
     def __init__(self, max_providers: int) -> None:
-        self._max_providers = max_providers
+        self.max_providers = max_providers
         self.trees = TreeCache(max_providers)
         self.names = Names({}, {})
         self.fleet = _NOTHING
 
     def remember(self, fleet: Remembered) -> None:
         """A fleet beyond the bound is put together anew each time, from those of its trees that are cached."""
-        self.fleet = (
-            fleet if sum([part.providers for part in fleet.snapshot.parts]) <= self._max_providers else _NOTHING
-        )
+        self.fleet = fleet if sum([part.providers for part in fleet.snapshot.parts]) <= self.max_providers else _NOTHING

@@ -35,7 +35,7 @@ class Prepared:
     Its parameters are integers, text or None, and perhaps the list `keys`.
     """
 
-    def __init__(self, statement: sa.Select[*tuple[Any, ...]] | sa.Insert | sa.Update | sa.Delete) -> None:
+    def __init__(self, statement: sa.Select[*tuple[Any, ...]] | sa.CompoundSelect[Any] | sa.Insert | sa.Update | sa.Delete) -> None:
         self.statement = statement
         self._texts: dict[tuple[object, ...], _Text] = {}
 

@@ -5,15 +5,18 @@ order of the commits, so a reader that remembers the counters misses nothing. A 
 a reader whose own sum differs has missed a deletion or a restore, and reads that shard again.
 """
 
+import functools
+import itertools
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from placement.db.core.packed import items, packed
 from placement.db.core.prepared import Prepared
-from placement.db.core.transaction import Row, Transaction
-from placement.db.tables import shards, trees
+from placement.db.core.transaction import Row, Transaction, batches
+from placement.db.tables import UNSEALED, shards, trees
 
 SHARDS = 64
 LABELS = SHARDS
@@ -38,11 +41,14 @@ _RAISE = shards.update().where(_IS_SHARD).values(counter=shards.c.counter + _con
 _SHIFT = Prepared(
     _RAISE.values(checksum=(shards.c.checksum + sa.bindparam("shift", type_=sa.BigInteger)) % _constant(CHECKSUMS))
 )
-_MARKS = Prepared(sa.select(shards.c.shard, shards.c.counter, shards.c.checksum))
+_MARKS = Prepared(
+    sa.select(
+        packed([shards.c.shard, shards.c.counter, shards.c.checksum]),
+        sa.select(sa.func.min(trees.c.version)).where(trees.c.version >= _constant(UNSEALED)).scalar_subquery(),
+    )
+)
 _VERSIONS = sa.select(trees.c.root_id, trees.c.version)
-_STAMPED = Prepared(_VERSIONS.where(trees.c.stamp.between(sa.bindparam("first"), sa.bindparam("last"))))
-_FEW_SHARDS = 3
-"""So many prepared statements cost less than one that has to be compiled."""
+_SPANS_PER_STATEMENT = 8
 _SHARD_OF_STAMP = trees.c.root_id % _constant(SHARDS)
 STAMP = sa.select(shards.c.shard * _constant(_STAMPS) + shards.c.counter).where(_IS_SHARD).scalar_subquery()
 """The stamp for a tree of the shard `of`, once its counter has been raised."""
@@ -57,15 +63,35 @@ def checksum_of(versions: Iterable[int]) -> int:
 
 
 def marks(tx: Transaction) -> dict[int, Mark]:
-    return {shard: Mark(counter, checksum) for shard, counter, checksum in tx.rows(_MARKS)}
+    return marks_and_trust(tx)[0]
+
+
+def marks_and_trust(tx: Transaction) -> tuple[dict[int, Mark], bool]:
+    """With whether they have counted every change. A worker of schema 0004 counts none, and leaves trees unsealed."""
+    [(text, unsealed)] = tx.rows(_MARKS)
+    found = dict(map(_unpacked, items(text)))
+    return found, unsealed is None and len(found) == LABELS + 1
+
+
+@functools.lru_cache(4 * SHARDS)
+def _unpacked(item: str) -> tuple[int, Mark]:
+    shard, counter, checksum = map(int, item.split(":"))
+    return shard, Mark(counter, checksum)
 
 
 def changed_since(tx: Transaction, counters: Mapping[int, int]) -> list[Row]:
     """The root id and version of each tree that these shards have stamped after these counts."""
-    if len(counters) > _FEW_SHARDS:
-        return list(tx.rows(_VERSIONS.where(_since(counters))))
-    spans = (_span(shard, counter) for shard, counter in counters.items())
-    return [row for first, last in spans for row in tx.rows(_STAMPED, first=first, last=last)]
+    found: list[Row] = []
+    for spans in batches([_span(shard, counter) for shard, counter in counters.items()], _SPANS_PER_STATEMENT):
+        ends = {f"end_{number}": end for number, end in enumerate(itertools.chain(*spans))}
+        found += tx.rows(_stamped(len(spans)), **ends)
+    return found
+
+
+@functools.cache
+def _stamped(spans: int) -> Prepared:
+    ends = [sa.bindparam(f"end_{number}", type_=sa.BigInteger) for number in range(2 * spans)]
+    return Prepared(sa.union_all(*(_VERSIONS.where(trees.c.stamp.between(first, last)) for first, last in batches(ends, 2))))
 
 
 def advance(tx: Transaction, shifts: Counter[int]) -> None:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from placement.db.core.cache import Remembered, Shard
-from placement.db.core.transaction import Transaction
+from placement.db.core.transaction import Transaction, batches
 from placement.db.index import digests, loader, narrowing, shards
 from placement.db.store import labels
 from placement.model.labels import Label
@@ -19,7 +19,19 @@ def whole_fleet(tx: Transaction) -> Snapshot:
 
     On an idle fleet it costs one small statement.
     """
-    before, marks = tx.memory.fleet, shards.marks(tx)
+    return _followed(tx, shards.marks(tx))
+
+
+def if_at_hand(tx: Transaction) -> Snapshot | None:
+    """The whole fleet, unless this process would first have to load it, or the counters have missed a change."""
+    if not tx.memory.fleet.shards:
+        return None
+    marks, is_trusted = shards.marks_and_trust(tx)
+    return _followed(tx, marks) if is_trusted else None
+
+
+def _followed(tx: Transaction, marks: dict[int, shards.Mark]) -> Snapshot:
+    before = tx.memory.fleet
     named = _labels(tx, before, marks.pop(shards.LABELS, None))
     held = {number: before.shards.get(number, _UNREAD) for number in marks}
     moved = {number: held[number].counter for number, mark in marks.items() if held[number][:2] != mark}
@@ -56,8 +68,9 @@ def _read(tx: Transaction, marks: Mapping[int, shards.Mark], outdated: Mapping[i
     """These shards with their changes laid over them. Each checksum is of what was really read."""
     changed = shards.changed_since(tx, {number: shard.counter for number, shard in outdated.items()})
     trees = defaultdict(list)
-    for tree in loader.load(tx, sorted(changed)):
-        trees[shards.shard_of(tree.root_id)].append(tree)
+    for some in batches(sorted(changed)):
+        for tree in loader.load(tx, some):
+            trees[shards.shard_of(tree.root_id)].append(tree)
     return {number: _updated(shard, marks[number].counter, trees[number]) for number, shard in outdated.items()}
 
 

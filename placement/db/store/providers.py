@@ -46,6 +46,10 @@ def everyone(tx: Transaction) -> list[ProviderRecord]:
     return _records(tx.rows(_RECORDS))
 
 
+def count(tx: Transaction) -> int:
+    return int(tx.rows(sa.select(sa.func.count()).select_from(providers))[0][0])
+
+
 def by_uuid(tx: Transaction, uuids: Iterable[str]) -> dict[str, ProviderRecord]:
     return {record.uuid: record for record in _records(tx.rows_in(_BY_UUID, uuids))}
 

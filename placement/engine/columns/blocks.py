@@ -80,6 +80,10 @@ class Block:
         return self._stored.take(slice(len(self)))
 
     @property
+    def root_ids(self) -> Integers:
+        return self._stored.root_ids[: len(self)]
+
+    @property
     def layout_count(self) -> int:
         """Of all that it has ever met."""
         return len(self._layouts)
@@ -152,6 +156,8 @@ class Columns:
 
     def update(self, snapshot: Snapshot) -> None:
         """To a snapshot that may be older or newer than the last."""
+        if snapshot is self._snapshot:
+            return
         before, self._snapshot = self._snapshot, Snapshot()
         is_littered = sum([block.layout_count - 2 * len(block) for block in self._blocks.values()]) > _CHUNK
         if is_littered or len(before.parts) != len(snapshot.parts) or not any(part.trees for part in before.parts):

@@ -10,8 +10,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-import networkx
-
 from placement.engine.budget import Budget, GaveUp
 from placement.engine.overlay import Balance
 from placement.engine.search.compiled import CompiledQuery
@@ -214,6 +212,8 @@ class Splitter:
 
 
 def _independent_kinds(whole: HostClass) -> Iterable[list[int]]:
+    import networkx
+
     compiled = whole.compiled
     joined: networkx.utils.UnionFind[int] = networkx.utils.UnionFind(range(len(compiled.kinds)))
     contenders: defaultdict[tuple[int, str], list[int]] = defaultdict(list)

@@ -4,8 +4,6 @@ import functools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-import networkx
-
 from placement.engine.overlay import Overlay
 from placement.engine.placing.own_room import Packing
 from placement.engine.search.host_class import HostClass
@@ -27,6 +25,8 @@ class PoolBound:
         by_class = _by_class(packings)
         if len(by_class) < 2:
             return list(by_class.values())
+        import networkx
+
         joined: networkx.utils.UnionFind[object] = networkx.utils.UnionFind()
         for host_class in by_class:
             stocks = [(name, pool) for name, pools in self._grains(host_class).items() for pool in pools]

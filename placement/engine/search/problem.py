@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import networkx
-
 Assignment = tuple[int, ...]
 """The position of the provider that fills each slot of a query. It is `Divided` if the query splits a group."""
 Part = tuple[tuple[int, tuple[int, ...]], ...]
@@ -64,6 +62,8 @@ class Problem(NamedTuple):
 @functools.lru_cache(4096)
 def ancestry_of(parents: tuple[int | None, ...], size: int) -> Ancestry:
     """Ancestry among the first `size` nodes of a forest. Later nodes only link them."""
+    import networkx  # it takes 11 MB, and a flat fleet never needs it
+
     forest: networkx.DiGraph[int] = networkx.DiGraph()
     forest.add_nodes_from(range(len(parents)))
     forest.add_edges_from((parent, child) for child, parent in enumerate(parents) if parent is not None)

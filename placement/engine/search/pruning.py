@@ -5,8 +5,6 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import networkx
-
 from placement.engine.search.compiled import sums_of
 from placement.engine.search.problem import members
 
@@ -56,6 +54,8 @@ def flow_refutes(needs: Sequence[Need], rooms: Sequence[int]) -> bool:
 
 
 def overflows(needs: Sequence[Need], rooms: Sequence[int]) -> bool:
+    import networkx
+
     network: networkx.DiGraph[object] = networkx.DiGraph()
     for kind, (amount, slots, domain) in enumerate(needs):
         network.add_edge("needs", ("kind", kind), capacity=amount * slots)
