@@ -54,7 +54,7 @@ def _run(args: argparse.Namespace) -> int:
 def _events(client: Client, args: argparse.Namespace) -> Iterator[Event]:
     filters: EventFilters = {
         "since": args.since,
-        "in_tree": find_tree(client, args.host),
+        "in_tree": find_tree(client, args.host, may_be_gone=True),
         "consumer_uuid": args.consumer,
         "project_id": args.project,
         "kind": args.kind or ([] if args.consumer else ["!consumer.renewed"]),

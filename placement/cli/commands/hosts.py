@@ -16,14 +16,14 @@ def find_hosts(client: Client, typed: list[str]) -> dict[str, str]:
     return {provider["uuid"]: provider["name"] for provider in providers}
 
 
-def find_tree(client: Client, text: str | None) -> str | None:
-    """The UUID for `in_tree`. A UUID need not exist, since history outlives a host."""
+def find_tree(client: Client, text: str | None, may_be_gone: bool = False) -> str | None:
+    """The UUID for `in_tree`."""
     if text is None:
         return None
     try:
         return _provider(client, text)["uuid"]
-    except (NotFound, Denied):  # a project's reader may not look providers up
-        if uuid := canonical_uuid(text):
+    except (NotFound, Denied) as error:  # a project's reader may not look providers up
+        if (uuid := canonical_uuid(text)) and (may_be_gone or isinstance(error, Denied)):
             return uuid
         raise
 

@@ -1,7 +1,7 @@
 """`placement leaks`: finds the consumers whose servers are gone, and releases them."""
 
 import argparse
-from typing import Any
+from typing import Any, NamedTuple
 
 from placement.cli.commands import consumers
 from placement.cli.commands.actions import add_command, report
@@ -11,7 +11,8 @@ from placement.cli.commands.files import STANDARD_INPUT, add_report_format_optio
 from placement.cli.commands.uuid_list import read_uuids
 from placement.cli.output import terminal
 from placement.cli.output.consumers import show_leaks
-from placement.client import Client, Leaks
+from placement.client import Client, Consumer, Leaks
+from placement.client.leaks import check_whole, spare_untyped_migrations
 from placement.model.errors import Invalid, PlacementError
 
 FOUND = 2
@@ -23,6 +24,13 @@ examples:
   placement leaks find live.txt
   placement leaks release live.txt
 """
+
+
+class _Comparison(NamedTuple):
+    leaks: Leaks
+    live: frozenset[str]
+    listed: list[Consumer]
+    """The live consumers of the whole fleet, whatever the filters."""
 
 
 def register(subparsers: Any) -> None:
@@ -37,31 +45,33 @@ def register(subparsers: Any) -> None:
         add("--type", metavar="TYPE", help="the list is of this type of consumer, and not of Nova's")
         consumers.add_filter_options(one)
     add_report_format_option(find)
-    release.add_argument("--force", action="store_true", help="even if more would be released than the list keeps")
+    release.add_argument("--force", action="store_true", help="even if the list looks incomplete")
 
 
 def _find(args: argparse.Namespace) -> int:
-    leaks = _leaks(connect(args), args)
+    leaks = _compare(connect(args), args).leaks
     report(leaks, show_leaks, args)
     return FOUND if leaks["leaked"] else 0
 
 
 def _release(args: argparse.Namespace) -> int:
     client = connect(args)
-    leaks = _leaks(client, args)
+    leaks, live, listed = _compare(client, args)
     show_leaks(leaks)
+    if not args.force:
+        check_whole(leaks, live, listed)
     released = client.release_leaks(leaks, force=args.force, tell=lambda uuid: terminal.say_now(f"released {uuid}"))
     if left := len(leaks["leaked"]) - len(released):
         raise PlacementError(f"Consumers that changed meanwhile were left: {left}. Make a new list, and look again.")
     return 0
 
 
-def _leaks(client: Client, args: argparse.Namespace) -> Leaks:
+def _compare(client: Client, args: argparse.Namespace) -> _Comparison:
     if args.live == args.migrations == STANDARD_INPUT:
         raise Invalid("Only one of the two lists can come from standard input.")
     live = read_uuids(args.live)
     migrations = None if args.migrations is None else read_uuids(args.migrations)
-    return client.find_leaks(
+    leaks = client.find_leaks(
         live.uuids,
         migrations=migrations and migrations.uuids,
         # What was claimed after a list was written cannot be in it.
@@ -69,3 +79,7 @@ def _leaks(client: Client, args: argparse.Namespace) -> Leaks:
         consumer_type=args.type,
         **consumers.filters(client, args),
     )
+    listed = [one for one in client.iter_consumers() if one["uuid"] in live.uuids]
+    if migrations is None:
+        leaks = spare_untyped_migrations(leaks, listed)
+    return _Comparison(leaks, live.uuids, listed)

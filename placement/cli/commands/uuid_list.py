@@ -1,6 +1,8 @@
 """Reads a list of UUIDs, as `openstack server list -f value -c ID` prints it."""
 
 import os
+import stat
+import sys
 import time
 from typing import NamedTuple
 
@@ -13,7 +15,7 @@ _HEADINGS = ("id", "uuid")
 
 
 class UuidList(NamedTuple):
-    uuids: list[str]
+    uuids: frozenset[str]
     age: int
     """Seconds since the file was written."""
 
@@ -25,13 +27,19 @@ def read_uuids(path: str) -> UuidList:
         lines = data.decode("utf-8-sig").splitlines()
     except UnicodeDecodeError as error:
         raise Invalid(f"{source}: The file is not UTF-8, at byte {error.start}. Save it as UTF-8.") from None
-    uuids = []
+    uuids = set()
     for number, line in enumerate(lines, 1):
-        word = next(iter(line.split()), "").strip('"')
-        if uuid := canonical_uuid(word):
-            uuids.append(uuid)
-        elif word and not word.startswith("#") and word.lower() not in _HEADINGS:
-            raise Invalid(f"{source}, line {number}: {line[:80]!r} is not a UUID. Print the list with -f value.")
-        if len(found := {one for one in map(canonical_uuid, line.split()) if one}) > 1:
+        words = [word.strip('"') for word in line.partition("#")[0].split()]
+        if len(found := {uuid for uuid in map(canonical_uuid, words) if uuid}) > 1:
             raise Invalid(f"{source}, line {number}: The line has {len(found)} UUIDs. Give each a line of its own.")
-    return UuidList(uuids, 0 if path == STANDARD_INPUT else max(0, int(time.time() - os.stat(path).st_mtime)))
+        is_heading = not found and any(word.lower() in _HEADINGS for word in words[:1])
+        if words and not canonical_uuid(words[0]) and not is_heading:
+            raise Invalid(f"{source}, line {number}: {line[:80]!r} is not a UUID. Print the list with -f value -c ID.")
+        uuids |= found
+    return UuidList(frozenset(uuids), _age(path))
+
+
+def _age(path: str) -> int:
+    """Standard input may be a file too. What comes through a pipe is taken to be new."""
+    status = os.stat(sys.stdin.fileno() if path == STANDARD_INPUT else path)
+    return max(0, int(time.time() - status.st_mtime)) if stat.S_ISREG(status.st_mode) else 0

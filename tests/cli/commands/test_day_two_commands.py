@@ -26,8 +26,8 @@ def host(server):
 
 @pytest.fixture
 def aged(server, host, session_database):
-    def make(seconds, **fields):
-        consumer = put(server, {host: {"VCPU": 1}}, **fields)
+    def make(seconds, on=host, **fields):
+        consumer = put(server, {on: {"VCPU": 1}}, **fields)
         make_older(SimpleNamespace(database=session_database[1]), consumer, seconds)
         return consumer
 
@@ -44,6 +44,8 @@ def test_consumers(placement, aged):
     assert young not in placement("consumers", "--label", "rack=r1", "--older-than", "2d")
     assert json.loads(placement("consumers", "--host", "h2", "--format", "json")) == {"consumers": []}
     assert "No host is named 'h3'" in placement("consumers", "--host", "h3", status=1)
+    assert (gone := new_uuid()) in placement("consumers", "--host", gone, status=1)
+    assert placement("events", "--host", gone) == ""
 
 
 def test_events(server, placement, host):
@@ -97,6 +99,7 @@ def test_a_doubtful_list_releases_nothing(server, placement, aged, tmp_path):
     causes = {
         b"\n": "is empty",
         f"{min(consumers)}\nMissing value auth-url\n".encode(): "line 2",
+        f"id {min(consumers)}\n".encode(): "line 1",
         " ".join(consumers).encode(): "The line has 3 UUIDs",
         min(consumers).encode("utf-16"): "not UTF-8",
         min(consumers).encode(): "More consumers would be released (2) than the list keeps (1)",
@@ -119,3 +122,39 @@ def test_a_leak_that_changes_before_its_release_is_left(server, host, aged):
         server.claim({host: {"VCPU": 2}}, leak, consumer_generation=1)
         assert [one["uuid"] for one in found["leaked"]] == [leak] and client.release_leaks(found) == []
     assert leak in held(server)
+
+
+def listing(tmp_path, uuids):
+    (path := tmp_path / "live.txt").write_text("\n".join(uuids))
+    return str(path)
+
+
+def test_an_untyped_migration_is_spared_when_only_its_host_is_looked_at(server, placement, aged, tmp_path):
+    migration, neighbour = aged(DAY + 5, consumer_type="unknown"), aged(9 * DAY)
+    target = server.get("/resource_providers?name=h2")["resource_providers"][0]["uuid"]
+    moved = aged(DAY, on=target, consumer_type="unknown")
+    for narrowed in ("--host", "h1"), ("--label", "rack=r1"):
+        printed = placement("leaks", "release", listing(tmp_path, [moved, neighbour]), *narrowed)
+        assert f"spared {migration}: may be a migration" in printed and migration in held(server)
+
+
+def test_a_list_of_one_project_or_of_one_page_releases_nothing(server, placement, aged, tmp_path):
+    own, other = [aged(DAY), aged(DAY)], aged(DAY, project_id="other")
+    for narrowed in (), ("--host", "h1"):
+        assert "--all-projects" in placement("leaks", "release", listing(tmp_path, own), *narrowed, status=1)
+    page = listing(tmp_path, [own[0], other, *(new_uuid() for _ in range(998))])
+    assert "--limit -1" in placement("leaks", "release", page, status=1)
+    assert held(server) == {*own, other}
+    placement("leaks", "release", page, "--force")
+    assert held(server) == {own[0], other}
+
+
+def test_a_list_that_is_redirected_keeps_its_age(server, aged, tmp_path):
+    aged(DAY)
+    path = listing(tmp_path, [aged(9 * DAY)])
+    os.utime(path, (time.time() - 2 * DAY,) * 2)
+    with open(path) as stream:
+        printed = subprocess.check_output(
+            [harness.BIN / "placement", "leaks", "find", "-", "--url", server.url], stdin=stream
+        )
+    assert b"leaked: 0; spared: 1" in printed
