@@ -98,14 +98,14 @@ def _key(selection: Selection) -> int | None:
 
 
 def _shown(change: Change, selection: Selection) -> Change | None:
-    if (
-        (selection.kinds is None or change.kind in selection.kinds)
-        and selection.consumer_uuid in (None, change.subject)
+    if not (
+        selection.consumer_uuid in (None, change.subject)
         and selection.in_tree in (None, *change.trees)
         and selection.project_id in (None, *change.projects)
     ):
-        return _as_seen(change, selection.visible) if selection.visible else change
-    return None
+        return None
+    seen = _as_seen(change, selection.visible) if selection.visible else change
+    return seen if seen and (selection.kinds is None or seen.kind in selection.kinds) else None
 
 
 def _as_seen(change: Change, visible: Callable[[Owner], bool]) -> Change | None:

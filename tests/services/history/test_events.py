@@ -100,6 +100,8 @@ def test_a_reader_sees_only_its_own_projects_events(api, uuids):
     api.claim(held, other, project_id="secret")
     api.claim({uuids["h2-cell"]: {"VCPU": 1}}, own, project_id="secret", consumer_generation=1)
     assert kinds(api, **READER) == ["consumer.created", "consumer.deleted"]
+    assert kinds(api, "kind=consumer.deleted", **READER) == ["consumer.deleted"]
+    assert kinds(api, "kind=consumer.updated", **READER) == []
     seen = api.call("GET", "/events", **READER).body.decode()
     assert not any(text in seen for text in ("secret", other, "h2", uuids["h2"], uuids["h2-cell"]))
     assert events(api, f"consumer_uuid={other}", **READER) == events(api, f"in_tree={uuids['pool']}", **READER) == []
