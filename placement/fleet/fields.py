@@ -104,6 +104,8 @@ class FieldReader:
 
 def _label_key(value: Any, place: Place) -> str:
     _TEXT.check(text := as_text(value), place)
+    if "=" in text:
+        raise place.error(f"A label is removed by its key alone: write {text.partition('=')[0][:80]!r}.")
     return at(place, labels.check_key, text)
 
 

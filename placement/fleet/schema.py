@@ -115,6 +115,10 @@ def _explained(error: jsonschema.ValidationError, value: Any, place: Place) -> E
     key = next(key for key in value if key not in known and not key.startswith(ignored))
     listed = ", ".join([*known, *(f"any that starts with {prefix}" for prefix in ignored)])
     hint = did_you_mean(key[:80].lower(), known) or f" The keys here are: {listed}."
+    if key == "meta" and "providers" in known:
+        hint = " If this is Nova's provider.yaml, pass it through placement import nova."
+    elif key == "remove" and "state" in known:
+        hint = " To remove single things, list the provider under edits, not providers."
     return place_of(value, key, place).error(f"Unknown key {_BRIEF.repr(key)}.{hint}")
 
 

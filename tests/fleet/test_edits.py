@@ -17,7 +17,7 @@ from tests.fleet.test_reading import UUID, read
         ("{name: a, inventories: {VCPU: {allocation_ration: 2}}}", "Did you mean allocation_ratio?"),
         ("{name: a, remove: {trait: []}}", "Did you mean traits?"),
         ("{name: a, remove: {inventories: [VCPUS]}}", "Did you mean VCPU?"),
-        ("{name: a, remove: {labels: [rack=r1]}}", "remove.labels[0]"),
+        ("{name: a, remove: {labels: [rack=r1]}}", "remove.labels[0]: A label is removed by its key alone"),
         ("{name: a, labels: {rack: r1}, remove: {labels: [rack]}}", "both set under labels and removed"),
         ("{name: 'a[1:2]'}, {name: a2}", "edits[1]: The name 'a2' is already used at"),
         (f"{{name: 'a[1:2]', uuid: {UUID}}}", "is already used"),
@@ -29,9 +29,17 @@ def test_mistakes_are_named(edit, words):
     assert "f.yaml, line 1" in raised.value.detail and words in raised.value.detail
 
 
-def test_a_provider_without_a_total_is_pointed_to_edits():
-    with pytest.raises(Invalid, match="under edits"):
-        read("providers: [{name: a, inventories: {VCPU: {allocation_ratio: 4.0}}}]")
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("providers: [{name: a, inventories: {VCPU: {allocation_ratio: 4.0}}}]", "under edits"),
+        ("providers: [{name: a, remove: {traits: [CUSTOM_A]}}]", "under edits"),
+        ("{meta: {schema_version: '1.0'}, providers: [{identification: {name: a}}]}", "placement import nova"),
+    ],
+)
+def test_what_belongs_to_another_form_is_pointed_there(text, words):
+    with pytest.raises(Invalid, match=words):
+        read(text)
 
 
 def test_edits_count_towards_the_limits():
