@@ -13,6 +13,7 @@ import time
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import sqlalchemy as sa
 import webob
@@ -21,6 +22,7 @@ from oslo_middleware import cors, http_proxy_to_wsgi
 from placement import config
 from placement.db import tables
 from placement.db.core.connections import DatabaseSettings
+from placement.db.core.transaction import Transaction
 from placement.db.database import Database
 from placement.db.index import derived, shards
 from placement.wsgi import wiring
@@ -90,6 +92,19 @@ def claim_body(allocations, **fields):
         "consumer_generation": None,
         "consumer_type": "INSTANCE",
     } | fields
+
+
+@contextlib.contextmanager
+def statements():
+    """Lists the single statements that this process runs meanwhile."""
+    seen, execute = [], Transaction._execute
+
+    def noted(tx, statement, values):
+        seen.append(statement)
+        return execute(tx, statement, values)
+
+    with mock.patch.object(Transaction, "_execute", noted):
+        yield seen
 
 
 def stored_rows(database):

@@ -314,15 +314,17 @@ class Client:
         listing = functools.partial(self.iter_consumers, consumer_type=consumer_type, **filters)
         compared = [one for one in listing() if consumer_type or one["consumer_type"] in leaks.NOVA_TYPES]
         old = {one["uuid"] for one in listing(older_than=older_than)}  # by the server's clock, which made the dates
-        return leaks.compare(compared, old, known, None if migrations is None else leaks.canonical(migrations))
+        everyone = self.iter_consumers() if consumer_type or any(filters.values()) else compared
+        under_way = None if migrations is None else leaks.canonical(migrations)
+        return leaks.compare(compared, everyone, old, known, under_way)
 
     def release_leaks(self, found: Leaks, *, force: bool = False, tell: Callable[[str], object] = str) -> list[str]:
         """Returns the UUIDs that were released, and tells each at once. One that has changed since is left.
 
-        Unless forced, it refuses to release more consumers than the list kept.
+        Unless forced, it refuses if there is a `doubt` of the list.
         """
-        if not force:
-            leaks.check_plausible(found)
+        if found["doubt"] and not force:
+            raise Invalid(f"{found['doubt']} If so, force the release.")
         released = []
         for one in found["leaked"]:
             with contextlib.suppress(Conflict):

@@ -383,6 +383,8 @@ class Leaks(TypedDict):
     """How many consumers the list accounts for."""
     leaked: list[Consumer]
     spared: list[Spared]
+    doubt: str | None
+    """Why the list looks incomplete."""
 
 
 class Event(TypedDict):

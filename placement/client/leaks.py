@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from datetime import datetime
 from uuid import UUID
 
@@ -30,37 +30,33 @@ def canonical(uuids: Iterable[str]) -> set[str]:
 
 
 def compare(
-    consumers: Sequence[Consumer], old: Collection[str], live: Collection[str], migrations: Collection[str] | None
+    compared: Sequence[Consumer],
+    everyone: Iterable[Consumer],
+    old: Collection[str],
+    live: Collection[str],
+    migrations: Collection[str] | None,
 ) -> Leaks:
-    """`old` are those that were surely made before the list was."""
-    listed = [one for one in consumers if one["uuid"] in live]
+    """`old` were surely made before the list was. `everyone` is of all hosts: a migration's server is on another."""
+    births = defaultdict(list)
+    for one in sorted((one for one in everyone if one["uuid"] in live), key=_birth):
+        births[one["project_id"]].append(_birth(one))
 
     def reason_to_spare(one: Consumer) -> str | None:
         if one["consumer_type"] == MIGRATION or one["uuid"] in (migrations or ()):
             return "a migration"
-        return None if one["uuid"] in old else "too young"
+        if one["uuid"] not in old:
+            return "too young"
+        is_untold = migrations is None and one["consumer_type"] is None
+        return _MAY_BE_MIGRATION if is_untold and _is_followed(one, births.get(one["project_id"], ())) else None
 
-    judged = [(one, reason_to_spare(one)) for one in consumers if one["uuid"] not in live]
-    found: Leaks = {
-        "live": len(listed),
-        "leaked": [one for one, reason in judged if not reason],
+    judged = [(one, reason_to_spare(one)) for one in compared if one["uuid"] not in live]
+    leaked, kept = [one for one, reason in judged if not reason], len(compared) - len(judged)
+    return {
+        "live": kept,
+        "leaked": leaked,
         "spared": [Spared(consumer=one, reason=reason) for one, reason in judged if reason],
+        "doubt": next(_doubts(leaked, kept, len(live), set(births)), None),
     }
-    return spare_untyped_migrations(found, listed) if migrations is None else found
-
-
-def spare_untyped_migrations(found: Leaks, listed: Iterable[Consumer]) -> Leaks:
-    """`listed` are live servers, and should be those of all hosts: a migration's server is on another."""
-    births = defaultdict(list)
-    for one in sorted(listed, key=_birth):
-        births[one["project_id"]].append(_birth(one))
-    leaked, spared = [], list(found["spared"])
-    for one in found["leaked"]:
-        if one["consumer_type"] is None and _is_followed(one, births[one["project_id"]]):
-            spared.append(Spared(consumer=one, reason=_MAY_BE_MIGRATION))
-        else:
-            leaked.append(one)
-    return {"live": found["live"], "leaked": leaked, "spared": spared}
 
 
 def _birth(consumer: Consumer) -> float:
@@ -72,24 +68,17 @@ def _is_followed(consumer: Consumer, births: Sequence[float]) -> bool:
     return at < len(births) and births[at] <= _birth(consumer) + _SCHEDULING_SECONDS
 
 
-def check_plausible(leaks: Leaks) -> None:
-    if (leaked := len(leaks["leaked"])) > leaks["live"]:
-        raise Invalid(
-            f"More consumers would be released ({leaked}) than the list keeps ({leaks['live']}). "
-            "Is it whole, of this cloud and of all projects? If so, force the release."
-        )
-
-
-def check_whole(found: Leaks, live: Collection[str], listed: Iterable[Consumer]) -> None:
-    """Refuses what `openstack server list` prints when an option is forgotten. `listed` are the consumers in it."""
-    if found["leaked"] and len(live) == _NOVA_PAGE:
-        raise Invalid(
-            f"The list has exactly {_NOVA_PAGE:,} UUIDs, where Nova ends a page. "
-            "Was it made with --limit -1? If so, force the release."
-        )
-    projects = {one["project_id"] for one in listed}
-    if len(projects) == 1 and (others := {one["project_id"] for one in found["leaked"]} - projects):
-        raise Invalid(
+def _doubts(leaked: Sequence[Consumer], kept: int, listed: int, projects: Set[str]) -> Iterator[str]:
+    """The signs of a list for which an option of `openstack server list` was forgotten."""
+    if leaked and listed == _NOVA_PAGE:
+        yield f"The list has exactly {_NOVA_PAGE:,} UUIDs, where Nova ends a page. Was it made with --limit -1?"
+    if len(projects) == 1 and (others := {one["project_id"] for one in leaked} - projects):
+        yield (
             f"The list has servers of the project {min(projects)!r} alone, but consumers of {min(others)!r} would be "
-            "released. Was it made with --all-projects? If so, force the release."
+            "released. Was it made with --all-projects?"
+        )
+    if len(leaked) > kept:
+        yield (
+            f"More consumers would be released ({len(leaked)}) than the list keeps ({kept}). "
+            "Is it whole, of this cloud and of all projects?"
         )

@@ -53,10 +53,15 @@ def narrowed(
     return _loaded(tx, pages, wanted)
 
 
-def sifted(outlook: Outlook, compiled: CompiledQuery, wanted: int, shuffle: bool) -> Iterator[Tree]:
+def sifted(tx: Transaction, outlook: Outlook, compiled: CompiledQuery, wanted: int, shuffle: bool) -> Iterator[Tree]:
     """As `narrowed` gives them, from a snapshot in memory."""
     batches = sieve.in_batches(sieve.worth_a_search(outlook, compiled), min(wanted + _LOAD_AHEAD, _MAX_LOAD), shuffle)
-    return itertools.chain.from_iterable(map(outlook.snapshot.trees_of, batches))
+
+    def trees_of(root_ids: list[int]) -> list[Tree]:
+        tx.memory.trees.hits += len(root_ids)
+        return outlook.snapshot.trees_of(root_ids)
+
+    return itertools.chain.from_iterable(map(trees_of, batches))
 
 
 def named_root(tx: Transaction, pools: Pools, query: Query) -> int | None:

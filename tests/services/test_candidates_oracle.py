@@ -3,6 +3,7 @@
 import os
 import random
 from dataclasses import replace
+from unittest import mock
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from placement.db.index import narrowing, snapshots
 from placement.db.index.conditions import conditions_for
 from placement.db.store.catalog import CLASSES, TRAITS
+from placement.engine.columns import sieve
 from placement.model.query import Query
 from placement.services import anchors
 from tests import harness, oracle, strategies
@@ -66,6 +68,16 @@ def check_narrowing(api, trees, query):
     assert all(viable <= let_through for let_through in api.database.read(narrowed_uuids, query))
 
 
+def check_both_ways(api, query):
+    """From the snapshot, sifted however few the hosts are, and through SQL as a new worker answers."""
+    path = f"/allocation_candidates?{strategies.query_string(query)}"
+    assert api.database.read(snapshots.if_at_hand)
+    with mock.patch.object(sieve, "FEW_ROWS", 0):
+        sifted = api.get(path)
+    with mock.patch.object(snapshots, "if_at_hand", return_value=None):
+        assert api.get(path) == sifted
+
+
 def check_listing(api, trees, group):
     text = strategies.query_string(Query((replace(group, suffix=""),))).removeprefix("group_policy=none&")
     alone = Query((replace(group, suffix="_ONE"),))
@@ -84,6 +96,7 @@ def test_answers_are_the_oracles_and_can_be_claimed(api, seed):
         check_answer(api, trees, query, draw)
         check_listing(api, trees, query.groups[0])
         check_narrowing(api, trees, query)
+        check_both_ways(api, query)
 
 
 @settings(max_examples=EXTENDED_FLEETS)
@@ -96,3 +109,4 @@ def test_answers_to_our_additions_are_the_oracles_and_can_be_claimed(api, seed):
         query = strategies.extended_query(draw, trees)
         check_answer(api, trees, query, draw)
         check_narrowing(api, trees, query)
+        check_both_ways(api, query)

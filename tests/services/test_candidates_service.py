@@ -14,7 +14,9 @@ def roots(api, query):
     return [summaries[min(one["allocations"])]["root_provider_uuid"] for one in answer["allocation_requests"]]
 
 
-def test_narrowing_drops_no_host_however_scarce_the_match(api):
+@pytest.mark.parametrize("cached", [HOSTS, HOSTS - 1], ids=["from the snapshot", "through SQL"])
+def test_narrowing_drops_no_host_however_scarce_the_match(make_api, cached):
+    api = make_api(placement={"tree_cache_providers": cached})
     hosts = [
         {
             "name": f"host{number}",
@@ -42,6 +44,16 @@ def test_narrowing_drops_no_host_however_scarce_the_match(api):
         assert sorted(found) == sorted(host["uuid"] for number, host in enumerate(hosts) if matches(number)), query
         for limit in 1, 100:
             assert roots(api, f"{query}&limit={limit}") == found[:limit], query
+
+
+def test_hosts_of_one_class_are_told_apart_by_their_pools(api):
+    expected = []
+    for disk in 5, {"total": 50, "step_size": 4}, 50, 60, {"total": 50, "max_unit": 5}:
+        group = new_uuid()
+        pool = api.provider(traits=["MISC_SHARES_VIA_AGGREGATE"], aggregates=[group], DISK_GB=disk)
+        host = api.provider(aggregates=[group], VCPU=1)
+        expected += [{host: {"VCPU": 1}, pool: {"DISK_GB": 10}}] * (disk in (50, 60))
+    assert api.candidates("resources=VCPU:1,DISK_GB:10") == expected
 
 
 def test_another_process_sees_every_kind_of_write(make_api):

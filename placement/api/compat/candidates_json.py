@@ -6,91 +6,95 @@ An adopted database may hold any text as a name or a UUID, so all stored text is
 import functools
 import itertools
 import json
+import operator
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from placement.engine.search.compiled import CompiledQuery
-from placement.engine.search.host_class import HostClass, picker
+from placement.engine.search.host_class import HostClass
 from placement.engine.search.problem import Assignment
 from placement.model.names import is_custom
 from placement.model.tree import Provider, Tree
 from placement.query.versions import LATEST, Since
 from placement.services.candidates import Answer
 
-_REQUESTS, _SUMMARIES, _END = '{"allocation_requests":[', '],"provider_summaries":{', b"}}"
+_REQUESTS, _SUMMARIES, _END = b'{"allocation_requests":[', b'],"provider_summaries":{', b"}}"
 _PLAIN = b"0123456789abcdef-"
-_PIECES_PER_CHUNK = 256
+_HOLE = "\0"
+"""Stands for a UUID in a template. Escaped text cannot hold it."""
+_CHUNK_BYTES = 2**18
+"""Each chunk is a write to the socket. Larger ones would not stay in the processor's cache."""
+_SAMPLE = 8
 _KEPT_TEMPLATES = 4096
 _MAX_HELD_SLOTS = 2_000_000
-_Picker = Callable[[Sequence[str]], Sequence[str]]
+_Piece = TypeVar("_Piece", str, bytes)
 
 
 class _Template(NamedTuple):
-    text: str
-    """An allocation request, with `%s` for each UUID."""
-    uuids: _Picker
+    """An allocation request, cut at each UUID."""
+
+    texts: tuple[str, ...]
+    in_order: Callable[[Sequence[str]], Sequence[str]]
+    """Picks its pieces from the texts followed by the UUIDs of a reach."""
     givers: tuple[int, ...]
     """The positions of the providers that give resources."""
 
 
-class _OddSummary(str):
-    """The summary of a tree whose UUIDs may need escaping. A plain `str` vouches that they do not."""
+class _OddSummary(bytes):
+    """The summary of a tree whose UUIDs need escaping. Plain `bytes` vouch that they do not."""
 
 
-_summaries: weakref.WeakKeyDictionary[Tree, str] = weakref.WeakKeyDictionary()
+_summaries: weakref.WeakKeyDictionary[Tree, bytes] = weakref.WeakKeyDictionary()
 """A tree never changes, so its summary holds for as long as anybody has the tree."""
 
 
 def encode(answer: Answer, version: int) -> tuple[Iterable[bytes], int | None]:
     """The text in chunks, and its length unless it is so huge that it is sent as it is made."""
     requests, summaries = _pieces(answer, version)
+    encoded = itertools.chain([_REQUESTS], map(str.encode, _joined(",", requests)))
     slots = len(answer.candidates[-1][2]) if answer.candidates else 0
     if len(answer.candidates) * slots > _MAX_HELD_SLOTS:
-        return _document(_chunks(_REQUESTS, requests), summaries), None
-    held = list(_chunks(_REQUESTS, requests))
-    # Summaries are most of the bytes, and are copied only as they are sent. They are ASCII.
-    kept = list(summaries)
-    length = sum(map(len, held)) + len(_SUMMARIES) + sum(map(len, kept)) + max(len(kept) - 1, 0) + len(_END)
+        return _document(encoded, summaries), None
+    # Summaries are most of the bytes, and are copied only as they are sent.
+    held, kept = list(encoded), list(summaries)
+    length = sum(map(len, [*held, _SUMMARIES, *kept, _END])) + max(len(kept) - 1, 0)
     chunks = _document(held, iter(kept))
-    # Each chunk is a write to the socket.
-    return [b"".join(chunks)] if len(answer.candidates) < _PIECES_PER_CHUNK else chunks, length
+    return [b"".join(chunks)] if length < _CHUNK_BYTES else chunks, length
 
 
-def _document(requests: Iterable[bytes], summaries: Iterator[str]) -> Iterator[bytes]:
-    yield from requests
-    yield from _chunks(_SUMMARIES, summaries)
-    yield _END
+def _document(requests: Iterable[bytes], summaries: Iterator[bytes]) -> Iterator[bytes]:
+    return itertools.chain(requests, [_SUMMARIES], _joined(b",", summaries), [_END])
 
 
-def _pieces(answer: Answer, version: int) -> tuple[Iterator[str], Iterator[str]]:
+def _pieces(answer: Answer, version: int) -> tuple[Iterator[str], Iterator[bytes]]:
     """The allocation requests, and the summaries, which are known once the requests have been read."""
     template_of = functools.lru_cache(_KEPT_TEMPLATES)(functools.partial(_template, answer.compiled, version))
     pool_uuids = functools.cache(
         lambda host_class: _escaped_all(tuple(pool.provider.uuid for pool in host_class.pools))
     )
     summary_of = _summaries.get
-    giving: dict[Tree, str | None] = {}
+    giving: dict[Tree, bytes | None] = {}
     """With their summaries, where those are known."""
 
     @functools.lru_cache(_KEPT_TEMPLATES)
-    def prepare(host_class: HostClass, assignment: Assignment) -> tuple[str, _Picker, tuple[str, ...], bool]:
+    def prepare(host_class: HostClass, assignment: Assignment) -> tuple[_Template, tuple[str, ...], bool]:
         """Notes the pools that give resources, and says whether the anchor does."""
-        text, uuids, givers = template_of(assignment)
-        own = host_class.own_size
-        for tree in (host_class.pools[at - own].tree for at in givers if at >= own):
+        template, own = template_of(assignment), host_class.own_size
+        for tree in [host_class.pools[at - own].tree for at in template.givers if at >= own]:
             giving[tree] = summary_of(tree)
-        return text, uuids, pool_uuids(host_class), givers[0] < own
+        return template, pool_uuids(host_class), template.givers[0] < own
 
     def requests() -> Iterator[str]:
         for anchor, host_class, assignment in answer.candidates:
-            text, uuids, pools, anchor_gives = prepare(host_class, assignment)
+            (texts, in_order, _), pools, anchor_gives = prepare(host_class, assignment)
             summary = summary_of(anchor)
             if anchor_gives:
                 giving[anchor] = summary
-            yield text % uuids((anchor.uuids if type(summary) is str else _escaped_all(anchor.uuids)) + pools)
+            uuids = anchor.uuids if type(summary) is bytes else _escaped_all(anchor.uuids)
+            yield "".join(in_order(texts + uuids + pools))
 
-    def summaries() -> Iterator[str]:
+    def summaries() -> Iterator[bytes]:
         if version >= Since.NESTED_CANDIDATES:
             yield from [summary or _keep_summary(tree) for tree, summary in giving.items()]
             return
@@ -99,42 +103,43 @@ def _pieces(answer: Answer, version: int) -> tuple[Iterator[str], Iterator[str]]
             for anchor, host_class, assignment in answer.candidates
             for at in assignment
         }
-        yield from _older_summaries(giving, used, answer.compiled.query.class_names, version)
+        yield from map(str.encode, _older_summaries(giving, used, answer.compiled.query.class_names, version))
 
     return requests(), summaries()
 
 
-def _chunks(opening: str, pieces: Iterator[str]) -> Iterator[bytes]:
-    """Several writes of moderate size cost less than copying megabytes into one."""
-    lead = opening
-    while part := list(itertools.islice(pieces, _PIECES_PER_CHUNK)):
-        part[0], lead = lead + part[0], ","
-        yield ",".join(part).encode()
-    if lead == opening:
-        yield opening.encode()
+def _joined(comma: _Piece, pieces: Iterator[_Piece]) -> Iterator[_Piece]:
+    """In chunks of about `_CHUNK_BYTES`, going by the size of each one's first pieces."""
+    lead: list[_Piece] = []
+    while part := list(itertools.islice(pieces, _SAMPLE)):
+        part += itertools.islice(pieces, _CHUNK_BYTES * len(part) // sum(map(len, part)))
+        yield comma.join(lead + part)
+        lead = [comma[:0]]
 
 
 def _template(compiled: CompiledQuery, version: int, assignment: Assignment) -> _Template:
     """Suffixes need no escaping: the query's schema allows only letters, digits, `_` and `-`."""
     amounts, mappings = compiled.allocations(assignment), compiled.mappings(assignment)
     resources = [
-        ",".join(f"{_quoted(name)}:{amount}" for name, amount in taken.items()).replace("%", "%%")
-        for taken in amounts.values()
+        ",".join([f"{_quoted(name)}:{amount}" for name, amount in taken.items()]) for taken in amounts.values()
     ]
+    uuid = f'"{_HOLE}"'
     if version >= Since.ALLOCATIONS_BY_PROVIDER:
-        text = "{" + ",".join(f'"%s":{{"resources":{{{taken}}}}}' for taken in resources) + "}"
+        text = "{" + ",".join([f'{uuid}:{{"resources":{{{taken}}}}}' for taken in resources]) + "}"
     else:
-        entries = (f'{{"resource_provider":{{"uuid":"%s"}},"resources":{{{taken}}}}}' for taken in resources)
+        entries = [f'{{"resource_provider":{{"uuid":{uuid}}},"resources":{{{taken}}}}}' for taken in resources]
         text = f"[{','.join(entries)}]"
     positions = list(amounts)
     if version >= Since.MAPPINGS:
-        lists = (f'"{suffix}":[' + ",".join(['"%s"'] * len(served)) + "]" for suffix, served in mappings.items())
+        lists = [f'"{suffix}":[{",".join([uuid] * len(served))}]' for suffix, served in mappings.items()]
         text += f',"mappings":{{{",".join(lists)}}}'
         positions += [at for served in mappings.values() for at in served]
-    return _Template(f'{{"allocations":{text}}}', picker(positions), tuple(sorted(amounts)))
+    texts = tuple(f'{{"allocations":{text}}}'.split(_HOLE))
+    order = [index for number, at in enumerate(positions) for index in (number, len(texts) + at)]
+    return _Template(texts, operator.itemgetter(*order, len(positions)), tuple(sorted(amounts)))
 
 
-def _keep_summary(tree: Tree) -> str:
+def _keep_summary(tree: Tree) -> bytes:
     uuids = _escaped_all(tree.uuids)
     parents = [f'"{uuid}"' for uuid in uuids]
     lineage = f',"root_provider_uuid":{parents[0]},"parent_provider_uuid":'
@@ -143,7 +148,7 @@ def _keep_summary(tree: Tree) -> str:
             _summary(one, uuid, one.stocks, LATEST, lineage + ("null" if one.parent is None else parents[one.parent]))
             for one, uuid in zip(tree.providers, uuids, strict=True)
         ]
-    )
+    ).encode()
     return _summaries.setdefault(tree, text if uuids is tree.uuids else _OddSummary(text))
 
 

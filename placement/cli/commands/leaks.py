@@ -1,7 +1,7 @@
 """`placement leaks`: finds the consumers whose servers are gone, and releases them."""
 
 import argparse
-from typing import Any, NamedTuple
+from typing import Any
 
 from placement.cli.commands import consumers
 from placement.cli.commands.actions import add_command, report
@@ -11,8 +11,7 @@ from placement.cli.commands.files import STANDARD_INPUT, add_report_format_optio
 from placement.cli.commands.uuid_list import read_uuids
 from placement.cli.output import terminal
 from placement.cli.output.consumers import show_leaks
-from placement.client import Client, Consumer, Leaks
-from placement.client.leaks import check_whole, spare_untyped_migrations
+from placement.client import Client, Leaks
 from placement.model.errors import Invalid, PlacementError
 
 FOUND = 2
@@ -24,13 +23,6 @@ examples:
   placement leaks find live.txt
   placement leaks release live.txt
 """
-
-
-class _Comparison(NamedTuple):
-    leaks: Leaks
-    live: frozenset[str]
-    listed: list[Consumer]
-    """The live consumers of the whole fleet, whatever the filters."""
 
 
 def register(subparsers: Any) -> None:
@@ -49,29 +41,27 @@ def register(subparsers: Any) -> None:
 
 
 def _find(args: argparse.Namespace) -> int:
-    leaks = _compare(connect(args), args).leaks
+    leaks = _compare(connect(args), args)
     report(leaks, show_leaks, args)
     return FOUND if leaks["leaked"] else 0
 
 
 def _release(args: argparse.Namespace) -> int:
     client = connect(args)
-    leaks, live, listed = _compare(client, args)
+    leaks = _compare(client, args)
     show_leaks(leaks)
-    if not args.force:
-        check_whole(leaks, live, listed)
     released = client.release_leaks(leaks, force=args.force, tell=lambda uuid: terminal.say_now(f"released {uuid}"))
     if left := len(leaks["leaked"]) - len(released):
         raise PlacementError(f"Consumers that changed meanwhile were left: {left}. Make a new list, and look again.")
     return 0
 
 
-def _compare(client: Client, args: argparse.Namespace) -> _Comparison:
+def _compare(client: Client, args: argparse.Namespace) -> Leaks:
     if args.live == args.migrations == STANDARD_INPUT:
         raise Invalid("Only one of the two lists can come from standard input.")
     live = read_uuids(args.live)
     migrations = None if args.migrations is None else read_uuids(args.migrations)
-    leaks = client.find_leaks(
+    return client.find_leaks(
         live.uuids,
         migrations=migrations and migrations.uuids,
         # What was claimed after a list was written cannot be in it.
@@ -79,7 +69,3 @@ def _compare(client: Client, args: argparse.Namespace) -> _Comparison:
         consumer_type=args.type,
         **consumers.filters(client, args),
     )
-    listed = [one for one in client.iter_consumers() if one["uuid"] in live.uuids]
-    if migrations is None:
-        leaks = spare_untyped_migrations(leaks, listed)
-    return _Comparison(leaks, live.uuids, listed)

@@ -1,5 +1,6 @@
 """Statements that nearly every request runs, and which cost more to translate and plan than to execute."""
 
+import contextlib
 import hashlib
 import itertools
 import re
@@ -13,6 +14,8 @@ from placement.db.tables import now
 
 MAX_KEYS = 4
 """With more keys than this the work outweighs the overhead, and the plan may depend on their number."""
+MAX_ROWS = 32
+_KEY_NAMES = [f"keys_{number + 1}" for number in range(MAX_KEYS)]
 
 PREPARED = "placement.prepared"
 """In the `info` of a connection that has a PostgreSQL session to itself: the statements prepared there."""
@@ -35,24 +38,32 @@ class Prepared:
     Its parameters are integers, text or None, and perhaps the list `keys`.
     """
 
-    def __init__(self, statement: sa.Select[*tuple[Any, ...]] | sa.CompoundSelect[Any] | sa.Insert | sa.Update | sa.Delete) -> None:
+    def __init__(
+        self, statement: sa.Select[*tuple[Any, ...]] | sa.CompoundSelect[Any] | sa.Insert | sa.Update | sa.Delete
+    ) -> None:
         self.statement = statement
         self._texts: dict[tuple[object, ...], _Text] = {}
 
     def execute(self, connection: sa.Connection, values: Mapping[str, Any]) -> tuple[list[tuple[Any, ...]], int]:
         """The rows, and how many rows matched."""
-        keys = values.get("keys", ())
-        variant = type(connection.dialect), len(keys), *values
+        text = self._text(connection, values)
+        rows, count = run_on_driver(connection, _sql(connection, text), _parameters(text, values))
+        return [_converted(row, text.converters) for row in rows] if text.converters else rows, count
+
+    def execute_each(self, connection: sa.Connection, rows: Sequence[Mapping[str, Any]]) -> None:
+        """An insert takes one round trip."""
+        text = self._text(connection, rows[0])
+        sql, parameters = _sql(connection, text), [_parameters(text, values) for values in rows]
+        if text.execute:  # PostgreSQL's drivers would send them one by one
+            run_on_driver(connection, "; ".join([sql] * len(rows)), tuple(itertools.chain(*parameters)))
+        else:
+            run_on_driver(connection, sql, parameters)
+
+    def _text(self, connection: sa.Connection, values: Mapping[str, Any]) -> _Text:
+        variant = type(connection.dialect), len(values.get("keys", ())), *values
         if (text := self._texts.get(variant)) is None:
             text = self._texts[variant] = self._compile(connection.dialect, values)
-        given = {**text.constants, **values, **{f"keys_{number}": key for number, key in enumerate(keys, 1)}}
-        parameters = tuple([given[name] if name in given else now().isoformat(" ") for name in text.names])
-        result = _run(connection, text, parameters)
-        if not result.returns_rows:
-            return [], result.rowcount
-        rows = list(result.cursor.fetchall())
-        result.close()
-        return [_converted(row, text.converters) for row in rows] if text.converters else rows, len(rows)
+        return text
 
     def _compile(self, dialect: sa.Dialect, values: Mapping[str, Any]) -> _Text:
         positional = type(dialect)(paramstyle="qmark" if dialect.name == "sqlite" else "format")  # type: ignore[call-arg]
@@ -77,13 +88,40 @@ class Prepared:
         return _Text(expanded.statement, names, constants, converters, f"PREPARE {name} AS {numbered}", execute)
 
 
-def _run(connection: sa.Connection, text: _Text, parameters: tuple[Any, ...]) -> sa.CursorResult[Any]:
+def run_on_driver(
+    connection: sa.Connection, sql: str, parameters: tuple[Any, ...] | list[tuple[Any, ...]] = ()
+) -> tuple[list[tuple[Any, ...]], int]:
+    """As `exec_driver_sql`, whose results cost more to set up than a small statement does to run."""
+    if not connection.in_transaction():
+        connection.begin()
+    dialect, driver = connection.dialect, connection.connection
+    try:
+        with contextlib.closing(driver.cursor()) as cursor:
+            (cursor.executemany if isinstance(parameters, list) else cursor.execute)(sql, parameters)
+            return list(cursor.fetchall()) if cursor.description else [], cursor.rowcount
+    except dialect.loaded_dbapi.Error as error:
+        if is_lost := dialect.is_disconnect(error, driver, None):
+            connection.invalidate(error)
+        raise sa.exc.DBAPIError.instance(
+            sql, None, error, dialect.loaded_dbapi.Error, connection_invalidated=is_lost, dialect=dialect
+        ) from error
+    except BaseException:
+        connection.invalidate()  # it may have stopped in the middle of an answer
+        raise
+
+
+def _parameters(text: _Text, values: Mapping[str, Any]) -> tuple[Any, ...]:
+    given = {**text.constants, **values, **dict(zip(_KEY_NAMES, values.get("keys", ()), strict=False))}
+    return tuple([given[name] if name in given else now().isoformat(" ") for name in text.names])
+
+
+def _sql(connection: sa.Connection, text: _Text) -> str:
     if not (text.prepare and text.execute) or (prepared := connection.info.get(PREPARED)) is None:
-        return connection.exec_driver_sql(text.sql, parameters)
+        return text.sql
     if text.execute not in prepared:
         connection.exec_driver_sql(text.prepare, execution_options={"no_parameters": True})
         prepared.add(text.execute)
-    return connection.exec_driver_sql(text.execute, parameters)
+    return text.execute
 
 
 def _converted(row: Sequence[Any], converters: Sequence[tuple[int, Callable[[Any], Any]]]) -> tuple[Any, ...]:

@@ -6,6 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from placement.db.core.backend import Backend
+from placement.db.core.prepared import run_on_driver
 from placement.model.errors import Invalid
 
 _BUSY_SECONDS = 10
@@ -25,7 +26,7 @@ class Sqlite(Backend):
         connection.execute(f"PRAGMA synchronous = {'FULL' if self.synchronous else 'OFF'}")
 
     def begin(self, connection: sa.Connection) -> None:
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if self.writes else "BEGIN")
+        run_on_driver(connection, "BEGIN IMMEDIATE" if self.writes else "BEGIN")
 
     def allow_pause(self, connection: sa.Connection, seconds: int) -> None:
         """Its locks end with their process, so no transaction is ever an orphan."""

@@ -12,7 +12,7 @@ from sqlalchemy.dialects import mysql, postgresql, sqlite
 from placement.db.core.backend import Backend
 from placement.db.core.cache import Memory
 from placement.db.core.journal import Journal
-from placement.db.core.prepared import MAX_KEYS, Prepared
+from placement.db.core.prepared import MAX_KEYS, MAX_ROWS, Prepared
 
 Item = TypeVar("Item")
 Row = tuple[Any, ...]
@@ -71,9 +71,11 @@ class Transaction:
     def run_each(self, statement: Statement, rows: Sequence[Mapping[str, Any]]) -> None:
         if len(rows) == 1:
             self.run(statement, **rows[0])
-            return
-        for some in batches(rows):
-            self.connection.execute(statement.statement if isinstance(statement, Prepared) else statement, some)
+        elif isinstance(statement, Prepared) and 0 < len(rows) <= MAX_ROWS:
+            statement.execute_each(self.connection, rows)
+        else:
+            for some in batches(rows):
+                self.connection.execute(statement.statement if isinstance(statement, Prepared) else statement, some)
 
     def _execute(self, statement: Statement, values: Mapping[str, Any]) -> tuple[list[Row], int]:
         if isinstance(statement, Prepared):
@@ -85,13 +87,15 @@ class Transaction:
 
 
 @functools.cache
-def upsert(dialect: str, table: sa.Table, key: tuple[str, ...], changed: tuple[str, ...]) -> sa.Insert:
+def upsert(dialect: str, table: sa.Table, key: tuple[str, ...], changed: tuple[str, ...]) -> Prepared:
     """Drivers send many inserts as one statement, and updates one by one."""
     if dialect == "mysql":
         into = mysql.insert(table)
-        return into.on_duplicate_key_update({name: into.inserted[name] for name in changed})
+        return Prepared(into.on_duplicate_key_update({name: into.inserted[name] for name in changed}))
     insert = postgresql.insert(table) if dialect == "postgresql" else sqlite.insert(table)
-    return insert.on_conflict_do_update(index_elements=key, set_={name: insert.excluded[name] for name in changed})
+    return Prepared(
+        insert.on_conflict_do_update(index_elements=key, set_={name: insert.excluded[name] for name in changed})
+    )
 
 
 def batches(items: Sequence[Item], size: int = _KEYS_PER_STATEMENT) -> Iterator[Sequence[Item]]:

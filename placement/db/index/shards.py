@@ -91,7 +91,9 @@ def changed_since(tx: Transaction, counters: Mapping[int, int]) -> list[Row]:
 @functools.cache
 def _stamped(spans: int) -> Prepared:
     ends = [sa.bindparam(f"end_{number}", type_=sa.BigInteger) for number in range(2 * spans)]
-    return Prepared(sa.union_all(*(_VERSIONS.where(trees.c.stamp.between(first, last)) for first, last in batches(ends, 2))))
+    return Prepared(
+        sa.union_all(*(_VERSIONS.where(trees.c.stamp.between(first, last)) for first, last in batches(ends, 2)))
+    )
 
 
 def advance(tx: Transaction, shifts: Counter[int]) -> None:

@@ -77,7 +77,7 @@ STRANDED = sa.or_(
 )
 """An allocation whose provider or class is gone."""
 _INSERT_CONSUMER = Prepared(consumers.insert().inline())
-_INSERT_ALLOCATION = allocations.insert().inline()
+_INSERT_ALLOCATION = Prepared(allocations.insert().inline())
 
 
 def by_uuid(tx: Transaction, uuids: Iterable[str]) -> dict[str, Consumer]:

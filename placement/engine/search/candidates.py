@@ -11,7 +11,7 @@ from placement.model.tree import Tree
 
 Candidate = tuple[Tree, HostClass, Assignment]
 """An anchor, and for each slot a position in its reach: the anchor's providers, then the host class's pools."""
-_Waiting = list[tuple[Tree, HostClass, Iterator[Assignment]]]
+_Waiting = tuple[Tree, HostClass, Iterator[Assignment]]
 
 EARNING = 40
 _PER_CANDIDATE = 25
@@ -51,18 +51,12 @@ class _Listing:
             if first:
                 yield anchor, host_class, first
         yield from _in_turns(
-            [
-                (
-                    anchor,
-                    host_class,
-                    begun.get(anchor) or self._unseen(anchor, host_class, found.distinct.after_first()),
-                )
-                for anchor, host_class, found in viable
-                if found.distinct.get(1)
-            ]
+            (anchor, host_class, begun.get(anchor) or self._unseen(anchor, host_class, found.distinct.after_first()))
+            for anchor, host_class, found in viable
+            if found.distinct.get(1)
         )
         permutable = dict.fromkeys(entry for entry in viable if self._permutes and entry[2].permuted.get(0))
-        yield from _in_turns([(*entry[:2], self._unseen(*entry[:2], entry[2].permuted, True)) for entry in permutable])
+        yield from _in_turns((*entry[:2], self._unseen(*entry[:2], entry[2].permuted, True)) for entry in permutable)
 
     def _viable(self, anchors: Iterable[Tree]) -> Iterator[Viable]:
         """Anchors of a class that give nothing themselves all lead to the same candidates, so the first stands for all.
@@ -99,9 +93,9 @@ class _Listing:
             yield assignment
 
 
-def _in_turns(waiting: _Waiting) -> Iterator[Candidate]:
+def _in_turns(waiting: Iterable[_Waiting]) -> Iterator[Candidate]:
     while waiting:
-        again: _Waiting = []
+        again: list[_Waiting] = []
         for entry in waiting:
             anchor, host_class, assignments = entry
             if (assignment := next(assignments, None)) is not None:

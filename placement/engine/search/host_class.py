@@ -123,24 +123,47 @@ class HostClass:
 
     def problem(self, levels: Levels) -> Problem:
         levels += self._pool_levels[len(levels) - self.own_stocks :]
-        room = {
-            stock: steps[level - 1] if level else 0
-            for stock, steps, level in zip(self.stocks, self.steps, levels, strict=True)
-        }
-        units = self._units
-        for stock, (_, step) in units.items():
-            room[stock] -= room[stock] % step
-        domains = []
-        for kind, ats in zip(self.compiled.kinds, self.eligible, strict=True):
-            for name, amount in kind.resources:
-                ats = [at for at in ats if (units[at, name][0] if kind.is_split else amount) <= room[at, name]]
-            domains.append(sum([1 << at for at in ats]))
-        contended = self.compiled.contended
-        rooms = tuple(
-            tuple([room.get((at, name), int(name in self.compiled.isolations)) for name in contended])
-            for at in range(self.size if contended else 0)
-        )
+        room = [steps[level - 1] if level else 0 for steps, level in zip(self.steps, levels, strict=True)]
+        for index, step in self._split_steps:
+            room[index] -= room[index] % step
+        domains = list(self._widest_domains)
+        for index, least, kind, others in self._thresholds:
+            if room[index] < least:
+                domains[kind] &= others
+        room += 0, 1
+        rooms = tuple(zip(*[pick(room) for pick in self._contended_rooms], strict=True))
         return Problem(tuple(domains), rooms, self.clauses, self.ancestry, self._unit_rows)
+
+    @cached_property
+    def _indexes(self) -> dict[tuple[int, str], int]:
+        return {stock: index for index, stock in enumerate(self.stocks)}
+
+    @cached_property
+    def _widest_domains(self) -> list[int]:
+        return [sum([1 << at for at in positions]) for positions in self.eligible]
+
+    @cached_property
+    def _thresholds(self) -> list[tuple[int, int, int, int]]:
+        """A stock, the room below which its provider is lost to a kind, that kind, and a mask of all the others."""
+        return [
+            (self._indexes[at, name], self._units[at, name][0] if kind.is_split else amount, number, ~(1 << at))
+            for number, kind in enumerate(self.compiled.kinds)
+            for name, amount in kind.resources
+            for at in self.eligible[number]
+        ]
+
+    @cached_property
+    def _contended_rooms(self) -> list[Callable[[Sequence[int]], Sequence[int]]]:
+        """By class, picks each provider's room from those of `stocks`, which are followed by a 0 and a 1."""
+        nothing, isolations = len(self.stocks), self.compiled.isolations
+        return [
+            picker([self._indexes.get((at, name), nothing + (name in isolations)) for at in range(self.size)])
+            for name in self.compiled.contended
+        ]
+
+    @cached_property
+    def _split_steps(self) -> list[tuple[int, int]]:
+        return [(self._indexes[stock], step) for stock, (_, step) in self._units.items()]
 
     @cached_property
     def _units(self) -> dict[tuple[int, str], tuple[int, int]]:

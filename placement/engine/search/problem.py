@@ -4,6 +4,7 @@ Providers are positions in the anchor's reach, and a set of providers is a bit m
 """
 
 import functools
+import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -57,6 +58,11 @@ class Problem(NamedTuple):
     """None when the query does not care."""
     units: tuple[tuple[tuple[int, int], ...], ...] = ()
     """If a group is split: by provider, its smallest share and its step in each contended class."""
+
+    @property
+    def providers(self) -> int:
+        """All that may have a part in a solution."""
+        return functools.reduce(operator.or_, self.domains, 0)
 
 
 @functools.lru_cache(4096)

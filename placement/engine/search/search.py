@@ -8,11 +8,12 @@ from placement.engine.search.compiled import CompiledQuery
 from placement.engine.search.host_class import HostClass, Levels
 from placement.engine.search.problem import Assignment, Problem
 from placement.engine.search.sizes import fewest_providers_first
-from placement.engine.search.solutions import Solutions
+from placement.engine.search.solutions import Lazy, Solutions
 from placement.engine.search.solver import Solver
+from placement.engine.search.squeezing import restored, squeezed
 from placement.model.names import SHARING_TRAIT
 from placement.model.query import UNSUFFIXED, Query
-from placement.model.tree import Layout, Pools, Tree
+from placement.model.tree import Layout, Pool, Pools, Tree
 
 Viable = tuple[Tree, HostClass, Solutions]
 _FEW_POOLS = 32
@@ -34,10 +35,14 @@ class Search:
         self._by_layout: dict[Layout, HostClass] = {}
         self._by_likeness: dict[Hashable, HostClass] = {}
         self._paid: set[HostClass] = set()
-        self._ordinary: dict[Layout, HostClass] = {}
-        """The classes that are paid for, of layouts that no special anchor has."""
+        self._ordinary: dict[Layout, tuple[HostClass, HostClass]] = {}
+        """The classes that are paid for, with their models, of layouts that no special anchor has."""
+        self._models: dict[HostClass, HostClass] = {}
+        """A class whose pools are like those of an earlier class poses the same problems as that model."""
+        self._models_by_likeness: dict[Hashable, HostClass] = {}
         self._by_levels: dict[tuple[HostClass, Levels], Solutions] = {}
         self._by_problem: dict[Problem, Solutions] = {}
+        self._by_core: dict[Problem, Lazy] = {}
         self._dead: set[Hashable] = set()
 
     def viable(self, anchors: Iterable[Tree]) -> Iterator[Viable]:
@@ -49,19 +54,21 @@ class Search:
 
     def solve(self, anchor: Tree) -> tuple[HostClass, Solutions]:
         """Nearly every anchor is like an earlier one, and costs the two lookups at the top."""
-        if host_class := self._ordinary.get(anchor.layout):
-            levels = tuple(map(bisect_right, host_class.steps, host_class.own_rooms(anchor.rooms)))
-            if solutions := self._by_levels.get((host_class, levels)):
+        if known := self._ordinary.get(anchor.layout):
+            host_class, model = known
+            levels = tuple(map(bisect_right, model.steps, model.own_rooms(anchor.rooms)))
+            if solutions := self._by_levels.get((model, levels)):
                 return host_class, solutions
         self.budget.earn(self._earning * len(anchor.providers))
         host_class = self.host_class(anchor)
-        if host_class not in self._paid:
+        model = self._models.get(host_class, host_class)
+        if model not in self._paid:
             if not self._pays(2 * len(self.compiled.kinds) * (host_class.own_size + len(host_class.reached))):
                 return host_class, Solutions.abandoned(self.compiled)
-            self._paid.add(host_class)
+            self._paid.add(model)
         if not self._named_providers and anchor not in self._by_anchor:
-            self._ordinary[anchor.layout] = host_class
-        return host_class, self.solutions(host_class, host_class.own_rooms(anchor.rooms))
+            self._ordinary[anchor.layout] = host_class, model
+        return host_class, self.solutions(model, model.own_rooms(anchor.rooms))
 
     def host_class(self, anchor: Tree) -> HostClass:
         if not self._is_special(anchor):
@@ -78,13 +85,21 @@ class Search:
                 return Solutions.abandoned(self.compiled)
             problem = host_class.problem(key[1])
             if problem not in self._by_problem:
-                self._by_problem[problem] = Solutions(self.compiled, problem, self.solver(problem))
+                self._by_problem[problem] = Solutions(self.compiled, problem, self._shared_solver(problem))
             solutions = self._by_levels[key] = self._by_problem[problem]
         return solutions
 
     def solver(self, problem: Problem, preference: Sequence[int] = ()) -> Iterable[Assignment]:
         solver = fewest_providers_first if self.compiled.splits else Solver
         return solver(self.compiled, problem, self.budget, self._dead, preference)
+
+    def _shared_solver(self, problem: Problem) -> Iterable[Assignment]:
+        if not (found := squeezed(problem)):
+            return self.solver(problem)
+        core, positions = found
+        if core not in self._by_core:
+            self._by_core[core] = Lazy(self.solver(core))
+        return restored(self._by_core[core], positions)
 
     def _is_special(self, anchor: Tree) -> bool:
         """Whether it needs a class of its own: the query names it, or it must tell its own pools from the others."""
@@ -107,7 +122,25 @@ class Search:
 
     def _class_of_new_layout(self, anchor: Tree) -> HostClass:
         layout, reached = anchor.layout, self.pools.reached_from(anchor)
-        likeness = layout.as_seen_with(self._traits, self._aggregates), id(reached)
-        if likeness not in self._by_likeness:
-            self._by_likeness[likeness] = HostClass(self.compiled, anchor, reached)
-        return self._by_layout.setdefault(layout, self._by_likeness[likeness])
+        seen = layout.as_seen_with(self._traits, self._aggregates)
+        if (host_class := self._by_likeness.get((seen, id(reached)))) is None:
+            host_class = self._by_likeness[seen, id(reached)] = HostClass(self.compiled, anchor, reached)
+            if reached and (pools := self._likeness_of_pools(anchor, reached)):
+                self._models[host_class] = self._models_by_likeness.setdefault((seen, pools), host_class)
+        self._by_layout[layout] = host_class
+        return host_class
+
+    def _likeness_of_pools(self, anchor: Tree, reached: Sequence[Pool]) -> Hashable:
+        """None unless each is a tree by itself, which nothing but its layout and its rooms can tell from another."""
+        if self._named_providers or anchor.root_id in self.pools.root_ids or len(reached) > _FEW_POOLS:
+            return None
+        if any(len(pool.tree.providers) > 1 for pool in reached):
+            return None
+        steps = self.compiled.steps
+        return tuple(
+            (
+                pool.tree.layout.as_seen_with(self._traits, self._aggregates),
+                *[bisect_right(steps.get(name, ()), stock.room) for name, stock in pool.provider.stocks.items()],
+            )
+            for pool in reached
+        )

@@ -1,8 +1,6 @@
 """The solutions of one problem, found on demand and remembered for every anchor that poses it."""
 
-import functools
 import itertools
-import operator
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
@@ -47,8 +45,7 @@ class Lazy:
 class Solutions:
     def __init__(self, compiled: CompiledQuery, problem: Problem, solver: Iterable[Assignment]) -> None:
         self.problem = problem
-        self.providers = functools.reduce(operator.or_, problem.domains, 0)
-        """All that may have a part in a solution, as a mask."""
+        self.providers = problem.providers
         late: list[Assignment] = []
         self.distinct = Lazy(_without_permutations(compiled, solver, late) if compiled.has_lookalikes else solver)
         self.permuted = Lazy(_permuted(compiled, self.distinct, late))

@@ -1,11 +1,9 @@
 """A scrape costs what changed, and what it remembers never goes stale."""
 
-import contextlib
 import random
 from collections import Counter
 
 import pytest
-import sqlalchemy as sa
 
 from placement.db import tables
 from placement.services import insight
@@ -58,18 +56,12 @@ def test_only_what_changed_is_worked_out_again(api, uuids, monkeypatch):
     api.database.upkeep = None
     before = figures(api)
     summed, judged = calls_of(monkeypatch, room, "_sums_of"), calls_of(monkeypatch, health, "violations_of")
-    counted, statements = calls_of(monkeypatch, insight, "capacity_of"), []
-
-    def note(connection, cursor, statement, *_):
-        statements.append(statement)
-
-    with contextlib.ExitStack() as stack:
-        sa.event.listen(sa.Engine, "before_cursor_execute", note)
-        stack.callback(sa.event.remove, sa.Engine, "before_cursor_execute", note)
+    counted = calls_of(monkeypatch, insight, "capacity_of")
+    with harness.statements() as statements:
         assert figures(api) == before
     assert summed == judged == counted == []
     # The counters, the classes' order, the label in a request, and the mark of the last write.
-    assert len([one for one in statements if one.startswith(("SELECT", "EXECUTE"))]) == 4
+    assert len(statements) == 4
 
     member = changed["members"][0]
     groups.release(api, member)

@@ -57,7 +57,7 @@ def test_answers_conflicts_retries_and_the_cache_are_counted(make_api):
         ("claim_conflicts_total", "generation"): 1,
         ("transaction_retries_total",): 2,
         ("tree_cache_misses_total",): 2,  # by the first scrape
-        ("tree_cache_hits_total",): 4,
+        ("tree_cache_hits_total",): 6,
     }
 
 

@@ -1,6 +1,5 @@
 """A worker's snapshot, whatever other workers write."""
 
-import contextlib
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -25,21 +24,6 @@ def compare_with_the_tables(tx):
     assert [tree.providers for tree in snapshot.trees] == sorted(tree.providers for tree in loader.read(tx, roots))
     assert snapshot.labels == labels.by_aggregate(tx)
     return snapshot
-
-
-@contextlib.contextmanager
-def statements():
-    seen = []
-
-    def note(connection, cursor, statement, *_):
-        if not statement.startswith(("BEGIN", "PREPARE", "SET")):
-            seen.append(statement)
-
-    sa.event.listen(sa.Engine, "before_cursor_execute", note)
-    try:
-        yield seen
-    finally:
-        sa.event.remove(sa.Engine, "before_cursor_execute", note)
 
 
 def hosts(api, pattern, **fields):
@@ -89,7 +73,7 @@ def test_it_costs_what_changed(api, make_api):
     other, cache = make_api(), api.database.memory.trees
     hosts(other, "h[1:300]", labels={"zone": "a"})
     first = api.database.read(snapshots.whole_fleet)
-    with statements() as seen:
+    with harness.statements() as seen:
         assert api.get("/allocation_candidates/capacity?resources=VCPU:1&by=zone")["fits"] == 30_000
         assert api.get("/allocation_candidates/explain?resources=VCPU:1")["viable_trees"] == 300
     assert len(seen) == 2
@@ -98,6 +82,20 @@ def test_it_costs_what_changed(api, make_api):
     second = api.database.read(snapshots.whole_fleet)
     assert cache.hits + cache.misses - looks == 1
     assert [at for at, tree in enumerate(second.trees) if tree is not first.trees[at]] == [7]
+
+
+def test_a_worker_loads_the_fleet_after_its_first_answer_and_then_reads_only_what_changed(api, make_api):
+    hosts(api, "h[1:300]")
+    worker = make_api()
+    worker.database.upkeep = None
+    [first] = worker.candidates("resources=VCPU:100&limit=1")
+    with harness.statements() as idle:
+        assert len(worker.candidates("resources=VCPU:100")) == 300
+    api.claim(first)
+    with harness.statements() as busy:
+        found = worker.candidates("resources=VCPU:100")
+    assert len(found) == 299 and first not in found
+    assert (len(idle), len(busy)) == (1, 3)
 
 
 def test_an_older_transaction_does_not_see_what_a_newer_one_left_in_memory(api):
