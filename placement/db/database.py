@@ -123,6 +123,7 @@ class Database:
             if writes:
                 recording.record(tx)
                 sealing.seal(tx)
+                tx.flush()
                 _commit(connection)
             return result
 

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import logging
 import secrets
 import threading
 from collections.abc import Mapping
@@ -21,6 +22,8 @@ from placement.model.query import Query
 from placement.model.snapshot import Snapshot
 from placement.query.parsing import parse_query_string
 from placement.services import labels
+
+LOG = logging.getLogger(__name__)
 
 _SHAPES = 64
 """The mix is so many of the recent requests."""
@@ -52,6 +55,8 @@ class Context:
                 database.read(self._load_fleet)
             except Unavailable:
                 self._unwarmed.release()
+            except Exception:  # no request is left to answer for it
+                LOG.exception("The fleet could not be loaded, so this worker goes on narrowing in SQL.")
 
     def _load_fleet(self, tx: Transaction) -> None:
         if providers.count(tx) <= tx.memory.max_providers:

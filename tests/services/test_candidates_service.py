@@ -56,6 +56,14 @@ def test_hosts_of_one_class_are_told_apart_by_their_pools(api):
     assert api.candidates("resources=VCPU:1,DISK_GB:10") == expected
 
 
+def test_a_tree_that_is_loaded_twice_is_summarized_once(make_api):
+    api, group = make_api(placement={"tree_cache_providers": 1}), new_uuid()
+    host, _ = (api.provider(aggregates=[group], VCPU=1) for _ in range(2))
+    api.provider(parent=host, traits=["MISC_SHARES_VIA_AGGREGATE"], aggregates=[group], DISK_GB=1)
+    body = api.call("GET", "/allocation_candidates?resources=VCPU:1,DISK_GB:1").body
+    assert body.count(b'"root_provider_uuid"') == 3
+
+
 def test_another_process_sees_every_kind_of_write(make_api):
     writer, reader = make_api(), make_api()
     host, other = writer.provider(VCPU=2, CUSTOM_OLD=1), writer.provider()

@@ -74,15 +74,15 @@ def _pieces(answer: Answer, version: int) -> tuple[Iterator[str], Iterator[bytes
         lambda host_class: _escaped_all(tuple(pool.provider.uuid for pool in host_class.pools))
     )
     summary_of = _summaries.get
-    giving: dict[Tree, bytes | None] = {}
-    """With their summaries, where those are known."""
+    giving: dict[int, tuple[Tree, bytes | None]] = {}
+    """By root id, since a tree may have been loaded twice; with their summaries, where those are known."""
 
     @functools.lru_cache(_KEPT_TEMPLATES)
     def prepare(host_class: HostClass, assignment: Assignment) -> tuple[_Template, tuple[str, ...], bool]:
         """Notes the pools that give resources, and says whether the anchor does."""
         template, own = template_of(assignment), host_class.own_size
         for tree in [host_class.pools[at - own].tree for at in template.givers if at >= own]:
-            giving[tree] = summary_of(tree)
+            giving[tree.root_id] = tree, summary_of(tree)
         return template, pool_uuids(host_class), template.givers[0] < own
 
     def requests() -> Iterator[str]:
@@ -90,20 +90,21 @@ def _pieces(answer: Answer, version: int) -> tuple[Iterator[str], Iterator[bytes
             (texts, in_order, _), pools, anchor_gives = prepare(host_class, assignment)
             summary = summary_of(anchor)
             if anchor_gives:
-                giving[anchor] = summary
+                giving[anchor.root_id] = anchor, summary
             uuids = anchor.uuids if type(summary) is bytes else _escaped_all(anchor.uuids)
             yield "".join(in_order(texts + uuids + pools))
 
     def summaries() -> Iterator[bytes]:
         if version >= Since.NESTED_CANDIDATES:
-            yield from [summary or _keep_summary(tree) for tree, summary in giving.items()]
+            yield from [summary or _keep_summary(tree) for tree, summary in giving.values()]
             return
         used = {
             host_class.provider(anchor, at).uuid
             for anchor, host_class, assignment in answer.candidates
             for at in assignment
         }
-        yield from map(str.encode, _older_summaries(giving, used, answer.compiled.query.class_names, version))
+        trees = [tree for tree, _ in giving.values()]
+        yield from map(str.encode, _older_summaries(trees, used, answer.compiled.query.class_names, version))
 
     return requests(), summaries()
 

@@ -29,6 +29,8 @@ class Backend(abc.ABC):
     dialect: ClassVar[str]
     drivers: ClassVar[tuple[str, ...]]
     """The first is the default."""
+    joins_statements = False
+    """Whether the driver takes several statements in one text."""
 
     def __init__(
         self, url: sa.URL, writes: bool, timeouts: Timeouts, synchronous: bool, options: Mapping[str, Any]

@@ -11,6 +11,7 @@ from placement.db.tables import metadata
 
 STATEMENT_BINLOG = "The database has binlog_format = STATEMENT, under which it refuses our writes: set it to ROW."
 
+_MULTI_STATEMENTS = 1 << 16
 _LAST_USED = "placement.last_used"
 _IDLE_LIMIT = "placement.idle_limit"
 _NOT_TRANSACTIONAL = sa.text(
@@ -26,6 +27,9 @@ class Mysql(Backend):
         answer = self.timeouts.answer
         timeouts = dict.fromkeys(["read_timeout", "write_timeout"], str(answer)) if answer else {}
         query = {"connect_timeout": str(CONNECT_SECONDS), **timeouts, **url.query, "charset": "utf8mb4"}
+        if url.get_driver_name() == "pymysql":
+            self.joins_statements = True
+            query["client_flag"] = str(int(str(query.get("client_flag", 0))) | _MULTI_STATEMENTS)
         return url.set(query=query), {"isolation_level": self._isolation, "pool_events": [(self._renew, "checkout")]}
 
     def _prepare(self, connection: Any, record: sa.pool.ConnectionPoolEntry) -> None:

@@ -17,6 +17,7 @@ _NOTICE_A_LOST_SERVER = {"keepalives_idle": "5", "keepalives_interval": "2", "tc
 class Postgresql(Backend):
     dialect = "postgresql"
     drivers = ("psycopg2", "psycopg")
+    joins_statements = True
 
     def _configured(self, url: sa.URL) -> tuple[sa.URL, dict[str, Any]]:
         query = {"connect_timeout": str(CONNECT_SECONDS), **_NOTICE_A_LOST_SERVER, **url.query}

@@ -14,11 +14,13 @@ from placement.db.tables import now
 
 MAX_KEYS = 4
 """With more keys than this the work outweighs the overhead, and the plan may depend on their number."""
-MAX_ROWS = 32
 _KEY_NAMES = [f"keys_{number + 1}" for number in range(MAX_KEYS)]
 
 PREPARED = "placement.prepared"
 """In the `info` of a connection that has a PostgreSQL session to itself: the statements prepared there."""
+
+Bound = tuple[str, tuple[Any, ...]]
+"""A statement's text and parameters, as the driver takes them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,14 +52,9 @@ class Prepared:
         rows, count = run_on_driver(connection, _sql(connection, text), _parameters(text, values))
         return [_converted(row, text.converters) for row in rows] if text.converters else rows, count
 
-    def execute_each(self, connection: sa.Connection, rows: Sequence[Mapping[str, Any]]) -> None:
-        """An insert takes one round trip."""
-        text = self._text(connection, rows[0])
-        sql, parameters = _sql(connection, text), [_parameters(text, values) for values in rows]
-        if text.execute:  # PostgreSQL's drivers would send them one by one
-            run_on_driver(connection, "; ".join([sql] * len(rows)), tuple(itertools.chain(*parameters)))
-        else:
-            run_on_driver(connection, sql, parameters)
+    def bound(self, connection: sa.Connection, values: Mapping[str, Any]) -> Bound:
+        text = self._text(connection, values)
+        return _sql(connection, text), _parameters(text, values)
 
     def _text(self, connection: sa.Connection, values: Mapping[str, Any]) -> _Text:
         variant = type(connection.dialect), len(values.get("keys", ())), *values
@@ -89,15 +86,16 @@ class Prepared:
 
 
 def run_on_driver(
-    connection: sa.Connection, sql: str, parameters: tuple[Any, ...] | list[tuple[Any, ...]] = ()
+    connection: sa.Connection, sql: str, parameters: tuple[Any, ...] = ()
 ) -> tuple[list[tuple[Any, ...]], int]:
     """As `exec_driver_sql`, whose results cost more to set up than a small statement does to run."""
     if not connection.in_transaction():
         connection.begin()
     dialect, driver = connection.dialect, connection.connection
     try:
+        # Of several statements, PyMySQL raises a later one's error when the cursor is closed.
         with contextlib.closing(driver.cursor()) as cursor:
-            (cursor.executemany if isinstance(parameters, list) else cursor.execute)(sql, parameters)
+            cursor.execute(sql, parameters)
             return list(cursor.fetchall()) if cursor.description else [], cursor.rowcount
     except dialect.loaded_dbapi.Error as error:
         if is_lost := dialect.is_disconnect(error, driver, None):

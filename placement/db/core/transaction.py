@@ -1,6 +1,7 @@
 """One open transaction, and the few ways in which statements run in it."""
 
 import functools
+import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from sqlalchemy.dialects import mysql, postgresql, sqlite
 from placement.db.core.backend import Backend
 from placement.db.core.cache import Memory
 from placement.db.core.journal import Journal
-from placement.db.core.prepared import MAX_KEYS, MAX_ROWS, Prepared
+from placement.db.core.prepared import MAX_KEYS, Bound, Prepared, run_on_driver
 
 Item = TypeVar("Item")
 Row = tuple[Any, ...]
@@ -22,6 +23,8 @@ KEYS: sa.BindParameter[Any] = sa.bindparam("keys", expanding=True)
 """Stands for the list in `column.in_(KEYS)`, in statements run by `rows_in` and `run_in`."""
 
 _KEYS_PER_STATEMENT = 2000
+_MAX_HELD_BACK = 32
+_MAX_HELD_TEXT = 2**14
 MANY_KEYS = 10_000
 """With more, reading a whole table is quicker than asking for them."""
 
@@ -45,6 +48,7 @@ class Transaction:
     relabelled: bool = False
     """Whether a label has changed. Such a write holds the catalog's lock."""
     journal: Journal = field(default_factory=Journal)
+    _unsent: list[Bound] = field(default_factory=list)
 
     @property
     def dialect(self) -> str:
@@ -68,22 +72,43 @@ class Transaction:
     def run_in(self, statement: Statement, keys: Iterable[Any], **values: Any) -> int:
         return sum(self.run(statement, keys=some, **values) for some in batches(list(keys)))
 
-    def run_each(self, statement: Statement, rows: Sequence[Mapping[str, Any]]) -> None:
-        if len(rows) == 1:
-            self.run(statement, **rows[0])
-        elif isinstance(statement, Prepared) and 0 < len(rows) <= MAX_ROWS:
-            statement.execute_each(self.connection, rows)
+    def send_in(self, statement: Prepared, keys: Sequence[Any]) -> None:
+        """As `run_in`, and held back as `run_each` is."""
+        if 0 < len(keys) <= MAX_KEYS:
+            self.run_each(statement, [{"keys": keys}])
         else:
-            for some in batches(rows):
-                self.connection.execute(statement.statement if isinstance(statement, Prepared) else statement, some)
+            self.run_in(statement, keys)
+
+    def run_each(self, statement: Statement, rows: Sequence[Mapping[str, Any]]) -> None:
+        """A few prepared ones are held back until any other statement or the commit, and then share a round trip."""
+        if isinstance(statement, Prepared) and len(rows) <= _MAX_HELD_BACK and all(map(_is_small, rows)):
+            self._unsent += [statement.bound(self.connection, values) for values in rows]
+            return
+        self.flush()
+        for some in batches(rows):
+            self.connection.execute(statement.statement if isinstance(statement, Prepared) else statement, some)
+
+    def flush(self) -> None:
+        unsent, self._unsent = self._unsent, []
+        if len(unsent) > 1 and self.backend.joins_statements:
+            texts, parameters = zip(*unsent, strict=True)
+            unsent = [("; ".join(texts), tuple(itertools.chain(*parameters)))]
+        for bound in unsent:
+            run_on_driver(self.connection, *bound)
 
     def _execute(self, statement: Statement, values: Mapping[str, Any]) -> tuple[list[Row], int]:
+        self.flush()
         if isinstance(statement, Prepared):
             if len(values.get("keys", ())) <= MAX_KEYS:
                 return statement.execute(self.connection, values)
             statement = statement.statement
         result = self.connection.execute(statement, values)
         return (list(map(tuple, result.all())), 0) if result.returns_rows else ([], result.rowcount)
+
+
+def _is_small(values: Mapping[str, Any]) -> bool:
+    """So that statements that are joined stay far below what MySQL takes in one packet."""
+    return all(len(value) < _MAX_HELD_TEXT for value in values.values() if isinstance(value, str))
 
 
 @functools.cache

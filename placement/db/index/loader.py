@@ -13,6 +13,7 @@ from placement.db.core.transaction import KEYS, Row, Transaction
 from placement.db.index import digests
 from placement.db.store.catalog import CLASSES, TRAITS, Vocabulary
 from placement.db.tables import aggregates, cordons, provider_aggregates, provider_traits, providers, stocks, trees
+from placement.db.tables import traits as trait_names
 from placement.model.inventory import Stock
 from placement.model.tree import Provider, Tree, shared
 
@@ -42,6 +43,7 @@ _WHOLE = _STOCKED.add_columns(
     sa.select(cordons.c.reason).where(cordons.c.root_id == providers.c.id).scalar_subquery(),
 )
 _RESTOCK, _READ = Prepared(_STOCKED), Prepared(_WHOLE)
+_FIRST_TRAITS = sa.select(trait_names.c.id, trait_names.c.name).order_by(trait_names.c.id).limit(1000)
 _ID, _ROOT, _STOCKS, _PARENT, _UUID, _NAME, _TRAITS, _AGGREGATES, _CORDON = range(9)
 
 
@@ -58,6 +60,8 @@ def load(tx: Transaction, versions: Sequence[Sequence[int]]) -> list[Tree]:
         fresh = {tree.root_id: tree for tree in restocked if tree.version == missing[tree.root_id]}
         if rest := missing.keys() - fresh.keys():
             rows = tx.rows_in(_READ, sorted(rest))
+            if not tx.memory.names.traits:  # so that each new sort of host does not cost a statement
+                tx.memory.names.traits.update(tx.rows(_FIRST_TRAITS))
             built = list(_build(tx, rows, tx.memory.names))
             if any(tree.version != missing[tree.root_id] for tree in built):
                 names = Names({}, {})  # a class may have been renamed, or another database restored

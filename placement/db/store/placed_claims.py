@@ -56,7 +56,8 @@ def insert(tx: Transaction, uuid: str, project_id: str, wish: Wish, planned: Pla
     """The consumer has been written."""
     details = wish._asdict() | {"apart": wish.apart and wish.apart._asdict(), "planned": planned._asdict()}
     apart = wish.apart and digest(project_id, wish.apart.key)
-    tx.run(_INSERT, consumer=uuid, consumer_uuid=uuid, apart=apart, details=orjson.dumps(details).decode())
+    row = {"consumer": uuid, "consumer_uuid": uuid, "apart": apart, "details": orjson.dumps(details).decode()}
+    tx.run_each(_INSERT, [row])
 
 
 def renew(tx: Transaction, uuid: str, ttl: int) -> int | None:

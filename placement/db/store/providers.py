@@ -140,7 +140,7 @@ def attach(tx: Transaction, records: Collection[ProviderRecord]) -> None:
 
 
 def advance_generations(tx: Transaction, ids: Iterable[int]) -> None:
-    tx.run_in(_ADVANCE, sorted(set(ids)))
+    tx.send_in(_ADVANCE, sorted(set(ids)))
 
 
 def delete(tx: Transaction, records: Collection[ProviderRecord]) -> None:
