@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from placement.engine.budget import GaveUp
 from placement.engine.overlay import Balance, Overlay, Take, allocations_of
-from placement.engine.placing.components import Component, Splitter, Way
+from placement.engine.placing.components import Component, Way
+from placement.engine.placing.cutting import Cutter
 from placement.engine.search.host_class import HostClass
 from placement.engine.search.problem import Assignment, members
 from placement.engine.search.search import Search, Viable
@@ -88,7 +89,7 @@ class Feasible(NamedTuple):
 
 
 def filter_hosts(search: Search, trees: Iterable[Tree], one_host_per_pool_in: DomainOf | None) -> Feasible:
-    splitter, found = Splitter(search.compiled, search.budget), Feasible([], [])
+    cutter, found = Cutter(search.compiled, search.budget), Feasible([], [])
     viable: list[Viable] = []
     for tree in trees:
         host_class, solutions = search.solve(tree)
@@ -103,7 +104,7 @@ def filter_hosts(search: Search, trees: Iterable[Tree], one_host_per_pool_in: Do
             continue
         host = Host(tree, host_class, (), solutions.first)
         try:
-            host.components = splitter.components(host_class)
+            host.components = cutter.components(host_class)
         except GaveUp:
             host = host.as_first_found(search)
         found.hosts.append(host)
