@@ -35,11 +35,10 @@ class Demand(NamedTuple):
 
 def demands_of(query: Query) -> dict[str, Demand]:
     grains: Counter[str] = Counter()
-    totals: Counter[str] = Counter()
+    totals = query.totals()
     for group in query.groups:
         for name, amount in group.resources:
             grains[name] = 1 if group.is_split else math.gcd(grains[name], amount)
-            totals[name] += amount
     return {name: Demand(grain, totals[name] // grain) for name, grain in grains.items()}
 
 

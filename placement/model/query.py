@@ -1,5 +1,6 @@
 """What a candidates query asks for."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, replace
 
@@ -114,6 +115,13 @@ class Query:
 
     def amounts(self) -> Iterator[tuple[str, int]]:
         return (asked for group in self.groups for asked in group.resources)
+
+    def totals(self) -> Counter[str]:
+        """By class, what all its groups ask for together."""
+        totals: Counter[str] = Counter()
+        for name, amount in self.amounts():
+            totals[name] += amount
+        return totals
 
     def anchors_at(self, tree: Tree) -> bool:
         if tree.cordon is not None and self.heeds_cordons:

@@ -1,6 +1,6 @@
 """Stored things other than trees, as the services hand them out and take them in."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -28,12 +28,20 @@ class Owner(NamedTuple):
     user_id: str
 
 
+Visible = Callable[[Owner], bool]
+"""Whether the caller may see what this owner has."""
+
+
 class Consumer(NamedTuple):
     uuid: str
     generation: int
     project_id: str
     user_id: str
     consumer_type: str | None
+
+    @property
+    def owner(self) -> Owner:
+        return Owner(self.project_id, self.user_id)
 
 
 class Allocation(NamedTuple):

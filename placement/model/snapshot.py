@@ -53,6 +53,11 @@ class Snapshot:
     def pools(self) -> Pools:
         return pools_in(sorted([tree for part in self.parts for tree in part.with_pools.values()], key=_ROOT_ID))
 
+    @property
+    def tree_count(self) -> int:
+        """Without the cost of putting them in order."""
+        return sum([len(part.trees) for part in self.parts])
+
     def tree(self, root_id: int) -> Tree | None:
         return self.parts[root_id % len(self.parts)].trees.get(root_id)
 

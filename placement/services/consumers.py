@@ -1,7 +1,7 @@
 """Who holds what, for people and programs that look after a fleet."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from placement.db.store import consumer_listing, consumers, labels, node_groups,
 from placement.db.store.consumer_states import amounts_by_consumer
 from placement.model.errors import BadQueryValue
 from placement.model.labels import Label
-from placement.model.records import Allocation, Allocations, Consumer, Owner
+from placement.model.records import Allocation, Allocations, Consumer, Visible
 from placement.model.times import milliseconds_of
 from placement.services import anchors
 from placement.services.labels import no_such_label
@@ -26,7 +26,7 @@ class Selection(NamedTuple):
     project_id: str | None = None
     consumer_type: str | None = None
     older_than: int | None = None
-    visible: Callable[[Owner], bool] | None = None
+    visible: Visible | None = None
     """None for a caller who sees everything."""
 
 
@@ -47,7 +47,7 @@ def page(tx: Transaction, selection: Selection) -> tuple[list[Listed], str | Non
     found = consumer_listing.page(tx, _filters(tx, selection, pool_ids), selection.marker, selection.limit + 1)
     marker = found[-2][0].uuid if len(found) > selection.limit else None
     visible = selection.visible or (lambda _: True)
-    found = [row for row in found[: selection.limit] if visible(Owner(row[0].project_id, row[0].user_id))]
+    found = [row for row in found[: selection.limit] if visible(row[0].owner)]
     uuids = {consumer.uuid for consumer, _ in found}
     every = sorted(consumers.allocations_of(tx, uuids), key=lambda one: (one.provider_id, one.class_id))
     held: defaultdict[str, list[Allocation]] = defaultdict(list)

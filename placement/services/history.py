@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 from placement.db.core.transaction import Transaction
@@ -11,7 +11,7 @@ from placement.db.history import publishing, reading, rows
 from placement.db.store import providers
 from placement.model.errors import NoSchema, PlacementError
 from placement.model.events import Change, Event, Facts
-from placement.model.records import Owner
+from placement.model.records import Owner, Visible
 
 _WRITES_BETWEEN_STEPS = 256
 _START = 0
@@ -35,7 +35,7 @@ class Selection(NamedTuple):
     consumer_uuid: str | None = None
     project_id: str | None = None
     kinds: Set[str] | None = None
-    visible: Callable[[Owner], bool] | None = None
+    visible: Visible | None = None
     """None for a caller who sees everything, also what has no owner."""
 
 
@@ -108,7 +108,7 @@ def _shown(change: Change, selection: Selection) -> Change | None:
     return seen if seen and (selection.kinds is None or seen.kind in selection.kinds) else None
 
 
-def _as_seen(change: Change, visible: Callable[[Owner], bool]) -> Change | None:
+def _as_seen(change: Change, visible: Visible) -> Change | None:
     """A consumer that passes to another project ends for the one, and begins for the other."""
 
     def seen(facts: Facts | None) -> Facts | None:

@@ -90,7 +90,7 @@ def set_label(tx: Transaction, uuid: str, label: Label | None) -> Aggregate:
     if label:
         for other, taken in labels.by_aggregate(tx).items():
             if taken == label:
-                raise DuplicateName(f"The label {label.key}={label.value} already names the aggregate {other}.")
+                raise DuplicateName(f"The label {format_label(*label)} already names the aggregate {other}.")
         if clash := labels.member_with_key(tx, aggregate_id, label.key):
             raise _two_values(clash[0], label, clash[1])
         labels.add(tx, [(aggregate_id, label)])
@@ -106,6 +106,6 @@ def check_one_value_per_key(provider_name: str, held: Iterable[Label]) -> None:
 
 def _two_values(provider_name: str, label: Label, other_value: str) -> LabelConflict:
     return LabelConflict(
-        f"The provider {provider_name} would have both {label.key}={other_value} and {label.key}={label.value}; "
-        "a provider has at most one value for a key."
+        f"The provider {provider_name} would have both {format_label(label.key, other_value)} "
+        f"and {format_label(*label)}; a provider has at most one value for a key."
     )

@@ -17,7 +17,7 @@ _SORTS = 16
 
 def all_open_hosts(board: Board) -> list[Tree] | None:
     """None if they are too many."""
-    if sum([len(part.trees) for part in board.snapshot.parts]) - len(board.closed) > 4 * WHOLE_FLEET:
+    if board.snapshot.tree_count - len(board.closed) > 4 * WHOLE_FLEET:
         return None
     hosts = [tree for tree in board.snapshot.trees if board.is_open(tree) and tree.cordon is None]
     return hosts if len(hosts) <= WHOLE_FLEET else None

@@ -22,9 +22,7 @@ class Request:
     amounts: Counter[str] = field(init=False)
 
     def __post_init__(self) -> None:
-        self.amounts = Counter()
-        for name, amount in self.query.amounts():
-            self.amounts[name] += amount
+        self.amounts = self.query.totals()
 
 
 @dataclass(eq=False, slots=True)

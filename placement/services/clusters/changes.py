@@ -1,7 +1,7 @@
 """Makes, shows and deletes clusters. A cluster is the groups of one project that have its name."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from placement.db.core.transaction import Transaction
 from placement.db.database import Database
@@ -11,7 +11,7 @@ from placement.engine.overlay import Overlay
 from placement.engine.placing.hosts import Booking
 from placement.model.errors import NotFound
 from placement.model.node_groups import GroupState
-from placement.model.records import Owner
+from placement.model.records import Visible
 from placement.model.snapshot import Snapshot
 from placement.services import claims
 from placement.services.clusters import planning
@@ -21,8 +21,6 @@ from placement.services.commit import Overtaken, Proposal, commit
 from placement.services.context import Context
 from placement.services.node_groups import changes, members
 from placement.services.node_groups.planning import GroupChange
-
-Visible = Callable[[Owner], bool]
 
 _MAX_SPARE_DOMAINS = 16
 

@@ -32,7 +32,7 @@ class Monitor:
 
     def figures(self, tx: Transaction) -> Figures:
         snapshot = snapshots.whole_fleet(tx)
-        is_within_cache_bound = any(part.trees for part in tx.memory.fleet.snapshot.parts)
+        is_within_cache_bound = tx.memory.fleet.snapshot.tree_count > 0
         room = self._room.at(snapshot, keep=is_within_cache_bound)
         ids = CLASSES.ids(tx, room.fleet)
         classes = sorted(ids, key=ids.__getitem__)

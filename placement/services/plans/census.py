@@ -39,7 +39,7 @@ class Census:
 
     def _read(self, hosts: Sequence[Tree]) -> None:
         """One pass over all allocations is quicker than asking for those of a good part of the fleet."""
-        is_much = len(hosts) * 4 > sum([len(part.trees) for part in self._snapshot.parts])
+        is_much = len(hosts) * 4 > self._snapshot.tree_count
         hosts = [host for host in self._snapshot.trees if host not in self._on] if is_much else hosts
         providers = {one.id: (host, one) for host in hosts for one in host.providers}
         held = consumers.holdings(self._tx, None if is_much else providers)

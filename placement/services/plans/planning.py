@@ -15,7 +15,7 @@ from placement.engine.moves.residents import Place, Request, Resident
 from placement.engine.moves.shapes import Keep
 from placement.engine.moves.surviving import Failures, Survival
 from placement.model.errors import BadQueryValue, Invalid, listed
-from placement.model.labels import Label
+from placement.model.labels import Label, format_label
 from placement.model.records import Consumer
 from placement.model.tree import Tree
 from placement.query.writing import query_string
@@ -151,7 +151,7 @@ def _labelled(world: World, label: Label) -> list[Tree]:
         raise BadQueryValue(no_such_label(label, world.snapshot.labels))
     if hosts := [tree for tree in world.snapshot.trees if values.of(tree) == label.value and not tree.root.is_pool]:
         return hosts
-    raise Invalid(f"No host has the label {label.key}={label.value}. A host's labels are its root's.")
+    raise Invalid(f"No host has the label {format_label(*label)}. A host's labels are its root's.")
 
 
 def _named(world: World, uuids: Sequence[str]) -> list[Tree]:

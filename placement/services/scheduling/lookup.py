@@ -1,17 +1,13 @@
 """Shows, renews and releases claims. Those that the caller may not see do not exist."""
 
-from collections.abc import Callable
-
 from placement.db.core.transaction import Transaction
 from placement.db.store import consumer_states, consumers, placed_claims, providers
 from placement.model.claims import ClaimState, StoredClaim
 from placement.model.errors import NotFound
-from placement.model.records import Consumer, Owner
+from placement.model.records import Consumer, Visible
 from placement.services import claims
 from placement.services.context import Context
 from placement.services.locating import Locator
-
-Visible = Callable[[Owner], bool]
 
 
 def show(tx: Transaction, context: Context, uuid: str, visible: Visible) -> ClaimState:
@@ -22,7 +18,7 @@ def show(tx: Transaction, context: Context, uuid: str, visible: Visible) -> Clai
     now = locator.now(uuid, stored.wish.request)
     named = {now.root_uuid, *now.allocations, *(one for served in now.mappings.values() for one in served)}
     names = {uuid: record.name for uuid, record in providers.by_uuid(tx, named).items()}
-    return ClaimState(stored, _owner(consumer), consumer.consumer_type, now, names)
+    return ClaimState(stored, consumer.owner, consumer.consumer_type, now, names)
 
 
 def renew(tx: Transaction, context: Context, uuid: str, visible: Visible, ttl: int) -> ClaimState:
@@ -42,13 +38,9 @@ def release(tx: Transaction, uuid: str, visible: Visible) -> None:
 
 def _find(tx: Transaction, uuid: str, visible: Visible) -> tuple[StoredClaim, Consumer]:
     stored, consumer = placed_claims.find(tx, uuid), consumers.by_uuid(tx, [uuid]).get(uuid)
-    if not (stored and consumer and visible(_owner(consumer))):
+    if not (stored and consumer and visible(consumer.owner)):
         raise _no_such_claim(uuid)
     return stored, consumer
-
-
-def _owner(consumer: Consumer) -> Owner:
-    return Owner(consumer.project_id, consumer.user_id)
 
 
 def _no_such_claim(uuid: str) -> NotFound:

@@ -62,9 +62,7 @@ class LeastStranded(MostAllocated):
             for name, total in capacity.items()
             if holders[name] < hosts
         }
-        self._asked: defaultdict[str, int] = defaultdict(int)
-        for name, amount in query.amounts():
-            self._asked[name] += amount
+        self._asked = query.totals()
         self._footprints: dict[Block, Footprint] = {}
         self._by_provider: tuple[tuple[Host, int], list[float]] | None = None
 
