@@ -65,6 +65,14 @@ def constraints_of(query: Query) -> Iterator[Constraint]:
         yield Constraint("group_policy", UNSUFFIXED, ("isolate",))
 
 
+def amounts_by_class(constraints: Iterable[Constraint]) -> dict[str, list[Constraint]]:
+    found = defaultdict(list)
+    for one in constraints:
+        if one.key == "resources":
+            found[one.names[0]].append(one)
+    return found
+
+
 def _clauses(key: Key, suffix: str, requirement: Requirement) -> Iterator[Constraint]:
     yield from (Constraint(key, suffix, tuple(sorted(clause))) for clause in requirement.clauses)
     yield from (Constraint(key, suffix, (name,), forbids=True) for name in sorted(requirement.forbidden))

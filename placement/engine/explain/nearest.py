@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from placement.engine.budget import GaveUp
 from placement.engine.explain import reasons
-from placement.engine.explain.constraints import NOT_CORDONED, Constraint
+from placement.engine.explain.constraints import NOT_CORDONED, Constraint, amounts_by_class
 from placement.engine.explain.survey import Survey, TreeClass
 from placement.model.tree import Provider, Tree
 
@@ -23,7 +23,7 @@ class Near(NamedTuple):
 
 def nearest(survey: Survey, roomy: Set[Tree], conflict: Sequence[Constraint], stated: reasons.Stated) -> list[Near]:
     """`roomy` are the trees that would fit if they were empty. `conflict` holds for all trees, if one is known."""
-    classes = {one.names[0] for one in survey.constraints if one.key == "resources"}
+    classes = set(amounts_by_class(survey.constraints))
     tiers: defaultdict[tuple[bool, int, bool, int], list[tuple[TreeClass, Tree]]] = defaultdict(list)
     for tree_class in survey.tree_classes:
         if tree_class.viable is False:
@@ -41,10 +41,7 @@ def nearest(survey: Survey, roomy: Set[Tree], conflict: Sequence[Constraint], st
 
 
 def _closest(survey: Survey, entries: Sequence[tuple[TreeClass, Tree]], count: int) -> list[tuple[TreeClass, Tree]]:
-    amounts: defaultdict[str, list[Constraint]] = defaultdict(list)
-    for one in survey.constraints:
-        if one.key == "resources":
-            amounts[one.names[0]].append(one)
+    amounts = amounts_by_class(survey.constraints)
     asked = [
         (name, max(one.amount / one.can_split for one in some), sum(one.amount for one in some))
         for name, some in amounts.items()

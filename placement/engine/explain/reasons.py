@@ -7,7 +7,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from placement.engine.explain.constraints import Constraint
+from placement.engine.explain.constraints import Constraint, amounts_by_class
 from placement.engine.explain.survey import Survey
 from placement.engine.search.compiled import CompiledQuery
 from placement.engine.search.problem import Problem, members
@@ -28,7 +28,7 @@ Stated = Callable[[Sequence[Provider]], Mapping[tuple[int, str], Inventory]]
 def short_in_all(constraints: Sequence[Constraint], reach: Sequence[Provider]) -> dict[Constraint, str]:
     """The amounts of each class that several groups ask more of than is free, each with the sentence for its class."""
     found: dict[Constraint, str] = {}
-    for name, asked in _by_class(constraints).items():
+    for name, asked in amounts_by_class(constraints).items():
         holders = [one for one in reach if name in one.stocks]
         total, free = sum(one.amount for one in asked), sum(one.stocks[name].free for one in holders)
         if len(asked) > 1 and total > free:
@@ -40,7 +40,7 @@ def short_in_all(constraints: Sequence[Constraint], reach: Sequence[Provider]) -
 
 def reserved(constraints: Sequence[Constraint], reach: Sequence[Provider], stated: Stated) -> Iterator[str]:
     """The inventories that are too small for what is asked only because of what they reserve."""
-    by_class = _by_class(constraints)
+    by_class = amounts_by_class(constraints)
     inventories = stated(reach) if by_class else {}
     for name, asked in by_class.items():
         amounts = {sum(one.amount for one in asked), *(one.amount for one in asked)}
@@ -57,14 +57,6 @@ def reserved(constraints: Sequence[Constraint], reach: Sequence[Provider], state
 def _reserves_too_much(inventory: Inventory, amounts: Iterable[int]) -> bool:
     whole = inventory._replace(reserved=0).capacity
     return inventory.reserved >= inventory.total or any(inventory.capacity < amount <= whole for amount in amounts)
-
-
-def _by_class(constraints: Sequence[Constraint]) -> dict[str, list[Constraint]]:
-    found = defaultdict(list)
-    for one in constraints:
-        if one.key == "resources":
-            found[one.names[0]].append(one)
-    return found
 
 
 def alone(constraint: Constraint, reach: Sequence[Provider]) -> Iterator[str]:

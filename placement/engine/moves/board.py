@@ -40,8 +40,11 @@ class Books:
         return self._counts[tie]
 
     def objector(self, resident: Resident, target: Tree) -> Tie | None:
-        for tie in resident.ties if resident.host else ():
-            if resident.host and not tie.allows(self.counts(tie), tie.domain_of(resident.host), tie.domain_of(target)):
+        """The first of its ties that forbids the move."""
+        if resident.host is None:
+            return None
+        for tie in resident.ties:
+            if not tie.allows(self.counts(tie), tie.domain_of(resident.host), tie.domain_of(target)):
                 return tie
         return None
 

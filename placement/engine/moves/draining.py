@@ -2,14 +2,13 @@
 
 import itertools
 import random
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from placement.engine.moves import neighbourhoods
 from placement.engine.moves.board import Board
 from placement.engine.moves.program import Bounds, Scope, rearrange
-from placement.engine.moves.residents import Resident, ResidentsOn
+from placement.engine.moves.residents import Resident, ResidentsOn, own_amounts
 from placement.model.tree import Tree
 
 _AT_A_TIME = 6
@@ -28,7 +27,7 @@ class Drained(NamedTuple):
 
 
 def drain(board: Board, movers: Sequence[Resident], residents_on: ResidentsOn | None) -> Drained:
-    """Others make way only if there is a way to find them."""
+    """Without `residents_on`, nobody but the movers is moved."""
     movers = sorted(movers, key=board.size, reverse=True)
     free = [one for one in movers if not one.pinned]
     if not (stuck := _move_directly(board, free)):
@@ -61,13 +60,10 @@ def is_hopeless(board: Board, resident: Resident) -> bool:
 
 
 def exceeds_the_fleet(board: Board, movers: Sequence[Resident]) -> bool:
-    asked: Counter[str] = Counter()
-    for one in movers:
-        for _, name, amount in one.own:
-            asked[name] += amount
+    asked = own_amounts(movers)
     for provider in (one for host in board.closed for one in host.providers):
         asked.update({name: stock.free for name, stock in provider.stocks.items() if name in asked})
-    return any(amount > board.rooms.free(name) * (1 + 1e-12) for name, amount in asked.items())
+    return board.rooms.fleet_lacks(asked)
 
 
 def _move_directly(board: Board, movers: Sequence[Resident]) -> list[Resident]:

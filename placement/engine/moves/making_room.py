@@ -13,7 +13,7 @@ from placement.engine.moves import neighbourhoods
 from placement.engine.moves.board import Board
 from placement.engine.moves.draining import is_hopeless
 from placement.engine.moves.program import Bounds, Scope, rearrange
-from placement.engine.moves.residents import Place, Resident, ResidentsOn
+from placement.engine.moves.residents import Place, Resident, ResidentsOn, own_amounts
 from placement.model.tree import Tree
 
 _NEAREST = 64
@@ -76,7 +76,7 @@ class _RoomSearch:
             host: self._departures(host, [one for one in some if not one.pinned]) for host, some in by_host.items()
         }
         at_least = min(fewest.values(), default=math.inf)
-        if at_least == math.inf or self._exceeds_the_fleet():
+        if at_least == math.inf or self._board.rooms.fleet_lacks(self._newcomer.request.amounts):
             return 0, not self._board.budget.exhausted
         if self._cost[1] > at_least and self._everywhere:
             bounds = self._try(Scope([self._newcomer], self._everywhere, self._everyone()), thoroughly=True)
@@ -181,23 +181,11 @@ class _RoomSearch:
         )
         for provider in host.providers:
             lacking.subtract({name: stock.free for name, stock in provider.stocks.items() if name in lacking})
-        for one in gone:
-            lacking.subtract(_held(one))
-        fewest, held = 1, list(map(_held, residents))
+        lacking.subtract(own_amounts(gone))
+        fewest, held = 1, [own_amounts([one]) for one in residents]
         for name, amount in (+lacking).items():
             freed = list(itertools.accumulate(sorted([one[name] for one in held], reverse=True)))
             if not freed or freed[-1] < amount:
                 return math.inf
             fewest = max(fewest, 1 + bisect_left(freed, amount))
         return fewest
-
-    def _exceeds_the_fleet(self) -> bool:
-        amounts = self._newcomer.request.amounts
-        return any(amount > self._board.rooms.free(name) * (1 + 1e-12) for name, amount in amounts.items())
-
-
-def _held(resident: Resident) -> Counter[str]:
-    held: Counter[str] = Counter()
-    for _, name, amount in resident.own:
-        held[name] += amount
-    return held

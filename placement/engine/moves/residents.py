@@ -1,7 +1,7 @@
 """Consumers as a plan sees them."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -42,6 +42,10 @@ class Resident:
         """Equal for residents that could take each other's place."""
         return self.request, keys_of(self.pooled), self.ties
 
+    @property
+    def holds_only_pools(self) -> bool:
+        return bool(self.pooled) and not self.own
+
 
 class Place(NamedTuple):
     """Where a resident would go, with all that it would hold."""
@@ -53,6 +57,15 @@ class Place(NamedTuple):
 
 ResidentsOn = Callable[[Sequence[Tree]], list[Resident]]
 """A consumer is always the same object."""
+
+
+def own_amounts(residents: Iterable[Resident]) -> Counter[str]:
+    """By class, what they hold of their hosts, and not of pools."""
+    held: Counter[str] = Counter()
+    for resident in residents:
+        for _, name, amount in resident.own:
+            held[name] += amount
+    return held
 
 
 def keys_of(takes: Sequence[Take]) -> frozenset[tuple[int, str, int]]:

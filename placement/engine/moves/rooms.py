@@ -15,10 +15,12 @@ from placement.engine.search.compiled import CompiledQuery
 from placement.model.tree import Tree
 
 _FOOTPRINTS = 4096
+_ROUNDING_MARGIN = 1 + 1e-12
+"""The columns are floats, and a sum that was rounded down must not prove anything impossible."""
 
 
 class Rooms:
-    """Each method gives hosts that may have room, as a footprint judges it."""
+    """The hosts that it gives may have room, as a footprint judges it."""
 
     def __init__(self, outlook: Outlook, overlay: Overlay) -> None:
         self._outlook, self._overlay = outlook, overlay
@@ -51,8 +53,11 @@ class Rooms:
         """Those that would have room if they were empty, the roomiest now first."""
         return self._by_room_now(request, self._emptied)
 
-    def free(self, name: str) -> float:
-        """In the whole fleet, before any move."""
+    def fleet_lacks(self, amounts: Mapping[str, int]) -> bool:
+        """Whether the whole fleet, before any move, has less of some class free."""
+        return any(amount > self._free_in_fleet(name) * _ROUNDING_MARGIN for name, amount in amounts.items())
+
+    def _free_in_fleet(self, name: str) -> float:
         return float(sum(rows.free[one.stocks_of.get(name, [])].clip(0).sum() for one, rows in self._at_first.items()))
 
     def _by_room_now(self, request: Request, rows: Mapping[Block, Rows]) -> Iterator[Tree]:

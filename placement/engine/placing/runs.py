@@ -35,7 +35,7 @@ def book_runs(component: Component, balances: Sequence[Balance], most: int, prov
     if not most:
         return []
     if component.spares_pools:
-        return _sparing_pools(component, balances, most)
+        return _book_each_to_the_full(lambda: component.way_sparing_pools(balances), balances, most)
     if not component.alike:
         many_pools = component.all_ways is None and len(component.shared_providers) > MANY_PROVIDERS
         book = book_tightest if many_pools and not component.private_providers else _least_pressing_first
@@ -48,12 +48,7 @@ def book_runs(component: Component, balances: Sequence[Balance], most: int, prov
 
 def book_tightest(component: Component, balances: Sequence[Balance], most: int) -> Runs:
     """Repeats the tightest fit while it fits, and then the next. It suits amounts that differ."""
-    runs: Runs = []
-    while most and (way := _next_way(component.ways_in_order(balances), runs)):
-        way.book(balances, times := way.times(balances, most))
-        runs.append((way, times))
-        most -= times
-    return runs
+    return _book_each_to_the_full(lambda: next(component.ways_in_order(balances), None), balances, most)
 
 
 def book_within_bound(component: Component, balances: Sequence[Balance], most: int, bound: Callable[[], int]) -> Runs:
@@ -96,9 +91,9 @@ def book_fair_shares(component: Component, balances: Sequence[Balance], most: in
     return runs
 
 
-def _sparing_pools(component: Component, balances: Sequence[Balance], most: int) -> Runs:
+def _book_each_to_the_full(find_way: Callable[[], Way | None], balances: Sequence[Balance], most: int) -> Runs:
     runs: Runs = []
-    ways = iter(lambda: component.way_sparing_pools(balances), None)
+    ways = iter(find_way, None)
     while most and (way := _next_way(ways, runs)):
         times = way.times(balances, most)
         way.book(balances, times)

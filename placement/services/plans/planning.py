@@ -67,7 +67,7 @@ def drain(tx: Transaction, context: Context, terms: Terms, hosts: Sequence[str] 
     world, census, board = _setting(tx, context, terms)
     board.closed = closed = set(_labelled(world, hosts) if isinstance(hosts, Label) else _named(world, hosts))
     movers = census.residents_on(sorted(closed, key=lambda host: host.root_id))
-    drained = draining.drain(board, [one for one in movers if one.own or not one.pooled], census.residents_on)
+    drained = draining.drain(board, [one for one in movers if not one.holds_only_pools], census.residents_on)
     reasons, steps = Reasons(board), board.in_order()
     verdict: Verdict = "complete" if not drained.stuck else "impossible" if drained.is_impossible else "gave_up"
     notes = [_GAVE_UP] * (verdict == "gave_up" and not all(one.pinned for one in drained.stuck))
@@ -119,7 +119,7 @@ def survive(tx: Transaction, context: Context, terms: Terms, key: str | None) ->
     census.residents_on(hosts)
     failures, domains = Failures(board), []
     for name in sorted(filter(None, by_name)):
-        residents = [one for one in census.residents_on(by_name[name]) if one.own or not one.pooled]
+        residents = [one for one in census.residents_on(by_name[name]) if not one.holds_only_pools]
         domains.append(Domain(name, len(residents), failures.of(by_name[name], residents)))
     stuck = [resident for domain in domains for resident, _ in domain.survival.stuck]
     return Survivals(domains, _consumers(tx, stuck), [*notes, *_about_pools_in(hosts)])
