@@ -38,10 +38,8 @@ def capacity(
     """With `value_of`, the count is also broken down by each anchor's value."""
     placer = Placer(query, Overlay(snapshot), budget)
     filling = placer.fill()
-    packings, doubts = (
-        filling.packings,
-        {tree: placer.sum_bound(tree, its_class).claims for tree, its_class in placer.undecided},
-    )
+    packings = filling.packings
+    doubts = {tree: placer.sum_bound(tree, its_class).claims for tree, its_class in placer.undecided}
     at_most = sum(bound.claims for _, bound in filling.rivals) + sum(doubts.values())
 
     by: dict[str, Count] = {}

@@ -22,7 +22,7 @@ LOG = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 _SPARES = (0, *(4 * 2**doublings for doublings in range(11)))
-"""For each round."""
+"""For each attempt, how many more claims the locked runners-up should have room for."""
 _PLACED_PER_SECOND = 200
 """On a slow and busy machine."""
 

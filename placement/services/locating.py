@@ -39,7 +39,7 @@ class Locator:
         self._parse, self._budget = functools.cache(functools.partial(context.parse, tx)), context.budget
 
     def hosts(self, consumer: str) -> list[ProviderRecord]:
-        """The roots of the trees that give it something unshared, its own host first. None if it holds nothing.
+        """The roots of the trees that give it something unshared, its own host first. Empty if it holds nothing.
 
         With pools alone, the one that it was placed through.
         """

@@ -79,9 +79,8 @@ class Survey:
 
     def count_alone(self) -> list[int]:
         """For each constraint, the trees known to meet it. Fills in each tree class's `unmet`."""
-        counts = [sum(len(tree_class.trees) for tree_class in self.tree_classes if tree_class.viable)] * len(
-            self.constraints
-        )
+        viable = sum(len(tree_class.trees) for tree_class in self.tree_classes if tree_class.viable)
+        counts = [viable] * len(self.constraints)
         with contextlib.suppress(GaveUp):
             for at, constraint in enumerate(self.constraints if self.doubtful else ()):
                 subquery = self.subquery([constraint])

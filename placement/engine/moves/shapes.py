@@ -93,9 +93,8 @@ class Requests:
     def _request(self, query: Query, host: Tree, is_shape: bool, within: Label | None = None) -> Request:
         aggregates = {uuid: self._labels[uuid] for uuid in self._kept_aggregates(host)}
         if within:  # if the label is gone, its text stands for an aggregate that no host is in
-            aggregates[next((uuid for uuid, one in self._labels.items() if one == within), format_label(*within))] = (
-                within
-            )
+            domain = next((uuid for uuid, one in self._labels.items() if one == within), format_label(*within))
+            aggregates[domain] = within
         query = replace(
             query,
             root_traits=query.root_traits.joined(_all_of(self._keep.traits & host.root.traits)),

@@ -47,9 +47,8 @@ class Failures:
             hosts = self._roomiest[request] = list(itertools.islice(board.rooms.at_first(request), _REMEMBERED))
             if len(hosts) < _REMEMBERED:
                 self._is_all.add(request)
-        if (
-            moved := board.move_to_first(resident, self._roomiest[request], carefully=False)
-        ) or request in self._is_all:
+        moved = board.move_to_first(resident, self._roomiest[request], carefully=False)
+        if moved or request in self._is_all:
             return moved
         roomiest = (host for host in board.rooms.roomiest(request) if host not in board.closed)
         self._roomiest[request] = list(itertools.islice(roomiest, _REMEMBERED))

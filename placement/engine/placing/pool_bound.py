@@ -59,11 +59,8 @@ class PoolBound:
 
     def _own_grains(self, packing: Packing, name: str) -> int:
         """What a host could use of a class without any pool."""
-        (grain, grains), host_class, providers = (
-            self._demands[name],
-            packing.host.host_class,
-            packing.host.tree.providers,
-        )
+        grain, grains = self._demands[name]
+        host_class, providers = packing.host.host_class, packing.host.tree.providers
         own = [
             at for at, one in host_class.stocks[: host_class.own_stocks] if one == name and at not in host_class.sharing
         ]

@@ -24,7 +24,7 @@ from placement.services.node_groups.planning import GroupChange
 from placement.services.node_groups.shortfall import Shortfall
 
 _SOLVER_BUDGETS = 10
-"""All domains share so many."""
+"""The exact solver gets so many times the budget of a query, for all domains together."""
 
 
 class ClusterDraft(NamedTuple):

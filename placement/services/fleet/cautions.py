@@ -1,4 +1,4 @@
-"""What a plan does that is allowed, but is likely a slip."""
+"""What a document does that is allowed, but is likely a slip."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping

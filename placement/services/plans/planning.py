@@ -104,10 +104,8 @@ def make_room(tx: Transaction, context: Context, terms: Terms, request: str, evi
 
 def survive(tx: Transaction, context: Context, terms: Terms, key: str | None) -> Survivals:
     world, census, board = _setting(tx, context, terms)
-    hosts, label = (
-        [tree for tree in world.snapshot.trees if not tree.root.is_pool],
-        HostLabel(world.snapshot.labels, key),
-    )
+    hosts = [tree for tree in world.snapshot.trees if not tree.root.is_pool]
+    label = HostLabel(world.snapshot.labels, key)
     if key and not label.values:
         raise BadQueryValue(label.unknown())
     by_name: defaultdict[str | None, list[Tree]] = defaultdict(list)

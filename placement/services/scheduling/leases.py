@@ -18,14 +18,14 @@ from placement.services import claims
 LOG = logging.getLogger(__name__)
 
 _SECONDS = 1.5
-"""A look holds for so long. The promise is two."""
+"""The time between looks, which keeps a claim from outliving its lease by two seconds."""
 
 _ended = weakref.WeakKeyDictionary[Database, int]()
 _counting = threading.Lock()
 
 
 class Expiry:
-    """A database's upkeep."""
+    """Ends the leases that are due. As `Database.upkeep`, it is called before each transaction."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
