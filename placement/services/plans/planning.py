@@ -15,7 +15,7 @@ from placement.engine.moves.residents import Place, Request, Resident
 from placement.engine.moves.shapes import Keep
 from placement.engine.moves.surviving import Failures, Survival
 from placement.model.errors import BadQueryValue, Invalid, listed
-from placement.model.labels import Label
+from placement.model.labels import Label, format_label
 from placement.model.records import Consumer
 from placement.model.tree import Tree
 from placement.query.writing import query_string
@@ -67,7 +67,7 @@ def drain(tx: Transaction, context: Context, terms: Terms, hosts: Sequence[str] 
     world, census, board = _setting(tx, context, terms)
     board.closed = closed = set(_labelled(world, hosts) if isinstance(hosts, Label) else _named(world, hosts))
     movers = census.residents_on(sorted(closed, key=lambda host: host.root_id))
-    drained = draining.drain(board, [one for one in movers if one.own or not one.pooled], census.residents_on)
+    drained = draining.drain(board, [one for one in movers if not one.holds_only_pools], census.residents_on)
     reasons, steps = Reasons(board), board.in_order()
     verdict: Verdict = "complete" if not drained.stuck else "impossible" if drained.is_impossible else "gave_up"
     notes = [_GAVE_UP] * (verdict == "gave_up" and not all(one.pinned for one in drained.stuck))
@@ -104,10 +104,8 @@ def make_room(tx: Transaction, context: Context, terms: Terms, request: str, evi
 
 def survive(tx: Transaction, context: Context, terms: Terms, key: str | None) -> Survivals:
     world, census, board = _setting(tx, context, terms)
-    hosts, label = (
-        [tree for tree in world.snapshot.trees if not tree.root.is_pool],
-        HostLabel(world.snapshot.labels, key),
-    )
+    hosts = [tree for tree in world.snapshot.trees if not tree.root.is_pool]
+    label = HostLabel(world.snapshot.labels, key)
     if key and not label.values:
         raise BadQueryValue(label.unknown())
     by_name: defaultdict[str | None, list[Tree]] = defaultdict(list)
@@ -119,7 +117,7 @@ def survive(tx: Transaction, context: Context, terms: Terms, key: str | None) ->
     census.residents_on(hosts)
     failures, domains = Failures(board), []
     for name in sorted(filter(None, by_name)):
-        residents = [one for one in census.residents_on(by_name[name]) if one.own or not one.pooled]
+        residents = [one for one in census.residents_on(by_name[name]) if not one.holds_only_pools]
         domains.append(Domain(name, len(residents), failures.of(by_name[name], residents)))
     stuck = [resident for domain in domains for resident, _ in domain.survival.stuck]
     return Survivals(domains, _consumers(tx, stuck), [*notes, *_about_pools_in(hosts)])
@@ -151,7 +149,7 @@ def _labelled(world: World, label: Label) -> list[Tree]:
         raise BadQueryValue(no_such_label(label, world.snapshot.labels))
     if hosts := [tree for tree in world.snapshot.trees if values.of(tree) == label.value and not tree.root.is_pool]:
         return hosts
-    raise Invalid(f"No host has the label {label.key}={label.value}. A host's labels are its root's.")
+    raise Invalid(f"No host has the label {format_label(*label)}. A host's labels are its root's.")
 
 
 def _named(world: World, uuids: Sequence[str]) -> list[Tree]:
