@@ -72,15 +72,16 @@ def facts(values: Mapping[str, object], style: str = "") -> None:
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Aligned on a terminal; when piped, one whole line for each row, with tabs between cells."""
+    heading, *body = ([printable_on(sys.stdout, str(cell)) for cell in row] for row in (headers, *rows))
     if not sys.stdout.isatty():
-        for row in (headers, *rows):
-            print("\t".join(printable(str(cell)) for cell in row))
+        for cells in heading, *body:
+            print("\t".join(cells))
         return
     from rich.table import Column, Table
 
-    grid = Table(*(Column(styled(header), overflow="fold") for header in headers), box=None, pad_edge=False)
-    for row in rows:
-        grid.add_row(*(styled(str(cell)) for cell in row))
+    grid = Table(*(Column(styled(header), overflow="fold") for header in heading), box=None, pad_edge=False)
+    for cells in body:
+        grid.add_row(*map(styled, cells))
     console().print(grid)
 
 
