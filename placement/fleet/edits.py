@@ -4,16 +4,16 @@ from collections.abc import Callable
 from typing import Any
 
 from placement.fleet import schema
+from placement.fleet.checking import SchemaPart, keys_of
 from placement.fleet.fields import FieldReader, read_uuid
 from placement.fleet.limits import DocumentLimits
 from placement.fleet.nested import Entry, ListReader, counted_entry, read_pattern
 from placement.fleet.patterns import NamePattern
-from placement.fleet.schema import SchemaPart
 from placement.fleet.yaml_text import place_of
 from placement.model.provider_edit import ProviderEdit, Removals
 from placement.model.provider_spec import Place
 
-_REMOVAL_KEYS = SchemaPart(schema.keys_of(schema.REMOVALS))
+_REMOVAL_KEYS = SchemaPart(keys_of(schema.REMOVALS))
 _NO_NAME = NamePattern("", "")
 
 

@@ -3,11 +3,11 @@
 from typing import Any
 
 from placement.fleet import schema
+from placement.fleet.checking import MAPPING, SchemaPart, keys_of
 from placement.fleet.edits import EditReader
 from placement.fleet.fields import FieldReader, at, read_uuid
 from placement.fleet.limits import DocumentLimits
 from placement.fleet.nested import Entry, ListReader, counted_entry, read_pattern
-from placement.fleet.schema import SchemaPart
 from placement.fleet.yaml_text import place_of
 from placement.model.labels import parse_label
 from placement.model.provider_edit import ProviderEdit
@@ -15,9 +15,8 @@ from placement.model.provider_spec import Place, ProviderSpec, State
 
 PRESENT_UNDER_ABSENT = "A provider cannot be present under one that is absent."
 
-_DOCUMENT_KEYS = SchemaPart(schema.keys_of(schema.DOCUMENT))
+_DOCUMENT_KEYS = SchemaPart(keys_of(schema.DOCUMENT))
 _STATE = SchemaPart(schema.STATE)
-_MAPPING = SchemaPart(schema.MAPPING)
 
 
 class EntryReader:
@@ -43,7 +42,7 @@ class EntryReader:
         self.edits += self._edit_reader.document(document, place)
 
     def _label_uuids(self, given: Any, outer: Place) -> None:
-        _MAPPING.check(given, outer)
+        MAPPING.check(given, outer)
         for label in given:
             place = place_of(given, label, outer)
             at(place, parse_label, label)

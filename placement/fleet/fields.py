@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeVar
 
 from placement.fleet import schema as fleet_schema
-from placement.fleet.schema import SchemaPart
+from placement.fleet.checking import LIST, MAPPING, TEXT, SchemaPart, keys_of
 from placement.fleet.yaml_text import place_of
 from placement.model import labels, names, schema
 from placement.model.errors import Invalid, did_you_mean
@@ -15,12 +15,9 @@ from placement.model.provider_spec import Place
 
 T = TypeVar("T")
 
-_TEXT = SchemaPart(schema.TEXT)
 _UUID = SchemaPart(schema.UUID)
 _NAME = SchemaPart(schema.NAME)
-_LIST = SchemaPart(fleet_schema.LIST)
-_MAPPING = SchemaPart(fleet_schema.MAPPING)
-_INVENTORY_KEYS = SchemaPart(fleet_schema.keys_of(fleet_schema.INVENTORY_FIELDS))
+_INVENTORY_KEYS = SchemaPart(keys_of(fleet_schema.INVENTORY_FIELDS))
 _INVENTORY_FIELDS = {field: SchemaPart(part) for field, part in FIELD_SCHEMAS.items()}
 
 # An amount may end in .0, but 1.000 could be one or a thousand.
@@ -63,18 +60,18 @@ class FieldReader:
         return value
 
     def labels(self, value: Any, place: Place) -> Mapping[str, str]:
-        _MAPPING.check(value, place)
+        MAPPING.check(value, place)
         return {
             at(place_of(value, key, place), labels.check_key, key): self.once(_label_value, value, key, place)
             for key in value
         }
 
     def aggregates(self, value: Any, place: Place) -> frozenset[str]:
-        _LIST.check(value, place)
+        LIST.check(value, place)
         return frozenset(self.once(read_uuid, value, index, place) for index in range(len(value)))
 
     def traits(self, value: Any, place: Place) -> frozenset[str]:
-        _LIST.check(value, place)
+        LIST.check(value, place)
         return frozenset(
             item if type(item) is str and item in names.STANDARD_TRAITS else self.once(_trait, value, index, place)
             for index, item in enumerate(value)
@@ -87,15 +84,15 @@ class FieldReader:
         return self._by_class(inventory_fields, value, place)
 
     def label_keys(self, value: Any, place: Place) -> frozenset[str]:
-        _LIST.check(value, place)
+        LIST.check(value, place)
         return frozenset(self.once(_label_key, value, index, place) for index in range(len(value)))
 
     def resource_classes(self, value: Any, place: Place) -> frozenset[str]:
-        _LIST.check(value, place)
+        LIST.check(value, place)
         return frozenset(self.once(_resource_class, value, index, place) for index in range(len(value)))
 
     def _by_class(self, read: Callable[[Any, Place], T], value: Any, place: Place) -> Mapping[str, T]:
-        _MAPPING.check(value, place)
+        MAPPING.check(value, place)
         for name in value:
             if name not in names.STANDARD_CLASSES:
                 _resource_class(name, place_of(value, name, place))
@@ -103,14 +100,14 @@ class FieldReader:
 
 
 def _label_key(value: Any, place: Place) -> str:
-    _TEXT.check(text := as_text(value), place)
+    TEXT.check(text := as_text(value), place)
     if "=" in text:
         raise place.error(f"A label is removed by its key alone: write {text.partition('=')[0][:80]!r}.")
     return at(place, labels.check_key, text)
 
 
 def _label_value(value: Any, place: Place) -> str:
-    _TEXT.check(text := as_text(value), place)
+    TEXT.check(text := as_text(value), place)
     return at(place, labels.check_value, text)
 
 
@@ -123,7 +120,7 @@ def _resource_class(value: Any, place: Place) -> str:
 
 
 def read_name(name: Any, place: Place, kind: str, standard: Collection[str]) -> str:
-    _TEXT.check(name, place)
+    TEXT.check(name, place)
     if name not in standard and not (names.is_custom(name) and name != "CUSTOM_"):
         hint = did_you_mean(name[:80].upper(), standard) or " Names of your own start with CUSTOM_."
         raise place.error(f"Unknown {kind} {name[:80]!r}.{hint}")

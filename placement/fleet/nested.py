@@ -4,10 +4,10 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from placement.fleet import schema
+from placement.fleet.checking import LIST, SchemaPart, keys_of
 from placement.fleet.fields import as_text, at
 from placement.fleet.limits import DocumentLimits
 from placement.fleet.patterns import PARENT, NamePattern, parse_pattern
-from placement.fleet.schema import SchemaPart
 from placement.fleet.yaml_text import place_of
 from placement.model.errors import PastLimit
 from placement.model.provider_edit import ProviderEdit
@@ -17,7 +17,6 @@ from placement.model.schema import Schema
 Spec = TypeVar("Spec", ProviderSpec, ProviderEdit)
 
 _NAME_PATTERN = SchemaPart(schema.NAME_PATTERN)
-_LIST = SchemaPart(schema.LIST)
 
 
 class Entry(NamedTuple, Generic[Spec]):
@@ -42,7 +41,7 @@ class ListReader(Generic[Spec]):
     """Reads lists of mappings with the keys of `shape`, each by `read(item, place, depth, *inherited)`."""
 
     def __init__(self, shape: Schema, read: Callable[..., Entry[Spec]], limits: DocumentLimits) -> None:
-        self._keys = SchemaPart(schema.keys_of(shape))
+        self._keys = SchemaPart(keys_of(shape))
         self._read: Callable[..., Entry[Spec]] = read
         self._limits = limits
         self._valid_keys: set[tuple[str, ...]] = set()
@@ -54,7 +53,7 @@ class ListReader(Generic[Spec]):
             return []
         items, place = owner[key], place_of(owner, key, outer)
         if not isinstance(items, list):
-            _LIST.check(items, place)
+            LIST.check(items, place)
         if items and depth > self._limits.max_depth:
             raise place._replace(path=place.path.partition(".")[0]).error(self._limits.too_deep, PastLimit)
         entries = []

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from placement.fleet import schema as fleet_schema
+from placement.fleet.checking import LIST, MAPPING, TEXT, SchemaPart, keys_of
 from placement.fleet.fields import as_text, at, inventory_fields, read_name, read_uuid
 from placement.fleet.limits import DEFAULT_LIMITS
 from placement.fleet.reading import parse_file
-from placement.fleet.schema import SchemaPart
 from placement.fleet.yaml_text import place_of
 from placement.model import names, schema
 from placement.model.errors import Invalid, did_you_mean
@@ -20,12 +20,9 @@ COMPUTE_NODE = "$COMPUTE_NODE"
 
 _VERSION = re.compile(r"1\.(0|[1-9][0-9]*)")
 _OCTAL = re.compile(r"[-+]?0[0-7_]+")
-_MAPPING = SchemaPart(fleet_schema.MAPPING)
-_LIST = SchemaPart(fleet_schema.LIST)
-_TEXT = SchemaPart(schema.TEXT)
 _PROVIDER_NAME = SchemaPart(schema.PROVIDER_NAME)
-_IDENTIFICATION = SchemaPart(fleet_schema.keys_of(schema.record({}, {"uuid": {}, "name": {}})))
-_INVENTORY_KEYS = SchemaPart(fleet_schema.keys_of(fleet_schema.INVENTORY))
+_IDENTIFICATION = SchemaPart(keys_of(schema.record({}, {"uuid": {}, "name": {}})))
+_INVENTORY_KEYS = SchemaPart(keys_of(fleet_schema.INVENTORY))
 
 
 class NovaImport(NamedTuple):
@@ -76,7 +73,7 @@ class _Reader:
 
     def _check_keys(self, value: Any, place: Place, known: Sequence[str], required: str | None = None) -> None:
         """Nova passes over keys that it does not know, for the sake of later versions."""
-        _MAPPING.check(value, place)
+        MAPPING.check(value, place)
         if required and required not in value:
             raise place.error(f"Nova's provider.yaml needs the key {required} here.")
         for key in value:
@@ -87,7 +84,7 @@ class _Reader:
     def _check_version(self, meta: Any, outer: Place) -> None:
         self._check_keys(meta, outer, ("schema_version",), required="schema_version")
         version, place = meta["schema_version"], place_of(meta, "schema_version", outer)
-        _TEXT.check(version, place)
+        TEXT.check(version, place)
         if not _VERSION.fullmatch(version):
             raise place.error(f"Expected '1.0' or a later 1.x, found {version[:80]!r}.")
         if version != "1.0":
@@ -99,7 +96,7 @@ class _Reader:
         traits = frozenset(_custom(*found) for found in self._additional(item, "traits", place))
         inventories: dict[str, InventoryFields] = {}
         for by_class, outer in self._additional(item, "inventories", place):
-            _MAPPING.check(by_class, outer)
+            MAPPING.check(by_class, outer)
             for resource_class in by_class:
                 own_place = place_of(by_class, resource_class, outer)
                 if _custom(resource_class, own_place) in inventories:
@@ -127,7 +124,7 @@ def _inventory(value: Any, place: Place) -> InventoryFields:
 def _items(owner: Any, key: str, outer: Place) -> list[tuple[Any, Place]]:
     if key not in owner:
         return []
-    _LIST.check(items := owner[key], place := place_of(owner, key, outer))
+    LIST.check(items := owner[key], place := place_of(owner, key, outer))
     return [(item, place_of(items, index, place)) for index, item in enumerate(items)]
 
 
@@ -146,7 +143,7 @@ def _identification(value: Any, place: Place) -> tuple[str | None, str | None]:
 
 
 def _custom(name: Any, place: Place) -> str:
-    _TEXT.check(name, place)
+    TEXT.check(name, place)
     if not names.is_custom(name):
         raise place.error(f"Nova's provider.yaml takes only names that start with CUSTOM_, not {name[:80]!r}.")
     return read_name(name, place, "name", ())

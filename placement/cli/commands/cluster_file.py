@@ -9,9 +9,9 @@ from typing import Any, cast
 from placement.cli.commands.questions import query_in
 from placement.client import ClusterSpec
 from placement.fleet import DocumentLimits, Place
+from placement.fleet.checking import LIST, SchemaPart, keys_of
 from placement.fleet.fields import WHOLE_NUMBER, as_text
 from placement.fleet.reading import parse_file
-from placement.fleet.schema import LIST, SchemaPart, keys_of
 from placement.fleet.yaml_text import place_of
 from placement.model import schema
 
@@ -67,7 +67,7 @@ def _typed(value: Any, shape: schema.Schema, place: Place) -> Any:
             known = shape["properties"]
             return {key: _typed(value[key], known[key], place_of(value, key, place)) for key in value if key in known}
         case "array":
-            SchemaPart(LIST).check(value, place)
+            LIST.check(value, place)
             return [_typed(item, shape["items"], place_of(value, index, place)) for index, item in enumerate(value)]
         case "boolean":
             if (word := str(value).lower()) not in _TRUTHS:
