@@ -16,12 +16,14 @@ from placement.api.access.policy import Policy
 from placement.api.http.application import Application
 from placement.api.routes import ROUTES, policy_rules
 from placement.api.telemetry.metrics import Recorder
-from placement.api.telemetry.observation import discard_refused_body, log_request, observed, work_afterwards
+from placement.api.telemetry.observation import observed
+from placement.api.telemetry.request_log import log_request
 from placement.db.database import Database
 from placement.model.errors import Invalid, Unavailable
 from placement.services import history, schema
 from placement.services.scheduling import leases
 from placement.wsgi import cors
+from placement.wsgi.after_answer import discard_refused_body, work_afterwards
 from placement.wsgi.bearer import bearer_for_metrics
 from placement.wsgi.collector import pausing_the_collector
 from placement.wsgi.ignored_options import log_ignored_options

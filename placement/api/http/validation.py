@@ -41,7 +41,11 @@ def read_body(request: webob.Request, limits: Limits) -> bytes:
             return body
     except OSError as error:
         raise Invalid(f"The request body could not be read: {error}") from None
-    raise TooLarge(f"The request body is larger than {limit} bytes (max_body_bytes).")
+    raise body_too_large(limits)
+
+
+def body_too_large(limits: Limits) -> TooLarge:
+    return TooLarge(f"The request body is larger than {limits.max_body_bytes} bytes (max_body_bytes).")
 
 
 def uuid_of(text: str) -> str:

@@ -1,17 +1,10 @@
 """Gives each request its id, and reports on it once its answer has been sent."""
 
-import contextlib
-import logging
-import re
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from http import HTTPStatus
 from typing import Any, NamedTuple
-from urllib.parse import quote
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
-
-LOG = logging.getLogger("placement.requests")
 
 # Keys of the WSGI environment.
 REQUEST_ID = "placement.request_id"
@@ -24,10 +17,6 @@ EMPTY = "empty"
 AFTERWARDS = "placement.afterwards"
 """Work that the client need not wait for."""
 
-_MAX_LOGGED_URL = 32 * 2**10
-_MAX_DISCARDED_MIB = 128
-_CALLERS_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
-
 
 class Exchange(NamedTuple):
     environ: WSGIEnvironment
@@ -39,43 +28,8 @@ class Exchange(NamedTuple):
 Observer = Callable[[Exchange], None]
 
 
-def log_request(exchange: Exchange) -> None:
-    """One line, with the caller's request id beside ours. It holds no other header, so no token."""
-    environ = exchange.environ
-    callers_id = environ.get("HTTP_X_OPENSTACK_REQUEST_ID", "")
-    url = environ.get("SCRIPT_NAME", "") + environ.get("PATH_INFO", "")
-    if query := environ.get("QUERY_STRING"):
-        url += f"?{query}"
-    LOG.info(
-        '%s %s %s "%s %s" %d %d bytes %.1f ms',
-        environ[REQUEST_ID],
-        callers_id if _CALLERS_ID.fullmatch(callers_id) else "-",
-        _escaped(environ.get("REMOTE_ADDR") or "-"),  # a proxy header can set it
-        environ["REQUEST_METHOD"],
-        _escaped(url[:_MAX_LOGGED_URL]),
-        exchange.status,
-        exchange.size,
-        exchange.seconds * 1000,
-    )
-
-
-def discard_refused_body(exchange: Exchange) -> None:
-    """Most clients send a whole body before they read, and would see a broken pipe in place of the 413."""
-    environ = exchange.environ
-    if exchange.status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE and environ.get("wsgi.input_terminated"):
-        with contextlib.suppress(OSError):
-            for _ in range(_MAX_DISCARDED_MIB):
-                if not environ["wsgi.input"].read(2**20):
-                    break
-
-
-def work_afterwards(exchange: Exchange) -> None:
-    if work := exchange.environ.get(AFTERWARDS):
-        work()
-
-
-def _escaped(text: str) -> str:
-    return quote(text, safe="/?&=:,!%+[]", encoding="latin-1", errors="replace")
+def new_request_id() -> str:
+    return f"req-{uuid.uuid4()}"
 
 
 class _Outgoing:
@@ -108,7 +62,7 @@ class _Outgoing:
 def observed(application: WSGIApplication, observers: Sequence[Observer]) -> WSGIApplication:
     def observe(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         answer = _Outgoing(environ, start_response, observers)
-        environ[REQUEST_ID] = f"req-{uuid.uuid4()}"
+        environ[REQUEST_ID] = new_request_id()
         try:
             answer.body = application(environ, answer.start)
         except Exception:

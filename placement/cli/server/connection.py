@@ -5,14 +5,14 @@ import logging
 import re
 import socket
 import time
-import uuid
 
 import webob
 from waitress import channel, parser, task, utilities
 
-from placement.api.http import faults
+from placement.api.http import faults, validation
+from placement.api.telemetry.observation import new_request_id
 from placement.config import Limits
-from placement.model.errors import Invalid, PastLimit, PlacementError, TooLarge
+from placement.model.errors import Invalid, PastLimit, PlacementError
 
 LOG = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ class _Refusal(task.ErrorTask):  # type: ignore[misc]
     """What waitress refuses before the application sees it, in the API's format."""
 
     def execute(self) -> None:
-        error, request_id = self._error(), f"req-{uuid.uuid4()}"
+        error, request_id = self._error(), new_request_id()
         response = faults.render(webob.Request.blank("/"), error, request_id, with_code=True)
         LOG.info("%s %s %d %a", request_id, self.channel.addr[0], error.status, error.detail[:200])
         self.status, self.content_length = response.status, len(response.body)
@@ -67,7 +67,7 @@ class _Refusal(task.ErrorTask):  # type: ignore[misc]
         limits: Limits = self.channel.server.limits
         match self.request.error:
             case utilities.RequestEntityTooLarge():
-                return TooLarge(f"The request body is larger than {limits.max_body_bytes} bytes (max_body_bytes).")
+                return validation.body_too_large(limits)
             case utilities.RequestHeaderFieldsTooLarge():
                 return PastLimit(
                     f"The query string is longer than {limits.max_query_bytes} bytes (max_query_bytes), "
