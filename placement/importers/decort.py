@@ -13,7 +13,7 @@ from placement.importers.gpus import Verdicts, mark_gpus
 from placement.importers.machine import GIB, MAX_INDEX, MIB, Cell, Device, Machine, Pages, doubtful_memory
 from placement.importers.terraform import Block, data_sources
 from placement.model.errors import Invalid
-from placement.model.names import canonical_uuid
+from placement.model.names import DISABLED_TRAIT, canonical_uuid
 
 _PAGE_SIZES = {"two_m": 2 * MIB, "one_g": GIB}
 _CPU_RANGE = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9}))?")
@@ -81,7 +81,7 @@ def _machine(node: Block, conventions: Conventions, shares_id: bool) -> Machine:
     if node.text("node_uuid") and not uuid:
         warnings.append("Its node_uuid is not a UUID, so the server will choose one.")
     flags = [flag for cpu in node.blocks("cpu_info") for item in cpu.items("flags") for flag in str(item).split()]
-    out_of_service = set() if conventions.is_enabled(node.text("status")) else {"COMPUTE_STATUS_DISABLED"}
+    out_of_service = set() if conventions.is_enabled(node.text("status")) else {DISABLED_TRAIT}
     return Machine(
         node.text("name"),
         cpus,

@@ -19,7 +19,6 @@ from placement.query.versions import Since
 from placement.services import claims, usage
 
 routes = Routes()
-"""How a consumer without a type is shown."""
 _CONSUMER = "/allocations/{consumer_uuid}"
 _RESOURCES = schema.keyed(NAME_PATTERN, {"type": "integer", "minimum": 1}, at_least=1)
 

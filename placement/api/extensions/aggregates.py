@@ -4,6 +4,7 @@ from typing import Any
 
 import webob
 
+from placement.api.extensions.shared import NO_QUERY
 from placement.api.http.call import Call
 from placement.api.http.routing import Routes, always
 from placement.model import schema
@@ -19,7 +20,7 @@ _AGGREGATE = schema.record({"uuid": schema.UUID, "label": _LABEL, "members": sch
     "GET",
     "/aggregates",
     "aggregates:list",
-    query=always(schema.record({})),
+    query=NO_QUERY,
     answers={200: schema.record({"aggregates": schema.array(_AGGREGATE)})},
 )
 def list_aggregates(call: Call) -> webob.Response:

@@ -4,6 +4,7 @@ from typing import Any
 
 import webob
 
+from placement.api.extensions.shared import DRY_RUN, NO_QUERY
 from placement.api.http import validation
 from placement.api.http.call import Call
 from placement.api.http.routing import JSON, Routes, always
@@ -36,7 +37,7 @@ _OUTCOME = schema.record(
     "POST",
     "/fleet",
     "fleet:apply",
-    query=always(schema.record({}, {"dry_run": schema.TEXT})),
+    query=DRY_RUN,
     body=always(DOCUMENT_SCHEMA),
     reads_body=(JSON, _YAML),
     answers={200: _OUTCOME},
@@ -55,7 +56,7 @@ def apply_fleet(call: Call) -> webob.Response:
     return call.json(answer, modified=None)
 
 
-@routes.add("GET", "/fleet", "fleet:export", query=always(schema.record({})), answers={200: DOCUMENT_SCHEMA})
+@routes.add("GET", "/fleet", "fleet:export", query=NO_QUERY, answers={200: DOCUMENT_SCHEMA})
 def export_fleet(call: Call) -> webob.Response:
     """Export every provider as a fleet document."""
     return call.json(call.database.read(fleet.export))

@@ -42,6 +42,6 @@ def run(args: argparse.Namespace) -> int:
     for line, style in change_lines(answer["changes"], with_fields=args.diff):
         terminal.say(line, style)
     for line in warning_lines(answer.get("warnings", ()), show_all=args.diff):
-        terminal.note(f"placement: warning: {line}", "yellow")
+        terminal.warn(line)
     terminal.say(summary(answer["changes"], is_preview=args.check), "bold")
     return WOULD_CHANGE if args.check and answer["changed"] else 0

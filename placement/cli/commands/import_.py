@@ -161,4 +161,4 @@ def _warn(machines: Sequence[Machine]) -> None:
             hosts[warning].append(machine.name)
     for warning, names in hosts.items():
         others = f" and {len(names) - _HOSTS_NAMED:,} more" if len(names) > _HOSTS_NAMED else ""
-        terminal.note(f"placement: warning: {', '.join(names[:_HOSTS_NAMED])}{others}: {warning}", "yellow")
+        terminal.warn(f"{', '.join(names[:_HOSTS_NAMED])}{others}: {warning}")

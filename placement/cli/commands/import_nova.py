@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
     files = [read_file(path, DEFAULT_LIMITS.max_bytes) for path in _files(args.paths)]
     edits, warnings = read_nova(files, args.compute_node)
     for warning in warnings:
-        terminal.note(f"placement: warning: {warning}", "yellow")
+        terminal.warn(warning)
     terminal.write(write_document(document_of_edits(edits), args.format))
     return 0
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from placement.cli.output import terminal
+from placement.cli.output import drawing, terminal
 from placement.client.documents import Consumer, Leaks
 
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60))
@@ -41,8 +41,5 @@ def _span(start: datetime, end: datetime) -> str:
 
 def _holdings(consumer: Consumer) -> str:
     names = consumer["provider_names"]
-    held = (
-        f"{names[uuid]} {','.join(f'{name}:{amount}' for name, amount in one['resources'].items())}"
-        for uuid, one in consumer["allocations"].items()
-    )
-    return "; ".join(held)
+    held = consumer["allocations"].items()
+    return "; ".join(f"{names[uuid]} {drawing.amounts(one['resources'])}" for uuid, one in held)

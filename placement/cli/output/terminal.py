@@ -1,4 +1,4 @@
-"""Everything that commands print. Text is never markup, and its control characters are spelt out."""
+"""Writes lines, tables and documents. Text is never markup, and its control characters are spelt out."""
 
 import contextlib
 import json
@@ -53,6 +53,10 @@ def say_now(line: str) -> None:
 def note(line: str, style: str = "") -> None:
     """A line about the work, on standard error."""
     _print(sys.stderr, line, style)
+
+
+def warn(text: str) -> None:
+    note(f"placement: warning: {text}", "yellow")
 
 
 def _print(stream: TextIO, line: str, style: str) -> None:
