@@ -17,14 +17,6 @@ With no configuration file it keeps an SQLite file in the current folder, believ
 themselves (noauth2), and listens on loopback only.
 """
 _SOURCES = [("--config-file", "FILE", "a placement.conf"), ("--config-dir", "FOLDER", "a folder of *.conf files")]
-_DEMO_METRICS = {
-    "label_keys": ["zone", "rack"],
-    "max_hosts": 100,
-    "request": [
-        "small: resources=VCPU:4,MEMORY_MB:8192,DISK_GB:50",
-        "gpu: resources_CPU=VCPU:8,MEMORY_MB:16384&resources_GPU=PGPU:1&same_subtree=_CPU,_GPU&group_policy=none",
-    ],
-}
 
 
 def register(subparsers: Any) -> None:
@@ -51,9 +43,6 @@ def run(args: argparse.Namespace) -> int:
     from placement.cli.server import process
 
     conf = process.configure(args.sources or [], args.database, args.demo)
-    if args.demo:
-        for name, value in _DEMO_METRICS.items():
-            conf.set_default(name, value, "metrics")
     family, address = _resolve(args.host, args.port)
     exposed = not ipaddress.ip_address(address[0]).is_loopback
     if exposed and conf.api.auth_strategy == "noauth2" and not args.allow_remote_noauth:

@@ -24,7 +24,13 @@ _FROM_POOLS = {"DISK_GB": 200, "IPV4_ADDRESS": 1}
 _TASK = {"VCPU": 4, "MEMORY_MB": 4096}
 _CELLS_WITH_TASKS = [f"compute-c0{host}_NUMA{cell}" for host in (2, 3) for cell in (0, 1)]
 _PROJECTS = ("web", "analytics", "research")
-_QUERY = "resources_CPU=VCPU:8,MEMORY_MB:16384&resources_GPU=PGPU:1&same_subtree=_CPU,_GPU&group_policy=none&limit=3"
+_QUERY = "resources_CPU=VCPU:8,MEMORY_MB:16384&resources_GPU=PGPU:1&same_subtree=_CPU,_GPU&group_policy=none"
+
+METRICS_OPTIONS = {
+    "label_keys": ["zone", "rack"],
+    "max_hosts": 100,
+    "request": ["small: resources=VCPU:4,MEMORY_MB:8192,DISK_GB:50", f"gpu: {_QUERY}"],
+}
 
 
 def seed(tx: Transaction) -> None:
@@ -43,7 +49,7 @@ def introduce(url: str) -> None:
     terminal.note("Find 8 VCPUs, 16 GiB and a GPU under one NUMA cell:")
     terminal.note(
         f"  curl -H 'X-Auth-Token: {LOOPBACK_TOKEN}' -H 'OpenStack-API-Version: placement {MICROVERSION}' "
-        f"'{url}/allocation_candidates?{_QUERY}'"
+        f"'{url}/allocation_candidates?{_QUERY}&limit=3'"
     )
 
 

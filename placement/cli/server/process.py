@@ -1,4 +1,4 @@
-"""The process behind `placement serve`."""
+"""Configures the service, and runs it under gunicorn."""
 
 import contextlib
 import socket
@@ -40,6 +40,8 @@ def configure(sources: Sequence[str], database_url: str | None, demo: bool) -> c
         raise Invalid("--demo writes sample data, so it takes no --config-file or --config-dir.")
     if demo:
         conf([], project="placement", default_config_files=[], default_config_dirs=[], use_env=False)
+        for name, value in sample.METRICS_OPTIONS.items():
+            conf.set_default(name, value, "metrics")
     else:
         config.load(sources, conf)
     if not conf.config_file and not conf.config_dirs:
