@@ -75,7 +75,11 @@ class _Parser(argparse.ArgumentParser):
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="placement", description="Finds and claims room for workloads.", epilog=_EXAMPLES)
+    parser = _Parser(
+        prog="placement",
+        description="Finds room for workloads, decides where they go, and plans moves.",
+        epilog=_EXAMPLES,
+    )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     add_connection_options(parser)
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypedDict, cast
 
-from placement.cli.commands import nova
+from placement.cli.commands import nova_steps
 from placement.client import Client, ClientError, DrainPlan, RoomPlan, Unavailable
 from placement.client.documents import Allocation, Eviction
 
@@ -33,7 +33,7 @@ def book(client: Client, plan: DrainPlan | RoomPlan, tell: Tell) -> Outcome:
     for_nova: list[Eviction] = []
     stopped = None
     for number, step in enumerate(steps, 1):
-        if nova.owns(step.consumer):
+        if nova_steps.owns(step.consumer):
             for_nova.append(step.consumer)
         elif obstacle := _held_by_nova(step, for_nova) or _write(client, step):
             stopped = f"Stopped at step {number}: {obstacle}"
@@ -43,7 +43,7 @@ def book(client: Client, plan: DrainPlan | RoomPlan, tell: Tell) -> Outcome:
             tell(step.record)
     written = set(done)
     left = [uuid for step in steps if (uuid := step.consumer["consumer_uuid"]) not in written]
-    outcome = Outcome(done=done, left=left, nova=[nova.line_for(one) for one in for_nova], stopped=stopped)
+    outcome = Outcome(done=done, left=left, nova=[nova_steps.line_for(one) for one in for_nova], stopped=stopped)
     _sum_up(outcome, tell)
     return outcome
 

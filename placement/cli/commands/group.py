@@ -56,7 +56,7 @@ def _add_create_options(parser: argparse.ArgumentParser) -> None:
     add("--spread", metavar="LABEL[=VALUE,...]", help="the label whose values are the failure domains")
     add("--max-per-host", type=int, metavar="N", help="the most members on one host")
     add("--replication-factor", type=int, metavar="N", help="the least number of domains (default: 1)")
-    add("--strategy", help="spread takes the emptiest hosts first, and pack the fullest (default: spread)")
+    add("--strategy", help="spread takes the emptiest hosts, pack the fullest; fit strands least (default: spread)")
     add("--user", dest="user_id", metavar="ID", help="the user that owns the group")
     _add_changeable_options(parser)
 
