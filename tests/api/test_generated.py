@@ -31,7 +31,9 @@ def test_the_sample_configuration_has_our_options(group, options):
     section = section.partition("# From placement.conf\n")[2].partition("# From ")[0]
     shown = {name: value.strip().lower() for name, value in re.findall(r"^#(\w+) =(.*)", section, re.MULTILINE)}
     defaults = {one.name: one.sample_default or one.default for one in options}
-    assert shown == {name: "<none>" if value is None else str(value).lower() for name, value in defaults.items()}, STALE
+    unset = {one.name: "" if one.multi else "<none>" for one in options}
+    expected = {name: unset[name] if value is None else str(value).lower() for name, value in defaults.items()}
+    assert shown == expected, STALE
     assert [one.name for one in options if words(one.help) not in words(section)] == [], STALE
 
 
