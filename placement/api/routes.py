@@ -23,10 +23,13 @@ from placement.api.extensions import (
     cordons,
     events,
     fleet,
+    group_summaries,
     insight,
     monitoring,
     node_groups,
+    pasted,
     plans,
+    search,
     trees,
 )
 from placement.api.http import openapi
@@ -47,6 +50,7 @@ ROUTES: list[Route] = [
     *cordons.routes,
     *node_groups.routes,
     *clusters.routes,
+    *group_summaries.routes,
     *plans.routes,
     *consumers.routes,
     *events.routes,
@@ -55,6 +59,8 @@ ROUTES: list[Route] = [
     *console.routes,
     *insight.routes,
     *trees.routes,
+    *search.routes,
+    *pasted.routes,
 ]
 ROUTES += openapi.routes_describing(ROUTES)
 

@@ -18,6 +18,7 @@ from placement.client.documents import (
     ClaimPreview,
     Cluster,
     ClusterSpec,
+    ClusterSummaries,
     Consumer,
     ConsumerFilters,
     Cordon,
@@ -29,12 +30,16 @@ from placement.client.documents import (
     FleetChanges,
     Leaks,
     LightTree,
+    Matches,
+    MatchKind,
     NodeGroup,
     NodeGroupListing,
     NodeGroupSpec,
+    NodeGroupSummaries,
     PlanOptions,
     Provider,
     RoomPlan,
+    SummaryFilters,
     Survival,
     Tree,
 )
@@ -101,6 +106,16 @@ class Client:
     def capacity(self, query: str, *, by: str | None = None) -> Capacity:
         """How many more such requests fit, in all and for each value of the label `by`."""
         return cast(Capacity, self._http.get(target("allocation_candidates", "capacity", query=query, by=by)))
+
+    def extract_query(self, text: str) -> str:
+        """The query in a URL or a log line, as the commands read it. Raises `Invalid` if there is none."""
+        return cast(
+            str, self._http.call("POST", target("queries", "extract"), {"text": text}, repeatable=True)["query"]
+        )
+
+    def search(self, text: str, *, kind: MatchKind | None = None, limit: int | None = None) -> Matches:
+        """What has `text` in its name or at the start of its UUID, up to `limit` of each kind."""
+        return cast(Matches, self._http.get(target("search", q=text, kind=kind, limit=limit)))
 
     # Claims
 
@@ -180,6 +195,10 @@ class Client:
         pages = list(self._pages("node_groups", name=name, cluster=cluster, project_id=project_id))
         return {"node_groups": [one for page in pages for one in page["node_groups"]], "totals": pages[-1]["totals"]}
 
+    def summarize_node_groups(self, **filters: Unpack[SummaryFilters]) -> NodeGroupSummaries:
+        """One page of groups without their members: the unhealthy ones first, and then by name."""
+        return cast(NodeGroupSummaries, self._http.get(target("node_groups", "summaries", **filters)))
+
     def get_node_group(self, uuid: str) -> NodeGroup:
         return cast(NodeGroup, self._http.get(target("node_groups", uuid)))
 
@@ -208,6 +227,10 @@ class Client:
     def create_cluster(self, spec: ClusterSpec, *, dry_run: bool = False) -> Cluster:
         """Places all its node groups, or none."""
         return cast(Cluster, self._post("clusters", body=spec, dry_run=dry_run))
+
+    def summarize_clusters(self, **filters: Unpack[SummaryFilters]) -> ClusterSummaries:
+        """As `summarize_node_groups`."""
+        return cast(ClusterSummaries, self._http.get(target("clusters", **filters)))
 
     def get_cluster(self, name: str, *, project_id: str | None = None) -> Cluster:
         return cast(Cluster, self._http.get(target("clusters", name, project_id=project_id)))

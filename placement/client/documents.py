@@ -99,21 +99,44 @@ class TreeProvider(Provider):
     labels: dict[str, str]
 
 
-class Tree(TypedDict):
+class Room(Usage):
+    free: int
+
+
+class TreeHeading(TypedDict):
     root_provider_uuid: str
     name: str
     cordon: str | None
+    disabled: bool
+    is_pool: bool
+    resources: dict[str, Room]
+
+
+class Tree(TreeHeading):
     providers: list[TreeProvider]
     shared_pools: list[TreeProvider]
 
 
-class LightTree(TypedDict):
-    root_provider_uuid: str
-    name: str
-    cordon: str | None
+class LightTree(TreeHeading):
     labels: dict[str, str]
-    is_pool: bool
-    resources: dict[str, Usage]
+
+
+MatchKind = Literal["root", "child", "consumer", "node_group", "cluster"]
+
+
+class Match(TypedDict):
+    kind: MatchKind
+    uuid: str | None
+    name: str | None
+    root_provider_uuid: str | None
+    root_provider_name: str | None
+    project_id: str | None
+    cluster: str | None
+
+
+class Matches(TypedDict):
+    matches: list[Match]
+    more: list[MatchKind]
 
 
 class Aggregate(TypedDict):
@@ -271,6 +294,43 @@ class NodeGroupTotals(TypedDict):
 class NodeGroupListing(TypedDict):
     node_groups: list[NodeGroup]
     totals: NodeGroupTotals
+
+
+class Summary(TypedDict):
+    name: str
+    project_id: str
+    node_count: int
+    missing: int
+    violations: list[Violation]
+
+
+class NodeGroupSummary(Summary):
+    uuid: str
+    cluster: str
+
+
+class ClusterSummary(Summary):
+    node_groups: int
+
+
+class SummaryFilters(TypedDict, total=False):
+    q: str | None
+    healthy: bool | None
+    limit: int | None
+    offset: int | None
+
+
+class SummaryPage(TypedDict):
+    total: int
+    unhealthy: int
+
+
+class NodeGroupSummaries(SummaryPage):
+    node_groups: list[NodeGroupSummary]
+
+
+class ClusterSummaries(SummaryPage):
+    clusters: list[ClusterSummary]
 
 
 class ClusterSpec(TypedDict, total=False):

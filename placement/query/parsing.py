@@ -28,6 +28,8 @@ _OTHER_KEYS: dict[str, tuple[Since, schema.Schema]] = {
     "isolate": (OUR_ADDITIONS, schema.TEXT),
     "distinct": (OUR_ADDITIONS, schema.TEXT),
 }
+PARAMETER_PATTERN = "|".join([*(f"{key}[a-zA-Z0-9_-]{{0,64}}" for key in _GROUP_KEYS), *_OTHER_KEYS])
+"""The name of any parameter of a query."""
 
 
 def query_schema(version: int) -> schema.Schema:

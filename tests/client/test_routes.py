@@ -175,3 +175,13 @@ def test_a_cluster_with_any_name(api, typed):
     assert typed.create_cluster(spec) == typed.get_cluster(name, project_id="p")
     typed.delete_cluster(name, project_id="p")
     assert used(api) == {}
+
+
+def test_search_and_summaries(api, typed):
+    zones(api, a=[8])
+    group = typed.create_node_group({"name": "a0-web", "cluster": "shop", "node_count": 1, "request": SMALL})
+    assert [one["kind"] for one in typed.search("a0")["matches"]] == ["root", "node_group"]
+    assert typed.summarize_node_groups(q="web", healthy=True)["node_groups"][0]["uuid"] == group["uuid"]
+    assert typed.summarize_clusters(limit=1)["clusters"][0]["name"] == "shop"
+    assert typed.summarize_clusters(healthy=False)["total"] == 0
+    assert typed.extract_query(f"<http://elsewhere/?{SMALL}>") == SMALL

@@ -34,6 +34,8 @@ _OTHER_DEFAULTS = {
     "consumers:list": "admin_or_project_reader_or_service_api",
     "events:list": "admin_or_project_reader_or_service_api",
     "clusters:show": "admin_or_project_reader_or_service_api",
+    "clusters:list": "admin_or_project_reader_or_service_api",
+    "search": "admin_or_project_reader_or_service_api",
     "reshaper:reshape": "service_api",
 }
 

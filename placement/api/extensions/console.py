@@ -1,7 +1,9 @@
 """The console's static files. They hold no data: the page calls the API with its user's token."""
 
 import functools
+from collections.abc import Iterator
 from importlib import resources
+from importlib.resources.abc import Traversable
 from pathlib import PurePath
 
 import webob
@@ -51,6 +53,12 @@ def show_console_file(call: Call, name: str) -> webob.Response:
     return response
 
 
+@routes.add("GET", "/ui/{folder}/{name}", None, produces=None, answers={200: None})
+def show_console_folder_file(call: Call, folder: str, name: str) -> webob.Response:
+    """Show a file in one of the console's folders."""
+    return show_console_file(call, f"{folder}/{name}")
+
+
 def _check_enabled(call: Call) -> None:
     if not call.settings.console:
         raise NotFound("The console is switched off (enable_console).")
@@ -59,5 +67,12 @@ def _check_enabled(call: Call) -> None:
 @functools.cache
 def _files() -> dict[str, bytes]:
     """A request picks from this table, and so never names a path on disk."""
-    folder = resources.files("placement") / "console"
-    return {file.name: file.read_bytes() for file in folder.iterdir() if PurePath(file.name).suffix in _MEDIA_TYPES}
+    return dict(_files_under(resources.files("placement") / "console"))
+
+
+def _files_under(folder: Traversable, prefix: str = "") -> Iterator[tuple[str, bytes]]:
+    for entry in folder.iterdir():
+        if entry.is_dir():
+            yield from _files_under(entry, f"{prefix}{entry.name}/")
+        elif PurePath(entry.name).suffix in _MEDIA_TYPES:
+            yield prefix + entry.name, entry.read_bytes()

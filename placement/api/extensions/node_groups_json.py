@@ -27,6 +27,7 @@ _MEMBER = schema.record(
     }
 )
 WITHIN = schema.nullable(schema.record({"label": schema.TEXT, "value": schema.TEXT}))
+VIOLATIONS = schema.array(schema.record(dict.fromkeys(Violation._fields, schema.TEXT)))
 GROUP = schema.record(
     {
         "uuid": schema.nullable(schema.UUID),
@@ -35,7 +36,7 @@ GROUP = schema.record(
         "domains": schema.array(schema.TEXT),
         "within": WITHIN,
         "missing": schema.INTEGER,
-        "violations": schema.array(schema.record(dict.fromkeys(Violation._fields, schema.TEXT))),
+        "violations": VIOLATIONS,
         "members": schema.array(_MEMBER),
     }
 )

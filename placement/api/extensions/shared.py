@@ -25,6 +25,7 @@ OWNER = dict.fromkeys(Owner._fields, schema.EXTERNAL_ID)
 REQUEST = {**schema.TEXT, "minLength": 1, "maxLength": 65_536}
 STRATEGY = {**schema.TEXT, "enum": list(BY_STRATEGY)}
 LABEL_KEY = {**schema.TEXT, "minLength": 1, "maxLength": labels.MAX_KEY_LENGTH}
+SOUGHT = {**schema.TEXT, "maxLength": 255}
 TIME = {**schema.TEXT, "format": "date-time"}
 
 

@@ -14,9 +14,10 @@ from placement.model import schema
 from placement.model.errors import NotFound
 from placement.model.inventory import FIELD_SCHEMAS, MAX_CAPACITY
 from placement.model.labels import KEY_PATTERN
-from placement.model.names import NAME_PATTERN
+from placement.model.names import DISABLED_TRAIT, NAME_PATTERN
 from placement.model.tree import Provider, Tree
 from placement.services import trees
+from placement.services.free_room import stocks_with_free_room
 
 routes = Routes(extension=True)
 
@@ -24,7 +25,14 @@ MAX_LIGHT_PAGE = 10_000
 
 _LABELS = schema.keyed(KEY_PATTERN, schema.TEXT)
 _USE = {"capacity": schema.INTEGER, "used": schema.INTEGER}
-_NAMED_ROOT = {"root_provider_uuid": schema.UUID, "name": schema.TEXT, "cordon": schema.nullable(schema.TEXT)}
+_HEADING = {
+    "root_provider_uuid": schema.UUID,
+    "name": schema.TEXT,
+    "cordon": schema.nullable(schema.TEXT),
+    "disabled": schema.BOOLEAN,
+    "is_pool": schema.BOOLEAN,
+    "resources": schema.keyed(NAME_PATTERN, schema.record(_USE | {"free": schema.INTEGER})),
+}
 _PROVIDERS = schema.array(
     schema.record(
         {
@@ -41,11 +49,8 @@ _PROVIDERS = schema.array(
         }
     )
 )
-_TREE = schema.record(_NAMED_ROOT | {"providers": _PROVIDERS, "shared_pools": _PROVIDERS})
-_LIGHT_TREE = schema.record(
-    _NAMED_ROOT
-    | {"labels": _LABELS, "is_pool": schema.BOOLEAN, "resources": schema.keyed(NAME_PATTERN, schema.record(_USE))}
-)
+_TREE = schema.record(_HEADING | {"providers": _PROVIDERS, "shared_pools": _PROVIDERS})
+_LIGHT_TREE = schema.record(_HEADING | {"labels": _LABELS})
 _PAGE = schema.record(
     {
         "provider_trees": schema.array({"anyOf": [_TREE, _LIGHT_TREE]}),
@@ -104,23 +109,23 @@ def _views(page: trees.TreePage) -> list[dict[str, Any]]:
         return dict(sorted(page.labels[uuid] for uuid in aggregates if uuid in page.labels))
 
     if page.details is None:
-        return [_light(tree, labels_of) for tree in page.trees]
+        return [_heading(tree) | {"labels": labels_of(tree.root.aggregates)} for tree in page.trees]
     return [_whole(tree, page.details, labels_of) for tree in page.trees]
 
 
-def _light(tree: Tree, labels_of: _LabelsOf) -> dict[str, Any]:
+def _heading(tree: Tree) -> dict[str, Any]:
     sums: dict[str, dict[str, int]] = {}
-    for provider in tree.providers:
-        for name, stock in provider.stocks.items():
-            total = sums.setdefault(name, {"capacity": 0, "used": 0})
-            total["capacity"] = min(total["capacity"] + max(stock.capacity, 0), MAX_CAPACITY)
-            total["used"] += stock.used
+    for name, stock, free in stocks_with_free_room(tree):
+        total = sums.setdefault(name, {"capacity": 0, "used": 0, "free": 0})
+        total["capacity"] = min(total["capacity"] + max(stock.capacity, 0), MAX_CAPACITY)
+        total["used"] += stock.used
+        total["free"] = min(total["free"] + free, MAX_CAPACITY)
     root = tree.root
     return {
         "root_provider_uuid": root.uuid,
         "name": root.name,
         "cordon": tree.cordon,
-        "labels": labels_of(root.aggregates),
+        "disabled": DISABLED_TRAIT in root.traits,
         "is_pool": root.is_pool,
         "resources": sums,
     }
@@ -146,9 +151,7 @@ def _whole(tree: Tree, details: trees.Details, labels_of: _LabelsOf) -> dict[str
         }
 
     return {
-        "root_provider_uuid": tree.root.uuid,
-        "name": tree.root.name,
-        "cordon": tree.cordon,
+        **_heading(tree),
         "providers": list(map(view, tree.providers)),
         "shared_pools": list(map(view, details.pools[tree.root_id])),
     }

@@ -6,10 +6,10 @@ from typing import Any
 from placement.cli.commands.actions import add_command, given, report
 from placement.cli.commands.connecting import connect
 from placement.cli.commands.files import add_report_format_option
-from placement.cli.commands.questions import query_in
 from placement.cli.output import claims, drawing, terminal
 from placement.client import NoRoom
 from placement.model.errors import Invalid
+from placement.query.pasted import query_in
 
 _DESCRIPTION = "Choose the best place in the whole fleet for one request, and claim it."
 _EXAMPLES = """\

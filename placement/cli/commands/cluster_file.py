@@ -6,7 +6,6 @@ rules about values are the server's.
 
 from typing import Any, cast
 
-from placement.cli.commands.questions import query_in
 from placement.client import ClusterSpec
 from placement.fleet import DocumentLimits, Place
 from placement.fleet.fields import WHOLE_NUMBER, as_text
@@ -14,6 +13,7 @@ from placement.fleet.reading import parse_file
 from placement.fleet.schema import LIST, SchemaPart, keys_of
 from placement.fleet.yaml_text import place_of
 from placement.model import schema
+from placement.query.pasted import query_in
 
 
 class _Limits(DocumentLimits):

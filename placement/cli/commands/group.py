@@ -6,11 +6,11 @@ from typing import Any, cast
 from placement.cli.commands.actions import Run, add_command, given, report
 from placement.cli.commands.connecting import connect
 from placement.cli.commands.files import add_report_format_option
-from placement.cli.commands.questions import query_in
 from placement.cli.output import groups, terminal
 from placement.client import Client, NodeGroup, NodeGroupSpec
 from placement.model.errors import Invalid, NotFound
 from placement.model.names import canonical_uuid
+from placement.query.pasted import query_in
 
 _DESCRIPTION = "Place a number of alike members at once, evenly over failure domains, all or none."
 _EXAMPLES = """\

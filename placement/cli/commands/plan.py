@@ -10,11 +10,11 @@ from placement.cli.commands.booking import book
 from placement.cli.commands.connecting import connect
 from placement.cli.commands.files import add_report_format_option, read_fleet_files
 from placement.cli.commands.hosts import find_hosts
-from placement.cli.commands.questions import query_in
 from placement.cli.output import capacity, plans, terminal
 from placement.client import Client, Denied, DrainPlan, RoomPlan
 from placement.client.documents import PlanOptions
 from placement.model.errors import Invalid, PlacementError
+from placement.query.pasted import query_in
 
 AnyPlan = TypeVar("AnyPlan", DrainPlan, RoomPlan)
 

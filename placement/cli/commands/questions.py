@@ -1,7 +1,6 @@
 """`placement candidates`, `explain` and `capacity`: three questions about one query."""
 
 import argparse
-import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -13,12 +12,12 @@ from placement.cli.output import capacity, drawing, terminal
 from placement.cli.output.drawing import Document
 from placement.client import Client
 from placement.model.names import check_text
+from placement.query.pasted import query_in
 
 Parameters = list[tuple[str, str]]
 
 _SHOWN_ON_A_TERMINAL = 50
 _MAX_NAME_CALLS = 50
-_END_OF_URL = re.compile(r"""["'#>]|(?<![\s,&])\s+(?![\s,&])""")
 _EXAMPLES = """\
 examples:
   placement {0} 'resources=VCPU:4,MEMORY_MB:8192&required=HW_CPU_X86_AVX2'
@@ -44,13 +43,6 @@ def register(subparsers: Any) -> None:
     command("capacity", "count how many more such requests fit", _capacity).add_argument(
         "--by", metavar="KEY", help="break the count down by this label, such as zone"
     )
-
-
-def query_in(text: str) -> str:
-    """Only the query is taken from a URL: the token must not follow whatever was pasted to another host."""
-    _, mark, tail = text.partition("?")
-    query = _END_OF_URL.split(tail, maxsplit=1)[0] if mark else text
-    return "&".join("=".join(part.strip() for part in pair.split("=", 1)) for pair in query.split("&"))
 
 
 def parameters_in(text: str, **overrides: str | None) -> Parameters:

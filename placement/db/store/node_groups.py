@@ -18,7 +18,9 @@ from placement.model.records import Owner, Planned, Usage
 
 _groups, _members = node_groups.c, node_group_members.c
 _GROUPS = sa.select(node_groups).where(_groups.uuid.in_(KEYS)).order_by(_groups.uuid)
-_HEADINGS = sa.select(_groups.uuid, _groups.project_id, _groups.user_id, _groups.node_count)
+_HEADINGS = sa.select(
+    _groups.uuid, _groups.project_id, _groups.user_id, _groups.node_count, _groups.name, _groups.cluster
+)
 _UPDATE = node_groups.update().where(_groups.uuid == sa.bindparam("group"))
 _LOCK = _UPDATE.values(generation=_groups.generation)
 _OF_GROUPS = _members.group_uuid.in_(KEYS)
@@ -42,6 +44,8 @@ class Heading(NamedTuple):
     uuid: str
     owner: Owner
     node_count: int
+    name: str
+    cluster: str
 
 
 class MemberRow(NamedTuple):
@@ -63,7 +67,7 @@ def by_uuid(tx: Transaction, uuids: Iterable[str]) -> list[NodeGroup]:
 def headings(tx: Transaction, equal: Mapping[str, str]) -> list[Heading]:
     """The groups whose columns have these values, by UUID."""
     rows = tx.rows(_HEADINGS.where(*(_groups[name] == value for name, value in equal.items())))
-    return sorted(Heading(uuid, Owner(project, user), count) for uuid, project, user, count in rows)
+    return sorted(Heading(uuid, Owner(project, user), *rest) for uuid, project, user, *rest in rows)
 
 
 def insert(tx: Transaction, group: NodeGroup) -> None:

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from placement.model.labels import Label
-from placement.model.query import Query
 from placement.model.snapshot import Snapshot
 from placement.model.tree import Tree
+from placement.services.free_room import stocks_with_free_room
 from placement.services.insight import UNLABELLED
 from placement.services.labels import HostLabel
 from placement.services.monitoring.settings import MetricsSettings
@@ -26,7 +26,6 @@ class Amounts(NamedTuple):
 Sums = dict[str, Amounts]
 """By resource class."""
 _NOTHING = Amounts()
-_ANY_CLAIM = Query(groups=()).on_enabled_hosts()
 
 
 class Breakdown(NamedTuple):
@@ -46,13 +45,9 @@ class Room(NamedTuple):
 
 def _sums_of(tree: Tree) -> Sums:
     sums: Sums = {}
-    takes_claims = _ANY_CLAIM.anchors_at(tree)
-    for provider in tree.providers:
-        # A pool serves other hosts even while the one that it stands in is closed.
-        is_open = takes_claims or provider.is_pool
-        for name, stock in provider.stocks.items():
-            capacity, used, free, stocks = sums.get(name, _NOTHING)
-            sums[name] = Amounts(capacity + stock.capacity, used + stock.used, free + is_open * stock.free, stocks + 1)
+    for name, stock, free_room in stocks_with_free_room(tree):
+        capacity, used, free, stocks = sums.get(name, _NOTHING)
+        sums[name] = Amounts(capacity + stock.capacity, used + stock.used, free + free_room, stocks + 1)
     return sums
 
 

@@ -53,9 +53,12 @@ def test_the_light_form_sums_each_class(api):
     api.claim({cell: {"VCPU": 3} for cell in cells})
 
     first, second = api.get("/provider_trees?detail=false")["provider_trees"]
-    resources = {"VCPU": {"capacity": 16, "used": 6}, "DISK_GB": {"capacity": 2**63 - 1, "used": 0}}
+    resources = {
+        "VCPU": {"capacity": 16, "used": 6, "free": 10},
+        "DISK_GB": {"capacity": 2**63 - 1, "used": 0, "free": 2**63 - 1},
+    }
     root = {"root_provider_uuid": host, "name": "host", "cordon": None, "labels": {}, "is_pool": False}
-    assert first == root | {"resources": resources}
+    assert first == root | {"disabled": False, "resources": resources}
     assert second["is_pool"]
 
 

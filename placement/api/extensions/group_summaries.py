@@ -1,0 +1,67 @@
+"""Lists of node groups and of clusters for people: searched, and with the unhealthy ones first."""
+
+from collections.abc import Sequence
+
+import webob
+
+from placement.api.extensions.node_groups_json import VIOLATIONS
+from placement.api.extensions.shared import SOUGHT, page_size, visible
+from placement.api.http.call import Call
+from placement.api.http.routing import Routes, always
+from placement.model import schema
+from placement.model.sought import Sought
+from placement.services.node_groups import summaries
+
+routes = Routes(extension=True)
+
+_OFFSET = {**schema.WHOLE_NUMBER, "maxLength": 10}
+_QUERY = always(schema.record({}, {"q": SOUGHT, "healthy": schema.TEXT, "limit": schema.LIMIT, "offset": _OFFSET}))
+_SUMMARY = {
+    **dict.fromkeys(["name", "project_id"], schema.TEXT),
+    **dict.fromkeys(["node_count", "missing"], schema.INTEGER),
+    "violations": VIOLATIONS,
+}
+
+
+def _page_of(key: str, **fields: schema.Schema) -> schema.Schema:
+    entries = schema.array(schema.record(_SUMMARY | fields))
+    return schema.record({key: entries, "total": schema.INTEGER, "unhealthy": schema.INTEGER})
+
+
+@routes.add(
+    "GET",
+    "/node_groups/summaries",
+    "node_groups:list",
+    query=_QUERY,
+    answers={200: _page_of("node_groups", uuid=schema.UUID, cluster=schema.TEXT)},
+)
+def summarize_groups(call: Call) -> webob.Response:
+    """List node groups without their members, the unhealthy ones first."""
+    shown = visible(call, "node_groups:list")
+    found = call.database.read(summaries.of_groups, call.monitor.group_health, shown, _sought(call))
+    return _page(call, "node_groups", found)
+
+
+@routes.add(
+    "GET", "/clusters", "clusters:list", query=_QUERY, answers={200: _page_of("clusters", node_groups=schema.INTEGER)}
+)
+def summarize_clusters(call: Call) -> webob.Response:
+    """List clusters without their groups, the unhealthy ones first."""
+    shown = visible(call, "clusters:list")
+    found = call.database.read(summaries.of_clusters, call.monitor.group_health, shown, _sought(call))
+    return _page(call, "clusters", found)
+
+
+def _sought(call: Call) -> Sought:
+    return Sought(call.parameters.one("q") or "")
+
+
+def _page(call: Call, key: str, found: Sequence[summaries.Summary]) -> webob.Response:
+    given = call.parameters
+    healthy, offset = given.flag("healthy"), int(given.one("offset") or 0)
+    kept = [one for one in found if healthy in (None, summaries.is_healthy(one))]
+    views = [
+        one._asdict() | {"violations": [violation._asdict() for violation in one.violations]}
+        for one in kept[offset : offset + page_size(given, 100)]
+    ]
+    return call.json({key: views, "total": len(kept), "unhealthy": sum(not summaries.is_healthy(one) for one in kept)})

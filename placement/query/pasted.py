@@ -1,0 +1,96 @@
+"""Finds the query in what a person pasted. The commands and the console both read by this rule.
+
+Where it is unclear whether text belongs to the query, it is kept: the parser then refuses it aloud, whereas a query
+that was cut short would get the answer to an easier question.
+"""
+
+import re
+
+from placement.model.errors import Invalid
+from placement.query.parsing import PARAMETER_PATTERN
+
+_KNOWN = re.compile(rf"(?:{PARAMETER_PATTERN}) ?=")
+_AMOUNT = r"[A-Z0-9_]{1,255}(?::|%3[Aa])\d"
+_SIGNS = [
+    re.compile(r"resources[\w-]{0,64} ?="),
+    re.compile(rf"(?<![\w-])[\w-]+={_AMOUNT}"),  # misspelt, which the parser can help with
+]
+_PAIR = re.compile(r"(?<![\w-])[\w-]+=")
+_ESCAPES = {r"\u0026": "&", r"\u003d": "=", r"\u003c": "<", r"\u003e": ">", r"\/": "/", "&amp;": "&"}
+_NEW_RECORD = re.compile(
+    r"$|[\[{]|\d{4}-\d\d-\d\d[T ]|\d+(\.\d+){3} |[A-Z][a-z]{2} +\d+ \d\d:|[a-z]+: |https?://|HTTP/"
+    r"|(GET|DEBUG|INFO|WARNING|ERROR) "
+)
+_CLOSER = re.compile(r"""["'`#<>\\\n]""")
+_BRACKET = re.compile(r"[][(){}]")
+_LIST_ITEM = re.compile(rf"{_AMOUNT}|!?[A-Z0-9]*_\w+(?:[,&]|$)")
+_MORE_PAIRS = re.compile(r"&[\w-]+=")
+
+
+def query_in(text: str) -> str:
+    """Only the query is taken from a URL: the token must not follow whatever was pasted to another host."""
+    whole = _unwrapped(text)
+    if _KNOWN.match(whole) and "?" not in whole:
+        query = whole.replace("\n", "")
+    elif (start := _start(whole)) is not None:
+        query = _up_to_its_end(whole[start:])
+    else:
+        raise Invalid("No query found. Give one such as resources=VCPU:4, or a URL or log line that holds one.")
+    pairs = ("=".join(part.strip() for part in pair.split("=", 1)) for pair in query.split("&"))
+    return ",".join(part.strip() for part in "&".join(filter(None, pairs)).split(","))
+
+
+def _unwrapped(text: str) -> str:
+    """Joins lines that a terminal, a mail or a shell's backslash broke, and undoes the escapes of JSON and HTML."""
+    lines = [line.strip().removesuffix("\\").strip() for line in text.strip().splitlines()]
+    if all(line.startswith(">") for line in lines):
+        lines = [line.lstrip("> ") for line in lines]
+    whole = "".join(f"\n{line}" if _NEW_RECORD.match(line) else line for line in lines).strip()
+    for escape, character in _ESCAPES.items():
+        whole = whole.replace(escape, character)
+    return whole
+
+
+def _start(text: str) -> int | None:
+    sign = next(filter(None, (pattern.search(text) for pattern in _SIGNS)), None)
+    if sign is None:
+        return None
+    before = text[: sign.start()]
+    opening = max(map(before.rfind, '?"\n')) + 1
+    lead = before[opening:]
+    if before[:opening].endswith("?") and (" " not in lead.strip() or _PAIR.match(lead.lstrip())):
+        return opening
+    if lead.rstrip().endswith("&") and (first := _PAIR.search(lead)):
+        return opening + first.start()
+    return sign.start()
+
+
+def _up_to_its_end(text: str) -> str:
+    words = _inside_brackets(_CLOSER.split(text, maxsplit=1)[0]).split()
+    kept: list[str] = []
+    takes_any_of = False
+    for word in words:
+        if kept and not _goes_on(kept[-1], word, takes_any_of):
+            break
+        kept.append(word)
+        takes_any_of = "in:" in word.rpartition("&")[2] or (takes_any_of and "&" not in word)
+    return " ".join(kept).rstrip(".,;")
+
+
+def _goes_on(last: str, word: str, takes_any_of: bool) -> bool:
+    """Whether a word after a space is still part of the query."""
+    if last.endswith(("&", "=")) or word.startswith(("&", ",", "=")) or _KNOWN.match(word):
+        return True
+    if last.endswith(",") and (_LIST_ITEM.match(word) or (takes_any_of and not word.startswith("status"))):
+        return True
+    return "?" not in word and bool(_MORE_PAIRS.search(word))
+
+
+def _inside_brackets(text: str) -> str:
+    """Up to the first bracket that closes one from before the query."""
+    depth = 0
+    for bracket in _BRACKET.finditer(text):
+        depth += 1 if bracket[0] in "([{" else -1
+        if depth < 0:
+            return text[: bracket.start()]
+    return text

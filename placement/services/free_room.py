@@ -1,0 +1,19 @@
+"""What counts as free, wherever room is summed."""
+
+from collections.abc import Iterator
+
+from placement.model.inventory import Stock
+from placement.model.query import Query
+from placement.model.tree import Tree
+
+_ANY_CLAIM = Query(groups=()).on_enabled_hosts()
+
+
+def stocks_with_free_room(tree: Tree) -> Iterator[tuple[str, Stock, int]]:
+    """Each stock by its class, with what a claim could still get of it: nothing on a disabled or cordoned host."""
+    takes_claims = _ANY_CLAIM.anchors_at(tree)
+    for provider in tree.providers:
+        # A pool serves other hosts even while the one that it stands in is closed.
+        is_open = takes_claims or provider.is_pool
+        for name, stock in provider.stocks.items():
+            yield name, stock, stock.free if is_open else 0
