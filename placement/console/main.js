@@ -1,74 +1,56 @@
 // Shows the view that the address names, or asks for a token first.
 
-import { currentAddress } from "./address.js";
-import { Client, token } from "./api.js";
-import { el, fill } from "./dom.js";
-import { fleetView } from "./fleet.js";
-import { groupsView } from "./groups.js";
-import { hostView } from "./host.js";
-import { queryView } from "./query.js";
-import { empty, field, heading } from "./widgets.js";
+import { currentAddress } from "./core/address.js";
+import { el } from "./core/dom.js";
+import { refresh, startNavigation } from "./core/navigation.js";
+import { session } from "./core/session.js";
+import { Guard } from "./parts/loading.js";
+import { TokenForm } from "./parts/token-form.js";
+import { TopBar } from "./parts/top-bar.js";
+import { empty, heading } from "./parts/widgets.js";
+import { h, render } from "./vendor/preact.js";
+import { ClusterView } from "./views/cluster.js";
+import { ConsumerView } from "./views/consumer.js";
+import { FailuresView } from "./views/failures.js";
+import { FleetView } from "./views/fleet.js";
+import { GroupView } from "./views/group.js";
+import { ClustersView, GroupsView } from "./views/groups.js";
+import { HostView } from "./views/host.js";
+import { QueryView } from "./views/query.js";
+import { SearchView } from "./views/search.js";
 
-const VIEWS = new Map(Object.entries({ fleet: fleetView, host: hostView, query: queryView, groups: groupsView }));
-const main = document.querySelector("main");
-const signOut = document.querySelector("#sign-out");
-let calls = new AbortController();
+/** @type {Map<string, [view: () => Content, section: string]>} */
+const VIEWS = new Map([
+  ["fleet", [FleetView, "fleet"]],
+  ["host", [HostView, "fleet"]],
+  ["consumer", [ConsumerView, "fleet"]],
+  ["failures", [FailuresView, "failures"]],
+  ["query", [QueryView, "query"]],
+  ["groups", [GroupsView, "groups"]],
+  ["group", [GroupView, "groups"]],
+  ["clusters", [ClustersView, "clusters"]],
+  ["cluster", [ClusterView, "clusters"]],
+  ["search", [SearchView, ""]],
+]);
 
-function show(complaint) {
-  calls.abort();
-  calls = new AbortController();
-  const { view, parameters } = currentAddress();
-  for (const link of document.querySelectorAll("nav a")) {
-    link.ariaCurrent = link.hash === `#/${view === "host" ? "fleet" : view}` ? "page" : null;
-  }
-  signOut.hidden = !token.get();
-  const client = new Client(calls.signal, () =>
-    forgetToken("The server did not accept the token. It may have expired."),
-  );
-  fill(main, token.get() ? (VIEWS.get(view) ?? unknownView)(client, parameters) : tokenForm(complaint));
-  scrollTo(0, 0);
-  (main.querySelector("[data-focus]") ?? main).focus({ preventScroll: true });
-}
-
-function forgetToken(complaint) {
-  token.forget();
-  show(complaint);
-}
-
-function unknownView() {
+function UnknownView() {
   return [heading("Not found"), empty("The console has no such view", "Choose one at the top of the page.")];
 }
 
-function tokenForm(complaint) {
-  // The input has no name, so no submission could put it in an address.
-  const input = el("input", {
-    type: "password",
-    required: true,
-    autocomplete: "off",
-    pattern: "\\s*[!-~][ -~]*\\s*",
-    title: "Letters, digits and punctuation in ASCII",
-    "data-focus": true,
-  });
-  const onsubmit = (event) => {
-    event.preventDefault();
-    token.set(input.value.trim());
-    show();
-  };
-  return el(
-    "form.card.sign-in",
-    { onsubmit },
-    heading("Enter a token", "The console only reads. The token stays in this tab until you close it."),
-    complaint && el("p.complaint", { role: "alert" }, complaint),
-    field("Token", input),
-    el("button.primary", "Continue"),
-    el(
-      "p.muted",
-      ["On a demo server it is ", el("code", "admin"), ". "],
-      ["With Keystone, run ", el("code", "openstack token issue"), "."],
-    ),
-  );
+function SignIn() {
+  const subtitle = "The console only reads. The token stays in this tab until you close it.";
+  return el("div.card.sign-in", heading("Enter a token", subtitle), h(TokenForm, null));
 }
 
-signOut.addEventListener("click", () => forgetToken());
-addEventListener("hashchange", () => show());
-show();
+/** @param {number} visit */
+function draw(visit) {
+  const [view, section] = VIEWS.get(currentAddress().view) ?? [UnknownView, ""];
+  const page = [
+    h(TopBar, { section, visit }),
+    el("main", { tabindex: -1 }, h(Guard, { key: visit }, h(session.token() ? view : SignIn, null))),
+  ];
+  render(page, /** @type {HTMLElement} */ (document.getElementById("console")));
+}
+
+session.onChange = refresh;
+startNavigation(draw);

@@ -1,0 +1,24 @@
+// The one way in which the console describes elements. Strings become text nodes, so a name is never read as markup.
+
+import { h, isValidElement } from "../vendor/preact.js";
+
+/**
+ * `el("a.button", {href, onClick}, "text", [children])`. Children that are null or false are left out.
+ * @param {string} selector
+ * @param {...(Content | Record<string, unknown>)} content
+ */
+export function el(selector, ...content) {
+  const [tag, ...classes] = selector.split(".");
+  const [first] = content;
+  const hasAttributes = typeof first === "object" && first !== null && !Array.isArray(first) && !isValidElement(first);
+  const attributes = hasAttributes ? /** @type {object} */ (content.shift()) : {};
+  return h(tag, classes.length ? { class: classes.join(" "), ...attributes } : attributes, ...content);
+}
+
+/**
+ * What the control of an event holds.
+ * @param {Event} event
+ */
+export function valueIn(event) {
+  return /** @type {HTMLInputElement} */ (event.target).value;
+}

@@ -1,0 +1,125 @@
+// Controls whose state is a setting in the address.
+
+import { setting } from "../core/address.js";
+import { useAnswer } from "../core/answers.js";
+import { el, valueIn } from "../core/dom.js";
+import { naturalOrder } from "../core/format.js";
+import { change } from "../core/navigation.js";
+import { useLayoutEffect, useRef } from "../vendor/hooks.js";
+import { h } from "../vendor/preact.js";
+
+const TYPING_PAUSE_MS = 200;
+
+/**
+ * @param {string} label
+ * @param {string} name Of the setting.
+ * @param {[value: string, text: string][]} options
+ * @param {string} chosen
+ * @param {Record<string, null>} resets Settings that a new choice makes meaningless.
+ */
+export function choice(label, name, options, chosen, resets = {}) {
+  const onChange = (/** @type {Event} */ event) => change({ [name]: valueIn(event), ...resets });
+  const entries = options.map(([value, text]) => el("option", { value }, text));
+  return el("label.field", el("span", label), el("select", { "aria-label": label, value: chosen, onChange }, entries));
+}
+
+/**
+ * A choice among label keys, in which "" is none. A key that the address names is shown even if it is not listed.
+ * @param {string} label
+ * @param {string} name
+ * @param {string[]} keys
+ * @param {string} chosen
+ */
+export function labelChoice(label, name, keys, chosen, none = "Nothing") {
+  const every = [...new Set(["", ...keys, chosen])];
+  return choice(
+    label,
+    name,
+    every.map((key) => [key, key || none]),
+    chosen,
+  );
+}
+
+/** The keys of all labels, once they are known. A token that may not list them gets none. */
+export function useLabelKeys() {
+  const { value, error } = useAnswer("label keys", async (client) => {
+    /** @type {{aggregates: {label: string | null}[]}} */
+    const { aggregates } = await client.get("aggregates");
+    return [...new Set(aggregates.flatMap(({ label }) => label?.split("=")[0] ?? []))].sort(naturalOrder);
+  });
+  return error ? [] : value;
+}
+
+/**
+ * The key that the address names, or else the usual one if the fleet has it.
+ * @param {string[]} keys
+ */
+export function groupingKey(keys) {
+  return setting("by") ?? (keys.includes("zone") ? "zone" : "");
+}
+
+/**
+ * @param {string} label
+ * @param {string} name Of the setting.
+ * @param {string} placeholder
+ * @param {Record<string, null>} resets
+ */
+export function textSetting(label, name, placeholder, resets = {}) {
+  const onText = (/** @type {string} */ text) => change({ [name]: text || null, ...resets }, { typing: name });
+  return el(
+    "label.field.text",
+    el("span", label),
+    h(TextField, { label, placeholder, value: setting(name) ?? "", onText }),
+  );
+}
+
+/**
+ * Reports its text when typing pauses, so that no redrawing holds up a keystroke.
+ * @param {{label: string, placeholder: string, value: string, resetBy?: unknown, onText: (text: string) => void}} props
+ */
+export function TextField({ label, placeholder, value, resetBy, onText }) {
+  const input = useRef(/** @type {HTMLInputElement | null} */ (null));
+  const timer = useRef(0);
+  const cancel = () => {
+    clearTimeout(timer.current);
+    timer.current = 0;
+  };
+  const report = () => {
+    if (!timer.current) return;
+    cancel();
+    onText(input.current?.value ?? "");
+  };
+  useLayoutEffect(() => {
+    if (input.current && input.current.value !== value) input.current.value = value;
+    return cancel;
+  }, [value, resetBy]);
+  return el("input", {
+    ref: input,
+    type: "search",
+    "aria-label": label,
+    placeholder,
+    maxlength: 255,
+    spellcheck: false,
+    autocomplete: "off",
+    autocapitalize: "off",
+    onInput: () => {
+      cancel();
+      timer.current = setTimeout(report, TYPING_PAUSE_MS);
+    },
+    onKeyDown: (/** @type {KeyboardEvent} */ { key }) => ["Enter", "ArrowDown"].includes(key) && report(),
+  });
+}
+
+/**
+ * A radio button that looks like a card or a tab.
+ * @param {string} look Classes, as in a selector.
+ * @param {string} name Of the setting.
+ * @param {string} value
+ * @param {boolean} checked
+ * @param {Content[]} content
+ */
+export function option(look, name, value, checked, ...content) {
+  const onChange = () => change({ [name]: value });
+  const input = el("input", { type: "radio", name, checked, onChange, "data-name": `${name}=${value}` });
+  return el(`label.option.${look}`, input, ...content);
+}

@@ -1,0 +1,73 @@
+// The bar above every view: the sections, the search box, and when the view was read.
+
+import { addressOf, currentAddress } from "../core/address.js";
+import { el } from "../core/dom.js";
+import { refresh, visit } from "../core/navigation.js";
+import { session } from "../core/session.js";
+import { useLayoutEffect, useMemo } from "../vendor/hooks.js";
+import { h } from "../vendor/preact.js";
+import { TextField } from "./controls.js";
+
+const SECTIONS = { fleet: "Fleet", failures: "Failures", query: "Query", groups: "Groups", clusters: "Clusters" };
+
+/** @param {{section: string, visit: number}} props */
+export function TopBar({ section, visit }) {
+  const readAt = useMemo(() => new Date().toLocaleTimeString("en-GB"), [visit]);
+  const links = Object.entries(SECTIONS).map(([view, title]) =>
+    el("a", { href: addressOf(view), "aria-current": view === section ? "page" : null }, title),
+  );
+  return el(
+    "header.top",
+    el("span.brand", el("img", { src: "icon.svg", alt: "", width: 22, height: 22 }), el("span", "placement-engine")),
+    el("nav", { "aria-label": "Views" }, links),
+    session.token() !== null && [
+      h(SearchBox, { visit }),
+      el(
+        "div.actions",
+        el("button.quiet", { onClick: refresh, "data-name": "refresh" }, "Refresh", el("small", ` · read ${readAt}`)),
+        el("button.quiet", { onClick: () => session.end() }, "Forget token"),
+      ),
+    ],
+  );
+}
+
+/** @param {{visit: number}} props */
+function SearchBox(props) {
+  useLayoutEffect(() => {
+    addEventListener("keydown", focusOnSlash);
+    return () => removeEventListener("keydown", focusOnSlash);
+  }, []);
+  const { view, parameters } = currentAddress();
+  return el(
+    "search",
+    { onKeyDown: enterResults },
+    h(TextField, {
+      label: "Search",
+      placeholder: "Search names and UUIDs  /",
+      value: view === "search" ? (parameters.get("q") ?? "") : "",
+      resetBy: props.visit,
+      onText: (q) => visit(addressOf("search", { q }), "search"),
+    }),
+  );
+}
+
+/** @param {KeyboardEvent} event */
+function focusOnSlash(event) {
+  const isTyping = event.target instanceof Element && event.target.matches("textarea, input:not([type=radio])");
+  if (event.key !== "/" || isTyping || event.ctrlKey || event.metaKey) return;
+  event.preventDefault();
+  const box = /** @type {HTMLInputElement} */ (document.querySelector("search input"));
+  box.focus();
+  box.select();
+}
+
+/** @param {KeyboardEvent} event */
+function enterResults(event) {
+  const first = document.querySelector(".matches a");
+  if (!(first instanceof HTMLElement) || event.isComposing) return;
+  if (event.key === "Enter") first.click();
+  if (event.key === "ArrowDown") {
+    event.preventDefault();
+    first.focus();
+  }
+}

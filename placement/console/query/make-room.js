@@ -1,0 +1,28 @@
+// The moves, or else the evictions, after which a query would fit.
+
+import { setting } from "../core/address.js";
+import { el } from "../core/dom.js";
+import { textSetting } from "../parts/controls.js";
+import { loaded } from "../parts/loading.js";
+import { drawPlan, keptLabel } from "../parts/plan.js";
+import { hostLink, panel } from "../parts/widgets.js";
+
+/** @param {string} query */
+export function makeRoomPanel(query) {
+  const keep = keptLabel();
+  const types = (setting("evict") ?? "")
+    .toUpperCase()
+    .split(/[\s,]+/)
+    .filter(Boolean);
+  const body = { request: query, ...keep.terms, ...(types.length > 0 && { evictable: { consumer_types: types } }) };
+  const words = ["plan", "make-room", query, ...keep.options, ...types.flatMap((type) => ["--evictable", type])];
+  const draw = (/** @type {Api.Plan} */ plan) => {
+    const host = plan.candidate && hostLink(plan.candidate.root_provider_uuid, plan.candidate.root_provider_name);
+    return drawPlan(plan, ["Then it fits on ", host, "."], words);
+  };
+  return panel(
+    "Making room",
+    el("div.controls", keep.control, textSetting("May evict", "evict", "Consumer types")),
+    loaded("the plan", body, (client) => client.plan("make_room", body), draw),
+  );
+}

@@ -1,0 +1,62 @@
+// One consumer: whose it is, what it holds and where, and its events.
+
+import { addressOf, setting } from "../core/address.js";
+import { useAnswer } from "../core/answers.js";
+import { el } from "../core/dom.js";
+import { amounts } from "../core/format.js";
+import { command } from "../parts/command.js";
+import { eventsPanel } from "../parts/events.js";
+import { table } from "../parts/lists.js";
+import { whenViewLoaded } from "../parts/loading.js";
+import { age, lease } from "../parts/times.js";
+import { empty, heading, hostLink, panel } from "../parts/widgets.js";
+
+export function ConsumerView() {
+  const uuid = setting("uuid") ?? "";
+  /** @type {import("../core/answers.js").Answer<Api.Consumers>} */
+  const answer = useAnswer(uuid, (client) => client.get("consumers", { uuid }));
+  return [
+    heading("Consumer", el("code", uuid)),
+    whenViewLoaded("the consumer", answer, ({ consumers: [consumer] }) =>
+      el(
+        "div.answer.even",
+        consumer
+          ? drawConsumer(consumer)
+          : empty("It holds nothing", "It was released, has expired, or is not this token's to see."),
+        eventsPanel({ consumer_uuid: uuid }, ["--consumer", uuid]),
+      ),
+    ),
+  ];
+}
+
+/** @param {Api.Consumer} consumer */
+function drawConsumer(consumer) {
+  const { uuid, provider_names: names, node_group_uuid: group } = consumer;
+  const facts = {
+    Type: consumer.consumer_type ?? "unknown",
+    Project: consumer.project_id,
+    User: consumer.user_id,
+    Age: age(consumer.created_at),
+    Lease: lease(consumer.expires_at),
+    Host: consumer.hosts.length ? consumer.hosts.map((host) => el("div", hostLink(host, names[host]))) : "only pools",
+    ...(group && { "Member of": el("a", { href: addressOf("group", { uuid: group }) }, "its node group") }),
+  };
+  const isClaim = consumer.expires_at !== null || consumer.consumer_type === "CLAIM";
+  return el(
+    "div.stack",
+    el(
+      "dl.card.facts",
+      Object.entries(facts).map(([name, value]) => el("div", el("dt", name), el("dd", value))),
+    ),
+    panel(
+      "Holdings",
+      null,
+      table("holdings", Object.entries(consumer.allocations), 50, {
+        Provider: ([provider]) => hostLink(provider, names[provider]),
+        Holds: ([, { resources }]) => amounts(resources),
+      }),
+      consumer.expires_at && command("Make the lease end an hour from now", "claim", "renew", uuid, "--ttl", "3600"),
+      isClaim && command("Release it", "claim", "release", uuid),
+    ),
+  );
+}

@@ -1,0 +1,43 @@
+// One node group.
+
+import { setting } from "../core/address.js";
+import { useAnswer } from "../core/answers.js";
+import { el } from "../core/dom.js";
+import { command } from "../parts/command.js";
+import { groupCard } from "../parts/group-card.js";
+import { whenViewLoaded } from "../parts/loading.js";
+import { clusterLink, heading, panel } from "../parts/widgets.js";
+
+export function GroupView() {
+  const uuid = setting("uuid") || "none";
+  const answer = useAnswer(uuid, (client) => client.get(`node_groups/${encodeURIComponent(uuid)}`));
+  return whenViewLoaded("the group", answer, drawGroup);
+}
+
+/** @param {Api.Group} group */
+function drawGroup(group) {
+  const { uuid, cluster, project_id: project, node_count: wanted, replication_factor: factor } = group;
+  const subtitle = [
+    "Node group",
+    cluster && [" of the cluster ", clusterLink(cluster, project)],
+    ` · project ${project} · `,
+    el("code", uuid),
+  ];
+  return [
+    heading(group.name, subtitle),
+    groupCard(group, "Members"),
+    panel(
+      "Changing it",
+      null,
+      command(
+        "See where more members would go. Without --dry-run, it places them",
+        "group",
+        "scale",
+        uuid,
+        String(wanted + factor),
+        "--dry-run",
+      ),
+      command("Delete it and release its members", "group", "delete", uuid),
+    ),
+  ];
+}
