@@ -10,7 +10,7 @@ test: $(VENV)/bin/tox
 	$(VENV)/bin/tox
 
 lint: $(VENV)/bin/tox
-	$(VENV)/bin/tox -e lint
+	$(VENV)/bin/tox -e lint,scripts
 
 generate: $(VENV)/.installed
 	$(VENV)/bin/python tools/generate.py

@@ -1,10 +1,15 @@
 """Serving the console's files. What they do in a browser is tested in tests/external/console."""
 
 import re
+from pathlib import Path
+from urllib.parse import urljoin
 
 import pytest
 import webob
 
+import placement
+
+CONSOLE = Path(placement.__file__).with_name("console")
 ANONYMOUS = {"X-Auth-Token": None, "OpenStack-API-Version": None}
 MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
@@ -18,9 +23,10 @@ def test_every_file_that_the_page_needs_is_public_and_under_the_policy(api):
         directives = dict(part.split(maxsplit=1) for part in reply.headers["Content-Security-Policy"].split(";"))
         assert directives["default-src"] == directives["frame-ancestors"] == "'none'"
         assert set(directives.values()) <= {"'none'", "'self'", "'script'"}
-        named = re.findall(r'(?:src=|href=|from )"(?:\./)?([^"#]+)"', reply.body.decode())
-        wanted += set(named) - set(wanted)
-    assert {"main.js", "theme.css", "heatmap.js"} <= set(wanted)
+        named = re.findall(r'(?:src=|href=|from ?)"([^"#\s]+\.\w+)"', reply.body.decode())
+        wanted += {urljoin(name, one) for one in named} - set(wanted)
+    files = [path for path in CONSOLE.rglob("*") if path.suffix[1:] in MEDIA_TYPES]
+    assert set(wanted) == {path.relative_to(CONSOLE).as_posix() for path in files}
 
 
 def test_the_page_is_at_the_folder(api):
@@ -38,10 +44,13 @@ def test_the_missing_slash_is_added(api, prefix):
 def test_an_unchanged_file_is_not_sent_again(api):
     tag = api.call("GET", "/ui/main.js").headers["ETag"]
     assert api.call("GET", "/ui/main.js", headers={"If-None-Match": tag}, expect=304).body == b""
-    api.call("GET", "/ui/dom.js", headers={"If-None-Match": tag}, expect=200)
+    api.call("GET", "/ui/core/dom.js", headers={"If-None-Match": tag}, expect=200)
 
 
-@pytest.mark.parametrize("name", ["missing.js", "..", "../routes.py", "..%2Froutes.py", "..%5Croutes.py", "main.js/"])
+@pytest.mark.parametrize(
+    "name",
+    ["missing.js", "..", "../routes.py", "..%2Froutes.py", "..%5Croutes.py", "main.js/", "core", "core/../main.js"],
+)
 def test_nothing_else_is_served(api, name):
     api.call("GET", f"/ui/{name}", expect=404)
 

@@ -2,8 +2,8 @@
 
 /** @typedef {{top: number, control?: string, nth?: number}} Place */
 
-const USER_ACTS = ["wheel", "keydown", "pointerdown", "touchstart"];
-let returning = new AbortController();
+const USER_ACTS = ["wheel", "keydown", "pointerdown", "touchstart", "input"];
+let following = new AbortController();
 
 /** @param {Element} control */
 function signature(control) {
@@ -27,30 +27,44 @@ export function currentPlace() {
 }
 
 /**
- * Goes to a place, or with null to the start of the view. A view arrives in parts, so this keeps at it until all have
- * come or the user acts.
+ * Goes to a place, or with null to the start of the view.
  * @param {Place | null} place
  */
 export function returnTo(place) {
-  returning.abort();
-  const attempt = new AbortController();
-  returning = attempt;
-  const main = /** @type {HTMLElement} */ (document.querySelector("main"));
-  const start = () => /** @type {HTMLElement} */ (main.querySelector("[data-focus]") ?? main);
+  const start = () => /** @type {HTMLElement} */ (document.querySelector("main [data-focus]") ?? mainElement());
   if (!place) {
+    following.abort();
     scrollTo(0, 0);
     start().focus({ preventScroll: true });
     return;
   }
-  const step = () => {
+  whileViewArrives(() => {
     scrollTo(0, place.top);
     const control = place.control ? controlsLike(place.control)[place.nth ?? 0] : undefined;
     (control ?? start()).focus({ preventScroll: true });
-    if (!main.querySelector("[aria-busy]")) attempt.abort();
+  });
+}
+
+function mainElement() {
+  return /** @type {HTMLElement} */ (document.querySelector("main"));
+}
+
+/**
+ * A view arrives in parts. This acts now and after each, until all have come or the user does something else.
+ * @param {() => void} act
+ */
+export function whileViewArrives(act) {
+  following.abort();
+  const attempt = new AbortController();
+  following = attempt;
+  const step = () => {
+    act();
+    if (!mainElement().querySelector("[aria-busy]")) attempt.abort();
   };
   const observer = new MutationObserver(step);
-  observer.observe(main, { childList: true, subtree: true });
+  observer.observe(mainElement(), { childList: true, subtree: true });
   attempt.signal.addEventListener("abort", () => observer.disconnect());
-  for (const act of USER_ACTS) addEventListener(act, () => attempt.abort(), { signal: attempt.signal, passive: true });
+  const listening = { signal: attempt.signal, passive: true, capture: true };
+  for (const type of USER_ACTS) addEventListener(type, () => attempt.abort(), listening);
   step();
 }

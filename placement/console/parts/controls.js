@@ -8,18 +8,20 @@ import { change } from "../core/navigation.js";
 import { useLayoutEffect, useRef } from "../vendor/hooks.js";
 import { h } from "../vendor/preact.js";
 
+/** @typedef {[value: string | null, text: string]} Option One without a value cannot be chosen. */
+
 const TYPING_PAUSE_MS = 200;
 
 /**
  * @param {string} label
  * @param {string} name Of the setting.
- * @param {[value: string, text: string][]} options
+ * @param {Option[]} options
  * @param {string} chosen
  * @param {Record<string, null>} resets Settings that a new choice makes meaningless.
  */
 export function choice(label, name, options, chosen, resets = {}) {
   const onChange = (/** @type {Event} */ event) => change({ [name]: valueIn(event), ...resets });
-  const entries = options.map(([value, text]) => el("option", { value }, text));
+  const entries = options.map(([value, text]) => el("option", { value, disabled: value === null }, text));
   return el("label.field", el("span", label), el("select", { "aria-label": label, value: chosen, onChange }, entries));
 }
 
@@ -27,27 +29,24 @@ export function choice(label, name, options, chosen, resets = {}) {
  * A choice among label keys, in which "" is none. A key that the address names is shown even if it is not listed.
  * @param {string} label
  * @param {string} name
- * @param {string[]} keys
+ * @param {string[] | null | undefined} keys As `useLabelKeys` gives them.
  * @param {string} chosen
  */
 export function labelChoice(label, name, keys, chosen, none = "Nothing") {
-  const every = [...new Set(["", ...keys, chosen])];
-  return choice(
-    label,
-    name,
-    every.map((key) => [key, key || none]),
-    chosen,
-  );
+  /** @type {Option[]} */
+  const options = [...new Set(["", ...(keys ?? []), chosen])].map((key) => [key, key || none]);
+  if (keys === null) options.push([null, "Labels could not be read"]);
+  return choice(label, name, options, chosen);
 }
 
-/** The keys of all labels, once they are known. A token that may not list them gets none. */
+/** The keys of all labels: undefined while they load, and null if that failed. */
 export function useLabelKeys() {
   const { value, error } = useAnswer("label keys", async (client) => {
     /** @type {{aggregates: {label: string | null}[]}} */
     const { aggregates } = await client.get("aggregates");
     return [...new Set(aggregates.flatMap(({ label }) => label?.split("=")[0] ?? []))].sort(naturalOrder);
   });
-  return error ? [] : value;
+  return error ? null : value;
 }
 
 /**

@@ -6,7 +6,7 @@ import { closures, fullness, HEAT_STEPS, heatOf } from "../core/room.js";
 import { useLayoutEffect, useState } from "../vendor/hooks.js";
 import { h } from "../vendor/preact.js";
 
-const HINT = "Point at a host for its numbers. Arrow keys move between hosts, and Enter opens one.";
+const HINT = "Point at a host, or use the arrow keys, for its figures.";
 
 /**
  * With `named`, tiles show a name and figures; without, they are small squares that fill from the bottom.

@@ -21,7 +21,7 @@ export function keptLabel() {
 
 /** @param {{chosen: string}} props */
 function KeepChoice({ chosen }) {
-  return labelChoice("Moves stay in", "keep", useLabelKeys() ?? [], chosen, "Anywhere");
+  return labelChoice("Moves stay in", "keep", useLabelKeys(), chosen, "Anywhere");
 }
 
 /** @param {Api.Resident} resident */

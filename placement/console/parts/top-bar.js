@@ -3,6 +3,7 @@
 import { addressOf, currentAddress } from "../core/address.js";
 import { el } from "../core/dom.js";
 import { refresh, visit } from "../core/navigation.js";
+import { whileViewArrives } from "../core/place.js";
 import { session } from "../core/session.js";
 import { useLayoutEffect, useMemo } from "../vendor/hooks.js";
 import { h } from "../vendor/preact.js";
@@ -63,11 +64,10 @@ function focusOnSlash(event) {
 
 /** @param {KeyboardEvent} event */
 function enterResults(event) {
-  const first = document.querySelector(".matches a");
-  if (!(first instanceof HTMLElement) || event.isComposing) return;
-  if (event.key === "Enter") first.click();
-  if (event.key === "ArrowDown") {
-    event.preventDefault();
-    first.focus();
-  }
+  if (!["Enter", "ArrowDown"].includes(event.key) || event.isComposing) return;
+  event.preventDefault();
+  whileViewArrives(() => {
+    const first = document.querySelector(".matches a");
+    if (first instanceof HTMLElement) first[event.key === "Enter" ? "click" : "focus"]();
+  });
 }

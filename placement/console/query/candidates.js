@@ -94,6 +94,7 @@ function drawPlaced({ candidate, trees }) {
 export function candidatesPanel({ candidates, hasMore, truncatedBy }, claim) {
   const asked = setting("candidate") ?? CLAIM;
   const hasClaim = !claim.error && !claim.value?.refusal;
+  const areDisabled = candidates.every(({ trees }) => trees[0].disabled || trees[0].is_pool);
   const named = candidates.find((one) => fingerprint(one) === asked);
   const chosen = named ?? (hasClaim ? null : candidates[0]);
   const options = candidates.map((one, at) =>
@@ -116,7 +117,10 @@ export function candidatesPanel({ candidates, hasMore, truncatedBy }, claim) {
     el("header", { role: "status" }, verdict("good", "Fits", "h2"), el("span.muted", counted)),
     truncatedBy && warning("the server cut the answer short (", el("code", truncatedBy), "), so there may be more."),
     !named && asked !== CLAIM && warning("the candidate that this address names is no longer among these."),
-    claim.value?.refusal && warning("a claim would get none of these, since claims pass disabled hosts by."),
+    claim.value?.refusal &&
+      warning(
+        `a claim would get none of these: ${areDisabled ? "claims pass disabled hosts by" : "the room has just gone"}.`,
+      ),
     el(
       "div.chips",
       { role: "radiogroup", "aria-label": "Candidate" },

@@ -13,12 +13,12 @@ const DISABLED = "COMPUTE_STATUS_DISABLED";
 /** @param {{query: string}} props */
 export function CapacityPanel({ query }) {
   const keys = useLabelKeys();
-  if (!keys && setting("by") === null) return panel("Capacity", null, pending("the capacity"));
+  if (keys === undefined && setting("by") === null) return panel("Capacity", null, pending("the capacity"));
   const key = groupingKey(keys ?? []);
   const asked = key ? `${query}&${new URLSearchParams({ by: key })}` : query;
   return panel(
     "Capacity",
-    labelChoice("Count by", "by", keys ?? [], key),
+    labelChoice("Count by", "by", keys, key),
     loaded(
       "the capacity",
       asked,

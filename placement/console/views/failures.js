@@ -16,7 +16,7 @@ export function FailuresView() {
   const keep = keptLabel();
   const body = { ...keep.terms, ...(by && { label: by }) };
   const answer = useAnswer(body, (client) => client.plan("survive", body));
-  const controls = el("div.controls", labelChoice("Lose one", "by", useLabelKeys() ?? [], by, "host"), keep.control);
+  const controls = el("div.controls", labelChoice("Lose one", "by", useLabelKeys(), by, "host"), keep.control);
   const words = ["plan", "survive", ...(by ? ["--label", by] : []), ...keep.options];
   return [
     heading(

@@ -122,13 +122,8 @@ function drawConsumers({ consumers, next_marker: next }, tree) {
   return [
     table("consumers", consumers, 25, {
       Consumer: (one) => consumerLink(one.uuid),
-      Type: (one) => [
-        one.consumer_type ?? "unknown",
-        one.node_group_uuid && [
-          " in a ",
-          el("a", { href: addressOf("group", { uuid: one.node_group_uuid }) }, "group"),
-        ],
-      ],
+      Type: ({ consumer_type: type, node_group_uuid: uuid }) =>
+        uuid ? el("a", { href: addressOf("group", { uuid }), title: "Its node group" }, type) : (type ?? "unknown"),
       "Project / user": (one) => `${one.project_id} / ${one.user_id}`,
       Age: (one) => age(one.created_at),
       Lease: (one) => lease(one.expires_at),

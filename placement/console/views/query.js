@@ -48,10 +48,11 @@ function explained(query, draw) {
 /** @param {{query: string, found: import("../query/candidates.js").Found}} props */
 function Fit({ query, found }) {
   const claim = useClaim(query);
+  const makeRoom = claim.value?.refusal?.verdict === "full" && makeRoomPanel(query);
   return el(
     "div.answer",
-    el("div.stack", candidatesPanel(found, claim), claim.value?.refusal?.verdict === "full" && makeRoomPanel(query)),
-    el("div.stack", claimPanel(query, claim), h(CapacityPanel, { query }), explained(query, drawFunnel)),
+    el("div.stack", candidatesPanel(found, claim), makeRoom, explained(query, drawFunnel)),
+    el("div.stack", claimPanel(query, claim), h(CapacityPanel, { query })),
   );
 }
 

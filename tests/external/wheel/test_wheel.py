@@ -74,6 +74,7 @@ def test_without_extras_it_answers_the_readmes_query(wheel, tmp_path, monkeypatc
         given = {name: n for part in candidate["allocations"].values() for name, n in part["resources"].items()}
         assert given == {"VCPU": 8, "MEMORY_MB": 16384, "PGPU": 1}
         server.call("GET", "/ui/", expect=200)
+        server.call("GET", "/ui/vendor/preact.js", expect=200)
 
 
 def test_with_its_extras_it_works_under_openstacks_constraints(wheel, tmp_path):
