@@ -1,5 +1,6 @@
-"""Chromium, from PATH, and pages that fail their test on any error or any call to another origin."""
+"""Chromium, from PATH, and pages that fail their test on any error, write or call to another origin."""
 
+import re
 import shutil
 
 import pytest
@@ -15,6 +16,8 @@ FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
+QUESTIONS = re.compile(r"/(plans/\w+|queries/extract|claims\?dry_run=true)$")
+"""They are posted, and change nothing."""
 expect.set_options(timeout=30_000)
 
 
@@ -33,6 +36,18 @@ def demo(tmp_path_factory):
         yield server
 
 
+@pytest.fixture(scope="session")
+def shared_server(session_database, tmp_path_factory):
+    with harness.running_server(session_database[0], tmp_path_factory.mktemp("server")) as server:
+        yield server
+
+
+@pytest.fixture
+def server(shared_server, database_url):
+    """With an empty database. Starting a process for each test would take most of the suite's time."""
+    return shared_server
+
+
 @pytest.fixture
 def page(browser):
     faults = []
@@ -44,7 +59,8 @@ def page(browser):
             faults.append(message.text)
 
     def check_request(request):
-        if request.method != "GET" or not request.url.startswith("http://127.0.0.1:"):
+        only_reads = request.method == "GET" or QUESTIONS.search(request.url)
+        if not only_reads or not request.url.startswith("http://127.0.0.1:"):
             faults.append(f"{request.method} {request.url}")
 
     with browser.new_context(viewport={"width": 1280, "height": 800}) as context:

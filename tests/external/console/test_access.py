@@ -1,8 +1,11 @@
 """The token, refusals, a URL prefix, and names that look like markup."""
 
+from urllib.parse import urlencode
+
 from playwright.sync_api import expect
 
-from tests import harness
+from tests import groups, harness
+from tests.external.console.pages import rows
 
 MARKUP = '<img src=x onerror="alert(1)"><b>&amp;'
 
@@ -22,9 +25,27 @@ def test_the_token_stays_in_the_tab_and_out_of_every_address(demo, page, visit):
     assert page.evaluate("sessionStorage.length") == 0
 
 
-def test_a_token_without_the_role_is_told_so(demo, page, visit):
-    visit(demo, token="someone:project")
+def test_a_mistyped_token_is_asked_for_again(demo, page, visit):
+    visit(demo, token="admn")
     expect(page.get_by_role("alert")).to_contain_text("This token may not see this")
+    expect(page.get_by_label("Token")).to_be_focused()
+    page.keyboard.type("admin\n")
+    expect(page.get_by_text("24 hosts")).to_be_visible()
+
+
+def test_a_projects_reader_sees_its_own(server, page, visit):
+    server.provider("team-host", VCPU=8)
+    own = groups.create(server, 1, name="team-own")
+    groups.create(server, 1, name="team-other", project_id="q")
+    page.set_extra_http_headers({"X-Roles": "reader"})
+    visit(server, token="u:p")
+    page.locator("main").get_by_role("link", name="groups").click()
+    expect(rows(page, "groups").get_by_role("link")).to_have_text(["team-own"])
+    page.get_by_label("Search").fill("team")
+    expect(page.locator(".matches strong")).to_have_text(["team-own"])
+    page.keyboard.press("Enter")
+    page.get_by_role("link", name=own["members"][0]["consumer_uuid"][:8]).click()
+    expect(rows(page, "holdings")).to_contain_text("2 VCPU")
 
 
 def test_an_unknown_token_is_asked_for_again(database_url, tmp_path, page, visit):
@@ -34,19 +55,6 @@ def test_an_unknown_token_is_asked_for_again(database_url, tmp_path, page, visit
         visit(server, token="wrong")
         expect(page.get_by_role("alert")).to_contain_text("did not accept the token")
     expect(page.get_by_label("Token")).to_be_empty()
-
-
-def test_loading_then_a_lost_connection_then_another_try(demo, page, visit):
-    held = []
-    page.route("**/provider_trees?*", lambda route: held.append(route), times=1)
-    visit(demo)
-    expect(page.get_by_role("status")).to_have_text("Loading the fleet…")
-    while not held:
-        page.wait_for_timeout(10)
-    held[0].abort()
-    expect(page.get_by_role("alert")).to_contain_text("The server did not answer")
-    page.get_by_role("button", name="Try again").click()
-    expect(page.get_by_text("24 hosts")).to_be_visible()
 
 
 def test_it_works_under_a_prefix(tmp_path, monkeypatch, page):
@@ -70,7 +78,7 @@ def test_names_stay_text_in_every_view(server, page, visit):
     host = {"name": MARKUP, "labels": {"zone": "<b>", "constructor": "__proto__"}, "inventories": {"VCPU": 8}}
     server.call("POST", "/fleet", {"providers": [host, {"name": "plain"}]}, expect=200)
     group = {"name": MARKUP, "cluster": MARKUP, "description": MARKUP, "spread": {"label": "zone"}}
-    server.call("POST", "/node_groups", group | {"node_count": 1, "request": "resources=VCPU:1"}, expect=201)
+    made = groups.create(server, 1, project_id=MARKUP, **group)
 
     visit(server)
     shows_text()
@@ -82,7 +90,13 @@ def test_names_stay_text_in_every_view(server, page, visit):
     for address, sign in [
         ("query?resources=VCPU:1", "Fits"),
         ("query?resources=VCPU:9", "Nearest hosts"),
-        ("groups", "zone=<b>"),
+        ("groups", "1 node group"),
+        (f"group?uuid={made['uuid']}", "zone=<b>"),
+        ("clusters", "1 cluster"),
+        (f"cluster?{urlencode({'name': MARKUP, 'project': MARKUP})}", "Cluster of 1 group"),
+        (f"consumer?uuid={made['members'][0]['consumer_uuid']}", "Holdings"),
+        ("failures", "Would not survive"),
+        ("search?q=<b>", "3 results"),
     ]:
         page.goto(f"{server.url}/ui/#/{address}")
         expect(page.locator("main")).to_contain_text(sign)

@@ -1,8 +1,14 @@
 """Candidates on their trees, capacity, and the reason for an empty answer."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
+from tests import groups
+from tests.external.console.pages import apply, region, rows, run_shown_command
+
+URL = "http://elsewhere/placement/allocation_candidates?resources=VCPU%3A1%2CMEMORY_MB%3A2&limit=1"
 GPU_QUERY = "resources_CPU=VCPU:1&resources_GPU=PGPU:1&same_subtree=_CPU,_GPU&group_policy=none&resources=DISK_GB:10"
 
 
@@ -13,6 +19,8 @@ def test_every_example_has_its_answer_on_the_demo_fleet(demo, page, visit):
         "CPUs, GPU and NIC on one cell": "Fits",
         "Three GPUs on one cell": "Impossible",
         "Two NUMA cells": "Fits",
+        "Wider than a cell": "Fits",
+        "Any four GPUs": "Fits",
     }
     visit(demo, "#/query")
     expect(page.locator(".example")).to_have_count(len(verdicts))
@@ -25,8 +33,8 @@ def test_every_example_has_its_answer_on_the_demo_fleet(demo, page, visit):
 def test_the_marked_providers_are_those_of_the_chosen_candidate(demo, page, visit):
     names = {one["uuid"]: one["name"] for one in demo.get("/resource_providers")["resource_providers"]}
     visit(demo, f"#/query?{GPU_QUERY}&limit=3")
-    expect(page.get_by_role("radio")).to_have_count(3)
-    page.get_by_role("radio").first.focus()
+    expect(page.get_by_role("radio")).to_have_count(4)
+    page.get_by_role("radio").nth(1).check()
     for candidate in demo.candidates(f"{GPU_QUERY}&limit=3"):
         marked = [box.get_attribute("aria-label") for box in page.locator(".serving").all()]
         assert sorted(marked) == sorted(names[uuid] for uuid in candidate)
@@ -42,8 +50,8 @@ def test_a_candidate_may_be_only_pools(demo, page, visit):
 def test_capacity_is_counted_by_a_label(demo, page, visit):
     capacity = demo.get(f"/allocation_candidates/capacity?{GPU_QUERY}&by=rack")
     visit(demo, f"#/query?{GPU_QUERY}")
-    expect(page.locator(".capacity")).to_contain_text(f"{capacity['fits']} more fit")
-    expect(page.locator(".capacity")).to_contain_text("PGPU runs out first")
+    expect(region(page, "Capacity")).to_contain_text(f"{capacity['fits']} more fit")
+    expect(region(page, "Capacity")).to_contain_text("PGPU runs out first")
     page.get_by_label("Count by").select_option("rack")
     page.reload()
     expect(page.locator(".share", has_text="rack=a3").locator("strong")).to_have_text(str(capacity["by"]["a3"]["fits"]))
@@ -58,21 +66,80 @@ def test_no_candidates_shows_the_funnel_and_the_conflict(demo, page, visit):
     expect(page.locator(".nearest")).to_contain_text("HW_CPU_X86_AVX512F")
 
 
-@pytest.mark.parametrize(
-    "pasted",
-    [
-        " '?resources=VCPU:1,MEMORY_MB:2\n  &limit=1' ",
-        "http://127.0.0.1/placement/allocation_candidates?resources=VCPU%3A1%2CMEMORY_MB%3A2&limit=1",
-        'INFO "GET /allocation_candidates?resources=VCPU%3A1%2CMEMORY_MB%3A2&limit=1" status: 200 len: 53',
-    ],
-)
-def test_what_is_pasted_becomes_an_address(demo, page, visit, pasted):
+def test_what_is_pasted_becomes_an_address(demo, page, visit):
     visit(demo, "#/query")
-    page.get_by_label("Query string").fill(pasted)
+    box = page.get_by_label("Query string")
+    for pasted in f"<{URL}>", f"({URL})", f"{URL}, status=200", f'{{"message": "\\"GET {URL}\\" 200"}}':
+        box.fill(pasted)
+        page.keyboard.press("Enter")
+        expect(box).to_have_value("resources=VCPU:1,MEMORY_MB:2&limit=1")
+        expect(page).to_have_url(f"{demo.url}/ui/#/query?resources=VCPU:1,MEMORY_MB:2&limit=1")
+        expect(page.get_by_text("The first 1 of more candidates")).to_be_visible()
+        expect(box).to_be_focused()
+    box.fill("Does it fit?")
     page.keyboard.press("Enter")
-    expect(page).to_have_url(f"{demo.url}/ui/#/query?resources=VCPU:1,MEMORY_MB:2&limit=1")
-    expect(page.get_by_text("1 candidate")).to_be_visible()
-    expect(page.get_by_label("Query string")).to_be_focused()
+    expect(page.get_by_role("alert")).to_contain_text("No query found")
+    expect(page.locator(".verdict")).to_have_count(0)
+
+
+def test_a_wrapped_url_is_read_whole(demo, page, visit):
+    visit(demo, "#/query")
+    page.get_by_label("Query string").fill(
+        "http://elsewhere/allocation_candidates?resources=VCPU:1,MEMORY_MB:99\n  99999"
+    )
+    page.keyboard.press("Enter")
+    expect(page.locator(".verdict")).to_contain_text("Impossible")
+    expect(page.get_by_label("Query string")).to_have_value("resources=VCPU:1,MEMORY_MB:9999999")
+
+
+def test_values_that_share_a_pool_show_what_each_could_take_alone(server, page, visit):
+    pool = {"name": "pool", "traits": groups.POOL, "labels": {"zone": "a"}, "inventories": {"DISK_GB": 1}}
+    hosts = [{"name": rack, "labels": {"zone": "a", "rack": rack}, "inventories": {"VCPU": 8}} for rack in "xy"]
+    apply(server, pool, *hosts)
+    visit(server, "#/query?resources=VCPU:1,DISK_GB:1&by=rack")
+    expect(page.locator(".share")).to_have_text(["rack=x1at most 1", "rack=y0at most 1"])
+    expect(region(page, "Capacity")).to_contain_text("They draw on a shared pool")
+
+
+def test_the_claims_host_and_runners_up_are_those_of_a_dry_run(demo, page, visit):
+    visit(demo, "#/query?resources=VCPU:4")
+    for strategy in "pack", "spread":
+        body = {"request": "resources=VCPU:4", "strategy": strategy}
+        preview = demo.call("POST", "/claims?dry_run=true", body, expect=200).json
+        page.get_by_label("Strategy").select_option(strategy)
+        claim = region(page, "A claim would get")
+        expect(claim).to_contain_text(preview["why"])
+        expect(claim.get_by_role("link")).to_have_text(
+            [one["root_provider_name"] for one in [preview, *preview["runners_up"]]]
+        )
+        (cell,) = preview["allocations"]
+        expect(page.locator(".serving")).to_have_attribute("aria-label", preview["provider_names"][cell])
+
+
+def test_room_on_a_disabled_host_is_not_promised_to_a_claim(server, page, visit):
+    server.provider("off", traits=["COMPUTE_STATUS_DISABLED"], VCPU=8)
+    visit(server, "#/query?resources=VCPU:1")
+    expect(page.get_by_role("radio")).to_have_accessible_name(re.compile("off ?disabled"))
+    expect(page.locator(".candidates")).to_contain_text("claims pass disabled hosts by")
+    expect(region(page, "A claim would get")).to_contain_text("No host")
+    page.get_by_role("link", name="Leave them out").click()
+    expect(page.locator(".verdict")).to_contain_text("Impossible")
+
+
+def test_when_nothing_fits_the_moves_or_evictions_that_make_room_are_shown(server, page, visit):
+    for name in "ab":
+        server.claim({server.provider(name, VCPU=8): {"VCPU": 3}}, consumer_type="TASK")
+    visit(server, "#/query?resources=VCPU:8")
+    expect(region(page, "Making room")).to_contain_text("✓ 1 moveThen it fits on")
+    expect(rows(page, "moves")).to_have_count(1)
+    run_shown_command(page, "rewrite the allocations")
+    page.reload()
+    run_shown_command(page, "Claim it")
+    page.reload()
+    expect(region(page, "Making room")).to_contain_text("No plan exists")
+    page.get_by_label("May evict").fill("task")
+    expect(rows(page, "evictions")).to_have_count(2)
+    expect(region(page, "Making room")).to_contain_text("--evictable TASK --apply")
 
 
 @pytest.mark.parametrize(("query", "cause"), [("resources=VCPUS:1", "VCPUS"), ("resources=VCPU:1&limit=x", "'x'")])

@@ -1,0 +1,27 @@
+"""Which losses the fleet would not survive."""
+
+from playwright.sync_api import expect
+
+from tests import groups
+from tests.external.console.pages import region
+
+
+def test_hosts_and_domains_that_cannot_be_lost_come_with_who_is_stuck(server, page, visit):
+    fleet = groups.zones(server, a=[16, 4], b=[8])
+    server.claim({fleet["a0"]: {"VCPU": 12}})
+    server.claim({fleet["b0"]: {"VCPU": 2}})
+    visit(server)
+    page.get_by_role("link", name="Could it lose a zone?").click()
+    lost = page.locator(".loss h2")
+    expect(lost).to_have_text(["zone=a"])
+    expect(region(page, "Would survive losing")).to_contain_text("zone=b 1 consumer")
+    page.get_by_label("Moves stay in").select_option("zone")
+    expect(lost).to_have_text(["zone=a", "zone=b"])
+    page.go_back()
+    page.get_by_label("Lose one").select_option("host")
+    expect(lost).to_have_text(["a0"])
+    (stuck,) = server.call("POST", "/plans/survive", {}, expect=200).json["domains"][0]["stuck"]
+    expect(region(page, "a0")).to_contain_text(stuck["reason"])
+    expect(page.locator(".stat .figure")).to_have_text(["1", "0", "2"])
+    lost.get_by_role("link").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("a0")
