@@ -1,6 +1,6 @@
 // The fleet: totals by resource class, and a heat map of hosts grouped by label.
 
-import { addressOf, setting, settingAmong } from "../core/address.js";
+import { addressOf, addressWith, setting, settingAmong } from "../core/address.js";
 import { useAnswer } from "../core/answers.js";
 import { el } from "../core/dom.js";
 import { count, dotted, naturalOrder, number, percent, usage } from "../core/format.js";
@@ -101,8 +101,9 @@ function HostMap({ trees: everyTree, resourceClass, by, order, state }) {
     name.toLowerCase().includes(folded) || (folded.length >= 4 && uuid.startsWith(folded));
   const candidates = everyTree.filter(STATES[state]);
   const trees = candidates.filter((tree) => ownMatch(tree) || children.value?.roots.has(tree.root_provider_uuid));
-  // The answer about children often adds no host, and 10,000 tiles are not drawn again for that.
-  const map = useMemo(() => drawMap(trees, resourceClass, by, order), [location.hash, trees.length]);
+  // A keystroke or the answer about children often leaves the same hosts, and 10,000 tiles are not drawn again for that.
+  const shown = [addressWith({ find: null }), trees.map((tree) => tree.root_provider_uuid).join()];
+  const map = useMemo(() => drawMap(trees, resourceClass, by, order), shown);
   const isFiltered = sought !== "" || state !== "all";
   const status = (/** @type {{isCut: boolean}} */ { isCut }) => [
     isCut &&

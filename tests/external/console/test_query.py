@@ -1,7 +1,5 @@
 """Candidates on their trees, capacity, and the reason for an empty answer."""
 
-import re
-
 import pytest
 from playwright.sync_api import expect
 
@@ -119,7 +117,7 @@ def test_the_claims_host_and_runners_up_are_those_of_a_dry_run(demo, page, visit
 def test_room_on_a_disabled_host_is_not_promised_to_a_claim(server, page, visit):
     server.provider("off", traits=["COMPUTE_STATUS_DISABLED"], VCPU=8)
     visit(server, "#/query?resources=VCPU:1")
-    expect(page.get_by_role("radio")).to_have_accessible_name(re.compile("off ?disabled"))
+    expect(page.locator(".candidate")).to_have_text(["1 offdisabled"])
     expect(page.locator(".candidates")).to_contain_text("claims pass disabled hosts by")
     expect(region(page, "A claim would get")).to_contain_text("No host")
     page.get_by_role("link", name="Leave them out").click()
