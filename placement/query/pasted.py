@@ -21,7 +21,7 @@ _NEW_RECORD = re.compile(
     r"$|[\[{]|\d{4}-\d\d-\d\d[T ]|\d+(\.\d+){3} |[A-Z][a-z]{2} +\d+ \d\d:|[a-z]+: |https?://|HTTP/"
     r"|(GET|DEBUG|INFO|WARNING|ERROR) "
 )
-_CLOSER = re.compile(r"""["'`#<>\\\n]""")
+_CLOSER = re.compile(r"""["'`#<>\\]""")
 _BRACKET = re.compile(r"[][(){}]")
 _LIST_ITEM = re.compile(rf"{_AMOUNT}|!?[A-Z0-9]*_\w+(?:[,&]|$)")
 _MORE_PAIRS = re.compile(r"&[\w-]+=")

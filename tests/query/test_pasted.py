@@ -77,8 +77,9 @@ def test_what_the_parser_should_judge_is_kept(query):
 
 
 @pytest.mark.parametrize("rest", ["99&required=HW_A", "required=HW_A"])
-def test_a_stray_space_does_not_drop_the_rest(rest):
-    assert query_in(f"/allocation_candidates?resources=VCPU:99 {rest}").endswith(rest)
+@pytest.mark.parametrize("gap", [" ", "\n\n"])
+def test_a_stray_gap_does_not_drop_the_rest(rest, gap):
+    assert query_in(f"/allocation_candidates?resources=VCPU:99{gap}{rest}").endswith(rest)
 
 
 @pytest.mark.parametrize(

@@ -111,7 +111,7 @@ def status_as(api, route, roles, token="someone:project"):
 
 def test_only_these_routes_are_public():
     public = {route.path for route in ROUTES if route.rule is None}
-    assert public == {"/", "/healthcheck", "/openapi.json", "/ui", "/ui/", "/ui/{name}"}
+    assert public == {"/", "/healthcheck", "/openapi.json", "/ui", "/ui/", "/ui/{name}", "/ui/{folder}/{name}"}
 
 
 def test_default_policy(api):
