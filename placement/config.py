@@ -130,7 +130,7 @@ _OPTIONS: dict[str, list[cfg.Opt]] = {
             "tree_cache_providers",
             default=DatabaseSettings.cached_providers,
             min=0,
-            help="Most providers that each worker keeps loaded.",
+            help="Most providers that each worker keeps loaded. Candidates are quickest when the whole fleet fits.",
         ),
         cfg.StrOpt("incomplete_consumer_project_id", default=_NOBODY, help="Project of a claim made before 1.8."),
         cfg.StrOpt("incomplete_consumer_user_id", default=_NOBODY, help="User of a claim made before 1.8."),

@@ -45,7 +45,7 @@ def _log_misconfigurations(database: Database) -> None:
 
 def _rebuild(database: Database, roots: list[int]) -> None:
     database.write(shards.add_missing)
-    for root_ids in batches(roots, checking.PER_TRANSACTION):
+    for root_ids in batches(shards.gathered(roots, checking.PER_TRANSACTION), checking.PER_TRANSACTION):
         database.write(derived.rebuild, root_ids)
     checking.repair(database, checking.MISCOUNTED)
 

@@ -58,6 +58,11 @@ def shard_of(root_id: int) -> int:
     return root_id % SHARDS
 
 
+def gathered(root_ids: Iterable[int], batch_size: int) -> list[int]:
+    """An order in which a batch of neighbouring trees has few shards to lock and add up, instead of all."""
+    return sorted(root_ids, key=lambda root: (root // (SHARDS * batch_size), shard_of(root), root))
+
+
 def checksum_of(versions: Iterable[int]) -> int:
     return sum(versions) % CHECKSUMS
 
