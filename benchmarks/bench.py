@@ -1,6 +1,6 @@
 """Times placement-engine beside OpenStack Placement: same data, same database server, gunicorn, over loopback HTTP.
 
-Parts: the workloads by name (flat, flat-zone, ...), deciding, plans, service, serving, answers, loading, hard,
+Parts: the workloads by name (flat, flat-zone, ...), deciding, plans, service, serving, answers, loading, scrape, hard,
 growth, and with --traces, packing.
 Run nothing else meanwhile.
 """
@@ -13,6 +13,7 @@ import candidates
 import chart
 import deciding
 import extensions
+import monitoring
 import packing
 import planning
 import rig
@@ -29,6 +30,7 @@ PARTS = {
     "serving": serving.measure,
     "answers": extensions.measure_answers,
     "loading": extensions.measure_loading,
+    "scrape": monitoring.measure,
     "hard": scaling.measure_hard_queries,
     "growth": scaling.measure_growth,
 }
