@@ -32,6 +32,7 @@ from placement.cli.commands.connecting import add_connection_options, with_advic
 from placement.cli.output import terminal
 from placement.client import ClientError
 from placement.model.errors import PlacementError
+from placement.model.phrases import printable
 
 COMMANDS = (
     serve,
@@ -71,7 +72,7 @@ class _Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         self.print_usage(sys.stderr)
-        self.exit(BAD_USAGE, f"{self.prog}: error: {terminal.printable(message)}\n")
+        self.exit(BAD_USAGE, f"{self.prog}: error: {printable(message)}\n")
 
 
 def build_parser() -> argparse.ArgumentParser:

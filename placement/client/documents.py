@@ -99,7 +99,7 @@ class TreeProvider(Provider):
     labels: dict[str, str]
 
 
-class Room(Usage):
+class FreeRoom(Usage):
     free: int
 
 
@@ -109,7 +109,7 @@ class TreeHeading(TypedDict):
     cordon: str | None
     disabled: bool
     is_pool: bool
-    resources: dict[str, Room]
+    resources: dict[str, FreeRoom]
 
 
 class Tree(TreeHeading):

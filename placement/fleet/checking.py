@@ -8,7 +8,7 @@ import jsonschema
 from placement.fleet.schema import IGNORED_PREFIX
 from placement.fleet.yaml_text import place_of
 from placement.model import schema
-from placement.model.errors import did_you_mean
+from placement.model.phrases import did_you_mean
 from placement.model.provider_spec import Place
 from placement.model.schema import Schema
 

@@ -8,8 +8,9 @@ from placement.fleet import schema as fleet_schema
 from placement.fleet.checking import LIST, MAPPING, TEXT, SchemaPart, keys_of
 from placement.fleet.yaml_text import place_of
 from placement.model import labels, names, schema
-from placement.model.errors import Invalid, did_you_mean
+from placement.model.errors import Invalid
 from placement.model.inventory import FIELD_SCHEMAS, Inventory
+from placement.model.phrases import did_you_mean
 from placement.model.provider_edit import InventoryFields
 from placement.model.provider_spec import Place
 

@@ -11,8 +11,9 @@ from placement.fleet.limits import DEFAULT_LIMITS
 from placement.fleet.reading import parse_file
 from placement.fleet.yaml_text import place_of
 from placement.model import names, schema
-from placement.model.errors import Invalid, did_you_mean
+from placement.model.errors import Invalid
 from placement.model.inventory import Inventory
+from placement.model.phrases import did_you_mean
 from placement.model.provider_edit import InventoryFields, ProviderEdit
 from placement.model.provider_spec import Place
 

@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence, Set
 
 from placement.model import schema
-from placement.model.errors import BadQueryValue, Invalid, PastLimit, did_you_mean, listed
+from placement.model.errors import BadQueryValue, Invalid, PastLimit
+from placement.model.phrases import did_you_mean, listed
 from placement.model.query import UNSUFFIXED, Query, RequestGroup, Requirement
 from placement.query.checking import check_parameters
 from placement.query.parameters import Parameters

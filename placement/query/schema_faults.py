@@ -7,7 +7,7 @@ from typing import Any
 from jsonschema import ValidationError
 
 from placement.model import schema
-from placement.model.errors import did_you_mean
+from placement.model.phrases import did_you_mean
 
 BAD_QUERY = "Invalid query string parameters"
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from placement.db.core.transaction import Transaction
 from placement.db.index import loader
 from placement.db.store import cordons, providers
-from placement.model.errors import Invalid, NotFound, listed
+from placement.model.errors import Invalid, NotFound
+from placement.model.phrases import listed
 from placement.model.records import Cordon, ProviderRecord
 from placement.model.tree import Tree
 

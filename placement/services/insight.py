@@ -10,8 +10,8 @@ from placement.engine import capacity as counting
 from placement.engine.budget import Budget
 from placement.engine.explain import explanation as explaining
 from placement.engine.overlay import Overlay
-from placement.model.errors import did_you_mean
 from placement.model.inventory import Inventory
+from placement.model.phrases import did_you_mean
 from placement.model.query import Query
 from placement.model.snapshot import Snapshot
 from placement.model.tree import Provider, Tree

@@ -8,8 +8,9 @@ from placement.db.core import locks
 from placement.db.core.transaction import Transaction
 from placement.db.store import labels
 from placement.db.store.catalog import AGGREGATES
-from placement.model.errors import BadQueryValue, Conflict, DuplicateName, NotFound, did_you_mean, listed
+from placement.model.errors import BadQueryValue, Conflict, DuplicateName, NotFound
 from placement.model.labels import Label, format_label, is_label, parse_label
+from placement.model.phrases import did_you_mean, listed
 from placement.model.query import Query
 from placement.model.tree import Tree
 

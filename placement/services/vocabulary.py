@@ -7,8 +7,9 @@ from placement.db.core import locks
 from placement.db.core.transaction import Retry, Transaction
 from placement.db.store import inventories
 from placement.db.store.catalog import CLASSES, TRAITS, Vocabulary
-from placement.model.errors import Conflict, Invalid, NotFound, PlacementError, did_you_mean
+from placement.model.errors import Conflict, Invalid, NotFound, PlacementError
 from placement.model.names import is_custom
+from placement.model.phrases import did_you_mean
 
 
 def class_ids(

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from placement.model.errors import listed
 from placement.model.events import Change, Facts
 from placement.model.inventory import Inventory
+from placement.model.phrases import listed
 
 _SHOWN = 8
 """Of a list. `before` and `after` have the rest."""

@@ -10,9 +10,10 @@ from placement.api.extensions.shared import TIME, page_size, scope_of, uuid_in
 from placement.api.http.call import Call
 from placement.api.http.routing import Routes, always
 from placement.model import schema
-from placement.model.errors import BadQueryValue, did_you_mean
+from placement.model.errors import BadQueryValue
 from placement.model.events import KINDS, Event
 from placement.model.names import UUID_PATTERN
+from placement.model.phrases import did_you_mean
 from placement.model.times import format_time, milliseconds_of
 from placement.services import history
 
@@ -30,7 +31,10 @@ _FILTERS = {
     "kind": schema.TEXT,
     "limit": schema.LIMIT,
 }
-_FACTS = {"type": ["object", "null"]}
+_FACTS = {
+    "type": ["object", "null"],
+    "description": "The subject's fields, which depend on the kind. Null if it did not exist.",
+}
 _EVENT = schema.record(
     {
         "cursor": _CURSOR,

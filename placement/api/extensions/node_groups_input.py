@@ -8,9 +8,9 @@ import jsonschema
 
 from placement.api.extensions.shared import LABEL_KEY, OWNER, REQUEST, STRATEGY
 from placement.model import labels, schema
-from placement.model.errors import did_you_mean
 from placement.model.inventory import MAX_AMOUNT
 from placement.model.node_groups import MAX_MEMBERS, Violation
+from placement.model.phrases import did_you_mean
 from placement.services.node_groups.admission import Draft
 
 _MAX_VALUES = 1000

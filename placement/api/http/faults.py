@@ -7,6 +7,7 @@ import orjson
 import webob
 
 from placement.model.errors import PlacementError
+from placement.model.phrases import printable
 
 RETRY_AFTER_SECONDS = 2
 _MAX_DETAIL = 4000
@@ -16,8 +17,7 @@ _OFFERS = ["application/json", "text/html", "text/plain"]
 def render(request: webob.Request, error: PlacementError, request_id: str, with_code: bool) -> webob.Response:
     title = HTTPStatus(error.status).phrase
     # Clients show only the last line, and users' text must not forge one.
-    cause = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in _shortened(error.detail))
-    detail = error.frame.format(cause)
+    detail = error.frame.format(printable(_shortened(error.detail)))
     media_type = next((offer for offer, _ in request.accept.acceptable_offers(_OFFERS)), "text/plain")
     if media_type == "application/json":
         entry = {"status": error.status, "title": title, "detail": detail, "request_id": request_id, **error.extra}

@@ -5,8 +5,8 @@ from typing import Any
 
 from placement.cli.commands.actions import add_command, given, report
 from placement.cli.commands.connecting import connect
-from placement.cli.commands.files import add_report_format_option
-from placement.cli.output import claims, drawing, terminal
+from placement.cli.commands.formats import add_report_format_option
+from placement.cli.output import claims, explanations, terminal
 from placement.client import NoRoom
 from placement.model.errors import Invalid
 from placement.query.pasted import query_in
@@ -64,7 +64,7 @@ def _create(args: argparse.Namespace) -> int:
         if error.explanation and args.format == "json":
             terminal.write_json({"explanation": error.explanation})
         elif error.explanation:
-            drawing.explanation(error.explanation)
+            explanations.show(error.explanation)
         raise
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from placement.cli.commands.actions import add_command, report
 from placement.cli.commands.connecting import connect
-from placement.cli.commands.files import add_report_format_option, read_file
+from placement.cli.commands.files import read_file
+from placement.cli.commands.formats import add_report_format_option
 from placement.cli.output import groups, terminal
 
 _DESCRIPTION = "Place several node groups at once, all or none, and as close together as they fit."

@@ -5,7 +5,7 @@ from typing import Any
 
 from placement.cli.commands.connecting import add_connection_options, connect
 from placement.cli.commands.durations import duration
-from placement.cli.commands.files import add_report_format_option
+from placement.cli.commands.formats import add_report_format_option
 from placement.cli.commands.hosts import find_tree
 from placement.cli.output import consumers, terminal
 from placement.client import Client

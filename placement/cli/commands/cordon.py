@@ -5,7 +5,7 @@ from typing import Any
 
 from placement.cli.commands.actions import add_command
 from placement.cli.commands.connecting import connect
-from placement.cli.commands.files import add_report_format_option
+from placement.cli.commands.formats import add_report_format_option
 from placement.cli.commands.hosts import find_hosts
 from placement.cli.output import terminal
 from placement.client import NotFound

@@ -7,7 +7,7 @@ from typing import Any
 
 from placement.cli.commands.connecting import add_connection_options, connect
 from placement.cli.commands.durations import moment
-from placement.cli.commands.files import add_report_format_option
+from placement.cli.commands.formats import add_report_format_option
 from placement.cli.commands.hosts import find_tree
 from placement.cli.output import terminal
 from placement.client import Client, Event

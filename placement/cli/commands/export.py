@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from placement.cli.commands.connecting import add_connection_options, connect
-from placement.cli.commands.files import add_format_option
+from placement.cli.commands.formats import add_format_option
 from placement.cli.output import terminal
 
 _DESCRIPTION = "Print every provider as a fleet file that rebuilds them on an empty server. Allocations are left out."

@@ -1,6 +1,5 @@
-"""Files named on the command line, and the option that chooses the format of a printed document."""
+"""Files named on the command line."""
 
-import argparse
 import contextlib
 import sys
 from collections.abc import Sequence
@@ -31,11 +30,3 @@ def read_fleet_files(paths: Sequence[str]) -> "Fleet":
     files = [read_file(path, DEFAULT_LIMITS.max_bytes) for path in paths]
     with terminal.progress("Reading"):
         return read_fleet(files)
-
-
-def add_format_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--format", choices=("yaml", "json"), default="yaml", help="(default: %(default)s)")
-
-
-def add_report_format_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--format", choices=("text", "json"), default="text", help="(default: %(default)s)")

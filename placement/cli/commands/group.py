@@ -5,7 +5,7 @@ from typing import Any, cast
 
 from placement.cli.commands.actions import Run, add_command, given, report
 from placement.cli.commands.connecting import connect
-from placement.cli.commands.files import add_report_format_option
+from placement.cli.commands.formats import add_report_format_option
 from placement.cli.output import groups, terminal
 from placement.client import Client, NodeGroup, NodeGroupSpec
 from placement.model.errors import Invalid, NotFound

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from placement.cli.commands import import_nova
-from placement.cli.commands.files import add_format_option, read_file
+from placement.cli.commands.files import read_file
+from placement.cli.commands.formats import add_format_option
 from placement.cli.output import terminal
 from placement.importers.machine import GIB, KIB, MAX_FILE_BYTES, MIB, Machine, Pages
 from placement.model.errors import Invalid

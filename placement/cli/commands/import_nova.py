@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from placement.cli.commands.files import STANDARD_INPUT, add_format_option, read_file
+from placement.cli.commands.files import STANDARD_INPUT, read_file
+from placement.cli.commands.formats import add_format_option
 from placement.cli.output import terminal
 from placement.model.errors import Invalid
 

@@ -7,7 +7,8 @@ from placement.cli.commands import consumers
 from placement.cli.commands.actions import add_command, report
 from placement.cli.commands.connecting import connect
 from placement.cli.commands.durations import duration
-from placement.cli.commands.files import STANDARD_INPUT, add_report_format_option
+from placement.cli.commands.files import STANDARD_INPUT
+from placement.cli.commands.formats import add_report_format_option
 from placement.cli.commands.uuid_list import read_uuids
 from placement.cli.output import terminal
 from placement.cli.output.consumers import show_leaks

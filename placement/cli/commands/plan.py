@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 from placement.cli.commands.actions import add_command, report
 from placement.cli.commands.booking import book
 from placement.cli.commands.connecting import connect
-from placement.cli.commands.files import add_report_format_option, read_fleet_files
+from placement.cli.commands.files import read_fleet_files
+from placement.cli.commands.formats import add_report_format_option
 from placement.cli.commands.hosts import find_hosts
 from placement.cli.output import capacity, plans, terminal
 from placement.client import Client, Denied, DrainPlan, RoomPlan

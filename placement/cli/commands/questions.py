@@ -7,8 +7,9 @@ from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
 from placement.cli.commands.connecting import add_connection_options, connect
-from placement.cli.commands.files import add_report_format_option
-from placement.cli.output import capacity, drawing, terminal
+from placement.cli.commands.formats import add_report_format_option
+from placement.cli.output import capacity, explanations, terminal
+from placement.cli.output.allocations import allocation_rows
 from placement.cli.output.drawing import Document
 from placement.client import Client
 from placement.model.names import check_text
@@ -54,7 +55,7 @@ def parameters_in(text: str, **overrides: str | None) -> Parameters:
 
 def _explain(args: argparse.Namespace) -> int:
     answer = connect(args).explain(urlencode(parameters_in(args.query)))
-    (terminal.write_json if args.format == "json" else drawing.explanation)(answer)
+    (terminal.write_json if args.format == "json" else explanations.show)(answer)
     return 0
 
 
@@ -82,17 +83,13 @@ def _candidates(args: argparse.Namespace) -> int:
     if args.format == "json":
         terminal.write_json({**answer, **why_none, "provider_names": names})
     elif requests:
-        rows = [
-            (number, *row)
-            for number, request in enumerate(requests, 1)
-            for row in drawing.allocation_rows(request, names)
-        ]
+        rows = [(number, *row) for number, request in enumerate(requests, 1) for row in allocation_rows(request, names)]
         terminal.table(("CANDIDATE", "PROVIDER", "RESOURCES", "GROUPS"), rows)
         if shortened and len(requests) == _SHOWN_ON_A_TERMINAL:
             terminal.note(f"These are the first {_SHOWN_ON_A_TERMINAL}; --limit shows more.")
     else:
         terminal.say("No candidates.")
-        drawing.explanation(why_none["explanation"])
+        explanations.show(why_none["explanation"])
     return 0
 
 

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from placement.cli.commands.connecting import add_connection_options, connect
-from placement.cli.commands.files import add_report_format_option
-from placement.cli.output import drawing, terminal
+from placement.cli.commands.formats import add_report_format_option
+from placement.cli.output import provider_trees, terminal
+from placement.cli.output.allocations import amounts
 from placement.cli.output.drawing import Document
 from placement.client import Client
 from placement.model.errors import NotFound
@@ -53,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
         if drawn > 1:
             terminal.say()
         if args.summary:
-            drawing.summary(tree)
+            provider_trees.show_summary(tree)
         else:
             _draw(tree, in_full=named)
     if not drawn:
@@ -62,12 +63,12 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _draw(tree: Document, in_full: bool) -> None:
-    drawing.tree(tree["providers"], None if in_full else _TRAITS_IN_A_LISTING, tree.get("cordon"))
+    provider_trees.show(tree["providers"], None if in_full else _TRAITS_IN_A_LISTING, tree.get("cordon"))
     if pools := tree["shared_pools"]:
         terminal.say(f"shared pools: {', '.join(pool['name'] for pool in pools)}")
     for pool in pools if in_full else ():
         terminal.say()
-        drawing.tree([pool])
+        provider_trees.show([pool])
     if "consumers" in tree:
         terminal.say()
         terminal.table(("CONSUMER", "PROVIDER", "RESOURCES"), _holdings(tree))
@@ -85,7 +86,7 @@ def _consumers(client: Client, tree: Document) -> dict[str, dict[str, Document]]
 def _holdings(tree: Document) -> Iterator[tuple[str, str, str]]:
     names = {one["uuid"]: one["name"] for one in tree["providers"]}
     for consumer, held in tree["consumers"].items():
-        yield from ((consumer, names[uuid], drawing.amounts(amounts)) for uuid, amounts in held.items())
+        yield from ((consumer, names[uuid], amounts(by_class)) for uuid, by_class in held.items())
 
 
 def _listed(client: Client, args: argparse.Namespace, name: str | None = None) -> Iterator[Document]:

@@ -1,6 +1,7 @@
 """Claims as text."""
 
-from placement.cli.output import drawing, terminal
+from placement.cli.output import terminal
+from placement.cli.output.allocations import allocation_rows
 from placement.client.documents import Claim, ClaimPreview
 
 
@@ -39,4 +40,4 @@ def _facts(claim: Claim | ClaimPreview) -> None:
 
 def _allocations(claim: Claim | ClaimPreview) -> None:
     terminal.say()
-    terminal.table(("PROVIDER", "RESOURCES", "GROUPS"), drawing.allocation_rows(claim, claim["provider_names"]))
+    terminal.table(("PROVIDER", "RESOURCES", "GROUPS"), allocation_rows(claim, claim["provider_names"]))

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from placement.cli.output import drawing, terminal
+from placement.cli.output import terminal
+from placement.cli.output.allocations import amounts
 from placement.client.documents import Consumer, Leaks
 
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60))
@@ -42,4 +43,4 @@ def _span(start: datetime, end: datetime) -> str:
 def _holdings(consumer: Consumer) -> str:
     names = consumer["provider_names"]
     held = consumer["allocations"].items()
-    return "; ".join(f"{names[uuid]} {drawing.amounts(one['resources'])}" for uuid, one in held)
+    return "; ".join(f"{names[uuid]} {amounts(one['resources'])}" for uuid, one in held)

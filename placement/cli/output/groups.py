@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from placement.cli.output import drawing, terminal
+from placement.cli.output import terminal
+from placement.cli.output.allocations import amounts
 from placement.client.documents import Cluster, Domain, Member, NodeGroup, NodeGroupListing
 
 _MEMBER_HEADERS = ("HOST", "DOMAIN", "RESOURCES", "CONSUMER")
@@ -87,4 +88,4 @@ def _by_domain(group: NodeGroup) -> str:
 
 
 def _amounts(by_class: Mapping[str, int]) -> str:
-    return drawing.amounts(dict(sorted(by_class.items())))
+    return amounts(dict(sorted(by_class.items())))

@@ -8,6 +8,7 @@ from rich.style import Style
 from rich.tree import Tree
 
 from placement.cli.output import terminal
+from placement.model.phrases import printable
 
 
 class Outline(Tree):
@@ -24,5 +25,5 @@ class Outline(Tree):
 
 
 def label(lines: Iterable[terminal.Line]) -> Segments:
-    segments = [Segment(terminal.printable(text), Style.parse(style)) for text, style in lines]
+    segments = [Segment(printable(text), Style.parse(style)) for text, style in lines]
     return Segments(segments, new_lines=True)

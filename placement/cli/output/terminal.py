@@ -9,16 +9,10 @@ from typing import TYPE_CHECKING, TextIO
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.text import Text
+from placement.model.phrases import printable
 
 Line = tuple[str, str]
 """Text and its style."""
-
-
-def printable(text: str) -> str:
-    """One line that cannot move the cursor, change colours or reorder what is shown."""
-    if text.isprintable():
-        return text
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
 
 
 def printable_on(stream: TextIO, text: str) -> str:

@@ -12,8 +12,8 @@ from placement.engine.explain.survey import Survey
 from placement.engine.search.compiled import CompiledQuery
 from placement.engine.search.problem import Problem, members
 from placement.engine.upper_bound import able, highest_subtrees
-from placement.model.errors import listed as in_words
 from placement.model.inventory import Inventory
+from placement.model.phrases import listed as in_words
 from placement.model.query import UNSUFFIXED
 from placement.model.tree import Provider, Tree
 

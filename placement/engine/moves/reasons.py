@@ -7,8 +7,8 @@ from placement.engine.explain.constraints import constraints_of
 from placement.engine.moves.board import Board
 from placement.engine.moves.draining import is_hopeless
 from placement.engine.moves.residents import Resident
-from placement.model.errors import listed
 from placement.model.names import DISABLED_TRAIT
+from placement.model.phrases import listed
 
 _HOSTS_ASKED = 200
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from placement.db.core.transaction import Transaction
 from placement.db.store import providers
 from placement.fleet import looks_like_pattern
-from placement.model.errors import listed
 from placement.model.labels import format_label
+from placement.model.phrases import listed
 from placement.services.fleet.diffing import Diff
 from placement.services.fleet.stored import name_of
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from placement.db.core.transaction import Transaction
 from placement.db.store import providers
 from placement.fleet import Fleet, ProviderEdit, ProviderSpec, check_name_length
-from placement.model.errors import Conflict, DuplicateName, Invalid, did_you_mean
+from placement.model.errors import Conflict, DuplicateName, Invalid
+from placement.model.phrases import did_you_mean
 from placement.model.records import ProviderRecord
 from placement.services.fleet.stored import name_of, spelt
 

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from placement.fleet import ProviderEdit, ProviderSpec
-from placement.model.errors import Conflict, listed
+from placement.model.errors import Conflict
 from placement.model.inventory import Inventory
+from placement.model.phrases import listed
 from placement.services.fleet.stored import Stored, spelt
 from placement.services.labels import LabelConflict
 

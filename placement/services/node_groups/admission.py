@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 from placement.db.core.transaction import Transaction
 from placement.db.store import node_groups
 from placement.engine.columns.outlook import Outlook
-from placement.model.errors import DuplicateName, Invalid, StaleGeneration, did_you_mean, listed
+from placement.model.errors import DuplicateName, Invalid, StaleGeneration
 from placement.model.labels import Label
 from placement.model.node_groups import NodeGroup, NotAdmitted, Spread, Violation
+from placement.model.phrases import did_you_mean, listed
 from placement.model.query import Query
 from placement.services import vocabulary
 from placement.services.context import Context

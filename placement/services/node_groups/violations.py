@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from placement.model.errors import listed
 from placement.model.labels import format_label
 from placement.model.node_groups import GroupState, Violation, with_missing_members
+from placement.model.phrases import listed
 
 
 def violations_of(state: GroupState) -> list[Violation]:

@@ -14,8 +14,9 @@ from placement.engine.moves.reasons import Reasons
 from placement.engine.moves.residents import Place, Request, Resident
 from placement.engine.moves.shapes import Keep
 from placement.engine.moves.surviving import Failures, Survival
-from placement.model.errors import BadQueryValue, Invalid, listed
+from placement.model.errors import BadQueryValue, Invalid
 from placement.model.labels import Label, format_label
+from placement.model.phrases import listed
 from placement.model.records import Consumer
 from placement.model.tree import Tree
 from placement.query.writing import query_string

@@ -1,0 +1,33 @@
+"""Parts of messages that quote names or users' text."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence to append to an error about `word`, or nothing when no known word is close."""
+    typed, by_essence = _essence(word), {_essence(one): one for one in reversed(list(known))}
+
+    def likeness(other: str) -> float:
+        """Letters in order and letters in any order, so that two swapped letters beat one that is wrong."""
+        matcher = difflib.SequenceMatcher(None, other, typed)
+        return matcher.ratio() + matcher.quick_ratio()
+
+    close = difflib.get_close_matches(typed, list(by_essence), n=10, cutoff=0.75)
+    return f" Did you mean {by_essence[max(close, key=likeness)]}?" if close else ""
+
+
+def _essence(word: str) -> str:
+    """With their prefix, all short custom names would look alike."""
+    return word.lower().removeprefix("custom_")
+
+
+def listed(names: Sequence[str], most: int = 10) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def printable(text: str) -> str:
+    """One line that cannot move the cursor, change colours or reorder what is shown."""
+    if text.isprintable():
+        return text
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
