@@ -17,14 +17,21 @@ _SIGNS = [
 ]
 _PAIR = re.compile(r"(?<![\w-])[\w-]+=")
 _ESCAPES = {r"\u0026": "&", r"\u003d": "=", r"\u003c": "<", r"\u003e": ">", r"\/": "/", "&amp;": "&"}
+_SHELL_ESCAPE = re.compile(r"\\(?=[?&=!,])")
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*[mK]|[\u200b\u00ad]")
+_JSON_LINE_BREAK = re.compile(r"(?:\\r)?\\n")
+_MARGIN = re.compile(r"^(?:>|[#|│] |\s)+| [|│]$|\\$")
+_ADJACENT_STRINGS = re.compile(r"""(?<=\S)(["'])[ \\+]*\r?\n[ \t+]*\1""")
+_CURL_DATA = re.compile(r"""["']?\s(?:-d|--data|--data-urlencode) +["']?(?=[\w-]+=)""")
 _NEW_RECORD = re.compile(
     r"$|[\[{]|\d{4}-\d\d-\d\d[T ]|\d+(\.\d+){3} |[A-Z][a-z]{2} +\d+ \d\d:|[a-z]+: |https?://|HTTP/"
-    r"|(GET|DEBUG|INFO|WARNING|ERROR) "
+    r"|(GET|DEBUG|INFO|WARNING|ERROR|-d|--data|--data-urlencode) "
 )
-_CLOSER = re.compile(r"""["'`#<>\\]""")
+_CLOSER = re.compile(r"""["”'`#<>\\]""")
 _BRACKET = re.compile(r"[][(){}]")
 _LIST_ITEM = re.compile(rf"{_AMOUNT}|!?[A-Z0-9]*_\w+(?:[,&]|$)")
-_MORE_PAIRS = re.compile(r"&[\w-]+=")
+_MORE_OF_A_QUERY = re.compile(rf"&[\w-]+=|(?:,|%2[Cc]){_AMOUNT}")
+_DIGITS_BUT_NO_STATUS = re.compile(r"(?![1-5]\d\d\b)\d+$")
 
 
 def query_in(text: str) -> str:
@@ -41,14 +48,13 @@ def query_in(text: str) -> str:
 
 
 def _unwrapped(text: str) -> str:
-    """Joins lines that a terminal, a mail or a shell's backslash broke, and undoes the escapes of JSON and HTML."""
-    lines = [line.strip().removesuffix("\\").strip() for line in text.strip().splitlines()]
-    if all(line.startswith(">") for line in lines):
-        lines = [line.lstrip("> ") for line in lines]
+    """Joins lines that a terminal, a mail or a program's source broke, and undoes escapes of JSON, HTML and shells."""
+    text = _ADJACENT_STRINGS.sub("", _JSON_LINE_BREAK.sub("\n", _INVISIBLE.sub("", text)))
+    lines = [_MARGIN.sub("", line.strip()).strip() for line in text.strip().splitlines()]
     whole = "".join(f"\n{line}" if _NEW_RECORD.match(line) else line for line in lines).strip()
     for escape, character in _ESCAPES.items():
         whole = whole.replace(escape, character)
-    return whole
+    return _CURL_DATA.sub("&", _SHELL_ESCAPE.sub("", whole))
 
 
 def _start(text: str) -> int | None:
@@ -83,7 +89,9 @@ def _goes_on(last: str, word: str, takes_any_of: bool) -> bool:
         return True
     if last.endswith(",") and (_LIST_ITEM.match(word) or (takes_any_of and not word.startswith("status"))):
         return True
-    return "?" not in word and bool(_MORE_PAIRS.search(word))
+    if last[-1].isdigit() and _DIGITS_BUT_NO_STATUS.match(word):  # a line break that became a space
+        return True
+    return "?" not in word and bool(_MORE_OF_A_QUERY.search(word))
 
 
 def _inside_brackets(text: str) -> str:

@@ -17,6 +17,9 @@ FRAMES = [
     "({})",
     "[the query]({})",
     "`{}`",
+    "“{}”",
+    "\x1b[32mGET {}\x1b[0m",
+    "GET {} 200 12ms",
     "Why? See {}.",
     "{}, status=200",
     "{} status: 200 len: 53",
@@ -49,8 +52,31 @@ def test_a_line_may_be_wrapped_anywhere(text, line_break):
         assert query_in(text[:at] + line_break + text[at:]) == QUERY, at
 
 
-def test_a_quoted_mail():
-    assert query_in(f"> {URL[:80]}\n> {URL[80:]}") == QUERY
+@pytest.mark.parametrize(
+    "frame",
+    [
+        "> {}\n> {}",
+        "They wrote:\n> > {}\n> > {}\n\nWhy?",
+        "# {}\n# {}",
+        "| {} |\n| {} |",
+        '{{"message": "GET {}\\n{}"}}',
+        'url = ("{}"\n       "{}")',
+        "curl '{}'\\\n'{}'",
+    ],
+)
+def test_what_stands_between_wrapped_lines_ends_nothing(frame):
+    for at in range(URL.index(QUERY), len(URL)):
+        assert query_in(frame.format(URL[:at], URL[at:])) == QUERY, at
+
+
+def test_a_shells_escapes():
+    assert query_in("curl " + URL.translate({ord(sign): f"\\{sign}" for sign in "?&=!,"})) == QUERY
+
+
+@pytest.mark.parametrize("option", [" -d {}", " \\\n  --data-urlencode '{}'"])
+def test_the_parameters_of_curl(option):
+    options = "".join(map(option.format, QUERY.split("&")))
+    assert query_in(f"curl -G http://host/allocation_candidates{options}") == QUERY
 
 
 @pytest.mark.parametrize("escapes", [{}, {"&": r"\u0026", "/": r"\/"}, {"&": "&amp;"}])
@@ -76,7 +102,7 @@ def test_what_the_parser_should_judge_is_kept(query):
     assert query_in(query) == query
 
 
-@pytest.mark.parametrize("rest", ["99&required=HW_A", "required=HW_A"])
+@pytest.mark.parametrize("rest", ["99&required=HW_A", "required=HW_A", "9999", "200,DISK_GB:5"])
 @pytest.mark.parametrize("gap", [" ", "\n\n"])
 def test_a_stray_gap_does_not_drop_the_rest(rest, gap):
     assert query_in(f"/allocation_candidates?resources=VCPU:99{gap}{rest}").endswith(rest)
