@@ -3,9 +3,10 @@
 from prometheus_client.parser import text_string_to_metric_families
 
 
-def scrape(api):
-    """Values by (name, *label values in the order of the labels' names)."""
-    families = text_string_to_metric_families(api.call("GET", "/metrics", expect=200).body.decode())
+def scrape(api, without=()):
+    """Values by (name, *label values in the order of the labels' names), less the lines that start with `without`."""
+    lines = api.call("GET", "/metrics", expect=200).body.decode().split("\n")
+    families = text_string_to_metric_families("\n".join(line for line in lines if not line.startswith(without)))
     return {
         (sample.name.removeprefix("placement_"), *map(sample.labels.get, sorted(sample.labels))): sample.value
         for family in families
@@ -24,8 +25,6 @@ def named(values, name):
 
 def figures(api):
     """What a scrape says of the fleet, without what it says of the process."""
-    return {
-        key: value
-        for key, value in scrape(api).items()
-        if not key[0].startswith("request") and not key[0].endswith(("_total", "_created"))
-    }
+    # The series of requests, which all of a process's tests add to, would take most of the time to parse.
+    found = scrape(api, without="placement_request")
+    return {key: value for key, value in found.items() if not key[0].endswith(("_total", "_created"))}
