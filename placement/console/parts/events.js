@@ -22,7 +22,7 @@ export function eventsPanel(filter, options) {
     drawEvents,
   );
   const follow = command("Follow them", "events", ...options, "--follow");
-  return panel("Recent events", el("span.muted", "newest first"), events, follow);
+  return panel("Recent events", el("span.muted", `newest first, up to ${MOST}`), events, follow);
 }
 
 /** @param {{events: Api.Event[]}} page */

@@ -42,7 +42,7 @@ export function groupCard(group, title) {
   const domain = (/** @type {string} */ value) =>
     drawDomain(
       `${name}.${value}`,
-      value ? `${label}=${value}` : label ? `No ${label}` : "Anywhere",
+      value ? `${label}=${value}` : label ? `No ${label}` : "All members",
       members.get(value),
     );
   const scale = ["group", "scale", group.uuid, String(group.node_count), "--generation", String(group.generation)];

@@ -62,12 +62,15 @@ export function drawPlan(plan, outcome, words) {
     ],
   }[plan.verdict];
   const mayBeShorter = plan.verdict === "complete" && !evictions.length && atLeast < moves.length;
+  const isPartial = plan.verdict !== "complete" && moves.length > 0;
+  const effect = `${evictions.length ? "release the evicted, " : ""}and rewrite the allocations`;
   return [
     el("div.outcome", { role: "status" }, summary),
     mayBeShorter && el("p.muted", `A shorter plan may exist, but none with fewer than ${count(atLeast, "move")}.`),
     notes.map((note) => warning(note)),
     stuck.length > 0 && stuckTable("stuck", stuck),
     evictions.length > 0 && table("evictions", evictions, 8, { Evict: who, From: from }),
+    isPartial && el("p.muted", `${count(moves.length, "move")} can still be made, which would do only part of it.`),
     moves.length > 0 &&
       table("moves", moves, 8, {
         Step: (_, at) => number(at + 1),
@@ -76,10 +79,6 @@ export function drawPlan(plan, outcome, words) {
         To: (move) => hostLink(move.to, move.to_name),
       }),
     moves.length + evictions.length > 0 &&
-      command(
-        "Plan again and rewrite the allocations. It moves no workload, and prints Nova's commands",
-        ...words,
-        "--apply",
-      ),
+      command(`Plan again, ${effect}. It moves no workload, and prints Nova's commands`, ...words, "--apply"),
   ];
 }

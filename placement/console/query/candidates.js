@@ -110,7 +110,7 @@ export function candidatesPanel({ candidates, hasMore, truncatedBy }, claim) {
   );
   const counted =
     hasMore || truncatedBy
-      ? `The first ${number(candidates.length)}${hasMore ? " of more candidates" : " found"}`
+      ? `Showing the first ${number(candidates.length)}${hasMore ? "; there are more candidates" : " found"}`
       : count(candidates.length, "candidate");
   return el(
     "section.card.candidates",

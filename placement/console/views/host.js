@@ -103,7 +103,7 @@ function cordonNotice(tree) {
 function census({ consumers, next_marker: next }) {
   const counted = count(consumers.length, "consumer");
   if (!next && !setting("after")) return counted;
-  return `${counted} of more, in the order of UUIDs. The tree shows only these`;
+  return `${counted} on this page, in the order of UUIDs. The tree shows only these`;
 }
 
 /**
@@ -129,7 +129,7 @@ function drawConsumers({ consumers, next_marker: next }, tree) {
       Lease: (one) => lease(one.expires_at),
       "Holds here": holdings,
     }),
-    next && el("a.button.more", { href: addressWith({ after: next }) }, "The next consumers"),
+    next && el("a.button.more", { href: addressWith({ after: next }) }, "Next page of consumers"),
   ];
 }
 

@@ -63,3 +63,10 @@ def test_a_cluster_puts_the_group_that_breaks_a_rule_first(server, page, visit):
     run_shown_command(page, "Delete its groups")
     page.reload()
     expect(page.get_by_role("status")).to_contain_text("no cluster named")
+
+
+def test_a_group_without_a_spread_label_is_not_said_to_be_anywhere(server, page, visit):
+    groups.zones(server, a=[8], c=[8])
+    group = groups.create(server, 2, request="resources=VCPU:1&member_of=zone=c")
+    visit(server, f"#/group?uuid={group['uuid']}")
+    expect(page.locator(".provider header")).to_have_text(["All members2 members"])

@@ -71,7 +71,17 @@ def test_a_pool_with_more_consumers_than_a_page_says_so(server, page, visit):
     body = {"name": "disks", "node_count": 1001, "request": "resources=DISK_GB:1"}
     server.call("POST", "/node_groups", body, expect=201)
     visit(server, f"#/host?uuid={pool}")
-    expect(region(page, "Consumers")).to_contain_text("1,000 consumers of more")
+    expect(region(page, "Consumers")).to_contain_text("1,000 consumers on this page")
     expect(region(page, "Draining it")).to_have_count(0)
-    page.get_by_role("link", name="The next consumers").click()
+    page.get_by_role("link", name="Next page of consumers").click()
     expect(rows(page, "consumers")).to_have_count(1)
+
+
+def test_the_moves_of_a_drain_that_cannot_finish_are_called_a_part(server, page, visit):
+    host = server.provider("full", VCPU=8)
+    server.provider("small", VCPU=2)
+    for amount in 2, 6:
+        server.claim({host: {"VCPU": amount}})
+    visit(server, f"#/host?uuid={host}")
+    expect(region(page, "Draining it")).to_contain_text("No plan exists1 consumer would stay.")
+    expect(region(page, "Draining it")).to_contain_text("1 move can still be made, which would do only part of it.")

@@ -72,7 +72,7 @@ def test_what_is_pasted_becomes_an_address(demo, page, visit):
         page.keyboard.press("Enter")
         expect(box).to_have_value("resources=VCPU:1,MEMORY_MB:2&limit=1")
         expect(page).to_have_url(f"{demo.url}/ui/#/query?resources=VCPU:1,MEMORY_MB:2&limit=1")
-        expect(page.get_by_text("The first 1 of more candidates")).to_be_visible()
+        expect(page.get_by_text("Showing the first 1; there are more candidates")).to_be_visible()
         expect(box).to_be_focused()
     box.fill("Does it fit?")
     page.keyboard.press("Enter")
@@ -137,7 +137,7 @@ def test_when_nothing_fits_the_moves_or_evictions_that_make_room_are_shown(serve
     expect(region(page, "Making room")).to_contain_text("No plan exists")
     page.get_by_label("May evict").fill("task")
     expect(rows(page, "evictions")).to_have_count(2)
-    expect(region(page, "Making room")).to_contain_text("--evictable TASK --apply")
+    expect(page.get_by_role("group", name="release the evicted")).to_contain_text("--evictable TASK --apply")
 
 
 @pytest.mark.parametrize(("query", "cause"), [("resources=VCPUS:1", "VCPUS"), ("resources=VCPU:1&limit=x", "'x'")])
