@@ -2,7 +2,8 @@
 
 import { SERVICE } from "./session.js";
 
-const DEFAULT_SERVICE = "http://127.0.0.1:8778/";
+/** A terminal acts on these, or shows the line in another order, whatever quotes stand around them. */
+export const UNPASTABLE = /[\p{Cc}\p{Bidi_Control}]/u;
 
 /** @param {string} word */
 function quoted(word) {
@@ -10,12 +11,11 @@ function quoted(word) {
 }
 
 /**
- * It names this service, so that it cannot act on another by default.
+ * It always names this service: $PLACEMENT_URL or $OS_CLOUD could otherwise send it to another.
  * @param {(string | false)[]} words
  */
 export function commandLine(words) {
-  const server = SERVICE === DEFAULT_SERVICE ? [] : ["--url", SERVICE.slice(0, -1)];
-  return ["placement", ...server, ...words.filter((word) => word !== false)].map(quoted).join(" ");
+  return ["placement", "--url", SERVICE.slice(0, -1), ...words.filter((word) => word !== false)].map(quoted).join(" ");
 }
 
 /**

@@ -1,7 +1,7 @@
 // The console changes nothing. Where a change is wanted, it shows the command that makes it.
 
 import { el } from "../core/dom.js";
-import { commandLine } from "../core/shell.js";
+import { commandLine, UNPASTABLE } from "../core/shell.js";
 import { useState } from "../vendor/hooks.js";
 import { h } from "../vendor/preact.js";
 
@@ -11,6 +11,7 @@ import { h } from "../vendor/preact.js";
  */
 export function command(purpose, ...words) {
   const line = commandLine(words);
+  if (UNPASTABLE.test(line)) return el("p.muted", `${purpose}: no command is shown, as a name has control characters.`);
   return h(Command, { key: line, purpose, line });
 }
 

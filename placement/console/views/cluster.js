@@ -10,6 +10,9 @@ import { inSteps } from "../parts/lists.js";
 import { whenViewLoaded } from "../parts/loading.js";
 import { empty, heading, panel } from "../parts/widgets.js";
 
+/** A group's `cluster` may be any text, but the path of /clusters/{name} cannot carry these. */
+const NOT_IN_A_PATH = /\/|^\.\.?$/;
+
 export function ClusterView() {
   const [name, project] = [setting("name") ?? "", setting("project") ?? ""];
   const answer = useAnswer([name, project], (client) => loadGroups(client, name, project));
@@ -21,7 +24,7 @@ export function ClusterView() {
 }
 
 /**
- * A group's `cluster` may be any text, such as "a/b" or "..", which the path of /clusters/{name} cannot carry.
+ * From the list of groups, which takes any cluster's name.
  * @param {import("../core/api.js").Client} client
  * @param {string} cluster
  * @param {string} project
@@ -57,7 +60,7 @@ function drawCluster(name, project, groups) {
     inSteps("groups", groups, 32, (group) =>
       groupCard(group, el("a", { href: addressOf("group", { uuid: group.uuid }) }, group.name)),
     ),
-    !name.includes("/") &&
+    !NOT_IN_A_PATH.test(name) &&
       panel(
         "Changing it",
         null,
