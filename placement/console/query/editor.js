@@ -12,13 +12,22 @@ import { EXAMPLES } from "./examples.js";
 
 /**
  * `children` answer `query`, and give way as soon as other text is run.
- * @param {{query: string, children?: Content}} props
+ * @param {{query: string, addressFor: (query: string) => string, children?: Content}} props
  */
-export function Editor({ query, children }) {
+export function Editor({ query, addressFor, children }) {
   const [text, setText] = useState(query);
   const [run, setRun] = useState(/** @type {{text: string, turn: number} | null} */ (null));
   const box = useRef(/** @type {HTMLTextAreaElement | null} */ (null));
   useLayoutEffect(() => box.current?.setSelectionRange(query.length, query.length), []);
+  useLayoutEffect(() => {
+    // Text that has not become a query is in no address, so Back and Forward leave it behind.
+    const forget = () => {
+      setText(query);
+      setRun(null);
+    };
+    addEventListener("popstate", forget);
+    return () => removeEventListener("popstate", forget);
+  }, []);
   const submit = (/** @type {Event} */ event) => {
     event.preventDefault();
     setRun({ text: box.current?.value ?? "", turn: (run?.turn ?? 0) + 1 });
@@ -48,16 +57,19 @@ export function Editor({ query, children }) {
         el("p.muted", { role: "status" }, "The answer below is to the earlier query. Press Enter to run this one."),
       el("div.chips", el("span.muted", "Examples"), examples),
     ),
-    run ? h(Reading, { key: run.turn, text: run.text }) : el(isEdited ? "div.stack.outdated" : "div.stack", children),
+    run
+      ? h(Reading, { key: run.turn, text: run.text, addressFor })
+      : el(isEdited ? "div.stack.outdated" : "div.stack", children),
   ];
 }
 
-/** @param {{text: string}} props */
-function Reading({ text }) {
+/** @param {{text: string, addressFor: (query: string) => string}} props */
+function Reading({ text, addressFor }) {
   const answer = useAnswer(text, (client) => client.queryIn(text));
   useLayoutEffect(() => {
     // A draw must not begin inside another.
-    if (answer.value) queueMicrotask(() => visit(addressOf("query", answer.value)));
+    const query = answer.value;
+    if (query) queueMicrotask(() => visit(addressFor(query)));
   }, [answer.value]);
   if (answer.error instanceof Refusal && answer.error.status === 400) {
     return el("div.card.failure", { role: "alert" }, el("p", answer.error.message));

@@ -95,3 +95,25 @@ def test_a_slow_return_does_not_take_the_focus_from_the_user(demo, page, visit):
     fleet().continue_()
     settled(page)
     expect(page.get_by_label("Search")).to_be_focused()
+
+
+def test_back_leaves_behind_text_that_held_no_query(demo, page, visit):
+    visit(demo, "#/query?resources=PGPU:1")
+    page.get_by_label("Strategy").select_option("pack")
+    page.get_by_label("Query string").fill("Does it fit?")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("No query found")
+    page.go_back()
+    expect(page.get_by_label("Query string")).to_have_value("resources=PGPU:1")
+    expect(page.get_by_label("Strategy")).to_have_value("fit")
+
+
+def test_an_edited_query_keeps_the_views_settings(demo, page, visit):
+    visit(demo, "#/query?resources=PGPU:1&strategy=pack&by=rack&candidate=gone")
+    for text, settings in [
+        ("resources=VCPU:1", "strategy=pack&by=rack"),
+        ("resources=VCPU:2&by=zone", "strategy=pack"),
+    ]:
+        page.get_by_label("Query string").fill(text)
+        page.keyboard.press("Enter")
+        expect(page).to_have_url(f"{demo.url}/ui/#/query?{text}&{settings}")
