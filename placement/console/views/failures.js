@@ -2,6 +2,7 @@
 
 import { addressOf, setting } from "../core/address.js";
 import { useAnswer } from "../core/answers.js";
+import { Refusal, TOO_SLOW } from "../core/api.js";
 import { el } from "../core/dom.js";
 import { count, naturalOrder, number } from "../core/format.js";
 import { command } from "../parts/command.js";
@@ -18,16 +19,18 @@ export function FailuresView() {
   const answer = useAnswer(body, (client) => client.plan("survive", body));
   const controls = el("div.controls", labelChoice("Lose one", "by", useLabelKeys(), by, "host"), keep.control);
   const words = ["plan", "survive", ...(by ? ["--label", by] : []), ...keep.options];
+  const isSlow = !answer.error || (answer.error instanceof Refusal && answer.error.status === TOO_SLOW);
   return [
     heading(
       "Failures",
       `If one ${by || "host"} failed, could all its consumers move straight to other hosts?`,
       controls,
     ),
-    whenViewLoaded("the outcome of each failure", answer, (survival) => [
-      drawSurvival(survival, by),
-      el("div.card", command("Check it from cron: the exit status is 2 if a loss is not survived", ...words)),
-    ]),
+    whenViewLoaded("the outcome of each failure", answer, (survival) => drawSurvival(survival, by)),
+    answer.value
+      ? el("div.card", command("Check it from cron: the exit status is 2 if a loss is not survived", ...words))
+      : isSlow &&
+        el("div.card", command("On thousands of hosts this can take minutes. The command waits longer", ...words)),
   ];
 }
 

@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from tests import groups
-from tests.external.console.pages import region
+from tests.external.console.pages import hold, region, run_shown_command
 
 
 def test_hosts_and_domains_that_cannot_be_lost_come_with_who_is_stuck(server, page, visit):
@@ -25,3 +25,16 @@ def test_hosts_and_domains_that_cannot_be_lost_come_with_who_is_stuck(server, pa
     expect(page.locator(".stat .figure")).to_have_text(["1", "0", "2"])
     lost.get_by_role("link").click()
     expect(page.get_by_role("heading", level=1)).to_have_text("a0")
+
+
+def test_a_check_that_outlasts_the_page_is_handed_to_the_command(server, page, visit):
+    groups.zones(server, a=[8], b=[8])
+    page.clock.install()
+    check = hold(page, "**/plans/survive")
+    visit(server, "#/failures?by=zone")
+    route = check()
+    expect(page.get_by_text("can take minutes")).to_be_visible()
+    page.clock.fast_forward(121_000)
+    expect(page.get_by_role("alert")).to_contain_text("No answer came within 120 seconds")
+    route.abort()
+    assert "survive" in run_shown_command(page, "The command waits longer")
