@@ -13,10 +13,15 @@ const VERDICTS = {
   fits: ["unsure", "Room has just appeared", "Run the query again."],
 };
 
+/** The constraint that every query has while any host is cordoned. */
+const NOT_CORDONED = "(not cordoned)";
+
 /** @param {Api.Explanation} explanation */
 export function drawCause(explanation) {
   const { conflict, notes, suggestions } = explanation;
-  const [kind, title, meaning] = VERDICTS[explanation.verdict];
+  const [kind, title, usualMeaning] = VERDICTS[explanation.verdict];
+  const restsOnCordons = explanation.verdict === "impossible" && conflict.includes(NOT_CORDONED);
+  const meaning = restsOnCordons ? "It cannot fit while the cordons stand, so no moves can help." : usualMeaning;
   const fragments = conflict.map((fragment) => el("li", el("code", fragment)));
   return el(
     "section.card.cause",

@@ -152,3 +152,11 @@ def test_a_suggested_query_can_be_followed(demo, page, visit):
     expect(page.get_by_role("heading", name="This query fits")).to_be_visible()
     page.locator(".suggestion").click()
     expect(page.locator(".verdict")).to_contain_text("Fits")
+
+
+def test_a_query_that_only_a_cordon_stops_is_not_said_to_exceed_the_fleet(server, page, visit):
+    server.call("PUT", f"/cordons/{server.provider(VCPU=8)}", {"reason": "firmware"}, expect=200)
+    visit(server, "#/query?resources=VCPU:1")
+    expect(page.locator(".cause header")).to_contain_text("while the cordons stand")
+    page.goto(f"{server.url}/ui/#/query?resources=VCPU:9")
+    expect(page.locator(".cause header")).to_contain_text("even in an empty fleet")
