@@ -72,7 +72,7 @@ def test_what_is_pasted_becomes_an_address(demo, page, visit):
         page.keyboard.press("Enter")
         expect(box).to_have_value("resources=VCPU:1,MEMORY_MB:2&limit=1")
         expect(page).to_have_url(f"{demo.url}/ui/#/query?resources=VCPU:1,MEMORY_MB:2&limit=1")
-        expect(page.get_by_text("The first 1 of more candidates")).to_be_visible()
+        expect(page.get_by_text("Showing the first 1; there are more candidates")).to_be_visible()
         expect(box).to_be_focused()
     box.fill("Does it fit?")
     page.keyboard.press("Enter")
@@ -137,7 +137,7 @@ def test_when_nothing_fits_the_moves_or_evictions_that_make_room_are_shown(serve
     expect(region(page, "Making room")).to_contain_text("No plan exists")
     page.get_by_label("May evict").fill("task")
     expect(rows(page, "evictions")).to_have_count(2)
-    expect(region(page, "Making room")).to_contain_text("--evictable TASK --apply")
+    expect(page.get_by_role("group", name="release the evicted")).to_contain_text("--evictable TASK --apply")
 
 
 @pytest.mark.parametrize(("query", "cause"), [("resources=VCPUS:1", "VCPUS"), ("resources=VCPU:1&limit=x", "'x'")])
@@ -152,3 +152,11 @@ def test_a_suggested_query_can_be_followed(demo, page, visit):
     expect(page.get_by_role("heading", name="This query fits")).to_be_visible()
     page.locator(".suggestion").click()
     expect(page.locator(".verdict")).to_contain_text("Fits")
+
+
+def test_a_query_that_only_a_cordon_stops_is_not_said_to_exceed_the_fleet(server, page, visit):
+    server.call("PUT", f"/cordons/{server.provider(VCPU=8)}", {"reason": "firmware"}, expect=200)
+    visit(server, "#/query?resources=VCPU:1")
+    expect(page.locator(".cause header")).to_contain_text("while the cordons stand")
+    page.goto(f"{server.url}/ui/#/query?resources=VCPU:9")
+    expect(page.locator(".cause header")).to_contain_text("even in an empty fleet")
