@@ -3,13 +3,13 @@
 import functools
 import itertools
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence, Set
 
 from placement.engine.budget import Budget, GaveUp
 from placement.engine.columns.outlook import Outlook
 from placement.engine.moves.residents import Place, Request, Resident, but_for, keys_of
 from placement.engine.moves.rooms import Rooms
-from placement.engine.moves.ties import Tie
+from placement.engine.moves.ties import Tally, Tie
 from placement.engine.overlay import Overlay, Take
 from placement.engine.search.candidates import EARNING
 from placement.engine.search.host_class import HostClass
@@ -32,11 +32,11 @@ class Books:
 
     def __init__(self, overlay: Overlay) -> None:
         self.overlay = overlay
-        self._counts: dict[Tie, Counter[Hashable]] = {}
+        self._counts: dict[Tie, Tally] = {}
 
-    def counts(self, tie: Tie) -> Counter[Hashable]:
+    def counts(self, tie: Tie) -> Tally:
         if tie not in self._counts:
-            self._counts[tie] = tie.present.copy()
+            self._counts[tie] = Tally(tie)
         return self._counts[tie]
 
     def objector(self, resident: Resident, target: Tree) -> Tie | None:
@@ -54,9 +54,9 @@ class Books:
         self.overlay.book(place.takes if place else (), times)
         for tie in resident.ties:
             if resident.host:
-                self.counts(tie)[tie.domain_of(resident.host)] -= times
+                self.counts(tie).add(tie.domain_of(resident.host), -times)
             if place:
-                self.counts(tie)[tie.domain_of(place.host)] += times
+                self.counts(tie).add(tie.domain_of(place.host), times)
 
 
 class Board:
@@ -70,6 +70,7 @@ class Board:
         self.planned: dict[Resident, Place | None] = {}
         """None is an eviction."""
         self._searches: dict[Request, Search] = {}
+        self._hosts_by_domain = functools.cache(lambda domain_of: Counter(map(domain_of, outlook.snapshot.trees)))
 
     def plan(self, resident: Resident, place: Place | None) -> None:
         self.planned[resident] = place
@@ -87,6 +88,17 @@ class Board:
 
     def is_open(self, host: Tree) -> bool:
         return host not in self.closed and not host.root.is_pool
+
+    def doomed_ties(self, movers: Iterable[Resident]) -> set[Tie]:
+        """Those of theirs that cannot hold once the closed hosts are empty."""
+
+        @functools.cache
+        def left(domain_of: Callable[[Tree], Hashable]) -> set[Hashable]:
+            closed, everyone = Counter(map(domain_of, self.closed)), self._hosts_by_domain(domain_of)
+            return everyone.keys() - {domain for domain, hosts in closed.items() if hosts == everyone[domain]}
+
+        ties = {tie for one in movers for tie in one.ties if not tie.counts_hosts}
+        return {tie for tie in ties if not tie.could_hold_in(left(tie.domain_of))}
 
     def size(self, resident: Resident) -> float:
         """In average hosts."""

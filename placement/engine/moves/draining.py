@@ -34,7 +34,8 @@ def drain(board: Board, movers: Sequence[Resident], residents_on: ResidentsOn | 
         return Drained(_unplanned(board, movers), False, len(movers))
     hopeless = {one for one in stuck if is_hopeless(board, one)}
     free = [one for one in free if one not in hopeless]
-    is_impossible, at_least = bool(hopeless) or exceeds_the_fleet(board, free), len(movers)
+    is_impossible = bool(hopeless or board.doomed_ties(free)) or exceeds_the_fleet(board, free)
+    at_least = len(movers)
     if hosts := neighbourhoods.all_open_hosts(board):
         if bounds := _solve_whole(board, free, hosts, residents_on):
             is_impossible |= bounds.movers < len(free)

@@ -7,6 +7,7 @@ from placement.engine.explain.constraints import constraints_of
 from placement.engine.moves.board import Board
 from placement.engine.moves.draining import is_hopeless
 from placement.engine.moves.residents import Resident
+from placement.engine.moves.ties import Tie
 from placement.model.names import DISABLED_TRAIT
 from placement.model.phrases import listed
 
@@ -42,6 +43,10 @@ class Reasons:
         nearest = next(filter(board.is_open, board.rooms.nearest(resident.request)))
         after = " once the others have moved" if board.planned else ""
         return f"no other host has room for {needs}{after}; {nearest.root.name} comes nearest"
+
+
+def of_doomed(tie: Tie) -> str:
+    return f"no way to move everything here keeps {tie.name}"
 
 
 def _in_words(resident: Resident) -> str:

@@ -2,13 +2,14 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 from placement.engine.moves import draining, reasons
 from placement.engine.moves.board import Board
 from placement.engine.moves.program import Program, Scope
 from placement.engine.moves.residents import Request, Resident
+from placement.engine.moves.ties import Tie
 from placement.model.tree import Tree
 
 _REMEMBERED = 8
@@ -35,6 +36,8 @@ class Failures:
         board.closed = set(hosts)
         try:
             movers = sorted(residents, key=board.size, reverse=True)
+            if doomed := board.doomed_ties(movers):
+                return Survival(False, self._stuck_by(doomed, movers))
             stuck = [one for one in movers if one.pinned or not self._move(one)]
             return self._harder(movers, stuck) if stuck else Survival(True, [])
         finally:
@@ -53,6 +56,13 @@ class Failures:
         roomiest = (host for host in board.rooms.roomiest(request) if host not in board.closed)
         self._roomiest[request] = list(itertools.islice(roomiest, _REMEMBERED))
         return board.move_to_first(resident, itertools.chain(self._roomiest[request], roomiest), carefully=False)
+
+    def _stuck_by(self, doomed: Set[Tie], movers: Sequence[Resident]) -> list[tuple[Resident, str]]:
+        """Their consumers are not tried, since each would be refused by host after host."""
+        bound = {one: reasons.of_doomed(tie) for one in movers for tie in one.ties if tie in doomed}
+        stuck = [one for one in movers if one in bound or one.pinned or not self._move(one)]
+        told = reasons.Reasons(self._board)
+        return [(one, bound.get(one) or told.of(one)) for one in stuck]
 
     def _harder(self, movers: Sequence[Resident], stuck: Sequence[Resident]) -> Survival:
         board, free = self._board, [one for one in movers if not one.pinned]

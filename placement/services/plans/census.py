@@ -30,6 +30,7 @@ class Census:
         self._by_uuid: dict[str, Resident] = {}
         self._on: dict[Tree, list[Resident]] = {}
         self._ties: dict[object, tuple[Tie, ...]] = {}
+        self._labels: dict[str, HostLabel] = {}
         self._stored: dict[str, Request | None] = {}
 
     def residents_on(self, hosts: Sequence[Tree]) -> list[Resident]:
@@ -142,7 +143,9 @@ class Census:
         return {uuid: tree for tree in self._snapshot.trees for uuid in tree.uuids}
 
     def _domain_of(self, label: str | None) -> Callable[[Tree], object]:
-        return HostLabel(self._snapshot.labels, label).of if label else BY_HOST
+        if label and label not in self._labels:
+            self._labels[label] = HostLabel(self._snapshot.labels, label)
+        return self._labels[label].of if label else BY_HOST
 
 
 def _why_pinned(hosts: int, lost_inventories: int, pooled: Sequence[Take]) -> str | None:

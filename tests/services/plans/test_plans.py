@@ -125,6 +125,21 @@ def test_the_rule_that_stops_a_move_is_named(api):
     assert found["stuck"][0]["reason"] == "every other host with room would break max_per_host of the group 'data'"
 
 
+@pytest.mark.parametrize("rule", ["the spread of the group 'data' over rack", "the apart key 'web' over rack"])
+def test_a_rule_that_needs_every_rack_is_proven_to_break_on_a_fleet_too_large_to_search(api, rule):
+    racks = "abc"
+    fleet(api, *(hosts(f"{rack}[1:100]", {"rack": rack}, VCPU=8) for rack in racks))
+    if "group" in rule:
+        create(api, 6, name="data", spread={"label": "rack"})
+    else:
+        for _ in racks:
+            claim(api, apart={"key": "web", "label": "rack"})
+    for domain in plan(api, "survive", label="rack")["domains"]:
+        assert domain["survives"] is False
+        assert {one["reason"] for one in domain["stuck"]} == {f"no way to move everything here keeps {rule}"}
+    assert all(domain["survives"] for domain in plan(api, "survive")["domains"])
+
+
 def test_one_on_a_cordoned_host_can_make_way_and_a_broken_rule_may_stay_broken(api):
     sizes = [("old", "a", 8), ("b0", "b", 1), ("b1", "b", 8), ("c1", "c", 1)]
     uuids = fleet(api, *(hosts(name, {"zone": zone}, VCPU=cpus) for name, zone, cpus in sizes))
