@@ -101,7 +101,7 @@ def _every_reason(
         if not conflict or (told and survey.subquery(conflict).met_by(tree_class) is not False):
             return
     conflict = survey.minimal(conflict, [tree_class], literal=False)
-    yield from reasons.together(survey, conflict, tree, tree_class.host_class.reach(tree))
+    yield from reasons.together(survey, conflict, tree)
     yield from reasons.reserved(conflict, reach, stated)
 
 

@@ -88,14 +88,14 @@ def alone(constraint: Constraint, reach: Sequence[Provider]) -> Iterator[str]:
             yield f"it is not the tree of the provider {names} ({constraint.parameter})"
 
 
-def together(survey: Survey, conflict: Sequence[Constraint], tree: Tree, reach: Sequence[Provider]) -> Iterator[str]:
+def together(survey: Survey, conflict: Sequence[Constraint], tree: Tree) -> Iterator[str]:
     """`conflict` is minimal for this tree."""
     asked = [one for one in conflict if one.key == "resources"]
     in_one_group = all(one.of_group and one.suffix == conflict[0].suffix for one in conflict)
     may_blame_one = len(asked) == 1 or all(one.suffix != UNSUFFIXED and one.can_split == 1 for one in asked)
     if asked and in_one_group and len(conflict) > 1 and may_blame_one:
         others = [one for one in conflict if one != asked[-1]]
-        _, problem = survey.posed(others, tree)
+        _, problem, reach = survey.posed(others, tree)
         suitable = functools.reduce(operator.and_, problem.clauses, problem.domains[0])
         providers, others = [reach[at] for at in members(suitable)], [one for one in others if one.key != "can_split"]
         found = [_indivisible(asked[-1], providers)] if asked[-1].can_split > 1 else [*_obstacles(asked[-1], providers)]
@@ -104,7 +104,7 @@ def together(survey: Survey, conflict: Sequence[Constraint], tree: Tree, reach: 
             return
     conflict = survey.subqueries.with_splits(_with_alike_groups(conflict, survey.constraints))
     yield f"it cannot meet these together: {_listed(conflict)}"
-    compiled, problem = survey.posed(conflict, tree)
+    compiled, problem, reach = survey.posed(conflict, tree)
     fewest = {at: _fewest_providers(compiled, problem, at) for at in compiled.splits}
     if hindrances := [text for at in compiled.splits for text in _against_a_split(compiled, problem, at, fewest[at])]:
         yield from hindrances

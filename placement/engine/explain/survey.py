@@ -14,7 +14,7 @@ from placement.engine.search.problem import Problem
 from placement.engine.search.search import Search
 from placement.engine.search.solutions import Solutions
 from placement.model.query import Query
-from placement.model.tree import Pools, Tree
+from placement.model.tree import Pools, Provider, Tree
 
 _SEARCH_COST = 60
 """Units of work for setting up a search."""
@@ -71,11 +71,12 @@ class Survey:
             self._by_key[key] = Subquery(Search(query, self._pools, self._budget))
         return self._by_key[key]
 
-    def posed(self, kept: Sequence[Constraint], anchor: Tree) -> tuple[CompiledQuery, Problem]:
-        """A part as one anchor meets it, unsolved and so free of charge."""
+    def posed(self, kept: Sequence[Constraint], anchor: Tree) -> tuple[CompiledQuery, Problem, Sequence[Provider]]:
+        """A part as one anchor meets it, unsolved and so free of charge. Its reach may differ from the whole's."""
         search = Search(self.subqueries.query(kept)[0], self._pools, self._budget)
         host_class = search.host_class(anchor)
-        return search.compiled, host_class.problem(host_class.levels(host_class.own_rooms(anchor.rooms)))
+        problem = host_class.problem(host_class.levels(host_class.own_rooms(anchor.rooms)))
+        return search.compiled, problem, host_class.reach(anchor)
 
     def count_alone(self) -> list[int]:
         """For each constraint, the trees known to meet it. Fills in each tree class's `unmet`."""

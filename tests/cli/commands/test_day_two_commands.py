@@ -44,7 +44,8 @@ def test_consumers(placement, aged):
     assert young not in placement("consumers", "--label", "rack=r1", "--older-than", "2d")
     assert json.loads(placement("consumers", "--host", "h2", "--format", "json")) == {"consumers": []}
     assert "No host is named 'h3'" in placement("consumers", "--host", "h3", status=1)
-    assert (gone := new_uuid()) in placement("consumers", "--host", gone, status=1)
+    gone = new_uuid()
+    assert gone in placement("consumers", "--host", gone, status=1)
     assert placement("events", "--host", gone) == ""
 
 

@@ -113,6 +113,15 @@ def test_isolation_is_explained_in_providers():
     assert "4 isolated groups need a provider each; 2 could serve any of them" in found.nearest[0].reasons
 
 
+def test_a_lone_pool_that_the_query_names_is_explained():
+    stock = Stock(4, 0, 1, 2, 1)
+    pool = provider(1, traits=["MISC_SHARES_VIA_AGGREGATE"], aggregates=["shared"], DISK_GB=stock)
+    gold = Requirement((frozenset({"CUSTOM_GOLD"}),))
+    groups = RequestGroup("", (("DISK_GB", 2),), gold, in_tree=pool.uuid), RequestGroup("_0", (("DISK_GB", 1),))
+    [near] = explained([Tree([pool])], Query(groups)).nearest
+    assert "free DISK_GB is 4 on provider1, and max_unit is 2; 3 asked in 2 pieces" in near.reasons
+
+
 def test_a_verdict_is_not_guessed_when_the_budget_runs_out():
     amounts = [26 + number * 7 % 17 for number in range(48)]
     share, extra = divmod(sum(amounts), 16)
