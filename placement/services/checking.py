@@ -95,7 +95,7 @@ def _drop_empty_consumers(tx: Transaction, uuids: Sequence[str]) -> None:
 def _record_consumers(owner: Owner, tx: Transaction, uuids: Sequence[str]) -> None:
     locked = claims.lock(tx, uuids, ())
     unrecorded = {held.consumer_uuid for held in locked.held} - locked.consumers.keys()
-    consumers.save(tx, [Claim(uuid, {}, owner) for uuid in unrecorded], {})
+    consumers.save(tx, consumers.drafted(tx, [Claim(uuid, {}, owner) for uuid in unrecorded], {}))
 
 
 def _replace_lost_owners(owner: Owner, tx: Transaction, uuids: Sequence[str]) -> None:

@@ -80,9 +80,10 @@ def apply(tx: Transaction, claims: Sequence[Claim], locked: Locked) -> None:
         _check_generation(one, locked.consumers.get(one.consumer_uuid))
     if unknown := providers_named(claims).difference(locked.providers):
         raise Invalid(f"Allocation for resource provider '{min(unknown)}' that does not exist.")
+    draft = consumers.drafted(tx, claims, locked.consumers)  # read first, so that all the writes share a round trip
     _rebook(tx, claims, locked)
     # Even a consumer that ends up empty is written first, so that a racing first claim collides with it.
-    consumers.save(tx, claims, locked.consumers)
+    consumers.save(tx, draft)
     emptied = {one.consumer_uuid for one in claims if not one.allocations}
     consumers.delete(tx, emptied)
     claimed = [locked.providers[uuid].id for uuid in providers_named(claims)]

@@ -7,7 +7,6 @@ import functools
 import itertools
 import json
 import operator
-import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -45,10 +44,6 @@ class _OddSummary(bytes):
     """The summary of a tree whose UUIDs need escaping. Plain `bytes` vouch that they do not."""
 
 
-_summaries: weakref.WeakKeyDictionary[Tree, bytes] = weakref.WeakKeyDictionary()
-"""A tree never changes, so its summary holds for as long as anybody has the tree."""
-
-
 def encode(answer: Answer, version: int) -> tuple[Iterable[bytes], int | None]:
     """The text in chunks, and its length unless it is so huge that it is sent as it is made."""
     requests, summaries = _pieces(answer, version)
@@ -73,38 +68,35 @@ def _pieces(answer: Answer, version: int) -> tuple[Iterator[str], Iterator[bytes
     pool_uuids = functools.cache(
         lambda host_class: _escaped_all(tuple(pool.provider.uuid for pool in host_class.pools))
     )
-    summary_of = _summaries.get
-    giving: dict[int, tuple[Tree, bytes | None]] = {}
-    """By root id, since a tree may have been loaded twice; with their summaries, where those are known."""
+    giving: dict[int, Tree] = {}
+    """By root id, since a tree may have been loaded twice."""
 
     @functools.lru_cache(_KEPT_TEMPLATES)
     def prepare(host_class: HostClass, assignment: Assignment) -> tuple[_Template, tuple[str, ...], bool]:
         """Notes the pools that give resources, and says whether the anchor does."""
         template, own = template_of(assignment), host_class.own_size
         for tree in [host_class.pools[at - own].tree for at in template.givers if at >= own]:
-            giving[tree.root_id] = tree, summary_of(tree)
+            giving[tree.root_id] = tree
         return template, pool_uuids(host_class), template.givers[0] < own
 
     def requests() -> Iterator[str]:
         for anchor, host_class, assignment in answer.candidates:
             (texts, in_order, _), pools, anchor_gives = prepare(host_class, assignment)
-            summary = summary_of(anchor)
             if anchor_gives:
-                giving[anchor.root_id] = anchor, summary
-            uuids = anchor.uuids if type(summary) is bytes else _escaped_all(anchor.uuids)
+                giving[anchor.root_id] = anchor
+            uuids = anchor.uuids if type(anchor.summary) is bytes else _escaped_all(anchor.uuids)
             yield "".join(in_order(texts + uuids + pools))
 
     def summaries() -> Iterator[bytes]:
         if version >= Since.NESTED_CANDIDATES:
-            yield from [summary or _keep_summary(tree) for tree, summary in giving.values()]
+            yield from [tree.summary or _keep_summary(tree) for tree in giving.values()]
             return
         used = {
             host_class.provider(anchor, at).uuid
             for anchor, host_class, assignment in answer.candidates
             for at in assignment
         }
-        trees = [tree for tree, _ in giving.values()]
-        yield from map(str.encode, _older_summaries(trees, used, answer.compiled.query.class_names, version))
+        yield from map(str.encode, _older_summaries(giving.values(), used, answer.compiled.query.class_names, version))
 
     return requests(), summaries()
 
@@ -150,7 +142,8 @@ def _keep_summary(tree: Tree) -> bytes:
             for one, uuid in zip(tree.providers, uuids, strict=True)
         ]
     ).encode()
-    return _summaries.setdefault(tree, text if uuids is tree.uuids else _OddSummary(text))
+    tree.summary = text if uuids is tree.uuids else _OddSummary(text)
+    return tree.summary
 
 
 def _older_summaries(trees: Iterable[Tree], used: set[str], asked: frozenset[str], version: int) -> list[str]:

@@ -81,6 +81,8 @@ class Transaction:
 
     def run_each(self, statement: Statement, rows: Sequence[Mapping[str, Any]]) -> None:
         """A few prepared ones are held back until any other statement or the commit, and then share a round trip."""
+        if not rows:
+            return
         if isinstance(statement, Prepared) and len(rows) <= _MAX_HELD_BACK and all(map(_is_small, rows)):
             self._unsent += [statement.bound(self.connection, values) for values in rows]
             return

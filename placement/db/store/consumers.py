@@ -3,7 +3,7 @@
 import functools
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -80,6 +80,11 @@ _INSERT_CONSUMER = Prepared(consumers.insert().inline())
 _INSERT_ALLOCATION = Prepared(allocations.insert().inline())
 
 
+class Draft(NamedTuple):
+    added: list[dict[str, Any]]
+    changed: list[dict[str, Any]]
+
+
 def by_uuid(tx: Transaction, uuids: Iterable[str]) -> dict[str, Consumer]:
     return {row[0]: Consumer._make(row) for row in tx.rows_in(_BY_UUID, uuids)}
 
@@ -110,8 +115,8 @@ def providers_in_use(tx: Transaction, provider_ids: Iterable[int]) -> set[int]:
     return {provider for (provider,) in tx.rows_in(_PROVIDERS_IN_USE, provider_ids)}
 
 
-def save(tx: Transaction, claims: Sequence[Claim], existing: dict[str, Consumer]) -> None:
-    """Writes each claim's consumer. Two writers that both add one collide on its UUID, and the loser runs again."""
+def drafted(tx: Transaction, claims: Sequence[Claim], existing: dict[str, Consumer]) -> Draft:
+    """Each claim's consumer, with its owners' ids."""
     ids_of = functools.cache(functools.partial(_owner_ids, tx))
     added, changed = [], []
     for claim in sorted(claims, key=lambda claim: claim.consumer_uuid):
@@ -121,8 +126,13 @@ def save(tx: Transaction, claims: Sequence[Claim], existing: dict[str, Consumer]
             changed.append(row | {"consumer": known.uuid, "generation": known.generation + 1})
         else:
             added.append(row | {"uuid": claim.consumer_uuid, "generation": 1})
-    tx.run_each(_INSERT_CONSUMER, added)
-    tx.run_each(_UPDATE, changed)
+    return Draft(added, changed)
+
+
+def save(tx: Transaction, draft: Draft) -> None:
+    """Two writers that both add a consumer collide on its UUID, and the loser runs again."""
+    tx.run_each(_INSERT_CONSUMER, draft.added)
+    tx.run_each(_UPDATE, draft.changed)
 
 
 def _owner_ids(tx: Transaction, *values: str | None) -> dict[str, Any]:

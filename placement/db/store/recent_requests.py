@@ -3,20 +3,19 @@
 import sqlalchemy as sa
 
 from placement.db.core.prepared import Prepared
-from placement.db.core.transaction import Transaction
+from placement.db.core.transaction import Transaction, upsert
 from placement.db.tables import recent_requests
 
 SLOTS = 1024
 MAX_LENGTH = 2000
 
-_OVERWRITE = Prepared(recent_requests.update().where(recent_requests.c.slot == sa.bindparam("at")))
-_FILL = Prepared(recent_requests.insert().inline())
 _COUNTS = Prepared(sa.select(recent_requests.c.request, sa.func.count()).group_by(recent_requests.c.request))
 
 
 def record(tx: Transaction, turn: int, request: str) -> None:
-    if len(request) <= MAX_LENGTH and not tx.run(_OVERWRITE, at=turn % SLOTS, request=request):
-        tx.run(_FILL, slot=turn % SLOTS, request=request)
+    if len(request) <= MAX_LENGTH:
+        overwrite = upsert(tx.dialect, recent_requests, ("slot",), ("request",))
+        tx.run_each(overwrite, [{"slot": turn % SLOTS, "request": request}])
 
 
 def counts(tx: Transaction) -> dict[str, int]:

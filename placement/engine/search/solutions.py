@@ -19,17 +19,18 @@ class Lazy:
     def __init__(self, source: Iterable[Assignment]) -> None:
         self._source = iter(source)
         self._known: list[Assignment] = []
-        self.gave_up = False
+        self._has_ended = self.gave_up = False
 
     def get(self, index: int) -> Assignment | None:
-        try:
-            while index >= len(self._known):
+        while index >= len(self._known):
+            if self._has_ended:
+                return None
+            try:
                 self._known.append(next(self._source))
-        except StopIteration:
-            return None
-        except GaveUp:
-            self.gave_up = True
-            return None
+            except StopIteration:
+                self._has_ended = True
+            except GaveUp:
+                self._has_ended = self.gave_up = True
         return self._known[index]
 
     def __iter__(self) -> Iterator[Assignment]:
