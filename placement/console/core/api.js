@@ -6,6 +6,8 @@ const READ_SECONDS = 30;
 const PLAN_SECONDS = 120;
 export const NO_ANSWER = 0;
 export const TOO_SLOW = 408;
+/** However they are escaped, browsers and servers read these as steps in a path, and another route would answer. */
+export const NOT_IN_A_PATH = /\/|^\.\.?$/;
 
 let clockLead = 0;
 
@@ -53,7 +55,16 @@ export class Client {
    * @returns {Promise<Api.Tree>}
    */
   tree(uuid) {
-    return this.get(`provider_trees/${encodeURIComponent(uuid)}`);
+    return this.member("provider_trees", uuid);
+  }
+
+  /**
+   * @param {string} collection
+   * @param {string} uuid As the address gives it, so any text.
+   */
+  async member(collection, uuid) {
+    if (NOT_IN_A_PATH.test(uuid)) throw new Refusal(404, { detail: `Nothing has the UUID “${uuid}”.` });
+    return this.get(`${collection}/${encodeURIComponent(uuid)}`);
   }
 
   /**

@@ -2,6 +2,7 @@
 
 import { addressOf, setting } from "../core/address.js";
 import { useAnswer } from "../core/answers.js";
+import { NOT_IN_A_PATH } from "../core/api.js";
 import { el } from "../core/dom.js";
 import { count, dotted, naturalOrder } from "../core/format.js";
 import { command } from "../parts/command.js";
@@ -9,9 +10,6 @@ import { groupCard, healthOf, troublesOf } from "../parts/group-card.js";
 import { inSteps } from "../parts/lists.js";
 import { whenViewLoaded } from "../parts/loading.js";
 import { empty, heading, panel } from "../parts/widgets.js";
-
-/** A group's `cluster` may be any text, but the path of /clusters/{name} cannot carry these. */
-const NOT_IN_A_PATH = /\/|^\.\.?$/;
 
 export function ClusterView() {
   const [name, project] = [setting("name") ?? "", setting("project") ?? ""];

@@ -10,7 +10,7 @@ import { clusterLink, heading, panel } from "../parts/widgets.js";
 
 export function GroupView() {
   const uuid = setting("uuid") || "none";
-  const answer = useAnswer(uuid, (client) => client.get(`node_groups/${encodeURIComponent(uuid)}`));
+  const answer = useAnswer(uuid, (client) => client.member("node_groups", uuid));
   return whenViewLoaded("the group", answer, drawGroup);
 }
 

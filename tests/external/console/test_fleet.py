@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.external.console.pages import apply, uuid_of
@@ -16,6 +17,12 @@ def test_an_empty_service_says_what_to_do(server, page, visit):
     expect(page.get_by_role("alert")).to_contain_text("Not found")
     page.goto(f"{server.url}/ui/#/nowhere")
     expect(page.get_by_role("status")).to_contain_text("no such view")
+
+
+@pytest.mark.parametrize("address", ["host?uuid=..", "host?uuid=.", "group?uuid=..", "group?uuid=.", "host?uuid=a/.."])
+def test_a_uuid_in_the_address_is_never_read_as_a_path(server, page, visit, address):
+    visit(server, f"#/{address}")
+    expect(page.get_by_role("alert")).to_contain_text("Not found")
 
 
 def test_fullness_is_given_in_words_and_never_rounded_to_an_end(server, page, visit):
