@@ -65,6 +65,8 @@ def page(browser):
 
     with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
         page = context.new_page()
+        # A page's first route takes effect a moment late, and a request can slip by. This one keeps interception on.
+        page.route("**/never-asked-for", lambda route: route.abort())
         page.on("console", check_message)
         page.on("request", check_request)
         page.on("pageerror", faults.append)
