@@ -96,7 +96,8 @@ def delete_nameless_parts(tx: Transaction, provider_ids: Collection[int]) -> Non
 
 def stranded_consumers(tx: Transaction) -> list[str]:
     """Those with an allocation whose provider or class is gone."""
-    return sorted(row[0] for row in tx.rows(sa.select(allocations.c.consumer_id).where(STRANDED).distinct()))
+    # With DISTINCT, MariaDB reads the whole table in the order of the UUIDs, which is random on disk.
+    return sorted({row[0] for row in tx.rows(sa.select(allocations.c.consumer_id).where(STRANDED))})
 
 
 def allocations_without_inventory(tx: Transaction) -> list[Row]:
