@@ -6,9 +6,9 @@ from typing import NamedTuple
 class DocumentLimits(NamedTuple):
     max_bytes: int = 128 * 2**20
     """The size of one file, and also of what its aliases stand for."""
-    max_providers: int = 1_000_000
+    max_providers: int = 250_000
     """After ranges are expanded."""
-    max_values: int = 20_000_000
+    max_values: int = 5_000_000
     """Labels, aggregates, traits and inventories of all providers together, after ranges are expanded."""
     max_depth: int = 100
     """Levels of providers nested under one entry, which recursive readers and writers of JSON can follow.
@@ -30,3 +30,5 @@ class DocumentLimits(NamedTuple):
 
 
 DEFAULT_LIMITS = DocumentLimits()
+EMBEDDED_LIMITS = DocumentLimits(max_providers=50_000, max_values=500_000)
+"""The limits of a document inside another request, such as a plan's `assuming`, whose trees are built in memory."""

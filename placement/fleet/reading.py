@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from placement.fleet.entries import EntryReader
 from placement.fleet.expansion import check_size, expand, expand_edits
-from placement.fleet.limits import DEFAULT_LIMITS, DocumentLimits
+from placement.fleet.limits import DEFAULT_LIMITS, EMBEDDED_LIMITS, DocumentLimits
 from placement.fleet.nested import Entry
 from placement.fleet.writing import Document, document_form, edit_entry_form, entry_form
 from placement.fleet.yaml_text import parse_yaml
@@ -46,8 +46,8 @@ def read_body(data: bytes, text_format: str, limits: DocumentLimits = DEFAULT_LI
     return _checked((("", document) for document in _parse("", data, text_format, limits)), limits)
 
 
-def check_fleet(document: Any, limits: DocumentLimits = DEFAULT_LIMITS) -> Fleet:
-    """For JSON that is already parsed, to a depth of at most `limits.max_nesting`."""
+def check_fleet(document: Any, limits: DocumentLimits = EMBEDDED_LIMITS) -> Fleet:
+    """Reads a document out of JSON that is already parsed, to a depth of at most `limits.max_nesting`."""
     return _checked([("", document)], limits)
 
 

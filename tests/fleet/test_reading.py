@@ -167,7 +167,7 @@ def test_depth(source):
 @pytest.mark.parametrize(
     ("text", "limits", "message"),
     [
-        ("providers: [{name: 'a[0:999999999][0:999999999]'}]", {}, "1,000,000 providers"),
+        ("providers: [{name: 'a[0:999999999][0:999999999]'}]", {}, "250,000 providers"),
         ("providers: [{name: 'a[1:3]', labels: {a: b, c: d}}]", {"max_values": 5}, "more than 5 labels"),
         ("providers: []", {"max_bytes": 5}, "larger than 5 bytes"),
         ("x-0: &a0 []\n" + "".join(f"x-{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60)), {}, "Aliases expand"),

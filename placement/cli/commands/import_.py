@@ -128,11 +128,11 @@ def _read_decort(data: bytes, args: argparse.Namespace) -> list[Machine]:
 
 def fleet_document(machines: Sequence[Machine]) -> dict[str, Any]:
     """Checked, so that what is printed can be applied."""
-    from placement.fleet import check_fleet, document_of
+    from placement.fleet import DEFAULT_LIMITS, check_fleet, document_of
     from placement.importers.provider_tree import providers_of
 
     document = document_of(spec for machine in machines for spec in providers_of(machine))
-    check_fleet(document)
+    check_fleet(document, DEFAULT_LIMITS)
     return document
 
 

@@ -198,7 +198,7 @@ def test_a_new_label_does_not_take_over_a_renamed_aggregate(api):
         (b"providers: []", {}, 400, "Malformed JSON"),
         (b"", YAML, 400, "empty"),
         (b"providers:\n- {name: a, trait: []}", YAML, 400, "line 2, providers[0].trait: Unknown key"),
-        (b"providers: [{name: 'a[1:9999999]'}]", YAML, 400, "more than 1,000,000"),
+        (b"providers: [{name: 'a[1:9999999]'}]", YAML, 400, "more than 250,000"),
         (b"providers: []\nlabel_uuids: {zone: a}", YAML, 400, "not a label"),
         (b"[" * 300 + b"]" * 300, {}, 400, "nested too deeply"),
         (b" " * 1001, YAML, 413, "max_body_bytes"),
