@@ -2,17 +2,20 @@
 
 import contextlib
 import io
+import json
 import subprocess
 import tarfile
+from unittest import mock
 
 import pytest
 import sqlalchemy as sa
 
-from tests import faults, harness, races
+from tests import claims, faults, harness, races
 from tests.external import environments
 from tests.harness import new_uuid
 
-RELEASES = ["2212dcf", "028c5d3"]
+RELEASES = ["2212dcf", "028c5d3", "4b7ea92"]
+"""Oldest first."""
 RP = "/resource_providers"
 FLEET = {
     "providers": [
@@ -33,20 +36,46 @@ GROUP = {
     "request": "resources=VCPU:2,MEMORY_MB:1024",
     "spread": {"label": "site", "max_per_host": 1},
 }
+FLEET_FILE = """
+providers:
+  - {name: "gpu[1:2]", labels: {rack: r1}, inventories: {PGPU: 4}}
+  - {name: gpu3, labels: {rack: r2}, inventories: {PGPU: 4}}
+  - {name: gpu4, labels: {rack: r3}, inventories: {PGPU: 4}}
+  - {name: gpu3-nic, parent: gpu3, inventories: {SRIOV_NET_VF: 2}}
+edits:
+  - name: north-host1
+    labels: {power: feed-1}
+    traits: [CUSTOM_LICENSED]
+    children: [{name: "{parent}-cell", inventories: {VCPU: {allocation_ratio: 2.0}}}]
+"""
+CLUSTER_FILE = """
+name: train
+within: [rack]
+node_groups:
+  - {name: masters, node_count: 2, request: "resources=PGPU:1", spread: {max_per_host: 1}}
+  - {name: workers, node_count: 1, request: "resources=PGPU:2"}
+"""
+GPU = "resources=PGPU:1"
+APART = {"key": "web", "label": "rack"}
 
 
 @pytest.fixture(scope="module", params=RELEASES)
-def released(request, tmp_path_factory):
+def release(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def released(release, tmp_path_factory):
     """The folder of a release's commands."""
     folder = tmp_path_factory.mktemp("release")
-    archive = subprocess.check_output(["git", "archive", request.param], cwd=environments.ROOT)
+    archive = subprocess.check_output(["git", "archive", release], cwd=environments.ROOT)
     with tarfile.open(fileobj=io.BytesIO(archive)) as sources:
         sources.extractall(folder / "sources", filter="data")
     return environments.install(folder, "./sources[mysql,postgresql]")
 
 
 def fill(api):
-    """Puts rows in every table. Returns the group's path, and a provider with 1 of its 6 CUSTOM_FPGA free."""
+    """Stores what every release can. Returns the group's path, and a provider with 1 of its 6 CUSTOM_FPGA free."""
     api.call("POST", "/fleet", FLEET, expect=200)
     group = api.call("POST", "/node_groups", GROUP, expect=201).json["uuid"]
     zone = new_uuid()
@@ -55,6 +84,25 @@ def fill(api):
     api.claim({host: {"CUSTOM_FPGA": 4}, pool: {"DISK_GB": 30}})
     api.claim({host: {"CUSTOM_FPGA": 1}}, consumer_type="MIGRATION", project_id="other")
     return f"/node_groups/{group}", host
+
+
+def fill_scheduling(api, commands, folder):
+    """Stores what came with 4b7ea92. Returns the path of a lease, and the other paths that show what was stored.
+
+    The cluster and a claim are in rack r1, the lease is in r2, and the only host of r3 is cordoned.
+    """
+    (folder / "fleet.yaml").write_text(FLEET_FILE)
+    (folder / "cluster.yaml").write_text(CLUSTER_FILE)
+    command(commands, api, "apply", folder / "fleet.yaml")
+    command(commands, api, "cluster", "create", folder / "cluster.yaml")
+    command(commands, api, "cordon", "add", "gpu4", "--reason", "new firmware é")
+    lasting = claims.claim(api, f"{GPU}&root_member_of=rack=r1", apart=APART, strategy="pack")
+    leased = claims.claim(api, GPU, apart=APART, ttl=600, prefer=["root_member_of=rack=r2"], consumer_type="JOB")
+    lease = f"/claims/{leased['consumer_uuid']}"
+    api.call("POST", f"{lease}/renew", {"ttl": 3600}, expect=200)
+    (folder / "export.yaml").write_text(command(commands, api, "export"))
+    paths = [f"/claims/{lasting['consumer_uuid']}", "/cordons", "/clusters", "/clusters/train", "/provider_trees"]
+    return lease, [*paths, "/consumers?consumer_type=CLAIM", f"/allocation_candidates?{GPU}"]
 
 
 def paths_to_everything(api):
@@ -87,24 +135,86 @@ def manage(commands, conf, *words):
     subprocess.run([commands / "placement-manage", "--config-file", conf, *words], cwd=conf.parent, check=True)
 
 
-def test_what_a_release_stored_opens_whole_and_can_be_changed(released, empty_url, tmp_path, monkeypatch):
+def command(commands, server, *words):
+    """Runs the `placement` command, and returns its output."""
+    return subprocess.check_output([commands / "placement", "--url", server.url, *words], text=True)
+
+
+@contextlib.contextmanager
+def old_server(released, url, folder, extra=""):
+    unchecked = mock.patch.object(harness.contract, "check")  # today's description does not bind a release
+    with unchecked, faults.under_gunicorn(url, folder, extra, command_folder=released) as server:
+        yield server
+
+
+def outdate_events(released, url, folder):
+    """Has the release drop some events for their age. Returns a path whose cursor has expired with them."""
+    with old_server(released, url, folder, "[events]\nkeep_seconds = 1") as old:
+        path = f"/events?after={old.get('/events')['next']}"
+        old.provider("first")
+        harness.eventually(lambda: old.call("GET", path).status == 410)
+    return path
+
+
+def events(api, query=""):
+    """Leaves out each event's sentence, whose wording may change."""
+    return [one | {"text": None} for one in api.get(f"/events?{query}")["events"]]
+
+
+def assert_scheduling_goes_on(server, lease, folder):
+    """What `fill_scheduling` stored still binds new claims, and its files mean what they meant."""
+    claims.claim(server, GPU, 409, apart=APART)
+    command(harness.BIN, server, "cordon", "remove", "gpu4")
+    assert claims.host_of(server, GPU, apart=APART) == "gpu4"
+
+    for name in "fleet.yaml", "export.yaml":
+        command(harness.BIN, server, "apply", "--check", folder / name)
+    command(harness.BIN, server, "cluster", "delete", "train")
+    again = json.loads(command(harness.BIN, server, "cluster", "create", folder / "cluster.yaml", "--format", "json"))
+    assert again["within"] == {"label": "rack", "value": "r1"}
+
+    server.call("POST", f"{lease}/renew", {"ttl": 1}, expect=200)
+    harness.eventually(lambda: events(server, "kind=consumer.expired"))
+    server.call("GET", lease, expect=404)
+    assert claims.host_of(server, GPU, apart=APART) == "gpu3"
+
+
+def test_what_a_release_stored_opens_whole_and_can_be_changed(release, released, empty_url, tmp_path):
+    schedules = RELEASES.index(release) >= RELEASES.index("4b7ea92")
     conf = harness.write_config(tmp_path, empty_url)
     manage(released, conf, "db", "sync")
-    with monkeypatch.context() as patch, faults.under_gunicorn(empty_url, tmp_path, command_folder=released) as old:
-        patch.setattr(harness.contract, "check", lambda *_: None)  # today's description does not bind a release
+    outdated = outdate_events(released, empty_url, tmp_path) if schedules else None
+    with old_server(released, empty_url, tmp_path) as old:
         group, host = fill(old)
-        before = {path: old.get(path) for path in [group, *paths_to_everything(old)]}
+        paths = [group]
+        if schedules:
+            lease, more = fill_scheduling(old, released, tmp_path)
+            paths += more
+            leased, history = old.get(lease), events(old)
+            unread = old.provider("last")  # its event has no place in the history until somebody reads that
+        before = {path: old.get(path) for path in [*paths, *paths_to_everything(old)]}
     assert empty_tables(empty_url) == []
 
     manage(harness.BIN, conf, "db", "sync")
     manage(harness.BIN, conf, "db", "check")
-    api = harness.local_api(empty_url)
-    with contextlib.closing(api.database):
+    with harness.running_server(empty_url, tmp_path) as api:
         assert [path for path, answer in before.items() if not says_all_of(answer, api.get(path))] == []
+        if schedules:
+            kept = api.get(lease)
+            # A lease may be given back the time for which the service was stopped.
+            assert kept["expires_at"] >= leased.pop("expires_at")
+            assert says_all_of(leased, kept)
+            assert says_all_of(history, events(api)[: len(history)])
+            assert_scheduling_goes_on(api, lease, tmp_path)
+            since = events(api, f"after={history[-1]['cursor']}")
+            assert since == events(api)[len(history) :]
+            assert (since[0]["kind"], since[0]["subject"]) == ("provider.created", unread)
+            api.call("GET", outdated, expect=410)
         api.claim({host: {"CUSTOM_FPGA": 2}}, expect=409)
         api.claim({host: {"CUSTOM_FPGA": 1}})
         api.provider("new", traits=["CUSTOM_NEW"], CUSTOM_NEW=1)
         scale = {"node_count": 4, "generation": before[group]["generation"]}
         grown = api.call("POST", f"{group}/scale", scale, expect=200).json
         assert len(grown["members"]) == 4
-        races.assert_sound(api.database)
+    with contextlib.closing(harness.open_database(empty_url)) as database:
+        races.assert_sound(database)
