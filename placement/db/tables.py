@@ -80,9 +80,6 @@ trees = sa.Table(
 )
 """Derived. `version` is a digest of the whole tree, and `structure_version` of all but its stocks."""
 
-UNSEALED = 0
-"""Digests are negative, which tells them from this and from the random versions of schema 0004."""
-
 shards = sa.Table(
     "engine_shards",
     metadata,
@@ -111,7 +108,11 @@ labels = sa.Table(
     sa.Column("aggregate_id", sa.Integer, primary_key=True, autoincrement=False),
     sa.Column("label_key", sa.String(63)),
     sa.Column("label_value", sa.String(120)),
+    sa.Column("aggregate_uuid", sa.String(36)),
 )
+
+is_label_of_aggregate = sa.and_(labels.c.aggregate_id == aggregates.c.id, labels.c.aggregate_uuid == aggregates.c.uuid)
+"""The id alone is not enough: after a restore, another aggregate can have it."""
 
 node_groups = sa.Table(
     "engine_node_groups",
@@ -138,6 +139,7 @@ claims = sa.Table(
     *(sa.Column(name, sa.String) for name in ("consumer_uuid", "details")),
     *_integers("consumer_id"),
     *(sa.Column(name, sa.BigInteger) for name in ("apart", "expires_at")),
+    sa.Column("created_at", sa.DateTime, default=now),
 )
 """`details` is JSON, `apart` a digest of the project and the key, and `expires_at` milliseconds since 1970."""
 
@@ -150,6 +152,8 @@ cordons = sa.Table(
     *(sa.Column(name, sa.String) for name in ("root_uuid", "reason", "user_id")),
     sa.Column("created_at", sa.BigInteger),
 )
+
+is_cordon_of_provider = sa.and_(cordons.c.root_id == providers.c.id, cordons.c.root_uuid == providers.c.uuid)
 
 events = sa.Table(
     "engine_events",

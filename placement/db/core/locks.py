@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from placement.db.core.prepared import Prepared
 from placement.db.core.transaction import KEYS, Transaction
-from placement.db.tables import UNSEALED, cordons, locks, providers, trees
+from placement.db.tables import cordons, locks, providers, trees
 
 _ROWS_PER_KIND = 256
 
@@ -80,11 +80,9 @@ def lock_trees(tx: Transaction, root_ids: Iterable[int], *, structure: bool) -> 
 
 
 def add_trees(tx: Transaction, root_ids: Iterable[int]) -> None:
-    """Gives new roots their version rows, which are locked by being new."""
+    """Gives new roots their version rows, which are locked by being new. Sealing fills in the versions."""
     roots = sorted(set(root_ids) - tx.locked_roots)
-    tx.run_each(
-        trees.insert(), [{"root_id": root, "version": UNSEALED, "structure_version": UNSEALED} for root in roots]
-    )
+    tx.run_each(trees.insert(), [{"root_id": root, "version": 0, "structure_version": 0} for root in roots])
     tx.rewritten_roots.update(roots)
     tx.locked_roots.update(roots)
 

@@ -11,7 +11,7 @@ from placement.db.core.transaction import KEYS, Transaction, upsert
 from placement.db.index import digests, loader, narrowing, shards
 from placement.db.store import inventories, labels
 from placement.db.store.inventories import StoredInventory
-from placement.db.tables import UNSEALED, providers, stocks, trees
+from placement.db.tables import providers, stocks, trees
 from placement.model.inventory import Stock
 
 _KEY_COLUMNS = ("class_id", "root_id", "provider_id")
@@ -82,10 +82,9 @@ def versioned_roots(tx: Transaction) -> set[int]:
 
 
 def mismatched_roots(tx: Transaction) -> set[int]:
-    """Trees that lack a version or have one from an older release, and versions that lack a tree."""
-    is_old = sa.or_(trees.c.version >= UNSEALED, trees.c.stamp.is_(None))
-    unsealed = {root for (root,) in tx.rows(sa.select(trees.c.root_id).where(is_old))}
-    return unsealed | (true_roots(tx) ^ versioned_roots(tx))
+    """Returns the trees that lack a version or a stamp, and the versions that lack a tree."""
+    unstamped = {root for (root,) in tx.rows(sa.select(trees.c.root_id).where(trees.c.stamp.is_(None)))}
+    return unstamped | (true_roots(tx) ^ versioned_roots(tx))
 
 
 def misversioned(tx: Transaction, root_ids: Collection[int]) -> set[int]:

@@ -23,7 +23,7 @@ def of_stock(provider_id: int, resource_class: str, stock: Stock) -> int:
 
 
 def structure_version(providers: Sequence[Provider], cordon: str | None) -> int:
-    """Covers all but the stocks. Without a cordon it is what schema 0006 stored."""
+    """Returns a digest of all but the stocks."""
     described = [(*one[:4], _of_names(one.traits), _of_names(one.aggregates)) for one in providers]
     return _digest(orjson.dumps(described if cordon is None else [described, cordon])) - MODULUS
 

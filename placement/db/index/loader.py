@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import sqlalchemy as sa
 
+from placement.db import tables
 from placement.db.core.cache import Names
 from placement.db.core.packed import items, packed
 from placement.db.core.prepared import Prepared
@@ -40,7 +41,7 @@ _WHOLE = _STOCKED.add_columns(
         provider_aggregates.c.resource_provider_id == providers.c.id,
         provider_aggregates.c.aggregate_id == aggregates.c.id,
     ),
-    sa.select(cordons.c.reason).where(cordons.c.root_id == providers.c.id).scalar_subquery(),
+    sa.select(cordons.c.reason).where(tables.is_cordon_of_provider).scalar_subquery(),
 )
 _RESTOCK, _READ = Prepared(_STOCKED), Prepared(_WHOLE)
 _FIRST_TRAITS = sa.select(trait_names.c.id, trait_names.c.name).order_by(trait_names.c.id).limit(1000)

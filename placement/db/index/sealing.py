@@ -1,6 +1,5 @@
 """The last step of every write: gives the trees that it changed their new versions, and records that they changed."""
 
-import secrets
 from collections import Counter
 from collections.abc import Mapping
 
@@ -10,17 +9,12 @@ from placement.db.core.prepared import Prepared
 from placement.db.core.transaction import Transaction, batches, upsert
 from placement.db.index import digests, loader, shards
 from placement.db.store import labels
-from placement.db.tables import UNSEALED, trees
+from placement.db.tables import trees
 
 _MODULUS = sa.literal_column(str(digests.MODULUS), sa.BigInteger)
 _SHIFTED = (trees.c.version + _MODULUS + sa.bindparam("shift", type_=sa.BigInteger)) % _MODULUS - _MODULUS
-_IS_SEALED = trees.c.version < sa.literal_column(str(UNSEALED))
 _SHIFT = Prepared(
-    trees.update()
-    .where(trees.c.root_id == sa.bindparam("root"))
-    .values(
-        version=sa.case((_IS_SEALED, _SHIFTED), else_=sa.bindparam("other", type_=sa.BigInteger)), stamp=shards.STAMP
-    )
+    trees.update().where(trees.c.root_id == sa.bindparam("root")).values(version=_SHIFTED, stamp=shards.STAMP)
 )
 _SEALED_COLUMNS = ("version", "structure_version", "stamp")
 _ROOTLESS = -digests.MODULUS
@@ -39,8 +33,7 @@ def seal(tx: Transaction) -> None:
     shards.advance(tx, by_shard)
 
     rows = [
-        {"root": root, "of": shards.shard_of(root), "shift": shift % digests.MODULUS, "other": secrets.randbits(63)}
-        for root, shift in shifts.items()
+        {"root": root, "of": shards.shard_of(root), "shift": shift % digests.MODULUS} for root, shift in shifts.items()
     ]
     tx.run_each(_SHIFT, rows)
     if recounted:

@@ -16,7 +16,7 @@ import sqlalchemy as sa
 from placement.db.core.packed import items, packed
 from placement.db.core.prepared import Prepared
 from placement.db.core.transaction import Row, Transaction, batches
-from placement.db.tables import UNSEALED, shards, trees
+from placement.db.tables import shards, trees
 
 SHARDS = 64
 LABELS = SHARDS
@@ -41,12 +41,7 @@ _RAISE = shards.update().where(_IS_SHARD).values(counter=shards.c.counter + _con
 _SHIFT = Prepared(
     _RAISE.values(checksum=(shards.c.checksum + sa.bindparam("shift", type_=sa.BigInteger)) % _constant(CHECKSUMS))
 )
-_MARKS = Prepared(
-    sa.select(
-        packed([shards.c.shard, shards.c.counter, shards.c.checksum]),
-        sa.select(sa.func.min(trees.c.version)).where(trees.c.version >= _constant(UNSEALED)).scalar_subquery(),
-    )
-)
+_MARKS = Prepared(sa.select(packed([shards.c.shard, shards.c.counter, shards.c.checksum])))
 _VERSIONS = sa.select(trees.c.root_id, trees.c.version)
 _SPANS_PER_STATEMENT = 8
 _SHARD_OF_STAMP = trees.c.root_id % _constant(SHARDS)
@@ -68,14 +63,8 @@ def checksum_of(versions: Iterable[int]) -> int:
 
 
 def marks(tx: Transaction) -> dict[int, Mark]:
-    return marks_and_trust(tx)[0]
-
-
-def marks_and_trust(tx: Transaction) -> tuple[dict[int, Mark], bool]:
-    """With whether they have counted every change. A worker of schema 0004 counts none, and leaves trees unsealed."""
-    [(text, unsealed)] = tx.rows(_MARKS)
-    found = dict(map(_unpacked, items(text)))
-    return found, unsealed is None and len(found) == LABELS + 1
+    [(text,)] = tx.rows(_MARKS)
+    return dict(map(_unpacked, items(text)))
 
 
 @functools.lru_cache(4 * SHARDS)

@@ -23,11 +23,11 @@ def whole_fleet(tx: Transaction) -> Snapshot:
 
 
 def if_at_hand(tx: Transaction) -> Snapshot | None:
-    """The whole fleet, unless this process would first have to load it, or the counters have missed a change."""
+    """Returns the whole fleet, unless this process would first have to load it, or a restore has emptied counters."""
     if not tx.memory.fleet.shards:
         return None
-    marks, is_trusted = shards.marks_and_trust(tx)
-    return _followed(tx, marks) if is_trusted else None
+    marks = shards.marks(tx)
+    return _followed(tx, marks) if len(marks) == shards.LABELS + 1 else None
 
 
 def _followed(tx: Transaction, marks: dict[int, shards.Mark]) -> Snapshot:

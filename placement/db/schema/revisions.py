@@ -1,11 +1,13 @@
 """Which schema a database has. Our revisions are recorded apart from OpenStack Placement's."""
 
+import functools
 from importlib import resources
 
 import sqlalchemy as sa
 
+from placement.db.core.prepared import Prepared
 from placement.db.core.transaction import Transaction
-from placement.model.errors import Invalid
+from placement.model.errors import Invalid, NoSchema
 
 VERSION_TABLE = "engine_alembic_version"
 SHARED_VERSION_TABLE = "alembic_version"
@@ -14,6 +16,7 @@ SHARED_REVISION = "a082b8bb98d0"
 OLDER_SHARED_REVISIONS = ("b4ed3a175331", "611cd6dffd7b", "b5c396305c25", "422ece571366")
 
 
+@functools.cache
 def ours() -> list[str]:
     """Oldest first. Read from the files' names, since Alembic is large and a worker seldom needs it."""
     files = resources.files("placement_migrations.versions").iterdir()
@@ -22,6 +25,9 @@ def ours() -> list[str]:
 
 def version_table(name: str) -> sa.Table:
     return sa.Table(name, sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True))
+
+
+_OWN_REVISION = Prepared(sa.select(sa.func.max(version_table(VERSION_TABLE).c.version_num)))
 
 
 def has_table(tx: Transaction, name: str) -> bool:
@@ -38,12 +44,28 @@ def recorded(tx: Transaction, table: str = VERSION_TABLE) -> str | None:
 
 
 def require_current(tx: Transaction) -> None:
-    """A later release's schema will do, so that workers can be upgraded one at a time."""
-    found, needed = recorded(tx), ours()[-1]
-    if found is None or found < needed:
+    """Raises `Invalid`, and says what to do, unless the database has exactly this release's schema."""
+    if (found := recorded(tx)) != ours()[-1]:
         require_upgradable(tx)
-        state = f"is at revision {found}, not {needed}" if found else "lacks placement-engine's tables"
-        raise Invalid(f"The database {state}: run placement-manage db sync.")
+        raise Invalid(_mismatch(found))
+
+
+def require_same(tx: Transaction) -> None:
+    """Raises `NoSchema` if the database's schema is not this release's. It costs one small statement."""
+    [(found,)] = tx.rows(_OWN_REVISION)
+    if found != ours()[-1]:
+        raise NoSchema(_mismatch(found))
+
+
+def _mismatch(found: str | None) -> str:
+    if found is None:
+        return "The database lacks placement-engine's tables: run placement-manage db sync."
+    if found in ours():
+        return f"The database is at revision {found}, not {ours()[-1]}: run placement-manage db sync."
+    return (
+        f"A later release of placement-engine upgraded this database to revision {found}, and this release knows only "
+        f"{ours()[-1]}: install the later release here, and restart its workers."
+    )
 
 
 def require_upgradable(tx: Transaction) -> None:
@@ -61,7 +83,7 @@ def require_upgradable(tx: Transaction) -> None:
             "Check that the connection names a Placement database, or upgrade placement-engine."
         )
     if own not in (None, *ours()):
-        raise Invalid(f"A later release of placement-engine upgraded this database (to {own}): use that release.")
+        raise Invalid(_mismatch(own))
     if shared and not has_providers:
         raise Invalid(
             "The database is stamped with a version but lacks Placement's tables. "

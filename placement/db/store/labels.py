@@ -6,13 +6,12 @@ import sqlalchemy as sa
 
 from placement.db.core.journal import State
 from placement.db.core.transaction import KEYS, Transaction
-from placement.db.tables import aggregates, labels, provider_aggregates, providers
+from placement.db.tables import aggregates, is_label_of_aggregate, labels, provider_aggregates, providers
 from placement.model.labels import Label, format_label
 
-_LABELLED = sa.select(aggregates.c.uuid, labels.c.label_key, labels.c.label_value).join(
-    labels, labels.c.aggregate_id == aggregates.c.id
-)
+_LABELLED = sa.select(aggregates.c.uuid, labels.c.label_key, labels.c.label_value).join(labels, is_label_of_aggregate)
 _MEMBERS = sa.select(sa.func.count()).where(provider_aggregates.c.aggregate_id == aggregates.c.id).scalar_subquery()
+_UUIDS = sa.select(aggregates.c.id, aggregates.c.uuid).where(aggregates.c.id.in_(KEYS))
 _UNLABELLED = State({"label": None})
 _other = provider_aggregates.alias("other")
 _MEMBER_WITH_KEY = (
@@ -22,7 +21,8 @@ _MEMBER_WITH_KEY = (
         providers.c.id == provider_aggregates.c.resource_provider_id,
         _other.c.resource_provider_id == providers.c.id,
         _other.c.aggregate_id != provider_aggregates.c.aggregate_id,
-        labels.c.aggregate_id == _other.c.aggregate_id,
+        aggregates.c.id == _other.c.aggregate_id,
+        is_label_of_aggregate,
         labels.c.label_key == sa.bindparam("key"),
     )
     .limit(1)
@@ -57,7 +57,8 @@ def member_with_key(tx: Transaction, aggregate_id: int, key: str) -> tuple[str, 
 
 def add(tx: Transaction, new: Iterable[tuple[int, Label]]) -> None:
     rows = [{"aggregate_id": number, "label_key": key, "label_value": value} for number, (key, value) in new]
-    tx.run_each(labels.insert(), rows)
+    uuids: dict[object, str] = dict(tx.rows_in(_UUIDS, [row["aggregate_id"] for row in rows]))
+    tx.run_each(labels.insert(), [row | {"aggregate_uuid": uuids[row["aggregate_id"]]} for row in rows])
     tx.relabelled |= bool(rows)
     for uuid, state in _states(tx, [row["aggregate_id"] for row in rows]):
         tx.journal.note("aggregate", uuid, _UNLABELLED, state)

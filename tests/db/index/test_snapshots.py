@@ -9,10 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from placement.db import tables
-from placement.db.core.transaction import Transaction
 from placement.db.index import loader, snapshots
 from placement.db.store import labels
-from placement.services import schema
 from tests import faults, harness, races
 
 RP = "/resource_providers"
@@ -71,6 +69,7 @@ def test_it_follows_every_kind_of_write_by_another_worker(api, make_api, draw):
 
 def test_it_costs_what_changed(api, make_api):
     other, cache = make_api(), api.database.memory.trees
+    api.database.upkeep = None  # whose statements come by the clock
     hosts(other, "h[1:300]", labels={"zone": "a"})
     first = api.database.read(snapshots.whole_fleet)
     with harness.statements() as seen:
@@ -125,15 +124,3 @@ def it_is_never_stale_amid_racing_claims(servers, database):
 
 def test_it_is_never_stale_amid_racing_claims(api, server):
     it_is_never_stale_amid_racing_claims([server], api.database)
-
-
-def test_a_starting_worker_takes_in_what_one_of_schema_0004_wrote(api):
-    api.provider(VCPU=4)
-    api.database.read(snapshots.whole_fleet)
-    api.database.write(Transaction.run, tables.inventories.update(), total=8)
-    api.database.write(Transaction.run, tables.stocks.update(), capacity=8, room=8)
-    api.database.write(Transaction.run, tables.trees.update(), version=12345)
-    assert len(api.candidates("resources=VCPU:8")) == 1
-    schema.get_ready(api.database)
-    assert api.get("/allocation_candidates/capacity?resources=VCPU:1")["fits"] == 8
-    races.assert_sound(api.database)

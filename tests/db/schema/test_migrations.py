@@ -8,7 +8,7 @@ from placement.cli import manage, status
 from placement.db import tables
 from placement.db.core.transaction import Transaction
 from placement.db.schema import revisions
-from placement.model.errors import Invalid
+from placement.model.errors import Invalid, NoSchema
 from placement.services import schema
 from tests import harness, races
 
@@ -97,6 +97,21 @@ def test_versions_are_stamped_and_older_schemas_refused(run, database):
         schema.get_ready(database)
     assert run("db sync") == (0, "")
     schema.get_ready(database)
+
+
+def test_a_schema_that_is_older_or_newer_is_refused_with_what_to_do(database):
+    with pytest.raises(NoSchema, match="db sync"):
+        database.read(revisions.require_same)
+    schema.sync(database)
+    with harness.statements() as seen:
+        database.read(revisions.require_same)
+    assert len(seen) == 1
+    for revision, advice in ("0009", "0009.*db sync"), ("9999", "9999.*install the later release"):
+        database.write(Transaction.run, revisions.version_table(revisions.VERSION_TABLE).update(), version_num=revision)
+        with pytest.raises(Invalid, match=advice):
+            schema.get_ready(database)
+        with pytest.raises(NoSchema, match=advice):
+            database.read(revisions.require_same)
 
 
 @pytest.mark.skipif("mysql" not in (harness.ADMIN_URL or ""), reason="only MySQL has these column types")
