@@ -13,7 +13,6 @@ from placement.client.documents import (
     Event,
     EventPage,
     Explanation,
-    Leaks,
     NodeGroup,
     NodeGroupSpec,
     RoomPlan,
@@ -32,6 +31,7 @@ from placement.client.errors import (
     TooComplex,
     Unavailable,
 )
+from placement.client.leaks import Leaks
 from placement.client.lease import Lease
 
 __all__ = [

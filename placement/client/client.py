@@ -4,6 +4,7 @@ import contextlib
 import functools
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
 from typing import Any, Self, Unpack, cast
 from uuid import uuid4
 
@@ -28,7 +29,6 @@ from placement.client.documents import (
     EventPage,
     Explanation,
     FleetChanges,
-    Leaks,
     LightTree,
     Matches,
     MatchKind,
@@ -44,7 +44,8 @@ from placement.client.documents import (
     Tree,
 )
 from placement.client.endpoint import find_endpoint
-from placement.client.errors import Conflict, Invalid, Unavailable
+from placement.client.errors import Conflict, Invalid, NotFound, Unavailable
+from placement.client.leaks import Leaks
 from placement.client.lease import Lease, held
 from placement.client.targets import target
 
@@ -323,23 +324,46 @@ class Client:
         self,
         live: Iterable[str],
         *,
+        deleted: Mapping[str, str] | None = None,
+        gone: Iterable[str] = (),
         migrations: Iterable[str] | None = None,
+        trust_list: bool = False,
+        listed_at: datetime | None = None,
+        written_at: datetime | None = None,
         older_than: int = 3600,
         consumer_type: str | None = None,
         **filters: Unpack[ConsumerFilters],
     ) -> Leaks:
-        """Nova's consumers, or those of `consumer_type`, whose UUIDs are not `live`. It changes nothing.
+        """Finds Nova's consumers, or those of `consumer_type`, whose servers no longer exist. It changes nothing.
 
-        Without `migrations`, an untyped consumer that may be one is spared.
+        `deleted` has the status of each server that Nova lists as deleted, and `gone` the consumers that you have
+        checked yourself. Any other untyped consumer that is not `live` is only doubtful, unless you `trust_list`.
+        `listed_at` is when the listing began, and `written_at` when its file was written.
         """
-        if not (known := leaks.canonical(live)):
-            raise Invalid("The list of live UUIDs is empty, which would make every consumer a leak.")
+        evidence = leaks.Evidence.from_lists(
+            live,
+            deleted=deleted,
+            gone=gone,
+            migrations=migrations,
+            trust_list=trust_list,
+            listed_at=listed_at,
+            written_at=written_at,
+        )
         listing = functools.partial(self.iter_consumers, consumer_type=consumer_type, **filters)
         compared = [one for one in listing() if consumer_type or one["consumer_type"] in leaks.NOVA_TYPES]
-        old = {one["uuid"] for one in listing(older_than=older_than)}  # by the server's clock, which made the dates
+        # The server's clock made the consumers' dates, so the server is asked which are old.
+        old = {one["uuid"] for one in listing(older_than=older_than + evidence.age(datetime.now(UTC)))}
         everyone = self.iter_consumers() if consumer_type or any(filters.values()) else compared
-        under_way = None if migrations is None else leaks.canonical(migrations)
-        return leaks.compare(compared, everyone, old, known, under_way)
+        unlisted = [] if consumer_type else [one for one in compared if one["uuid"] not in evidence.live]
+        ours = {one["uuid"] for one in unlisted if self._was_placed_here(one)}
+        return leaks.compare(compared, everyone, evidence, old=old, ours=ours)
+
+    def _was_placed_here(self, consumer: Consumer) -> bool:
+        """Whether the consumer is a claim or a node group's member. Both always have a type."""
+        if consumer["consumer_type"] and not consumer["node_group_uuid"]:
+            with contextlib.suppress(NotFound):
+                return bool(self.get_claim(consumer["uuid"]))
+        return bool(consumer["node_group_uuid"])
 
     def release_leaks(self, found: Leaks, *, force: bool = False, tell: Callable[[str], object] = str) -> list[str]:
         """Returns the UUIDs that were released, and tells each at once. One that has changed since is left.
@@ -347,7 +371,7 @@ class Client:
         Unless forced, it refuses if there is a `doubt` of the list.
         """
         if found["doubt"] and not force:
-            raise Invalid(f"{found['doubt']} If so, force the release.")
+            raise Invalid(f"Nothing was released. {found['doubt']} If the list is right, force the release.")
         released = []
         for one in found["leaked"]:
             with contextlib.suppress(Conflict):

@@ -1,12 +1,21 @@
-"""Tells which consumers a list of live servers does not account for."""
+"""Judges which consumers have leaked, from what is known of the servers. It reads nothing itself.
+
+Nova gives its consumers no type, and neither does Zun, which can share Nova's providers. Nova's list of servers also
+leaves some out without a word. So an untyped consumer has leaked only if Nova says that its server was deleted, or if
+the operator vouches for the list.
+"""
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass
 from datetime import datetime
+from math import ceil
+from typing import Literal, Self
 from uuid import UUID
 
-from placement.client.documents import Consumer, Leaks, Spared
+from placement.client import documents
+from placement.client.documents import Consumer, Spared
 from placement.client.errors import Invalid
 
 MIGRATION = "MIGRATION"
@@ -14,12 +23,165 @@ NOVA_TYPES = ("INSTANCE", MIGRATION, None)
 """Nova may set no type."""
 _SCHEDULING_SECONDS = 900
 """Nova hands a server's allocations to its migration, and within this time claims anew for the server."""
+_CLOCK_SKEW_SECONDS = 5
 _NOVA_PAGE = 1000
 """The servers that Nova lists at a time, by default."""
-_MAY_BE_MIGRATION = "may be a migration: a live server of its project was claimed just after it"
+_FEW = 5
+"""Up to so many missing servers are not taken for a pattern."""
+
+_Verdict = Literal["live", "deleted", "missing", "spared", "doubtful"]
+"""Both `deleted` and `missing` are leaks, but `missing` is right only if the list is complete."""
 
 
-def canonical(uuids: Iterable[str]) -> set[str]:
+class Leaks(documents.Leaks):
+    doubtful: list[Spared]
+    """The consumers that may hold room for nothing. They are never released."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What is known of the servers, wherever it was read."""
+
+    live: Set[str]
+    deleted: Set[str]
+    migrations: Set[str] | None
+    """None if the migrations were not listed."""
+    has_soft_deleted: bool
+    """Whether `live` includes the servers that can still be restored."""
+    trust_list: bool
+    listed_at: datetime | None
+    written_at: datetime | None
+    """The time of the list's file. The list is no newer, but a copy of a file may hide that it is older."""
+
+    @classmethod
+    def from_lists(
+        cls,
+        live: Iterable[str],
+        *,
+        deleted: Mapping[str, str] | None = None,
+        gone: Iterable[str] = (),
+        migrations: Iterable[str] | None = None,
+        trust_list: bool = False,
+        listed_at: datetime | None = None,
+        written_at: datetime | None = None,
+    ) -> Self:
+        """Checks and joins the lists that `Client.find_leaks` takes."""
+        if not (existing := _canonical(live)):
+            raise Invalid("The list of live UUIDs is empty, which would make every consumer a leak.")
+        if any(time and time.utcoffset() is None for time in (listed_at, written_at)):
+            raise Invalid("The time of the list needs a time zone.")
+        if not isinstance(statuses := {} if deleted is None else deleted, Mapping):
+            raise Invalid("Give each deleted server with its status: Nova lists soft-deleted servers among them.")
+        existing |= _canonical(uuid for uuid, status in statuses.items() if status == "SOFT_DELETED")
+        confirmed = _canonical(gone)
+        if both := confirmed & existing:
+            raise Invalid(f"{min(both)} is said to be gone, but the list has that server.")
+        confirmed |= _canonical(uuid for uuid, status in statuses.items() if status == "DELETED")
+        under_way = None if migrations is None else _canonical(migrations)
+        return cls(existing, confirmed, under_way, deleted is not None, trust_list, listed_at, written_at)
+
+    def age(self, now: datetime) -> int:
+        """Returns how many seconds old the list is, at least."""
+        if self.listed_at and (self.listed_at - now).total_seconds() > _CLOCK_SKEW_SECONDS:
+            raise Invalid(f"The time of the list, {self.listed_at.isoformat()}, is in the future. Check the clocks.")
+        return ceil((now - min(time for time in (now, self.listed_at, self.written_at) if time)).total_seconds())
+
+
+def compare(
+    compared: Sequence[Consumer], everyone: Iterable[Consumer], evidence: Evidence, *, old: Set[str], ours: Set[str]
+) -> Leaks:
+    """Sorts the `compared` consumers into live, leaked, doubtful and spared.
+
+    `everyone` is the consumers of all hosts, since a migration's server is on another. `old` are the UUIDs of those
+    that were made well before the list, and `ours` of those that this service placed, which are not Nova's.
+    """
+    listed = sorted((one for one in everyone if one["uuid"] in evidence.live), key=_birth)
+    births = defaultdict(list)
+    for one in listed:
+        births[one["project_id"]].append(_birth(one))
+    judged = [(one, *_judge(one, evidence, old, ours, births[one["project_id"]])) for one in compared]
+    missing = [one for one, verdict, _ in judged if verdict == "missing"]
+    kept = sum(one["uuid"] in evidence.live for one in compared)
+    return {
+        "live": kept,
+        "leaked": [one for one, verdict, _ in judged if verdict in ("deleted", "missing")],
+        "doubtful": [Spared(consumer=one, reason=reason) for one, verdict, reason in judged if verdict == "doubtful"],
+        "spared": [Spared(consumer=one, reason=reason) for one, verdict, reason in judged if verdict == "spared"],
+        "doubt": next(_doubts(missing, listed, kept, evidence), None) if missing else None,
+    }
+
+
+def _judge(
+    consumer: Consumer, evidence: Evidence, old: Set[str], ours: Set[str], births: Sequence[float]
+) -> tuple[_Verdict, str]:
+    """Returns the verdict on one consumer, and its reason. `births` are those of its project's live servers."""
+    uuid, kind = consumer["uuid"], consumer["consumer_type"]
+    if uuid in evidence.live:
+        if kind in NOVA_TYPES and len(consumer["hosts"]) > 1:
+            return "doubtful", "a live server that holds room on several hosts, as after an evacuation"
+        return "live", ""
+    if uuid in ours:
+        return "spared", "a claim or a node group's member, and not Nova's"
+    if uuid in (evidence.migrations or ()):
+        return "spared", "a migration"
+    if uuid in old and uuid in evidence.deleted:
+        return "deleted", ""
+    if kind == MIGRATION:
+        is_over = uuid in old and evidence.migrations is not None
+        return ("doubtful", "a migration that is not listed as under way") if is_over else ("spared", "a migration")
+    if uuid not in old:
+        return "spared", "too young"
+    if kind is None and not evidence.trust_list:
+        return "doubtful", "not listed as live or as deleted, and untyped: it may be a migration, or not Nova's"
+    if kind is None and evidence.migrations is None and _is_followed(consumer, births):
+        return "doubtful", "may be a migration: a live server of its project was claimed just after it"
+    return "missing", ""
+
+
+def _doubts(missing: Sequence[Consumer], listed: Sequence[Consumer], kept: int, evidence: Evidence) -> Iterator[str]:
+    """Yields the signs that the list lacks servers that exist. `listed` is the live consumers, oldest first."""
+    if len(evidence.live) % _NOVA_PAGE == 0:
+        yield f"The list has exactly {len(evidence.live):,} UUIDs, where Nova ends a page. Make it without --limit."
+    projects = {one["project_id"] for one in listed}
+    if len(projects) == 1 and (others := {one["project_id"] for one in missing} - projects):
+        yield (
+            f"The list has servers of the project {min(projects)!r} alone, but consumers of {min(others)!r} would be "
+            "released. Make it with --all-projects."
+        )
+    if len(missing) > kept:
+        yield (
+            f"More consumers would be released ({len(missing)}) than the list keeps ({kept}). "
+            "Check that it is whole, of this cloud and of all projects."
+        )
+    # An evacuated server is listed even when the cell of its old host is down.
+    seen = {place for one in listed if len(one["hosts"]) <= 1 for place in (*one["hosts"], *one["allocations"])}
+    if unseen := {
+        one["provider_names"][place]
+        for one in missing
+        for place in one["hosts"] or one["allocations"]
+        if place not in seen
+    }:
+        more = f" or of {len(unseen) - 1} more hosts" if len(unseen) > 1 else ""
+        yield f"The list has no server of {min(unseen)}{more}. Check that no cell is down, and that it has no filter."
+    if len(missing) > max(_FEW, kept / 10):
+        yield f"The list lacks {len(missing)} of {len(missing) + kept} consumers. Check that it has no filter."
+    if listed and (oldest := sum(_birth(one) < _birth(listed[0]) for one in missing)) > _FEW:
+        yield f"The list lacks the {oldest} oldest consumers, which Nova lists last. Check that it was not cut short."
+    has_untyped = any(one["consumer_type"] is None for one in missing)
+    if has_untyped and not evidence.has_soft_deleted:
+        yield "The list lacks soft-deleted servers, which can still be restored. Give the list of deleted servers too."
+    # A list is as new as its newest consumer, except for Nova, which makes the consumer anew when a server moves.
+    is_dated_by_file = (
+        evidence.written_at
+        and listed
+        and not has_untyped
+        and max(map(_birth, missing)) <= _birth(listed[-1]) + _CLOCK_SKEW_SECONDS
+    )
+    if not evidence.listed_at and not is_dated_by_file:
+        yield "The time of the list is not known, so it may lack servers that were made since. Say when it was listed."
+
+
+def _canonical(uuids: Iterable[str]) -> set[str]:
     found = set()
     for text in uuids:
         try:
@@ -29,56 +191,10 @@ def canonical(uuids: Iterable[str]) -> set[str]:
     return found
 
 
-def compare(
-    compared: Sequence[Consumer],
-    everyone: Iterable[Consumer],
-    old: Collection[str],
-    live: Collection[str],
-    migrations: Collection[str] | None,
-) -> Leaks:
-    """`old` were surely made before the list was. `everyone` is of all hosts: a migration's server is on another."""
-    births = defaultdict(list)
-    for one in sorted((one for one in everyone if one["uuid"] in live), key=_birth):
-        births[one["project_id"]].append(_birth(one))
-
-    def reason_to_spare(one: Consumer) -> str | None:
-        if one["consumer_type"] == MIGRATION or one["uuid"] in (migrations or ()):
-            return "a migration"
-        if one["uuid"] not in old:
-            return "too young"
-        is_untold = migrations is None and one["consumer_type"] is None
-        return _MAY_BE_MIGRATION if is_untold and _is_followed(one, births.get(one["project_id"], ())) else None
-
-    judged = [(one, reason_to_spare(one)) for one in compared if one["uuid"] not in live]
-    leaked, kept = [one for one, reason in judged if not reason], len(compared) - len(judged)
-    return {
-        "live": kept,
-        "leaked": leaked,
-        "spared": [Spared(consumer=one, reason=reason) for one, reason in judged if reason],
-        "doubt": next(_doubts(leaked, kept, len(live), set(births)), None),
-    }
-
-
 def _birth(consumer: Consumer) -> float:
     return datetime.fromisoformat(made).timestamp() if (made := consumer["created_at"]) else 0
 
 
 def _is_followed(consumer: Consumer, births: Sequence[float]) -> bool:
-    at = bisect_left(births, _birth(consumer) - 1)  # two servers' clocks may differ a little
+    at = bisect_left(births, _birth(consumer) - _CLOCK_SKEW_SECONDS)
     return at < len(births) and births[at] <= _birth(consumer) + _SCHEDULING_SECONDS
-
-
-def _doubts(leaked: Sequence[Consumer], kept: int, listed: int, projects: Set[str]) -> Iterator[str]:
-    """The signs of a list for which an option of `openstack server list` was forgotten."""
-    if leaked and listed == _NOVA_PAGE:
-        yield f"The list has exactly {_NOVA_PAGE:,} UUIDs, where Nova ends a page. Was it made with --limit -1?"
-    if len(projects) == 1 and (others := {one["project_id"] for one in leaked} - projects):
-        yield (
-            f"The list has servers of the project {min(projects)!r} alone, but consumers of {min(others)!r} would be "
-            "released. Was it made with --all-projects?"
-        )
-    if len(leaked) > kept:
-        yield (
-            f"More consumers would be released ({len(leaked)}) than the list keeps ({kept}). "
-            "Is it whole, of this cloud and of all projects?"
-        )
