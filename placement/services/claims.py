@@ -36,8 +36,8 @@ def claim(tx: Transaction, claims: Sequence[Claim]) -> None:
 
 
 def add(tx: Transaction, claims: Sequence[Claim]) -> None:
-    """For consumers that are new, on trees that are locked."""
-    apply(tx, claims, Locked(providers.by_uuid(tx, providers_named(claims)), {}, []))
+    """Writes the new consumers that our routes have placed, on trees that are locked."""
+    apply(tx, claims, Locked(providers.by_uuid(tx, providers_named(claims)), {}, []), are_placed=True)
 
 
 def release(tx: Transaction, consumer_uuids: Collection[str], verb: str | None = None) -> set[str]:
@@ -47,7 +47,10 @@ def release(tx: Transaction, consumer_uuids: Collection[str], verb: str | None =
     """
     locked = lock(tx, consumer_uuids, ())
     holders = {allocation.consumer_uuid for allocation in locked.held}
-    _rebook(tx, [], locked, verb)
+    # Only claims have leases, and their rows are gone by now.
+    placed = holders if verb == "expired" else consumer_states.placed(tx, locked.consumers.values())
+    _rebook(tx, [], locked)
+    _note(tx, [], locked, placed, verb)
     consumers.delete(tx, holders)
     return holders
 
@@ -75,13 +78,17 @@ def lock(tx: Transaction, consumer_uuids: Collection[str], provider_uuids: Colle
     return Locked(records, {uuid: known[uuid] for uuid in known.keys() & holders}, held)
 
 
-def apply(tx: Transaction, claims: Sequence[Claim], locked: Locked) -> None:
+def apply(tx: Transaction, claims: Sequence[Claim], locked: Locked, are_placed: bool = False) -> None:
     for one in claims:
         _check_generation(one, locked.consumers.get(one.consumer_uuid))
     if unknown := providers_named(claims).difference(locked.providers):
         raise Invalid(f"Allocation for resource provider '{min(unknown)}' that does not exist.")
     draft = consumers.drafted(tx, claims, locked.consumers)  # read first, so that all the writes share a round trip
+    placed = (
+        {one.consumer_uuid for one in claims} if are_placed else consumer_states.placed(tx, locked.consumers.values())
+    )
     _rebook(tx, claims, locked)
+    _note(tx, claims, locked, placed)
     # Even a consumer that ends up empty is written first, so that a racing first claim collides with it.
     consumers.save(tx, draft)
     emptied = {one.consumer_uuid for one in claims if not one.allocations}
@@ -98,7 +105,7 @@ def _check_generation(claim: Claim, consumer: Consumer | None) -> None:
         raise StaleGeneration(f"consumer generation conflict - expected {expected} but got {got}")
 
 
-def _rebook(tx: Transaction, claims: Sequence[Claim], locked: Locked, verb: str | None = None) -> None:
+def _rebook(tx: Transaction, claims: Sequence[Claim], locked: Locked) -> None:
     """Replaces what is held by what is claimed, checked against the allocation rows and not the derived table."""
     wanted = [
         (one.consumer_uuid, locked.providers[uuid], name, amount)
@@ -126,7 +133,16 @@ def _rebook(tx: Transaction, claims: Sequence[Claim], locked: Locked, verb: str 
         tx, ((consumer, on.id, stored[on.id, name].class_id, amount) for consumer, on, name, amount in wanted)
     )
     derived.record_usage(tx, ((one, change[key]) for key, one in stored.items() if change[key]))
-    before, after = consumer_states.held(locked.consumers, locked.held), consumer_states.claimed(claims, *locked[:2])
+
+
+def _note(tx: Transaction, claims: Sequence[Claim], locked: Locked, placed: set[str], verb: str | None = None) -> None:
+    """Tells the journal what changes. `placed` are the consumers that their projects placed through our routes."""
+    projects = {uuid: known.project_id for uuid, known in locked.consumers.items()}
+    handed_over = {
+        one.consumer_uuid for one in claims if projects.get(one.consumer_uuid) not in (None, one.owner.project_id)
+    }
+    before = consumer_states.marked(consumer_states.held(locked.consumers, locked.held), placed)
+    after = consumer_states.marked(consumer_states.claimed(claims, *locked[:2]), placed - handed_over)
     for uuid in before | after:
         tx.journal.note("consumer", uuid, before.get(uuid), after.get(uuid), verb)
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Sequence, Set
+from collections.abc import Callable, Sequence, Set
 from typing import NamedTuple
 
 from placement.db.core.transaction import Transaction
@@ -10,8 +10,7 @@ from placement.db.database import Database
 from placement.db.history import publishing, reading, rows
 from placement.db.store import providers
 from placement.model.errors import NoSchema, PlacementError
-from placement.model.events import Change, Event, Facts
-from placement.model.records import Owner, Visible
+from placement.model.events import Change, Event
 
 _WRITES_BETWEEN_STEPS = 256
 _START = 0
@@ -35,8 +34,8 @@ class Selection(NamedTuple):
     consumer_uuid: str | None = None
     project_id: str | None = None
     kinds: Set[str] | None = None
-    visible: Visible | None = None
-    """None for a caller who sees everything, also what has no owner."""
+    seen: Callable[[Change], Change | None] = lambda change: change
+    """Gives a change as the caller sees it. The filters apply to that, so that they cannot find what is hidden."""
 
 
 class EventPage(NamedTuple):
@@ -98,28 +97,11 @@ def _key(selection: Selection) -> int | None:
 
 
 def _shown(change: Change, selection: Selection) -> Change | None:
-    if not (
-        selection.consumer_uuid in (None, change.subject)
-        and selection.in_tree in (None, *change.trees)
-        and selection.project_id in (None, *change.projects)
-    ):
-        return None
-    seen = _as_seen(change, selection.visible) if selection.visible else change
-    return seen if seen and (selection.kinds is None or seen.kind in selection.kinds) else None
-
-
-def _as_seen(change: Change, visible: Visible) -> Change | None:
-    """A consumer that passes to another project ends for the one, and begins for the other."""
-
-    def seen(facts: Facts | None) -> Facts | None:
-        return (
-            facts if facts and "project_id" in facts and visible(Owner(facts["project_id"], facts["user_id"])) else None
-        )
-
-    before, after = seen(change.before), seen(change.after)
-    if (before, after) == (change.before, change.after):
-        return change
-    if not (side := before or after):
-        return None
-    names = {uuid: name for uuid, name in change.names.items() if uuid in side.get("allocations", ())}
-    return Change(f"consumer.{'deleted' if before else 'created'}", change.subject, before, after, (), names)
+    seen = selection.seen(change)
+    is_selected = seen and (
+        selection.consumer_uuid in (None, seen.subject)
+        and selection.in_tree in (None, *seen.trees)
+        and selection.project_id in (None, *seen.projects)
+        and (selection.kinds is None or seen.kind in selection.kinds)
+    )
+    return seen if is_selected else None

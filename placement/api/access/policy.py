@@ -10,11 +10,14 @@ from oslo_config import cfg
 from oslo_policy import policy
 
 from placement.api.access.auth import Identity
+from placement.api.access.work import WORK
 from placement.model.errors import Forbidden, Unauthorized
 
 _PREFIX = "placement:"
 _SCOPE = ["project"]
 _RELOAD_SECONDS = 2
+_NOBODY = "!"
+NAME_USER = "owners:name_user"
 
 _BASE_RULES = {
     "service_api": ("role:service", "Other services."),
@@ -51,6 +54,8 @@ def rules_for(operations: Iterable[tuple[str, str, str, str]]) -> list[policy.Ru
         policy.RuleDefault(name, check, text, deprecated_rule=legacy, scope_types=_SCOPE)
         for name, (check, text) in _BASE_RULES.items()
     ]
+    naming = "Make a claim, a node group or a cluster for a user_id other than the token's."
+    rules.append(policy.RuleDefault(_PREFIX + NAME_USER, f"rule:{_USUAL_DEFAULT}", naming, scope_types=_SCOPE))
     by_rule = defaultdict(list)
     for rule, *operation in operations:
         by_rule[rule].append(operation)
@@ -71,7 +76,7 @@ class Policy(policy.Enforcer):
         super().__init__(conf)
         self.suppress_deprecation_warnings = True
         self._next_load = 0.0
-        self._decide = functools.lru_cache(1024)(self._enforce)
+        self._refusing = functools.lru_cache(1024)(self._find_refusing)
         self.register_defaults(rules)
         self.load_rules()
 
@@ -79,19 +84,55 @@ class Policy(policy.Enforcer):
         """oslo.policy would search the disk for changed files at every request. Decisions are kept until it does."""
         if force_reload or time.monotonic() >= self._next_load:
             super().load_rules(force_reload)
-            self._decide.cache_clear()
+            self._refusing.cache_clear()
             self._next_load = time.monotonic() + _RELOAD_SECONDS
 
     def allows(self, rule: str, identity: Identity, target: Mapping[str, Any] | None = None) -> bool:
-        own = {"project_id": identity.project_id, "user_id": identity.user_id}
-        self.load_rules()
-        return self._decide(rule, identity, tuple((own if target is None else target).items()))
-
-    def _enforce(self, rule: str, identity: Identity, target: tuple[tuple[str, Any], ...]) -> bool:
-        return bool(self.enforce(_PREFIX + rule, dict(target), identity._asdict()))
+        """Whether the rule admits the caller, and no rule of Placement's for the same work denies the caller."""
+        return self._refusing_rule(rule, identity, target) is None
 
     def require(self, rule: str, identity: Identity | None, target: Mapping[str, Any] | None = None) -> None:
-        if identity is None:
-            raise Unauthorized("The request needs a valid token in X-Auth-Token.")
-        if not self.allows(rule, identity, target):
-            raise Forbidden(f"The policy rule {_PREFIX}{rule} does not admit this token.")
+        if refusing := self._refusing_rule(rule, _known(identity), target):
+            raise _forbidden(refusing)
+
+    def require_work(self, rules: Iterable[str], identity: Identity | None) -> None:
+        """Refuses a caller whom one of these rules of Placement's denies. For work that only some requests do."""
+        if denying := self._denying(rules, _known(identity)):
+            raise _forbidden(denying)
+
+    def _refusing_rule(self, rule: str, identity: Identity, target: Mapping[str, Any] | None) -> str | None:
+        self.load_rules()
+        return self._refusing(rule, identity, tuple((_own(identity) if target is None else target).items()))
+
+    def _find_refusing(self, rule: str, identity: Identity, target: tuple[tuple[str, Any], ...]) -> str | None:
+        if not self.enforce(_PREFIX + rule, dict(target), identity._asdict()):
+            return rule
+        return self._denying(WORK.get(rule, ()), identity)
+
+    def _denying(self, rules: Iterable[str], identity: Identity) -> str | None:
+        """Returns the first rule that the operator has taken from this caller, or has closed to everybody.
+
+        A rule that does not admit the caller by default denies nothing. So a member can be allowed to claim without
+        being allowed to write any allocation.
+        """
+        own, credentials = _own(identity), identity._asdict()
+        had_them = self.enforce(self.registered_rules[_USUAL_DEFAULT].check, own, credentials)
+        for rule in rules:
+            is_closed = str(self.rules[_PREFIX + rule]) == _NOBODY
+            if is_closed or (had_them and not self.enforce(_PREFIX + rule, own, credentials)):
+                return rule
+        return None
+
+
+def _own(identity: Identity) -> dict[str, str | None]:
+    return {"project_id": identity.project_id, "user_id": identity.user_id}
+
+
+def _known(identity: Identity | None) -> Identity:
+    if identity is None:
+        raise Unauthorized("The request needs a valid token in X-Auth-Token.")
+    return identity
+
+
+def _forbidden(rule: str) -> Forbidden:
+    return Forbidden(f"The policy rule {_PREFIX}{rule} does not admit this token.")

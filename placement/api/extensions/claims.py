@@ -1,15 +1,20 @@
 """Claims whose host the service chooses, and their leases."""
 
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
 import webob
 
 from placement.api.extensions import claims_json
 from placement.api.extensions.claims_json import CLAIM, CREATE, PREVIEW, RENEW, claim_view
 from placement.api.extensions.insight_json import explanation_view
-from placement.api.extensions.shared import DRY_RUN, NO_QUERY, authorized_owner, visible
+from placement.api.extensions.shared import DRY_RUN, NO_QUERY, authorized_owner
 from placement.api.http import validation
 from placement.api.http.call import Call
 from placement.api.http.routing import Routes, always
-from placement.model.claims import CONSUMER_TYPE, Apart, Wish
+from placement.model.claims import CONSUMER_TYPE, Apart, ClaimState, Wish
+from placement.services import consumers
 from placement.services.scheduling import claiming, lookup
 from placement.services.scheduling.deciding import NoCandidate
 
@@ -22,35 +27,61 @@ _ALL, _ONE = "/claims", "/claims/{uuid}"
 def create_claim(call: Call) -> webob.Response:
     """Choose the best host of the whole fleet for a request, and claim it."""
     order = _order(call)
-    try:
+    with call.sight.errors(), _explained():
         if call.parameters.flag("dry_run"):
-            preview = claiming.preview(call.database, call.context, order)
-            return call.json(claims_json.preview_view(preview), modified=None)
+            return call.json(_preview_view(call, claiming.preview(call.database, call.context, order)), modified=None)
         state, is_new = claiming.claim(call.database, call.context, order)
-    except NoCandidate as error:
-        error.extra = {"explanation": explanation_view(error.explanation)}
-        raise
-    return call.located(call.json(claim_view(state), 201 if is_new else 200), f"{_ALL}/{state.claim.consumer_uuid}")
+    return call.located(
+        call.json(claim_view(state if is_new else _seen(call, state)), 201 if is_new else 200),
+        f"{_ALL}/{state.claim.consumer_uuid}",
+    )
 
 
 @routes.add("GET", _ONE, "claims:show", query=NO_QUERY, answers={200: CLAIM})
 def show_claim(call: Call, uuid: str) -> webob.Response:
     """Show a claim, where it is now."""
-    return call.json(claim_view(call.database.read(lookup.show, call.context, uuid, visible(call, "claims:show"))))
+    state = call.database.read(lookup.show, call.context, uuid, call.sight.owners("claims:show"))
+    return call.json(claim_view(_seen(call, state)))
 
 
 @routes.add("POST", f"{_ONE}/renew", "claims:renew", query=NO_QUERY, body=always(RENEW), answers={200: CLAIM})
 def renew_claim(call: Call, uuid: str) -> webob.Response:
     """Make a claim's lease end so many seconds from now."""
-    state = call.database.write(lookup.renew, call.context, uuid, visible(call, "claims:renew"), int(call.body["ttl"]))
-    return call.json(claim_view(state))
+    state = call.database.write(
+        lookup.renew, call.context, uuid, call.sight.owners("claims:renew"), int(call.body["ttl"])
+    )
+    return call.json(claim_view(_seen(call, state)))
 
 
 @routes.add("DELETE", _ONE, "claims:delete", query=NO_QUERY, produces=None, answers={204: None})
 def delete_claim(call: Call, uuid: str) -> webob.Response:
     """Release a claim."""
-    call.database.write(lookup.release, uuid, visible(call, "claims:delete"))
+    call.database.write(lookup.release, uuid, call.sight.owners("claims:delete"))
     return call.empty()
+
+
+@contextlib.contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except NoCandidate as error:
+        error.extra = {"explanation": explanation_view(error.explanation)}
+        raise
+
+
+def _seen(call: Call, state: ClaimState) -> ClaimState:
+    """Returns a stored claim as the caller sees it. Its consumer may have been handed to another project."""
+    if call.sight.all_owners("claims:show") or not call.database.read(consumers.is_inherited, state):
+        return state
+    return call.sight.inherited_claim(state)
+
+
+def _preview_view(call: Call, preview: claiming.Preview) -> dict[str, Any]:
+    if not preview.ranked:
+        return claims_json.unranked_view(_seen(call, preview.state), "The claim exists already.")
+    if not call.sight.providers:
+        return claims_json.unranked_view(call.sight.unplaced_claim(preview.state), "A host has room.")
+    return claims_json.preview_view(preview)
 
 
 def _order(call: Call) -> claiming.Order:

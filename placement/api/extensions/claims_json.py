@@ -30,6 +30,10 @@ _CLAIM = {
     "consumer_type": schema.nullable(schema.TEXT),
     **_WISH,
     **_HOST,
+    # These are null where the policy hides them.
+    "request": schema.nullable(REQUEST),
+    "root_provider_uuid": schema.nullable(schema.UUID),
+    "root_provider_name": schema.nullable(schema.TEXT),
     "allocations": answers.ALLOCATION_REQUEST["properties"]["allocations"],
     "mappings": {**answers.MAPPINGS, "minProperties": 0},
     "provider_names": schema.keyed(UUID_PATTERN, schema.TEXT),
@@ -50,9 +54,10 @@ def claim_view(state: ClaimState) -> dict[str, Any]:
         **state.owner._asdict(),
         "consumer_type": state.consumer_type,
         **claim.wish._asdict(),
+        "request": claim.wish.request or None,
         "apart": apart and {name: value for name, value in apart._asdict().items() if value is not None},
-        "root_provider_uuid": now.root_uuid,
-        "root_provider_name": state.provider_names.get(now.root_uuid, ""),
+        "root_provider_uuid": now.root_uuid or None,
+        "root_provider_name": state.provider_names.get(now.root_uuid, "") if now.root_uuid else None,
         "allocations": allocations_view(now.allocations),
         "mappings": now.mappings,
         "provider_names": state.provider_names,
@@ -61,10 +66,12 @@ def claim_view(state: ClaimState) -> dict[str, Any]:
     }
 
 
+def unranked_view(state: ClaimState, why: str) -> dict[str, Any]:
+    return claim_view(state) | {"why": why, "runners_up": []}
+
+
 def preview_view(preview: Preview) -> dict[str, Any]:
     view, wish = claim_view(preview.state), preview.state.claim.wish
-    if not preview.ranked:
-        return view | {"why": "The claim exists already.", "runners_up": []}
     winner, *others = (_host_view(one, wish) for one in preview.ranked)
     return view | {"score": winner["score"], "why": _why(preview.ranked[0], wish), "runners_up": others}
 

@@ -8,8 +8,8 @@ import webob
 
 from placement.api.extensions import node_groups_input
 from placement.api.extensions.node_groups_input import FIELDS
-from placement.api.extensions.node_groups_json import GROUP, WITHIN, group_view, shortfalls_shown, within_view
-from placement.api.extensions.shared import DRY_RUN, LABEL_KEY, OWNER, authorized_owner, caller, visible
+from placement.api.extensions.node_groups_json import GROUP, WITHIN, group_view, refusals_shown
+from placement.api.extensions.shared import DRY_RUN, LABEL_KEY, OWNER, authorized_owner, caller
 from placement.api.http import validation
 from placement.api.http.call import Call
 from placement.api.http.routing import JSON, Routes, always
@@ -56,25 +56,25 @@ _CLUSTER = schema.record(
 def create_cluster(call: Call) -> webob.Response:
     """Place several node groups inside the tightest domain that holds them, all or none."""
     draft = _draft(call)
-    with shortfalls_shown():
+    with refusals_shown(call.sight):
         if call.parameters.flag("dry_run"):
             states = call.database.read(changes.preview, call.context, draft)
-            return call.json(_view(states, is_preview=True), modified=None)
+            return call.json(_view(call, states, is_preview=True), modified=None)
         states = changes.create(call.database, call.context, draft)
-    return call.located(call.json(_view(states), 201), f"{_ALL}/{quote(draft.name, safe='')}")
+    return call.located(call.json(_view(call, states), 201), f"{_ALL}/{quote(draft.name, safe='')}")
 
 
 @routes.add("GET", _ONE, "clusters:show", query=_OF_PROJECT, answers={200: _CLUSTER})
 def show_cluster(call: Call, name: str) -> webob.Response:
     """Show a cluster's groups, with their members where they are now."""
-    states = call.database.read(changes.show, call.context, _project(call), name, visible(call, "clusters:show"))
-    return call.json(_view(states))
+    states = call.database.read(changes.show, call.context, _project(call), name, call.sight.owners("clusters:show"))
+    return call.json(_view(call, states))
 
 
 @routes.add("DELETE", _ONE, "clusters:delete", query=_OF_PROJECT, produces=None, answers={204: None})
 def delete_cluster(call: Call, name: str) -> webob.Response:
     """Delete a cluster's groups and release their members."""
-    call.database.write(changes.delete, _project(call), name, visible(call, "clusters:delete"))
+    call.database.write(changes.delete, _project(call), name, call.sight.owners("clusters:delete"))
     return call.empty()
 
 
@@ -93,14 +93,13 @@ def _project(call: Call) -> str:
     return call.parameters.one("project_id") or caller(call).project_id
 
 
-def _view(states: Sequence[GroupState], is_preview: bool = False) -> dict[str, Any]:
-    group = states[0].group
-    unmade = {"uuid": None, "generation": None} if is_preview else {}
+def _view(call: Call, states: Sequence[GroupState], is_preview: bool = False) -> dict[str, Any]:
+    sight, unmade = call.sight, {"uuid": None, "generation": None} if is_preview else {}
+    groups = [group_view(sight, one) | unmade for one in states]
+    within = max((one["within"] for one in groups), key=lambda one: bool(one and one["value"]))
     return {
-        "name": group.cluster,
-        "project_id": group.project_id,
-        "within": within_view(group.within),
-        "node_groups": [
-            group_view(one, {member.consumer_uuid for member in one.members if is_preview}) | unmade for one in states
-        ],
+        "name": groups[0]["cluster"],
+        "project_id": groups[0]["project_id"],
+        "within": within,
+        "node_groups": groups,
     }

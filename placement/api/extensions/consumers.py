@@ -4,12 +4,12 @@ from typing import Any
 
 import webob
 
-from placement.api.extensions.shared import TIME, allocations_view, labels_in, page_size, scope_of, uuid_in
+from placement.api.extensions.shared import TIME, allocations_view, labels_in, listed_project, page_size, uuid_in
 from placement.api.http import answers
 from placement.api.http.call import Call
 from placement.api.http.routing import Routes, always
 from placement.model import schema
-from placement.model.names import CONSUMER_TYPE_FILTER_PATTERN, UUID_PATTERN
+from placement.model.names import CONSUMER_TYPE_FILTER_PATTERN, NAME_PATTERN, UUID_PATTERN
 from placement.model.times import format_time
 from placement.services import consumers
 
@@ -36,6 +36,7 @@ _CONSUMER = schema.record(
         "created_at": schema.nullable(TIME),
         "expires_at": schema.nullable(TIME),
         "node_group_uuid": schema.nullable(schema.UUID),
+        "resources": schema.keyed(NAME_PATTERN, schema.INTEGER),
         "hosts": schema.array(schema.UUID),
         "allocations": answers.ALLOCATION_REQUEST["properties"]["allocations"],
         "provider_names": schema.keyed(UUID_PATTERN, schema.TEXT),
@@ -47,20 +48,23 @@ _PAGE = schema.record({"consumers": schema.array(_CONSUMER), "next_marker": sche
 @routes.add("GET", "/consumers", _RULE, query=always(schema.record({}, _FILTERS)), answers={200: _PAGE})
 def list_consumers(call: Call) -> webob.Response:
     """List consumers with what they hold, a page at a time."""
-    given, (project_id, visible) = call.parameters, scope_of(call, _RULE)
+    given, sight = call.parameters, call.sight
     selection = consumers.Selection(
         page_size(given),
         uuid_in(given, "marker") or "",
         uuid_in(given, "uuid"),
         uuid_in(given, "in_tree"),
         labels_in(given, "label"),
-        project_id,
+        listed_project(call, _RULE),
         given.one("consumer_type"),
         int(given.one("older_than") or 0),
-        visible,
+        sight.owners(_RULE),
+        locates_all=sight.providers,
+        knows_labels=sight.labels,
     )
     listed, marker = call.database.read(consumers.page, selection)
-    return call.json({"consumers": list(map(_view, listed)), "next_marker": marker})
+    groups = sight.owners("node_groups:show")
+    return call.json({"consumers": [_view(sight.consumer(one, groups)) for one in listed], "next_marker": marker})
 
 
 def _view(listed: consumers.Listed) -> dict[str, Any]:
@@ -68,7 +72,8 @@ def _view(listed: consumers.Listed) -> dict[str, Any]:
         **listed.consumer._asdict(),
         "created_at": listed.created_at and format_time(listed.created_at),
         "expires_at": listed.expires_at and format_time(listed.expires_at),
-        "node_group_uuid": listed.group_uuid,
+        "node_group_uuid": listed.group and listed.group.uuid,
+        "resources": listed.resources,
         "hosts": listed.hosts,
         "allocations": allocations_view(listed.allocations),
         "provider_names": listed.names,

@@ -9,6 +9,7 @@ from placement.model.phrases import listed
 
 _SHOWN = 8
 """Of a list. `before` and `after` have the rest."""
+_OWN_FIELDS = ("project_id", "user_id", "consumer_type")
 
 
 def sentence(change: Change) -> str:
@@ -31,7 +32,7 @@ def sentence(change: Change) -> str:
 
 
 def _of_consumer(verb: str, before: Facts, after: Facts, names: Mapping[str, str]) -> str:
-    was, now = (_holdings(facts.get("allocations", {}), names) for facts in (before, after))
+    was, now = (_holdings(facts, names) for facts in (before, after))
     match verb:
         case "created":
             return f"of project {after['project_id']} took {now}"
@@ -41,12 +42,17 @@ def _of_consumer(verb: str, before: Facts, after: Facts, names: Mapping[str, str
             return f"ran out of its lease, and lost {was}"
         case "renewed":
             return f"was renewed until {after['expires_at']}"
-    moved = [f"now holds {now}, in place of {was}"] if before["allocations"] != after["allocations"] else []
-    others = [f"changed its {text}" for text in _fields({**before, "allocations": after["allocations"]}, after)]
+    old, new = ({name: facts[name] for name in _OWN_FIELDS} for facts in (before, after))
+    has_moved = any(before.get(name) != after.get(name) for name in ("allocations", "resources"))
+    moved = [f"now holds {now}, in place of {was}"] if has_moved else []
+    others = [f"changed its {text}" for text in _fields(old, new)]
     return ", and ".join(moved + others)
 
 
-def _holdings(allocations: Facts, names: Mapping[str, str]) -> str:
+def _holdings(facts: Facts, names: Mapping[str, str]) -> str:
+    if "resources" in facts:  # in place of allocations that the caller may not see
+        return _amounts(facts["resources"].items())
+    allocations = facts.get("allocations", {})
     held = sorted((names.get(uuid, uuid), _amounts(one["resources"].items())) for uuid, one in allocations.items())
     return listed([f"{amounts} on {name}" for name, amounts in held], _SHOWN)
 

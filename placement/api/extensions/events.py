@@ -1,12 +1,13 @@
 """History."""
 
+import functools
 from datetime import datetime
 from typing import Any
 
 import webob
 
 from placement.api.extensions.event_words import sentence
-from placement.api.extensions.shared import TIME, page_size, scope_of, uuid_in
+from placement.api.extensions.shared import TIME, listed_project, page_size, uuid_in
 from placement.api.http.call import Call
 from placement.api.http.routing import Routes, always
 from placement.model import schema
@@ -56,7 +57,7 @@ _PAGE = schema.record({"events": schema.array(_EVENT), "next": _CURSOR, "more": 
 @routes.add("GET", "/events", _RULE, query=always(schema.record({}, _FILTERS)), answers={200: _PAGE})
 def list_events(call: Call) -> webob.Response:
     """List what changed, oldest first, with the cursor to go on from."""
-    given, (project_id, visible) = call.parameters, scope_of(call, _RULE)
+    given, sight = call.parameters, call.sight
     after, since = given.one("after"), given.one("since")
     selection = history.Selection(
         page_size(given),
@@ -65,9 +66,9 @@ def list_events(call: Call) -> webob.Response:
         bool(given.flag("latest")),
         uuid_in(given, "in_tree"),
         uuid_in(given, "consumer_uuid"),
-        project_id,
+        listed_project(call, _RULE),
         _kinds([name for value in given.get("kind", ()) for name in value.split(",")]),
-        visible,
+        functools.partial(sight.change, owners=None if sight.all_owners(_RULE) else sight.owners(_RULE)),
     )
     page = history.page(call.database, selection, call.settings.event_seconds)
     return call.json({"events": list(map(_view, page.events)), "next": str(page.next), "more": page.more})

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import webob
 
 from placement.api.extensions.node_groups_json import VIOLATIONS
-from placement.api.extensions.shared import SOUGHT, page_size, visible
+from placement.api.extensions.shared import SOUGHT, page_size
 from placement.api.http.call import Call
 from placement.api.http.routing import Routes, always
 from placement.model import schema
@@ -37,7 +37,7 @@ def _page_of(key: str, **fields: schema.Schema) -> schema.Schema:
 )
 def summarize_groups(call: Call) -> webob.Response:
     """List node groups without their members, the unhealthy ones first."""
-    shown = visible(call, "node_groups:list")
+    shown = call.sight.owners("node_groups:list")
     found = call.database.read(summaries.of_groups, call.monitor.group_health, shown, _sought(call))
     return _page(call, "node_groups", found)
 
@@ -47,7 +47,7 @@ def summarize_groups(call: Call) -> webob.Response:
 )
 def summarize_clusters(call: Call) -> webob.Response:
     """List clusters without their groups, the unhealthy ones first."""
-    shown = visible(call, "clusters:list")
+    shown = call.sight.owners("clusters:list")
     found = call.database.read(summaries.of_clusters, call.monitor.group_health, shown, _sought(call))
     return _page(call, "clusters", found)
 
@@ -57,11 +57,11 @@ def _sought(call: Call) -> Sought:
 
 
 def _page(call: Call, key: str, found: Sequence[summaries.Summary]) -> webob.Response:
-    given = call.parameters
+    given, sight = call.parameters, call.sight
     healthy, offset = given.flag("healthy"), int(given.one("offset") or 0)
     kept = [one for one in found if healthy in (None, summaries.is_healthy(one))]
     views = [
-        one._asdict() | {"violations": [violation._asdict() for violation in one.violations]}
+        one._asdict() | {"violations": [violation._asdict() for violation in sight.violations(one.violations)]}
         for one in kept[offset : offset + page_size(given, 100)]
     ]
     return call.json({key: views, "total": len(kept), "unhealthy": sum(not summaries.is_healthy(one) for one in kept)})

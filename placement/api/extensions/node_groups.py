@@ -5,13 +5,15 @@ from typing import Any
 
 import webob
 
+from placement.api.access import work
 from placement.api.extensions import node_groups_input
 from placement.api.extensions.node_groups_input import CREATE, SCALE, UPDATE
-from placement.api.extensions.node_groups_json import GROUP, PAGE, group_view, page_view, shortfalls_shown
-from placement.api.extensions.shared import DRY_RUN, NO_QUERY, authorized_owner, page_size, uuid_in, visible
+from placement.api.extensions.node_groups_json import GROUP, PAGE, group_view, page_view, refusals_shown
+from placement.api.extensions.shared import DRY_RUN, NO_QUERY, authorized_owner, page_size, uuid_in
 from placement.api.http import validation
 from placement.api.http.call import Call
 from placement.api.http.routing import JSON, Routes, always
+from placement.db.core.transaction import Transaction
 from placement.model import schema
 from placement.services.node_groups import changes, members, planning
 from placement.services.node_groups.admission import Draft
@@ -50,15 +52,15 @@ def list_groups(call: Call) -> webob.Response:
     """List node groups, a page at a time, with totals."""
     given = call.parameters
     equal = {name: value for name in _FILTERS if (value := given.one(name)) is not None}
-    shown, after, limit = visible(call, "node_groups:list"), uuid_in(given, "marker") or "", page_size(given, 100)
-    return call.json(page_view(call.database.read(members.page, call.context, equal, shown, after, limit)))
+    shown, after, limit = call.sight.owners("node_groups:list"), uuid_in(given, "marker") or "", page_size(given, 100)
+    return call.json(page_view(call.sight, call.database.read(members.page, call.context, equal, shown, after, limit)))
 
 
 @routes.add("GET", _ONE, "node_groups:show", query=NO_QUERY, answers={200: GROUP})
 def show_group(call: Call, uuid: str) -> webob.Response:
     """Show a node group, with its members where they are now."""
     _check_access(call, "node_groups:show", uuid)
-    return call.json(group_view(call.database.read(members.show, call.context, uuid)))
+    return call.json(group_view(call.sight, call.database.read(members.show, call.context, uuid)))
 
 
 @routes.add(
@@ -68,7 +70,7 @@ def update_group(call: Call, uuid: str) -> webob.Response:
     """Change a node group's name, description, `allow_shrink` or `spread.max_skew`."""
     _check_access(call, "node_groups:update", uuid)
     group = call.database.write(changes.update, uuid, _draft(call, UPDATE))
-    return call.json(group_view(call.database.read(members.states, call.context, [group])[0]))
+    return call.json(group_view(call.sight, call.database.read(members.states, call.context, [group])[0]))
 
 
 @routes.add(
@@ -83,7 +85,14 @@ def update_group(call: Call, uuid: str) -> webob.Response:
 def scale_group(call: Call, uuid: str) -> webob.Response:
     """Grow or shrink a node group, or replace its missing members."""
     _check_access(call, "node_groups:scale", uuid)
-    plan = functools.partial(planning.plan_scale, context=call.context, group_uuid=uuid, draft=_draft(call, SCALE))
+    draft = _draft(call, SCALE)
+
+    def plan(tx: Transaction, spares: int) -> planning.GroupChange:
+        change = planning.plan_scale(tx, spares, call.context, uuid, draft)
+        call.policy.require_work(work.PLACE_MEMBERS if change.bookings else (), call.identity)
+        call.policy.require_work(work.RELEASE if change.releases else (), call.identity)
+        return change
+
     return call.json(_carried_out(call, plan))
 
 
@@ -97,12 +106,10 @@ def delete_group(call: Call, uuid: str) -> webob.Response:
 
 
 def _carried_out(call: Call, plan: changes.Planner) -> dict[str, Any]:
-    with shortfalls_shown():
+    with refusals_shown(call.sight):
         if not call.parameters.flag("dry_run"):
-            return group_view(changes.carry_out(call.database, plan))
-        change = call.database.read(plan, 0)
-    added = change.new_members(change.bookings)
-    return group_view(change.outcome(added), {member.consumer_uuid for member in added})
+            return group_view(call.sight, changes.carry_out(call.database, plan))
+        return group_view(call.sight, call.database.read(plan, 0).preview())
 
 
 def _draft(call: Call, rules: schema.Schema) -> Draft:
@@ -111,5 +118,5 @@ def _draft(call: Call, rules: schema.Schema) -> Draft:
 
 def _check_access(call: Call, rule: str, uuid: str) -> None:
     """Another project's group does not exist for the caller. Owners never change, so no lock is needed."""
-    if not visible(call, rule)(call.database.read(members.find, uuid).owner):
+    if not call.sight.owners(rule)(call.database.read(members.find, uuid).owner):
         raise members.no_such_group(uuid)

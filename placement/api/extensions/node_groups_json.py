@@ -1,9 +1,10 @@
 """Node groups as JSON, and the schemas of that."""
 
 import contextlib
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import Any
 
+from placement.api.access.sight import Sight
 from placement.api.extensions.insight_json import explanation_view
 from placement.api.extensions.node_groups_input import FIELDS
 from placement.api.extensions.shared import allocations_view
@@ -19,14 +20,14 @@ from placement.services.node_groups.violations import violations_of
 _MEMBER = schema.record(
     {
         "consumer_uuid": schema.nullable(schema.UUID),
-        "root_provider_uuid": schema.UUID,
-        "root_provider_name": schema.TEXT,
+        "root_provider_uuid": schema.nullable(schema.UUID),
+        "root_provider_name": schema.nullable(schema.TEXT),
         "domain": schema.nullable(schema.TEXT),
         "allocations": answers.ALLOCATION_REQUEST["properties"]["allocations"],
         "mappings": {**answers.MAPPINGS, "minProperties": 0},
     }
 )
-WITHIN = schema.nullable(schema.record({"label": schema.TEXT, "value": schema.TEXT}))
+WITHIN = schema.nullable(schema.record({"label": schema.TEXT, "value": schema.nullable(schema.TEXT)}))
 VIOLATIONS = schema.array(schema.record(dict.fromkeys(Violation._fields, schema.TEXT)))
 GROUP = schema.record(
     {
@@ -50,43 +51,44 @@ PAGE = schema.record(
 )
 
 
-def group_view(state: GroupState, unclaimed: Collection[str] = ()) -> dict[str, Any]:
-    """`unclaimed` are the consumers that a dry run only planned."""
-    group, members = state
+def group_view(sight: Sight, state: GroupState) -> dict[str, Any]:
+    group, members = sight.group(state)
     return {
         "uuid": group.uuid,
         "generation": group.generation,
         **{name: getattr(group, name) for name in FIELDS},
         "spread": group.spread.given,
         "domains": group.domains,
-        "within": within_view(group.within),
+        "within": _within_view(group.within),
         "missing": state.missing,
-        "violations": [violation._asdict() for violation in violations_of(state)],
-        "members": [_member_view(member, member.consumer_uuid not in unclaimed) for member in members],
+        "violations": [violation._asdict() for violation in sight.violations(violations_of(state))],
+        "members": list(map(_member_view, members)),
     }
 
 
-def page_view(page: GroupPage) -> dict[str, Any]:
+def page_view(sight: Sight, page: GroupPage) -> dict[str, Any]:
     totals = {
         "node_groups": page.total_groups,
         "node_count": page.total_node_count,
         "members": page.total_usage.consumers,
         "resources": page.total_usage.amounts,
     }
-    return {"node_groups": list(map(group_view, page.groups)), "totals": totals, "next_marker": page.next_marker}
+    groups = [group_view(sight, state) for state in page.groups]
+    return {"node_groups": groups, "totals": totals, "next_marker": page.next_marker}
 
 
-def within_view(within: Label | None) -> dict[str, str] | None:
-    return within and {"label": within.key, "value": within.value}
+def _within_view(within: Label | None) -> dict[str, str | None] | None:
+    return within and {"label": within.key, "value": within.value or None}
 
 
 @contextlib.contextmanager
-def shortfalls_shown() -> Iterator[None]:
-    try:
-        yield
-    except Shortfall as error:
-        error.extra = {**error.extra, **_shortfall_view(error)}
-        raise
+def refusals_shown(sight: Sight) -> Iterator[None]:
+    with sight.errors():
+        try:
+            yield
+        except Shortfall as error:
+            error.extra = {**error.extra, **_shortfall_view(error)}
+            raise
 
 
 def _shortfall_view(error: Shortfall) -> dict[str, Any]:
@@ -99,11 +101,11 @@ def _shortfall_view(error: Shortfall) -> dict[str, Any]:
     }
 
 
-def _member_view(member: Member, claimed: bool) -> dict[str, Any]:
+def _member_view(member: Member) -> dict[str, Any]:
     return {
-        "consumer_uuid": member.consumer_uuid if claimed else None,
-        "root_provider_uuid": member.root_uuid,
-        "root_provider_name": member.root_name,
+        "consumer_uuid": member.consumer_uuid or None,
+        "root_provider_uuid": member.root_uuid or None,
+        "root_provider_name": member.root_name if member.root_uuid else None,
         "domain": member.domain,
         "allocations": allocations_view(member.allocations),
         "mappings": member.mappings,

@@ -2,7 +2,7 @@
 
 import webob
 
-from placement.api.extensions.shared import SOUGHT, page_size, scope_of, visible
+from placement.api.extensions.shared import SOUGHT, listed_project, page_size
 from placement.api.http.call import Call
 from placement.api.http.routing import Routes, always
 from placement.model import schema
@@ -24,14 +24,15 @@ _MATCH = schema.record(dict.fromkeys(search.Match._fields, schema.nullable(schem
 )
 def find(call: Call) -> webob.Response:
     """Find providers, consumers, node groups and clusters by name or UUID."""
-    given = call.parameters
+    given, sight = call.parameters, call.sight
     # Each kind is shown by the rule of the route that lists it, so a search tells nothing that those would not.
-    sight = search.Sight(
-        call.identity is not None and call.policy.allows("provider_trees:list", call.identity),
-        *scope_of(call, "consumers:list"),
-        visible(call, "node_groups:list"),
-        visible(call, "clusters:list"),
+    scope = search.Scope(
+        sight.providers,
+        listed_project(call, "consumers:list"),
+        sight.owners("consumers:list"),
+        sight.owners("node_groups:list"),
+        sight.owners("clusters:list"),
     )
     kinds = [kind for kind in search.KINDS if given.one("kind") in (None, kind)]
-    matches, more = call.database.read(search.find, Sought(given.one("q") or ""), kinds, sight, page_size(given, 20))
+    matches, more = call.database.read(search.find, Sought(given.one("q") or ""), kinds, scope, page_size(given, 20))
     return call.json({"matches": [match._asdict() for match in matches], "more": more})

@@ -1,9 +1,9 @@
 """What our own routes have in common."""
 
-import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
+from placement.api.access.policy import NAME_USER
 from placement.api.http import validation
 from placement.api.http.call import Call
 from placement.api.http.routing import always
@@ -16,8 +16,6 @@ from placement.query.parameters import Parameters
 
 MAX_PAGE = 1000
 MAX_LABEL_FILTERS = 32
-_NO_PROJECT = ""
-"""No project has this id, so not even a marker tells of another's things."""
 
 NO_QUERY = always(schema.record({}))
 DRY_RUN = always(schema.record({}, {"dry_run": schema.TEXT}))
@@ -35,27 +33,18 @@ def caller(call: Call) -> Owner:
 
 
 def authorized_owner(call: Call, rule: str, fields: Mapping[str, Any]) -> Owner:
-    """Of what a body creates: the one that it names, or else the caller."""
-    owner = caller(call)._replace(**{name: fields[name] for name in Owner._fields if name in fields})
+    """Returns the owner of what a body creates: the one that the body names, or else the caller."""
+    own = caller(call)
+    owner = own._replace(**{name: fields[name] for name in Owner._fields if name in fields})
     call.authorize(rule, owner._asdict())
+    if owner.user_id != own.user_id:
+        call.authorize(NAME_USER, owner._asdict())
     return owner
 
 
-def visible(call: Call, rule: str) -> Callable[[Owner], bool]:
-    """Whether what an owner has exists for the caller."""
-    who = call.identity
-    return functools.cache(lambda owner: who is not None and call.policy.allows(rule, who, owner._asdict()))
-
-
-def scope_of(call: Call, rule: str) -> tuple[str | None, Callable[[Owner], bool] | None]:
-    """For a listing: the project to keep to, and whose things to show, unless the rule admits the caller to all."""
-    named = call.parameters.one("project_id")
-    if call.identity and call.policy.allows(rule, call.identity, {}):
-        return named, None
-    own = caller(call)
-    if named and not visible(call, rule)(own._replace(project_id=named)):
-        return _NO_PROJECT, visible(call, rule)
-    return named or own.project_id, visible(call, rule)
+def listed_project(call: Call, rule: str) -> str | None:
+    """Returns the project that a listing keeps to, or None for all projects."""
+    return call.sight.project(rule, caller(call), call.parameters.one("project_id"))
 
 
 def page_size(given: Parameters, default: int = MAX_PAGE, most: int = MAX_PAGE) -> int:

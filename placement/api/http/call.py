@@ -12,6 +12,7 @@ import webob
 
 from placement.api.access.auth import Identity
 from placement.api.access.policy import Policy
+from placement.api.access.sight import Sight
 from placement.config import Settings
 from placement.db.database import Database
 from placement.query.parameters import Parameters
@@ -33,6 +34,10 @@ class Call:
     """The minor version. Compare it with a feature: `call.version >= Since.MAPPINGS`."""
     parameters: Parameters = field(default_factory=Parameters)
     body: Any = None
+
+    @property
+    def sight(self) -> Sight:
+        return Sight(self.policy, self.identity)
 
     def link(self, path: str) -> str:
         """A path of ours, under the prefix that the service is mounted at."""

@@ -1,14 +1,62 @@
-"""Consumers as history shows them, from what a write has at hand."""
+"""Consumers as history shows them, and which of them their projects placed through our routes."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+import sqlalchemy as sa
 
 from placement.db.core.journal import State
+from placement.db.core.locks import digest
+from placement.db.core.prepared import Prepared
+from placement.db.core.transaction import KEYS, Transaction
+from placement.db.store import placed_claims
+from placement.db.tables import claims, consumers, node_group_members, node_groups
 from placement.model.records import Allocation, Allocations, Claim, Consumer, Owner, ProviderRecord
 from placement.model.times import format_time
 
 _Places = Mapping[str, tuple[str | None, str]]
 """By UUID, a provider's name and its root's UUID."""
+
+PLACED = "placed"
+"""A stored fact of a consumer that its project placed through our routes. It decides who sees the providers."""
+
+_PLACERS = Prepared(
+    sa.union_all(
+        sa.select(node_group_members.c.consumer_uuid, node_groups.c.project_id).where(
+            node_group_members.c.consumer_uuid.in_(KEYS), node_groups.c.uuid == node_group_members.c.group_uuid
+        ),
+        sa.select(claims.c.consumer_uuid, sa.null()).where(
+            claims.c.consumer_uuid.in_(KEYS),
+            consumers.c.id == claims.c.consumer_id,
+            consumers.c.uuid == claims.c.consumer_uuid,
+        ),
+    )
+)
+"""Members with their group's project, and claims with null."""
+
+
+def placed(tx: Transaction, known: Iterable[Consumer]) -> set[str]:
+    """Returns the UUIDs of the claims and group members that still belong to the project that placed them."""
+    projects = {one.uuid: one.project_id for one in known}
+    rows = tx.rows_in(_PLACERS, projects)
+    claimed = {uuid: projects[uuid] for uuid, placer in rows if placer is None}
+    return {uuid for uuid, placer in rows if placer == projects[uuid]} | (claimed.keys() - inherited(tx, claimed))
+
+
+def inherited(tx: Transaction, projects: Mapping[str, str]) -> set[str]:
+    """Takes the present projects of some claims, by UUID, and returns the claims that another project made."""
+    return {
+        claim.consumer_uuid
+        for claim, number in placed_claims.among(tx, projects)
+        if claim.wish.apart and number != digest(projects[claim.consumer_uuid], claim.wish.apart.key)
+    }
+
+
+def marked(states: Mapping[str, State], placed_uuids: Collection[str]) -> dict[str, State]:
+    return {
+        uuid: state._replace(facts={**state.facts, PLACED: True}) if uuid in placed_uuids else state
+        for uuid, state in states.items()
+    }
 
 
 def held(known: Mapping[str, Consumer], allocations: Sequence[Allocation]) -> dict[str, State]:

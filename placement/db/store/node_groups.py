@@ -125,6 +125,14 @@ def groups_of(tx: Transaction, consumer_uuids: Collection[str]) -> dict[str, str
     return {consumer: group for consumer, group in rows if consumer in consumer_uuids}
 
 
+def headings_of(tx: Transaction, consumer_uuids: Collection[str]) -> dict[str, Heading]:
+    """Returns each member's group, by consumer."""
+    groups = groups_of(tx, consumer_uuids)
+    rows = tx.rows_in(_HEADINGS.where(_groups.uuid.in_(KEYS)), set(groups.values()))
+    found = {uuid: Heading(uuid, Owner(project, user), *rest) for uuid, project, user, *rest in rows}
+    return {consumer: found[group] for consumer, group in groups.items() if group in found}
+
+
 def consumers_of(tx: Transaction, group_uuids: Iterable[str]) -> list[str]:
     return [uuid for (uuid,) in tx.rows_in(_CONSUMERS, group_uuids)]
 

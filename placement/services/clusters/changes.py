@@ -31,7 +31,7 @@ def create(database: Database, context: Context, draft: ClusterDraft) -> list[Gr
 
 def preview(tx: Transaction, context: Context, draft: ClusterDraft) -> list[GroupState]:
     (plan,) = _best_plans(Plans(tx, context, draft), 1)
-    return [change.outcome(change.new_members(change.bookings)) for change in plan]
+    return [change.preview() for change in plan]
 
 
 def show(tx: Transaction, context: Context, project_id: str, name: str, visible: Visible) -> list[GroupState]:

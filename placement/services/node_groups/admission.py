@@ -149,7 +149,8 @@ def too_few_domains(spread: Spread, domains: Sequence[str], factor: int) -> Iter
     elif spread.values:
         cause = f"spread.values names {len(domains)}"
     elif domains:
-        cause = f"even on empty hosts a member fits in only {len(domains)} ({spread.label}: {listed(domains)})"
+        cause = f"even on empty hosts a member fits in only {len(domains)}"
+        cause += f". The values of {spread.label} where it fits are {listed(domains)}"
     else:
         cause = f"even on empty hosts a member fits in no {spread.label}; /allocation_candidates/explain says why"
     yield Violation("replication_factor", "enough_domains", f"It needs {factor} or more domains, but {cause}.")

@@ -30,6 +30,11 @@ class GroupChange:
     bookings: Sequence[Booking] = ()
     runners_up: Collection[int] = ()
 
+    @property
+    def releases(self) -> bool:
+        """Whether a member that holds something leaves."""
+        return bool({one.consumer_uuid for one in self.held} - {one.consumer_uuid for one in self.survivors})
+
     def new_members(self, bookings: Sequence[Booking]) -> list[Member]:
         first = max((row.position + 1 for row in self.rows), default=0)
         return [
@@ -49,6 +54,10 @@ class GroupChange:
 
     def outcome(self, added: Sequence[Member]) -> GroupState:
         return GroupState(self.group, [*self.survivors, *added])
+
+    def preview(self) -> GroupState:
+        """Returns the group as it would be. Its new members have no consumer UUID."""
+        return self.outcome([member._replace(consumer_uuid="") for member in self.new_members(self.bookings)])
 
 
 def plan_create(tx: Transaction, spares: int, context: Context, draft: Draft) -> GroupChange:

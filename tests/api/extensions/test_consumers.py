@@ -75,7 +75,8 @@ def test_a_marker_outlives_its_consumer(api, uuids):
 def test_a_reader_sees_only_its_own_project(api, uuids):
     own, *others = (put(api, {uuids["h1-cell0"]: {"VCPU": 1}}, project_id=one) for one in ("project", "x", "x", "x"))
     reader = {"headers": {"X-Auth-Token": "ann:project", "X-Roles": "reader"}}
-    assert listed(api, "limit=1", **reader) == listed(api, f"in_tree={uuids['h1']}", **reader) == {own}
+    assert listed(api, "limit=1", **reader) == {own}
+    assert listed(api, f"in_tree={uuids['h1']}", **reader) == set()
     assert listed(api, f"uuid={others[0]}", **reader) == set()
     assert api.get("/consumers?project_id=x&limit=1", **reader) == {"consumers": [], "next_marker": None}
 

@@ -245,7 +245,7 @@ def test_a_policy_that_lets_members_write_holds_them_to_their_project(make_api, 
     api = make_api(oslo_policy={"policy_file": str(rules)})
     api.provider(VCPU=64)
     member = {"X-Auth-Token": "ann:p", "X-Roles": "member"}
-    own, other = create(api, 1, headers=member), create(api, 1, project_id="q")
+    own, other = create(api, 1, user_id="ann", headers=member), create(api, 1, project_id="q")
     create(api, 1, expect=403, headers=member, project_id="q")
     api.call("DELETE", f"/node_groups/{other['uuid']}", headers=member, expect=404)
     api.call("DELETE", f"/node_groups/{own['uuid']}", headers=member, expect=204)
