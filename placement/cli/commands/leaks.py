@@ -101,7 +101,8 @@ def _show(leaks: Leaks) -> None:
     for one in leaks["doubtful"]:
         by_reason[one["reason"]].append(one["consumer"])
     for reason, doubtful in by_reason.items():
-        terminal.say(f"\ndoubtful: {len(doubtful)} ({reason})", "yellow")
+        terminal.say()
+        terminal.say(f"doubtful: {len(doubtful)} ({reason})", "yellow")
         show(doubtful)
     if by_reason:
         terminal.note("Doubtful consumers are never released. For a server that is gone, give --deleted or --gone.")

@@ -35,7 +35,7 @@ def read_uuids(path: str) -> UuidList:
 
 def read_statuses(path: str) -> dict[str, str]:
     """Returns the status of each server, from lines that have a UUID and a status."""
-    statuses = {}
+    statuses: dict[str, str] = {}
     for where, uuid, rest in _rows(_lines(path)):
         if len(rest) != 1 or not _STATUS.fullmatch(rest[0]):
             raise Invalid(

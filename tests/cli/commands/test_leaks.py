@@ -134,7 +134,7 @@ def test_one_of_five_untyped_servers_made_together_is_doubtful(server, placement
     gone, *live = [aged(400 * DAY, **UNTYPED) for _ in range(5)]
     for action in ["find"], ["find", "--trust-list"], ["release", "--force"]:
         printed = placement("leaks", *action, listing(live), status=3)
-        assert gone in printed.partition("doubtful: 1 ")[2]
+        assert gone in printed.partition("\n\ndoubtful: 1 ")[2]
     found = json.loads(placement("leaks", "find", listing(live), "--format", "json", status=3))
     assert [one["consumer"]["uuid"] for one in found["doubtful"]] == [gone] and found["leaked"] == []
     assert "the list has that server" in placement("leaks", "release", listing(live), "--gone", live[0], status=1)
