@@ -1,7 +1,7 @@
 """Times placement-engine beside OpenStack Placement: same data, same database server, gunicorn, over loopback HTTP.
 
-Parts: the workloads by name (flat, flat-zone, ...), deciding, plans, service, serving, answers, loading, scrape, hard,
-growth, and with --traces, packing.
+Parts: the workloads by name (flat, flat-zone, ...), deciding, plans, busy, service, serving, answers, loading, scrape,
+hard, growth, and with --traces, packing.
 Run nothing else meanwhile.
 """
 
@@ -9,6 +9,7 @@ import fnmatch
 import sys
 from pathlib import Path
 
+import busy
 import candidates
 import chart
 import deciding
@@ -26,6 +27,7 @@ from workloads import WORKLOADS
 PARTS = {
     "deciding": deciding.measure,
     "plans": planning.measure,
+    "busy": busy.measure,
     "service": service.measure,
     "serving": serving.measure,
     "answers": extensions.measure_answers,

@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from oslo_config import cfg
 from oslo_log import log as oslo_log
@@ -80,6 +81,13 @@ _OPTIONS: dict[str, list[cfg.Opt]] = {
             help="How clients are identified.",
         ),
         cfg.StrOpt("static_tokens_file", help="YAML file of token digests, for auth_strategy = static."),
+        cfg.IntOpt(
+            "max_background_memory_mb",
+            default=4096,
+            min=512,
+            help="Most memory, in MiB, for each of a worker's two background processes: one for plans, and one for "
+            "explanations, capacity, exports and scrapes.",
+        ),
         cfg.BoolOpt("enable_console", default=True, help="Serve the read-only console at /ui/."),
         *(cfg.IntOpt(name, default=getattr(Limits, name), min=1, help=text) for name, text in _LIMIT_HELP.items()),
     ],
@@ -205,6 +213,29 @@ def load(arguments: Sequence[str] = (), conf: cfg.ConfigOpts | None = None) -> c
     except cfg.Error as error:
         raise Invalid(str(error)) from None
     _check_values(conf)
+    return conf
+
+
+class Copy(NamedTuple):
+    """A configuration as it can be sent to another process."""
+
+    sources: list[str]
+    values: dict[tuple[str, str], object]
+
+
+def copy_of(conf: cfg.ConfigOpts) -> Copy:
+    """Returns the files that were read, and the values in force, which the files may no longer have."""
+    sources = [f"--config-file={path}" for path in conf.config_file or ()]
+    sources += [f"--config-dir={path}" for path in conf.config_dirs]
+    values = {(group, one.dest): conf[group][one.dest] for group, options in _OPTIONS.items() for one in options}
+    return Copy(sources, values | {("oslo_policy", name): value for name, value in conf.oslo_policy.items()})
+
+
+def from_copy(copy: Copy) -> cfg.ConfigOpts:
+    conf = new_config()
+    conf(copy.sources, project="placement", default_config_files=[], default_config_dirs=[])
+    for (group, name), value in copy.values.items():
+        conf.set_override(name, value.replace("$", "$$") if isinstance(value, str) else value, group)
     return conf
 
 

@@ -139,19 +139,25 @@ class Client:
     def get_claim(self, consumer_uuid: str) -> Claim:
         return cast(Claim, self._http.get(target("claims", consumer_uuid)))
 
-    def renew_claim(self, consumer_uuid: str, ttl: int) -> Claim:
-        """Makes it expire `ttl` seconds from now. Raises `NotFound` if it has expired."""
-        path = target("claims", consumer_uuid, "renew")
-        return cast(Claim, self._http.call("POST", path, {"ttl": ttl}, repeatable=True))
+    def renew_claim(
+        self, consumer_uuid: str, ttl: int, *, lease_id: str | None = None, take_over: bool | None = None
+    ) -> Claim:
+        """Makes it expire `ttl` seconds from now. Raises `NotFound` if it has expired, or has another `lease_id`.
 
-    def release_claim(self, consumer_uuid: str) -> None:
-        self._http.delete(target("claims", consumer_uuid))
+        To `take_over` gives it a new `lease_id`.
+        """
+        path, body = target("claims", consumer_uuid, "renew"), _given(ttl=ttl, lease_id=lease_id, take_over=take_over)
+        return cast(Claim, self._http.call("POST", path, body, repeatable=True))
+
+    def release_claim(self, consumer_uuid: str, *, lease_id: str | None = None) -> None:
+        """Raises `NotFound` if it has expired, or has another `lease_id`."""
+        self._http.delete(target("claims", consumer_uuid, lease_id=lease_id))
 
     @contextlib.contextmanager
     def lease(self, request: str, *, ttl: int, **options: Unpack[ClaimOptions]) -> Iterator[Lease]:
         """Claims for the length of a `with` block, and renews from a thread.
 
-        If this process dies, the room is free within `ttl` seconds. If the lease is lost, the block is not interrupted:
+        If this process dies, the room is free after `ttl` seconds. If the lease is lost, the block is not interrupted:
         it can ask the `Lease`, and `LeaseLost` is raised when it ends.
         """
         if not isinstance(ttl, int):
@@ -162,13 +168,14 @@ class Client:
         # A claim that existed keeps its old expiry, and one that was slow to make has used up much of its own.
         if options.get("consumer_uuid") or time.monotonic() - asked_at > ttl / 2:
             asked_at = time.monotonic()
-            claim = self.renew_claim(consumer, ttl)
+            claim = self.renew_claim(consumer, ttl, take_over=True)
+        lease_id = claim["lease_id"]
 
         def renew(timeout: float) -> Claim:
             path = target("claims", consumer, "renew")
-            return cast(Claim, self._http.call_once("POST", path, {"ttl": ttl}, timeout))
+            return cast(Claim, self._http.call_once("POST", path, {"ttl": ttl, "lease_id": lease_id}, timeout))
 
-        with held(Lease(claim, ttl, asked_at), renew, lambda: self.release_claim(consumer)) as lease:
+        with held(Lease(claim, ttl, asked_at), renew, lambda: self.release_claim(consumer, lease_id=lease_id)) as lease:
             yield lease
 
     # Cordons

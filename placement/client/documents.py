@@ -199,6 +199,7 @@ class Choice(OnHost, AllocationRequest):
     provider_names: dict[str, str]
     preferred: list[str]
     expires_at: str | None
+    lease_id: str | None
 
 
 class Claim(Choice):

@@ -17,7 +17,7 @@ _ANSWER_WITHIN = 1 / 3
 _RETRY_AFTER = 1 / 10
 
 _NO_ANSWER = "no answer came"
-_GONE = "it expired or was released"
+_GONE = "it expired or was released, or another holder took it over"
 
 Renew = Callable[[float], Claim]
 """Tries once, for at most so many seconds."""
@@ -27,7 +27,7 @@ class Lease:
     """A claim that is being renewed. `Client.lease` makes it, and any thread may look at it.
 
     Its time is counted on this machine from before each request was sent, so it never ends later here than on the
-    server, whatever the two clocks show.
+    server, whatever the two clocks show. Renewals go on past that time: after an outage the server still has the claim.
     """
 
     def __init__(self, claim: Claim, ttl: int, asked_at: float) -> None:
@@ -35,6 +35,7 @@ class Lease:
         """As the last renewal gave it."""
         self._ttl = ttl
         self._deadline = asked_at + ttl
+        self._is_gone = False
         self._changed = threading.Condition()
         self._last_failure = _NO_ANSWER
         self._loss: str | None = None
@@ -64,22 +65,28 @@ class Lease:
     def _keep(self, renew: Renew) -> None:
         interval = self._ttl * _RENEW_AFTER
         pause = self._deadline - self._ttl + interval - time.monotonic()
-        while not (self.wait(pause) or self._ended):
+        while not (self._is_gone or self._sleep(pause)):
             asked_at = time.monotonic()
             try:
                 self._extend(renew(self._ttl * _ANSWER_WITHIN), asked_at)
                 pause = asked_at + interval - time.monotonic()
             except NotFound:
+                self._is_gone = True
                 self._lose(_GONE)
             except ClientError as error:
                 LOG.warning("Could not renew the lease of %s: %s", self.claim["consumer_uuid"], error)
                 self._last_failure = str(error).rstrip(".")
                 pause = self._ttl * _RETRY_AFTER
 
-    def _extend(self, claim: Claim, asked_at: float) -> None:
+    def _sleep(self, seconds: float) -> bool:
+        """Returns whether the block has ended."""
         with self._changed:
-            if not self.lost:
-                self.claim, self._deadline, self._last_failure = claim, asked_at + self._ttl, _NO_ANSWER
+            return self._changed.wait_for(lambda: self._ended, seconds)
+
+    def _extend(self, claim: Claim, asked_at: float) -> None:
+        """A renewal proves that the claim was held all along. Only a loss that has been reported stands."""
+        with self._changed:
+            self.claim, self._deadline, self._last_failure = claim, asked_at + self._ttl, _NO_ANSWER
 
     def _lose(self, cause: str) -> None:
         with self._changed:
@@ -89,10 +96,11 @@ class Lease:
 
     def _end(self, release: Callable[[], None]) -> None:
         with self._changed:
+            is_in_doubt = self._is_gone or time.monotonic() >= self._deadline
             was_lost = self.lost
             self._ended = True
             self._changed.notify_all()
-        if self._loss == _GONE:
+        if is_in_doubt:
             return  # its UUID may be another's by now
         try:
             release()

@@ -66,7 +66,10 @@ class Transport:
                 if retry and method == "DELETE" and response is not None:
                     return response  # the attempt whose answer was lost deleted it
                 raise
-            except Unavailable:
+            except Unavailable as error:
+                # The server may still be at work on it, and would take as long again.
+                if isinstance(error.__cause__, requests.ReadTimeout):
+                    raise
                 asked = _retry_after(response)
                 if not repeatable or retry >= self._retries or asked > _LONGEST_PAUSE:
                     raise

@@ -3,6 +3,7 @@
 import itertools
 import logging
 import random
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -41,9 +42,14 @@ class Database:
         """Called before each transaction, its own too."""
         self.write_upkeep: Callable[[], None] | None = None
         """The same, for writes alone."""
+        self.on_lease: Callable[[], None] | None = None
+        """Called after a write that has begun or renewed a lease."""
+        self.on_close: Callable[[], None] | None = None
         self._silent_until = 0.0
         self.memory = Memory(settings.cached_providers)
-        self.retries = 0
+        self.counts: Counter[str] = Counter()
+        """What this process has done, for its metrics."""
+        self._counting = threading.Lock()
         self._answer_seconds = settings.answer_seconds
         self._retry_seconds = settings.retry_seconds
         self._backends = {writes: open_backend(settings, writes) for writes in (False, True)}
@@ -69,24 +75,36 @@ class Database:
         """Commits all that `work` does, or nothing if it raises. It may be called more than once."""
         return self._until_done(lambda tx: work(tx, *args, **kwargs), writes=True)
 
-    def get_ready(self) -> None:
+    def prepare(self) -> None:
         if prepare := self._prepare:
             prepare()
             self._prepare = None
 
+    def get_ready(self) -> None:
+        """Does what goes before any transaction. Raises `Unavailable` if the database cannot serve."""
+        try:
+            self.prepare()
+        except Invalid as error:  # which is not the client's fault
+            raise Unavailable(error.detail) from None
+        if self.upkeep:
+            self.upkeep()
+
+    def count(self, name: str, more: int = 1) -> None:
+        with self._counting:
+            self.counts[name] += more
+
     def close(self) -> None:
         """Closes idle connections. New ones are opened as needed."""
+        if self.on_close:
+            self.on_close()
+        self._disconnect()
+
+    def _disconnect(self) -> None:
         for backend in self._backends.values():
             backend.engine.dispose()
 
     def _until_done(self, work: Callable[[Transaction], Result], writes: bool) -> Result:
-        if self._prepare:
-            try:
-                self.get_ready()
-            except Invalid as error:  # which is not the client's fault
-                raise Unavailable(error.detail) from None
-        if self.upkeep:
-            self.upkeep()
+        self.get_ready()
         if writes and self.write_upkeep:
             self.write_upkeep()
         deadline = time.monotonic() + self._retry_seconds
@@ -110,7 +128,7 @@ class Database:
                     raise refusal from None
             if time.monotonic() > deadline:
                 break
-            self.retries += 1
+            self.count("retries")
             time.sleep(random.uniform(0, min(0.001 * 2 ** min(attempt, 10), 0.1)))
         raise Unavailable(f"The database stayed too contended for {self._retry_seconds:g} seconds.")
 
@@ -125,7 +143,9 @@ class Database:
                 sealing.seal(tx)
                 tx.flush()
                 _commit(connection)
-            return result
+        if tx.leased and self.on_lease:
+            self.on_lease()
+        return result
 
     def _refusal(self, error: sa.exc.DBAPIError, failure: Failure, times: int, seconds: float) -> PlacementError | None:
         """What to tell the client, or None to try again."""
@@ -138,7 +158,7 @@ class Database:
         if failure in _LASTING:
             return _logged(_LASTING[failure], error)
         if failure is Failure.DOWN:
-            self.close()  # idle connections may lead to a server that has been demoted
+            self._disconnect()  # idle connections may lead to a server that has been demoted
             if silent := 0 < self._answer_seconds <= seconds:
                 self._silent_until = time.monotonic() + _SILENCE_SECONDS
             if times > 1 or not error.connection_invalidated or silent:

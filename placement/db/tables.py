@@ -136,12 +136,20 @@ node_group_members = sa.Table(
 claims = sa.Table(
     "engine_claims",
     metadata,
-    *(sa.Column(name, sa.String) for name in ("consumer_uuid", "details")),
+    *(sa.Column(name, sa.String) for name in ("consumer_uuid", "details", "lease_id")),
     *_integers("consumer_id"),
-    *(sa.Column(name, sa.BigInteger) for name in ("apart", "expires_at")),
+    *(sa.Column(name, sa.BigInteger) for name in ("apart", "ttl", "expires_at", "ended_at")),
     sa.Column("created_at", sa.DateTime, default=now),
 )
-"""`details` is JSON, `apart` a digest of the project and the key, and `expires_at` milliseconds since 1970."""
+"""`details` is JSON, `apart` a digest of the project and the key, and times are in milliseconds."""
+
+heartbeat = sa.Table(
+    "engine_heartbeat",
+    metadata,
+    *_integers("id"),
+    *(sa.Column(name, sa.BigInteger) for name in ("beat_at", "ended_until")),
+)
+"""One row: when a worker last could have renewed a lease, and up to which `expires_at` it ended leases then."""
 
 recent_requests = sa.Table("engine_recent_requests", metadata, *_integers("slot"), sa.Column("request", sa.String))
 

@@ -30,6 +30,8 @@ class StoredClaim(NamedTuple):
     planned: Planned
     expires_at: int | None
     """In milliseconds since 1970."""
+    lease_id: str | None = None
+    """It changes whenever the claim gets another holder."""
 
 
 class ClaimState(NamedTuple):

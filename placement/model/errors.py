@@ -51,6 +51,12 @@ class NotAcceptable(PlacementError):
     status = 406
 
 
+class ClientLeft(PlacementError):
+    """Only the log sees it."""
+
+    status = 408
+
+
 class Conflict(PlacementError):
     status = 409
 

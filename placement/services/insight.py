@@ -1,9 +1,9 @@
 """Why a query finds nothing, and how many more of it fit."""
 
-import functools
 from collections.abc import Iterator, Sequence
 
-from placement.db.core.transaction import Transaction
+from placement.db.core.transaction import Read, Transaction
+from placement.db.database import Database
 from placement.db.index import snapshots
 from placement.db.store import inventories, labels, providers
 from placement.engine import capacity as counting
@@ -22,23 +22,31 @@ UNLABELLED = ""
 _MAX_GUESSES = 5
 
 
-def explain(tx: Transaction, query: Query, budget: int, max_groups: int) -> explaining.Explanation:
-    snapshot = snapshots.whole_fleet(tx)
-    return explain_among(tx, anchors.checked(tx, query), snapshot, snapshot.trees, budget, max_groups)
+def explain(database: Database, query: Query, budget: int, max_groups: int) -> explaining.Explanation:
+    query, snapshot = database.read(_with_fleet, query)
+    return explain_among(database.read, query, snapshot, snapshot.trees, budget, max_groups)
 
 
 def explain_among(
-    tx: Transaction, query: Query, snapshot: Snapshot, trees: Sequence[Tree], budget: int, max_groups: int
+    read: Read, query: Query, snapshot: Snapshot, trees: Sequence[Tree], budget: int, max_groups: int
 ) -> explaining.Explanation:
-    stated = functools.partial(inventories_of, tx)
-    found = explaining.explain(query, trees, Overlay(snapshot), Budget(budget), stated, max_groups)
+    """Explains a query on these trees. What it reads besides them only improves the wording."""
+    found = explaining.explain(
+        query, trees, Overlay(snapshot), Budget(budget), lambda holders: read(inventories_of, holders), max_groups
+    )
     about_the_fleet = cordons.notes(trees) if snapshot.trees else ["There are no resource providers."]
-    return found._replace(notes=[*notes(tx, query), *about_the_fleet])
+    return found._replace(notes=[*read(notes, query), *about_the_fleet])
 
 
-def capacity(tx: Transaction, query: Query, budget: int, label_key: str | None) -> tuple[counting.Capacity, list[str]]:
-    """With sentences about what the counts leave out."""
-    return capacity_of(anchors.checked(tx, query), snapshots.whole_fleet(tx), budget, label_key)
+def capacity(
+    database: Database, query: Query, budget: int, label_key: str | None
+) -> tuple[counting.Capacity, list[str]]:
+    """Returns how many more of a query fit, and sentences about what the counts leave out."""
+    return capacity_of(*database.read(_with_fleet, query), budget, label_key)
+
+
+def _with_fleet(tx: Transaction, query: Query) -> tuple[Query, Snapshot]:
+    return anchors.checked(tx, query), snapshots.whole_fleet(tx)
 
 
 def capacity_of(

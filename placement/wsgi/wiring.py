@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import operator
 import os
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -13,38 +14,83 @@ from oslo_middleware import http_proxy_to_wsgi
 from placement import config
 from placement.api.access import auth
 from placement.api.access.policy import Policy
-from placement.api.http.application import Application
+from placement.api.http.application import IDENTITY, Application
 from placement.api.routes import ROUTES, policy_rules
 from placement.api.telemetry.metrics import Recorder
-from placement.api.telemetry.observation import observed
+from placement.api.telemetry.observation import Observer, observed
 from placement.api.telemetry.request_log import log_request
 from placement.db.database import Database
 from placement.model.errors import Invalid, Unavailable
 from placement.services import history, schema
-from placement.services.scheduling import leases
+from placement.services.scheduling.leases import LeaseKeeper
+from placement.services.scheduling.traffic import Traffic
+from placement.services.upkeep import Upkeep
 from placement.wsgi import cors
 from placement.wsgi.after_answer import discard_refused_body, work_afterwards
+from placement.wsgi.background import Background
 from placement.wsgi.bearer import bearer_for_metrics
 from placement.wsgi.collector import pausing_the_collector
 from placement.wsgi.ignored_options import log_ignored_options
+from placement.wsgi.traffic import noting_answers, noting_arrivals
 
 LOG = logging.getLogger(__name__)
 
 
-def start(conf: cfg.ConfigOpts) -> WSGIApplication:
+class Service:
+    """A worker's WSGI application, and the thread that keeps its leases."""
+
+    def __init__(self, conf: cfg.ConfigOpts, database: Database, background: Background | None = None) -> None:
+        self.traffic = Traffic()
+        self.leases = LeaseKeeper(database, self.traffic)
+        database.upkeep = Upkeep(database, self.leases.start)
+        database.write_upkeep = history.Upkeep(database, conf.events.keep_seconds)
+        database.on_lease, database.on_close = self.leases.start, self.leases.stop
+        policy = Policy(conf, policy_rules())
+        core = Application(ROUTES, database, config.settings(conf), policy, _authenticator(conf), background)
+        application: Any = _behind_keystone(core, conf) if conf.api.auth_strategy == "keystone" else core
+        application = bearer_for_metrics(application)
+        if conf.cors.allowed_origin:
+            application = cors.admit_origins(application, conf)
+        if conf.oslo_middleware.enable_proxy_headers_parsing:
+            application = http_proxy_to_wsgi.HTTPProxyToWSGI(application, conf)
+        observers: list[Observer] = [log_request, Recorder(database), discard_refused_body, work_afterwards]
+        self.application = observed(
+            noting_arrivals(application, self.traffic), [*observers, noting_answers(self.traffic)]
+        )
+
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        return self.application(environ, start_response)
+
+
+def start(conf: cfg.ConfigOpts) -> Service:
     """Makes this process a server: logging, the database, and the application."""
     config.set_up_logging(conf)
     database = Database(config.database_settings(conf), _preparation(conf))
-    application = build(conf, database)
+    service = Service(conf, database, Background(config.copy_of(conf)))
+    service.application = pausing_the_collector(service.application)
     log_ignored_options(conf)
     try:
-        database.get_ready()
+        database.prepare()
     except (Invalid, Unavailable) as error:
         if isinstance(error, Invalid) and conf.placement_database.sync_on_startup:
             raise
         LOG.warning("Requests will get 503 for now: %s", error)
-    os.register_at_fork(before=database.close)
-    return pausing_the_collector(application)
+    # A process that forks workers serves nothing itself, so it must not say that leases can be renewed.
+    os.register_at_fork(before=database.close, after_in_child=service.leases.start)
+    service.leases.start()
+    return service
+
+
+def build(conf: cfg.ConfigOpts, database: Database) -> Service:
+    """Returns the application for tests, which leaves the process as it is and starts no other."""
+    return Service(conf, database)
+
+
+def build_background(conf: cfg.ConfigOpts) -> WSGIApplication:
+    """Returns the application of a background process."""
+    database, policy = Database(config.database_settings(conf)), Policy(conf, policy_rules())
+    core = Application(ROUTES, database, config.settings(conf), policy, operator.itemgetter(IDENTITY))
+    return pausing_the_collector(core)
 
 
 def _preparation(conf: cfg.ConfigOpts) -> Callable[[], None]:
@@ -60,19 +106,6 @@ def _preparation(conf: cfg.ConfigOpts) -> Callable[[], None]:
                 schema.get_ready(database)
 
     return prepare
-
-
-def build(conf: cfg.ConfigOpts, database: Database) -> WSGIApplication:
-    database.upkeep = leases.Expiry(database)
-    database.write_upkeep = history.Upkeep(database, conf.events.keep_seconds)
-    core = Application(ROUTES, database, config.settings(conf), Policy(conf, policy_rules()), _authenticator(conf))
-    application: Any = _behind_keystone(core, conf) if conf.api.auth_strategy == "keystone" else core
-    application = bearer_for_metrics(application)
-    if conf.cors.allowed_origin:
-        application = cors.admit_origins(application, conf)
-    if conf.oslo_middleware.enable_proxy_headers_parsing:
-        application = http_proxy_to_wsgi.HTTPProxyToWSGI(application, conf)
-    return observed(application, [log_request, Recorder(database), discard_refused_body, work_afterwards])
 
 
 def configured_policy() -> Policy:

@@ -1,5 +1,6 @@
 """Leases. They are long, and are made to renew often, so that a slow machine cannot lose them."""
 
+import contextlib
 import time
 from types import SimpleNamespace
 
@@ -9,6 +10,7 @@ from placement.client import Client, Invalid, LeaseLost, NoRoom
 from placement.client import lease as leasing
 from tests.groups import SMALL, used
 from tests.harness import eventually
+from tests.leases import run_out
 
 LONG = 3600
 
@@ -61,6 +63,35 @@ def test_it_is_lost_when_renewals_hang(api, client, wire, eager, monkeypatch):
         assert not lease.lost
         monkeypatch.setattr(leasing, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + LONG))
         assert lease.wait()
+    assert used(api) == {"VCPU": 2} and "DELETE" not in [one.method for one in wire.requests]
+
+
+@pytest.mark.parametrize("is_asked_meanwhile", [False, True])
+def test_it_is_kept_through_an_outage_longer_than_its_ttl(api, client, wire, eager, monkeypatch, is_asked_meanwhile):
+    outcome = pytest.raises(LeaseLost) if is_asked_meanwhile else contextlib.nullcontext()
+    with outcome, client.lease(SMALL, ttl=LONG, project_id="p") as lease:
+        wire.lasting_fault = (503, {})
+        eventually(lambda: "503" in lease._last_failure)
+        monkeypatch.setattr(leasing, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + 2 * LONG))
+        assert not is_asked_meanwhile or lease.lost
+        asked, before = len(wire.requests), lease.claim["expires_at"]
+        eventually(lambda: len(wire.requests) > asked + 1)
+        wire.lasting_fault = None
+        eventually(lambda: lease.claim["expires_at"] > before)
+        assert lease.lost == is_asked_meanwhile
+    assert used(api) == {}
+
+
+@pytest.mark.parametrize("has_ended", [False, True])
+def test_a_holder_that_stalled_does_not_release_its_successors_claim(api, client, has_ended):
+    stalled = client.lease(SMALL, ttl=LONG, project_id="p")
+    consumer = stalled.__enter__().claim["consumer_uuid"]
+    if has_ended:
+        run_out(api)
+    with client.lease(SMALL, ttl=LONG, project_id="p", consumer_uuid=consumer):
+        with pytest.raises(LeaseLost):
+            stalled.__exit__(None, None, None)
+        assert used(api) == {"VCPU": 2}
     assert used(api) == {}
 
 

@@ -106,11 +106,11 @@ def test_a_long_wait_is_left_to_the_caller(client, wire, pauses, wait):
     assert pauses == []
 
 
-def test_a_server_that_hangs(wire):
+def test_a_server_that_hangs_is_not_asked_again(wire, pauses):
     wire.lasting_fault = "hang"
     with pytest.raises(Unavailable, match="timed out") as raised:
         Client(wire.url, timeout=0.05, retries=1).export_fleet()
-    assert raised.value.status is None
+    assert raised.value.status is None and pauses == []
 
 
 def test_a_write_that_is_unsafe_to_repeat_is_sent_once(api, client, wire):

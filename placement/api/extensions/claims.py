@@ -7,13 +7,14 @@ from typing import Any
 import webob
 
 from placement.api.extensions import claims_json
-from placement.api.extensions.claims_json import CLAIM, CREATE, PREVIEW, RENEW, claim_view
+from placement.api.extensions.claims_json import CLAIM, CREATE, PREVIEW, RELEASE, RENEW, claim_view
 from placement.api.extensions.insight_json import explanation_view
-from placement.api.extensions.shared import DRY_RUN, NO_QUERY, authorized_owner
+from placement.api.extensions.shared import DRY_RUN, NO_QUERY, authorized_owner, uuid_in
 from placement.api.http import validation
 from placement.api.http.call import Call
 from placement.api.http.routing import Routes, always
 from placement.model.claims import CONSUMER_TYPE, Apart, ClaimState, Wish
+from placement.model.errors import Invalid
 from placement.services import consumers
 from placement.services.scheduling import claiming, lookup
 from placement.services.scheduling.deciding import NoCandidate
@@ -44,19 +45,23 @@ def show_claim(call: Call, uuid: str) -> webob.Response:
     return call.json(claim_view(_seen(call, state)))
 
 
-@routes.add("POST", f"{_ONE}/renew", "claims:renew", query=NO_QUERY, body=always(RENEW), answers={200: CLAIM})
+@routes.add(
+    "POST", f"{_ONE}/renew", "claims:renew", query=NO_QUERY, body=always(RENEW), answers={200: CLAIM}, urgent=True
+)
 def renew_claim(call: Call, uuid: str) -> webob.Response:
     """Make a claim's lease end so many seconds from now."""
-    state = call.database.write(
-        lookup.renew, call.context, uuid, call.sight.owners("claims:renew"), int(call.body["ttl"])
-    )
-    return call.json(claim_view(_seen(call, state)))
+    body, visible = call.body, call.sight.owners("claims:renew")
+    lease_id = body.get("lease_id") and validation.uuid_of(body["lease_id"])
+    if lease_id and body.get("take_over"):
+        raise Invalid("Give either lease_id, to renew your own lease, or take_over.")
+    renewal = lookup.Renewal(int(body["ttl"]), lease_id, bool(body.get("take_over")))
+    return call.json(claim_view(_seen(call, call.database.write(lookup.renew, call.context, uuid, visible, renewal))))
 
 
-@routes.add("DELETE", _ONE, "claims:delete", query=NO_QUERY, produces=None, answers={204: None})
+@routes.add("DELETE", _ONE, "claims:delete", query=always(RELEASE), produces=None, answers={204: None})
 def delete_claim(call: Call, uuid: str) -> webob.Response:
     """Release a claim."""
-    call.database.write(lookup.release, uuid, call.sight.owners("claims:delete"))
+    call.database.write(lookup.release, uuid, call.sight.owners("claims:delete"), uuid_in(call.parameters, "lease_id"))
     return call.empty()
 
 

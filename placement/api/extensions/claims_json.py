@@ -22,7 +22,8 @@ _CONSUMER = {"consumer_uuid": schema.nullable(schema.UUID), **OWNER}
 CREATE = schema.record(
     {"request": REQUEST}, {**_WISH, **_CONSUMER, "consumer_type": schema.NAME, "ttl": schema.nullable(_TTL)}
 )
-RENEW = schema.record({"ttl": _TTL})
+RENEW = schema.record({"ttl": _TTL}, {"lease_id": schema.nullable(schema.UUID), "take_over": schema.BOOLEAN})
+RELEASE = schema.record({}, {"lease_id": schema.TEXT})
 
 _HOST = {"root_provider_uuid": schema.UUID, "root_provider_name": schema.TEXT, "preferred": _FRAGMENTS}
 _CLAIM = {
@@ -38,6 +39,7 @@ _CLAIM = {
     "mappings": {**answers.MAPPINGS, "minProperties": 0},
     "provider_names": schema.keyed(UUID_PATTERN, schema.TEXT),
     "expires_at": schema.nullable(TIME),
+    "lease_id": schema.nullable(schema.UUID),
 }
 _SCORE = {"score": {"type": "number"}}
 CLAIM = schema.record(_CLAIM)
@@ -63,6 +65,7 @@ def claim_view(state: ClaimState) -> dict[str, Any]:
         "provider_names": state.provider_names,
         "preferred": now.preferred,
         "expires_at": claim.expires_at and format_time(claim.expires_at),
+        "lease_id": claim.lease_id,
     }
 
 

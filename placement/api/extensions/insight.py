@@ -7,7 +7,7 @@ import webob
 from placement.api.compat.candidates import TRUNCATED_HEADER
 from placement.api.extensions import insight_json
 from placement.api.http.call import Call
-from placement.api.http.routing import Routes, always
+from placement.api.http.routing import Heavy, Routes, always
 from placement.model import schema
 from placement.model.labels import check_key
 from placement.query.parsing import parse_query, query_schema
@@ -24,12 +24,13 @@ _QUERY = query_schema(LATEST)
     "allocation_candidates:explain",
     query=always(_QUERY),
     answers={200: insight_json.EXPLANATION},
+    heavy=Heavy.REPORT,
 )
 def explain(call: Call) -> webob.Response:
     """Explain why a request fits where it does, or nowhere."""
     limits = call.settings.limits
     query = parse_query(call.parameters, LATEST, limits.max_query_groups)
-    explanation = call.database.read(insight.explain, query, call.settings.search.budget, limits.max_query_groups)
+    explanation = insight.explain(call.database, query, call.settings.search.budget, limits.max_query_groups)
     view = insight_json.explanation_view(explanation, call.parameters)
     view["suggestions"] = [one for one in view["suggestions"] if len(one["query"]) <= limits.max_query_bytes]
     return counted_answer(call, view)
@@ -41,13 +42,14 @@ def explain(call: Call) -> webob.Response:
     "allocation_candidates:capacity",
     query=always({**_QUERY, "properties": {**_QUERY["properties"], "by": schema.TEXT}}),
     answers={200: insight_json.CAPACITY},
+    heavy=Heavy.REPORT,
 )
 def capacity(call: Call) -> webob.Response:
     """Count how many more such requests fit."""
     query = parse_query(call.parameters, LATEST, call.settings.limits.max_query_groups)
     by = call.parameters.one("by")
     key = None if by is None else check_key(by)
-    found, notes = call.database.read(insight.capacity, query, call.settings.search.budget, key)
+    found, notes = insight.capacity(call.database, query, call.settings.search.budget, key)
     return counted_answer(call, insight_json.capacity_view(found, notes))
 
 

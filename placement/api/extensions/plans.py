@@ -7,7 +7,7 @@ from placement.api.extensions.insight import counted_answer
 from placement.api.extensions.shared import LABEL_KEY, NO_QUERY, REQUEST
 from placement.api.http import validation
 from placement.api.http.call import Call
-from placement.api.http.routing import Routes, always
+from placement.api.http.routing import Heavy, Routes, always
 from placement.engine.moves.shapes import Keep
 from placement.fleet import check_fleet
 from placement.model import schema
@@ -39,6 +39,7 @@ def _body(required: dict[str, schema.Schema], **optional: schema.Schema) -> Sche
     query=NO_QUERY,
     body=_body({}, hosts=schema.array(schema.UUID, minItems=1, maxItems=MAX_HOSTS), label=schema.TEXT),
     answers={200: plans_json.DRAIN},
+    heavy=Heavy.PLAN,
 )
 def plan_drain(call: Call) -> webob.Response:
     """Plan the moves that empty some hosts."""
@@ -46,7 +47,7 @@ def plan_drain(call: Call) -> webob.Response:
         raise Invalid('Give either "hosts", a list of root UUIDs, or "label", such as "rack=r1".')
     hosts = [*map(validation.uuid_of, call.body.get("hosts", ()))] or Label(*parse_label(call.body["label"]))
     return call.json(
-        plans_json.drain_view(call.database.read(planning.drain, call.context, _terms(call), hosts)), modified=None
+        plans_json.drain_view(planning.drain(call.database, call.context, _terms(call), hosts)), modified=None
     )
 
 
@@ -60,11 +61,12 @@ def plan_drain(call: Call) -> webob.Response:
         evictable=schema.record({"consumer_types": schema.array(schema.NAME, maxItems=_MAX_NAMES)}),
     ),
     answers={200: plans_json.ROOM},
+    heavy=Heavy.PLAN,
 )
 def plan_make_room(call: Call) -> webob.Response:
     """Plan the moves, or else the evictions, after which a request fits."""
     types = frozenset(call.body.get("evictable", {}).get("consumer_types", ()))
-    plan = call.database.read(planning.make_room, call.context, _terms(call), call.body["request"], types)
+    plan = planning.make_room(call.database, call.context, _terms(call), call.body["request"], types)
     return call.json(plans_json.room_view(plan), modified=None)
 
 
@@ -75,10 +77,11 @@ def plan_make_room(call: Call) -> webob.Response:
     query=NO_QUERY,
     body=_body({}, label=LABEL_KEY),
     answers={200: plans_json.SURVIVALS},
+    heavy=Heavy.PLAN,
 )
 def plan_survive(call: Call) -> webob.Response:
     """Say for each host, or each value of a label, whether its consumers could go elsewhere if it failed."""
-    found = call.database.read(planning.survive, call.context, _terms(call), call.body.get("label"))
+    found = planning.survive(call.database, call.context, _terms(call), call.body.get("label"))
     return call.json(plans_json.survivals_view(found), modified=None)
 
 
@@ -89,11 +92,12 @@ def plan_survive(call: Call) -> webob.Response:
     query=NO_QUERY,
     body=_body({"request": REQUEST}, by=LABEL_KEY),
     answers={200: insight_json.CAPACITY},
+    heavy=Heavy.PLAN,
 )
 def plan_capacity(call: Call) -> webob.Response:
     """Count how many such requests would fit if a fleet document were applied."""
     body = call.body
-    found, notes = call.database.read(planning.capacity, call.context, _terms(call), body["request"], body.get("by"))
+    found, notes = planning.capacity(call.database, call.context, _terms(call), body["request"], body.get("by"))
     return counted_answer(call, insight_json.capacity_view(found, notes))
 
 

@@ -1,7 +1,8 @@
 """The WSGI application: identify, negotiate, route, authorize, validate, and hand over."""
 
+import functools
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 from wsgiref.types import StartResponse, WSGIEnvironment
 
@@ -11,7 +12,7 @@ from placement.api.access.auth import Authenticator
 from placement.api.access.policy import Policy
 from placement.api.http import dry_run, faults, validation
 from placement.api.http.call import Call
-from placement.api.http.routing import JSON, Route, Router
+from placement.api.http.routing import JSON, Heavy, Route, Router
 from placement.api.telemetry.observation import FAILURE, REQUEST_ID, ROUTE
 from placement.config import Settings
 from placement.db.core.journal import acting
@@ -29,12 +30,25 @@ from placement.services.monitoring.monitor import Monitor
 
 LOG = logging.getLogger(__name__)
 _NOT_FOUND = "(The resource could not be found.)"
+_NO_MEMORY = "The request needs more memory than the server has, or than [api] max_background_memory_mb allows."
+
+IDENTITY = "placement.identity"
+"""In the WSGI environment of a background process alone: the caller, whom the worker has identified."""
+Background = Callable[[Heavy, Call], webob.Response]
 
 
 class Application:
     def __init__(
-        self, routes: Iterable[Route], database: Database, settings: Settings, policy: Policy, identify: Authenticator
+        self,
+        routes: Iterable[Route],
+        database: Database,
+        settings: Settings,
+        policy: Policy,
+        identify: Authenticator,
+        background: Background | None = None,
     ) -> None:
+        """Without `background`, heavy routes are answered like any other."""
+        self._background = background
         self.database, self._settings, self._policy, self._identify = database, settings, policy, identify
         self._router = Router(routes)
         self._context = Context(settings.limits.max_query_groups, settings.search.budget)
@@ -67,8 +81,10 @@ class Application:
                 path_exists = route.since > min(other.since for other in by_method.values())
                 cause = f"This route needs the header OpenStack-API-Version: placement 1.{route.since}, or later."
                 raise _method_not_allowed(request, cause) if path_exists else errors.NotFound(f"{cause} {_NOT_FOUND}")
-            response = _handle(call, route, arguments)
+            response = _handle(call, route, arguments, self._background)
         except Exception as error:
+            if isinstance(error, MemoryError):
+                error = errors.TooComplex(_NO_MEMORY)
             if not isinstance(error, errors.PlacementError):
                 LOG.exception("Request %s failed", environ.get(REQUEST_ID))
                 error = errors.PlacementError("The server failed. Its log has the cause under this request's id.")
@@ -95,7 +111,7 @@ def _check_framing(environ: WSGIEnvironment) -> None:
         raise errors.Invalid("The request has a body but does not say its type. (content-type header required)")
 
 
-def _handle(call: Call, route: Route, arguments: dict[str, str]) -> webob.Response:
+def _handle(call: Call, route: Route, arguments: dict[str, str], background: Background | None) -> webob.Response:
     request, limits = call.request, call.settings.limits
     if route.produces == JSON and request.environ.get("HTTP_ACCEPT", JSON) != JSON:
         _check_accept(request)
@@ -112,9 +128,16 @@ def _handle(call: Call, route: Route, arguments: dict[str, str]) -> webob.Respon
         check_parameters(call.parameters, route.query, call.version)
     for name, value in arguments.items():
         arguments[name] = (name.endswith("uuid") and canonical_uuid(value)) or _text(value)
+    answer = functools.partial(_run_handler, call, route, arguments)
+    if route.heavy and background:
+        answer = functools.partial(background, route.heavy, call)
+    return route.in_worker(call, answer) if route.in_worker and IDENTITY not in request.environ else answer()
+
+
+def _run_handler(call: Call, route: Route, arguments: dict[str, str]) -> webob.Response:
     if route.body and not route.reads_body:
         call.body = _body(call, route, route.body, arguments)
-    with acting(Actor(call.identity and call.identity.user_id, request.environ.get(REQUEST_ID))):
+    with acting(Actor(call.identity and call.identity.user_id, call.request.environ.get(REQUEST_ID))):
         return route.handler(call, **arguments)
 
 

@@ -1,5 +1,6 @@
 """What a route declares. Dispatch, policy and the API description are all read from these declarations."""
 
+import enum
 import functools
 import inspect
 import re
@@ -16,7 +17,15 @@ from placement.query.versions import Since
 
 Handler = Callable[..., webob.Response]
 """Takes the `Call`, and the path's parameters by name."""
+InWorker = Callable[[Call, Callable[[], webob.Response]], webob.Response]
 JSON = "application/json"
+
+
+class Heavy(enum.Enum):
+    """The kinds of read whose cost grows with the fleet. Each waits only for its own kind, and delays no other."""
+
+    PLAN = "plans"
+    REPORT = "explanations, counts, exports and scrapes"
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +49,12 @@ class Route:
     """None when the answer is not JSON or has no body, so that `Accept` does not matter."""
     answers: Mapping[int, Schema | None] = field(default_factory=dict)
     """The successful statuses at the latest version, with their bodies."""
+    heavy: Heavy | None = None
+    """A background process runs the handler, and is stopped if the client leaves. The handler must change nothing."""
+    in_worker: InWorker | None = None
+    """For a heavy route: runs in the worker, and is given a function that gets the background process's answer."""
+    urgent: bool = False
+    """`placement serve` keeps threads for such routes, so that they never wait behind others."""
 
     @property
     def summary(self) -> str:
@@ -54,6 +69,9 @@ class _Options(TypedDict, total=False):
     target: Callable[[Call], Mapping[str, Any]]
     produces: str | None
     answers: Mapping[int, Schema | None]
+    heavy: Heavy
+    in_worker: InWorker
+    urgent: bool
 
 
 class Routes(list[Route]):

@@ -3,7 +3,7 @@
 import functools
 import os
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
@@ -15,9 +15,8 @@ from placement.api.http.routing import Route
 from placement.api.telemetry import gauges
 from placement.api.telemetry.observation import EMPTY, FAILURE, ROUTE, SHORTFALL, Exchange
 from placement.db.database import Database
-from placement.model.errors import Invalid, NoRoom, StaleGeneration, Unavailable
-from placement.services.monitoring.monitor import Monitor
-from placement.services.scheduling import leases
+from placement.model.errors import Invalid, NoRoom, StaleGeneration
+from placement.services.monitoring.monitor import Figures
 
 _SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
@@ -96,24 +95,24 @@ class Recorder:
                     counter.inc(new - old)
 
     def _tallies(self) -> tuple[int, ...]:
-        trees = self._database.memory.trees
-        return self._database.retries, trees.hits, trees.misses, leases.ended_through(self._database)
+        trees, counts = self._database.memory.trees, self._database.counts
+        return counts["retries"], trees.hits, trees.misses, counts["expired_leases"]
 
 
-class _Scrape(Collector):
-    def __init__(self, database: Database, monitor: Monitor) -> None:
-        self._database, self._monitor = database, monitor
+class _Listed(Collector):
+    def __init__(self, metrics: Iterable[Metric]) -> None:
+        self._metrics = metrics
 
-    def collect(self) -> Iterator[Metric]:
-        yield from _instruments().collector.collect()
-        try:
-            figures = self._database.read(self._monitor.figures)
-        except Unavailable:
-            figures = None  # the counters matter most at just this time
-        yield GaugeMetricFamily("placement_database_up", "Whether this scrape read the database.", figures is not None)
-        if figures is not None:
-            yield from gauges.of(figures)
+    def collect(self) -> Iterable[Metric]:
+        return self._metrics
 
 
-def scrape(database: Database, monitor: Monitor) -> bytes:
-    return generate_latest(_Scrape(database, monitor))
+def of_the_service(is_database_up: bool) -> bytes:
+    """Returns the workers' counters, in Prometheus's text format."""
+    up = GaugeMetricFamily("placement_database_up", "Whether this scrape read the database.", is_database_up)
+    return generate_latest(_Listed([*_instruments().collector.collect(), up]))
+
+
+def of_the_fleet(figures: Figures) -> bytes:
+    """Returns the fleet's gauges, in Prometheus's text format."""
+    return generate_latest(_Listed(gauges.of(figures)))

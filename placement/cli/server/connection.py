@@ -5,6 +5,7 @@ import logging
 import re
 import socket
 import time
+from wsgiref.types import WSGIEnvironment
 
 import webob
 from waitress import channel, parser, task, utilities
@@ -13,6 +14,8 @@ from placement.api.http import faults, validation
 from placement.api.telemetry.observation import new_request_id
 from placement.config import Limits
 from placement.model.errors import Invalid, PastLimit, PlacementError
+from placement.wsgi.background import CLIENT_SOCKET
+from placement.wsgi.traffic import QUEUED_SECONDS
 
 LOG = logging.getLogger(__name__)
 
@@ -79,6 +82,11 @@ class _Refusal(task.ErrorTask):  # type: ignore[misc]
 
 
 class _Task(task.WSGITask):  # type: ignore[misc]
+    def get_environment(self) -> WSGIEnvironment:
+        environ: WSGIEnvironment = super().get_environment()
+        environ[CLIENT_SOCKET], environ[QUEUED_SECONDS] = self.channel.socket, time.monotonic() - self.request.queued_at
+        return environ
+
     def set_close_on_finish(self) -> None:
         """Waitress would close after any answer without a length, which every granted claim is."""
         if self.has_body or self.version != "1.1" or self.request.headers.get("CONNECTION", "").lower() == "close":

@@ -15,16 +15,39 @@ from typing import Any
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 import gunicorn.workers.base
-from waitress import server, wasyncore
+from waitress import server, task, wasyncore
 
+from placement.api.http.routing import Route, Router
+from placement.api.routes import ROUTES
 from placement.cli.server.connection import HEADER_BYTES, Connection
 from placement.config import Limits
+from placement.wsgi.background import PLACES
 
 _IDLE_SECONDS = 650
 """Longer than common proxies keep an unused connection, so that it is they who close it."""
 _MAX_CONNECTIONS = 10_000
-_THREADS = 4
+_THREADS = {"usual": 4, "urgent": 4, "heavy": sum(PLACES.values()) + 1}
+"""Heavy requests only wait in theirs. The one more refuses those that find no place."""
 _MOMENT_SECONDS = 0.5
+
+
+class _Threads:
+    """Gives each request to the threads for its kind of route, so that no kind waits for another."""
+
+    def __init__(self, prefix: str) -> None:
+        self._prefix, self._router = prefix.rstrip("/"), Router(one for one in ROUTES if one.urgent or one.heavy)
+        self._pools = {kind: task.ThreadedTaskDispatcher() for kind in _THREADS}
+        for kind, count in _THREADS.items():
+            self._pools[kind].set_thread_count(count)
+
+    def add_task(self, connection: Connection) -> None:
+        request = connection.requests[0]
+        request.queued_at = time.monotonic()
+        route = None if request.error else self._route(request.command, request.path)
+        self._pools["usual" if route is None else "heavy" if route.heavy else "urgent"].add_task(connection)
+
+    def _route(self, method: str, path: str) -> Route | None:
+        return self._router.match(path.removeprefix(self._prefix))[0].get(method)
 
 
 class Worker(gunicorn.workers.base.Worker):  # type: ignore[misc]
@@ -33,6 +56,7 @@ class Worker(gunicorn.workers.base.Worker):  # type: ignore[misc]
         self._http = http = self._listen(self.app.limits)
         while self.alive and self.ppid == os.getppid():
             self._serve_a_moment()
+        self.wsgi.traffic.is_closing = True
         wasyncore.dispatcher.close(http)  # only the listener
         deadline = time.monotonic() + self.cfg.graceful_timeout
         while http.active_channels and time.monotonic() < deadline:
@@ -45,11 +69,12 @@ class Worker(gunicorn.workers.base.Worker):  # type: ignore[misc]
         files = min(4 * _MAX_CONNECTIONS, sys.maxsize if most_files == resource.RLIM_INFINITY else most_files)
         resource.setrlimit(resource.RLIMIT_NOFILE, (files, most_files))
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns whenever a request waits
+        prefix = os.environ.get("SCRIPT_NAME", "")  # as under gunicorn's own workers
         http = server.create_server(
             self._application,
             self._sockets,
             sockets=[listener.sock for listener in self.sockets],
-            threads=_THREADS,
+            threads=0,
             ident="",
             backlog=self.cfg.backlog,
             # A connection can hold two temporary files beside its socket.
@@ -62,10 +87,10 @@ class Worker(gunicorn.workers.base.Worker):  # type: ignore[misc]
             outbuf_high_watermark=sys.maxsize,
             outbuf_overflow=4 * 2**20,
             log_socket_errors=False,
-            url_prefix=os.environ.get("SCRIPT_NAME", ""),  # as under gunicorn's own workers
+            url_prefix=prefix,
             clear_untrusted_proxy_headers=False,  # oslo.middleware reads them, if told to
         )
-        http.channel_class, http.limits = Connection, limits
+        http.channel_class, http.limits, http.task_dispatcher = Connection, limits, _Threads(prefix)
         return http
 
     def _application(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:

@@ -41,10 +41,12 @@ class Entry(NamedTuple):
 
 
 class Journal:
-    __slots__ = ("entries", "watched_providers")
+    __slots__ = ("entries", "times", "watched_providers")
 
     def __init__(self) -> None:
         self.entries: dict[tuple[Noun, str], Entry] = {}
+        self.times: dict[tuple[Noun, str], int] = {}
+        """When a change really happened, if that was before this write."""
         self.watched_providers: set[int] = set()
         """The ids of providers whose earlier state has been noted. Their later one is read once, at the end."""
 

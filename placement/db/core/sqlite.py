@@ -10,6 +10,8 @@ from placement.db.core.prepared import run_on_driver
 from placement.model.errors import Invalid
 
 _BUSY_SECONDS = 10
+_WAL_BYTES = 8 * 2**20
+"""A write-ahead log that has grown past this is cut back to it. SQLite would keep its largest size."""
 
 
 class Sqlite(Backend):
@@ -23,6 +25,7 @@ class Sqlite(Backend):
 
     def _prepare(self, connection: Any, record: sa.pool.ConnectionPoolEntry) -> None:
         connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute(f"PRAGMA journal_size_limit = {_WAL_BYTES}")
         connection.execute(f"PRAGMA synchronous = {'FULL' if self.synchronous else 'OFF'}")
 
     def begin(self, connection: sa.Connection) -> None:

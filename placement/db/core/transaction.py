@@ -3,9 +3,9 @@
 import functools
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import mysql, postgresql, sqlite
@@ -16,6 +16,7 @@ from placement.db.core.journal import Journal
 from placement.db.core.prepared import MAX_KEYS, Bound, Prepared, run_on_driver
 
 Item = TypeVar("Item")
+Arguments = ParamSpec("Arguments")
 Row = tuple[Any, ...]
 Statement = sa.Executable | Prepared
 
@@ -33,6 +34,18 @@ class Retry(Exception):
     """Something moved before it could be locked. The whole transaction is run again."""
 
 
+class Read(Protocol):
+    """Runs a reading function: in a transaction of its own, or in one that is open."""
+
+    def __call__(
+        self,
+        work: "Callable[Concatenate[Transaction, Arguments], Item]",
+        /,
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Item: ...
+
+
 @dataclass(slots=True)
 class Transaction:
     """A reading transaction sees one snapshot. A writing one sees the latest commits, so it locks before it reads."""
@@ -47,12 +60,23 @@ class Transaction:
     """By root id, what changes of usage add to a tree's version."""
     relabelled: bool = False
     """Whether a label has changed. Such a write holds the catalog's lock."""
+    leased: bool = False
+    """Whether a lease has been begun or renewed."""
     journal: Journal = field(default_factory=Journal)
     _unsent: list[Bound] = field(default_factory=list)
 
     @property
     def dialect(self) -> str:
         return self.connection.dialect.name
+
+    def read(
+        self,
+        work: "Callable[Concatenate[Transaction, Arguments], Item]",
+        /,
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Item:
+        return work(self, *args, **kwargs)
 
     def expect_pause(self, seconds: float) -> None:
         """For a write that computes for long between two statements, which the database would take for an orphan."""

@@ -1,6 +1,9 @@
 """Turns a write's journal into events. Every write passes here before its commit."""
 
 import typing
+from collections import defaultdict
+
+import sqlalchemy as sa
 
 from placement.db.core.clock import NOW
 from placement.db.core.journal import Entry, current_actor
@@ -11,7 +14,7 @@ from placement.db.store import watching
 from placement.db.tables import events
 from placement.model.events import Change, Facts, Noun
 
-_APPEND = Prepared(events.insert().inline().values(time=NOW))
+_APPEND = Prepared(events.insert().inline().values(time=sa.func.coalesce(sa.bindparam("at", type_=sa.BigInteger), NOW)))
 _RANKS = {noun: rank for rank, noun in enumerate(typing.get_args(Noun))}
 
 
@@ -19,9 +22,13 @@ def record(tx: Transaction) -> None:
     """It runs under the write's locks, so of two changes to one subject the earlier gets the lower id."""
     watching.note_outcome(tx)
     entries = sorted(tx.journal.entries.items(), key=lambda item: _RANKS[item[0][0]])
-    changes = [change for (noun, subject), entry in entries if (change := _change(noun, subject, entry))]
+    by_time: defaultdict[int | None, list[Change]] = defaultdict(list)
+    for key, entry in entries:
+        if change := _change(*key, entry):
+            by_time[tx.journal.times.get(key)].append(change)
     actor = current_actor()._asdict()
-    tx.run_each(_APPEND, [{"size": size, "changes": text, **actor} for size, text in rows.encoded(changes)])
+    texts = [(time, size, text) for time, changes in by_time.items() for size, text in rows.encoded(changes)]
+    tx.run_each(_APPEND, [{"size": size, "changes": text, "at": time, **actor} for time, size, text in texts])
 
 
 def _change(noun: Noun, subject: str, entry: Entry) -> Change | None:

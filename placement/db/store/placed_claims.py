@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable
 import orjson
 import sqlalchemy as sa
 
-from placement.db.core.clock import NOW
 from placement.db.core.locks import digest
 from placement.db.core.prepared import Prepared
 from placement.db.core.transaction import KEYS, MANY_KEYS, Transaction
@@ -13,17 +12,16 @@ from placement.db.tables import claims, consumers
 from placement.model.claims import Apart, StoredClaim, Wish
 from placement.model.records import Planned
 
-_ENDED = 0
+ENDED = 0
+"""The `expires_at` of a lease that has ended, until its claim is released."""
+HAS_CONSUMER = sa.exists().where(consumers.c.id == claims.c.consumer_id, consumers.c.uuid == claims.c.consumer_uuid)
+IS_LIVE = sa.and_(HAS_CONSUMER, sa.or_(claims.c.expires_at.is_(None), claims.c.expires_at > ENDED))
+
 _CONSUMER = sa.bindparam("consumer", type_=sa.String)
-_EXPIRY = NOW + sa.cast(sa.bindparam("milliseconds", type_=sa.BigInteger), sa.BigInteger)
-_HAS_CONSUMER = sa.exists().where(consumers.c.id == claims.c.consumer_id, consumers.c.uuid == claims.c.consumer_uuid)
-_IS_DUE = claims.c.expires_at <= NOW
-_IS_LIVE = sa.and_(_HAS_CONSUMER, sa.or_(claims.c.expires_at.is_(None), claims.c.expires_at > NOW))
-_LIVE = sa.select(claims.c.consumer_uuid, claims.c.details, claims.c.expires_at).where(_IS_LIVE)
+_LIVE = sa.select(claims.c.consumer_uuid, claims.c.details, claims.c.lease_id, claims.c.expires_at).where(IS_LIVE)
 _LISTED = claims.c.consumer_uuid.in_(KEYS)
 _BY_UUID = Prepared(_LIVE.where(_LISTED))
 _KEPT_APART = Prepared(_LIVE.where(claims.c.apart == sa.bindparam("apart")))
-_DUE = Prepared(sa.select(claims.c.consumer_uuid).where(_IS_DUE).limit(sa.literal_column("250")))
 _DELETE = Prepared(claims.delete().where(_LISTED))
 _INSERT = Prepared(
     claims.insert()
@@ -49,7 +47,7 @@ def among(tx: Transaction, uuids: Collection[str]) -> list[tuple[StoredClaim, in
     """Each with the number that it shares with those that it is kept apart from."""
     statement = _LIVE.add_columns(claims.c.apart)
     rows = tx.rows(statement) if len(uuids) > MANY_KEYS else tx.rows_in(statement.where(_LISTED), uuids)
-    return [(_decoded(*row[:3]), row[3]) for row in rows if row[0] in uuids]
+    return [(_decoded(*row[:-1]), row[-1]) for row in rows if row[0] in uuids]
 
 
 def insert(tx: Transaction, uuid: str, project_id: str, wish: Wish, planned: Planned) -> None:
@@ -60,46 +58,21 @@ def insert(tx: Transaction, uuid: str, project_id: str, wish: Wish, planned: Pla
     tx.run_each(_INSERT, [row])
 
 
-def renew(tx: Transaction, uuid: str, ttl: int) -> int | None:
-    """When the lease now ends. None if there is no such claim, or it has ended."""
-    own = claims.c.consumer_uuid == uuid
-    if not tx.run(claims.update().where(own, _IS_LIVE).values(expires_at=_EXPIRY), milliseconds=1000 * ttl):
-        return None
-    return int(tx.rows(sa.select(claims.c.expires_at).where(own))[0][0])
-
-
-def some_due(tx: Transaction) -> list[str]:
-    """Few enough to end in one short transaction."""
-    return [uuid for (uuid,) in tx.rows(_DUE)]
-
-
-def end_leases(tx: Transaction, uuids: Collection[str]) -> list[str]:
-    """Deletes those that are due, and returns the consumers that must go with them.
-
-    The update waits for a renewal under way, and then looks again.
-    """
-    tx.run_in(claims.update().where(_LISTED, _IS_DUE), uuids, expires_at=_ENDED)
-    marked = sa.and_(_LISTED, claims.c.expires_at == _ENDED)
-    ended = tx.rows_in(sa.select(claims.c.consumer_uuid).where(marked, _HAS_CONSUMER), uuids)
-    tx.run_in(claims.delete().where(marked), uuids)
-    return [uuid for (uuid,) in ended]
-
-
 def delete(tx: Transaction, uuids: Iterable[str]) -> None:
     tx.run_in(_DELETE, uuids)
 
 
 def without_consumers(tx: Transaction) -> list[str]:
     """Another service, or an earlier release, has released them."""
-    return [uuid for (uuid,) in tx.rows(sa.select(claims.c.consumer_uuid).where(~_HAS_CONSUMER))]
+    return [uuid for (uuid,) in tx.rows(sa.select(claims.c.consumer_uuid).where(~HAS_CONSUMER))]
 
 
 def delete_without_consumers(tx: Transaction, uuids: Iterable[str]) -> None:
-    tx.run_in(claims.delete().where(_LISTED, ~_HAS_CONSUMER), uuids)
+    tx.run_in(claims.delete().where(_LISTED, ~HAS_CONSUMER), uuids)
 
 
-def _decoded(uuid: str, text: str, expires_at: int | None) -> StoredClaim:
+def _decoded(uuid: str, text: str, lease_id: str | None, expires_at: int | None) -> StoredClaim:
     details = orjson.loads(text)
     apart = details["apart"] and Apart(**details["apart"])
     wish = Wish(details["request"], details["strategy"], tuple(details["prefer"]), apart)
-    return StoredClaim(uuid, wish, Planned(**details["planned"]), expires_at)
+    return StoredClaim(uuid, wish, Planned(**details["planned"]), expires_at, lease_id)

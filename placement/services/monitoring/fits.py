@@ -14,6 +14,9 @@ from placement.services import anchors, insight
 
 LOG = logging.getLogger(__name__)
 
+Requests = Mapping[str, Query | None]
+"""By name. None for a request that names a class, trait or label that does not exist."""
+
 
 class _Counted(NamedTuple):
     query: Query
@@ -27,11 +30,13 @@ class Fits:
         self._counted: dict[str, _Counted] = {}
         self._logged: dict[str, str] = {}
 
-    def at(self, tx: Transaction, snapshot: Snapshot) -> dict[str, Count | None]:
-        """By name. None for a request that names a class, trait or label that does not exist."""
-        return {name: self._count(tx, snapshot, name) for name in self._requests}
+    def requests(self, tx: Transaction) -> Requests:
+        return {name: self._checked(tx, name) for name in self._requests}
 
-    def _count(self, tx: Transaction, snapshot: Snapshot, name: str) -> Count | None:
+    def at(self, snapshot: Snapshot, requests: Requests) -> dict[str, Count | None]:
+        return {name: self._count(snapshot, name, query) if query else None for name, query in requests.items()}
+
+    def _checked(self, tx: Transaction, name: str) -> Query | None:
         try:
             # Each time, since a class or trait that no provider has is no part of a snapshot.
             query = anchors.checked(tx, self._requests[name]).on_enabled_hosts()
@@ -41,6 +46,9 @@ class Fits:
             self._logged[name] = error.detail
             return None
         self._logged.pop(name, None)
+        return query
+
+    def _count(self, snapshot: Snapshot, name: str, query: Query) -> Count:
         last = self._counted.get(name)
         if last is None or last.snapshot() is not snapshot or last.query != query:
             found, _ = insight.capacity_of(query, snapshot, self._budget, None)

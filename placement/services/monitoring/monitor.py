@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from placement.db.core.transaction import Transaction
+from placement.db.database import Database
 from placement.db.index import snapshots
 from placement.db.store.catalog import CLASSES
 from placement.engine.capacity import Count
+from placement.model.snapshot import Snapshot
 from placement.services.context import Context
-from placement.services.monitoring.fits import Fits
+from placement.services.monitoring.fits import Fits, Requests
 from placement.services.monitoring.room import Room, RoomTally
 from placement.services.monitoring.settings import MetricsSettings
 from placement.services.node_groups.health import GroupHealth, HealthWatch
@@ -30,10 +32,15 @@ class Monitor:
         self._fits = Fits(settings.requests, context.budget)
         self.group_health = HealthWatch(context)
 
-    def figures(self, tx: Transaction) -> Figures:
+    def figures(self, database: Database) -> Figures:
+        """Reads in one transaction, and counts what fits after it."""
+        snapshot, room, classes, requests, groups = database.read(self._read)
+        return Figures(room, classes, self._fits.at(snapshot, requests), groups)
+
+    def _read(self, tx: Transaction) -> tuple[Snapshot, Room, list[str], Requests, Mapping[str, GroupHealth]]:
         snapshot = snapshots.whole_fleet(tx)
         is_within_cache_bound = tx.memory.fleet.snapshot.tree_count > 0
         room = self._room.at(snapshot, keep=is_within_cache_bound)
         ids = CLASSES.ids(tx, room.fleet)
         classes = sorted(ids, key=ids.__getitem__)
-        return Figures(room, classes, self._fits.at(tx, snapshot), self.group_health.of_all(tx, snapshot))
+        return snapshot, room, classes, self._fits.requests(tx), self.group_health.of_all(tx, snapshot)

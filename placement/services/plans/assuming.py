@@ -35,7 +35,7 @@ class World:
 
     def __init__(self, tx: Transaction, context: Context, assumption: Assumption | None) -> None:
         self._tx, self._context = tx, context
-        self.snapshot = snapshots.whole_fleet(tx)
+        self.snapshot = self.stored = snapshots.whole_fleet(tx)
         self.outlook = context.outlook(tx, self.snapshot)
         self._new_names: set[str] = set()
         if assumption:

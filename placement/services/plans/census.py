@@ -4,7 +4,8 @@ import contextlib
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from placement.db.core.transaction import Transaction
+from placement.db.core.transaction import Read, Transaction
+from placement.db.index import narrowing
 from placement.db.store import consumers, node_groups, placed_claims
 from placement.db.store.catalog import CLASSES
 from placement.db.store.consumers import Holding
@@ -15,16 +16,22 @@ from placement.engine.overlay import Take
 from placement.model.errors import Invalid
 from placement.model.labels import Label
 from placement.model.node_groups import NodeGroup
-from placement.model.records import Planned
+from placement.model.records import Consumer, Planned
 from placement.model.snapshot import Snapshot
 from placement.model.tree import Provider, Tree
 from placement.services.context import Context
 from placement.services.labels import HostLabel
 
 
+class Outdated(Exception):
+    """A host has changed since the snapshot, so its consumers no longer match its usage there."""
+
+
 class Census:
-    def __init__(self, tx: Transaction, context: Context, snapshot: Snapshot, keep: Keep) -> None:
-        self._tx, self._context, self._snapshot = tx, context, snapshot
+    def __init__(self, read: Read, context: Context, snapshot: Snapshot, stored: Snapshot, keep: Keep) -> None:
+        """`stored` is the fleet as the database had it, and `snapshot` as the plan assumes it."""
+        self.read, self._context, self._snapshot, self._as_stored = read, context, snapshot, stored
+        self.consumers: dict[str, Consumer] = {}
         self._requests = Requests(keep, snapshot.labels)
         self._pools = {pool.provider.id: (pool.tree, pool.provider) for pool in snapshot.pools}
         self._by_uuid: dict[str, Resident] = {}
@@ -35,13 +42,17 @@ class Census:
 
     def residents_on(self, hosts: Sequence[Tree]) -> list[Resident]:
         if unread := [host for host in hosts if host not in self._on]:
-            self._read(unread)
+            self.read(self._read, unread)
         return list(dict.fromkeys([resident for host in hosts for resident in self._on[host]]))
 
-    def _read(self, hosts: Sequence[Tree]) -> None:
+    def _read(self, tx: Transaction, hosts: Sequence[Tree]) -> None:
         """One pass over all allocations is quicker than asking for those of a good part of the fleet."""
         is_much = len(hosts) * 4 > self._snapshot.tree_count
         hosts = [host for host in self._snapshot.trees if host not in self._on] if is_much else hosts
+        self._tx = tx
+        versions = {tree.root_id: tree.version for host in hosts if (tree := self._as_stored.tree(host.root_id))}
+        if self.read != tx.read and dict(narrowing.versions_of(tx, versions)) != versions:
+            raise Outdated
         providers = {one.id: (host, one) for host in hosts for one in host.providers}
         held = consumers.holdings(self._tx, None if is_much else providers)
         names = CLASSES.names(self._tx, {class_id for rows in held.values() for _, class_id, _ in rows})
@@ -56,6 +67,7 @@ class Census:
                         new[uuid] = self._by_uuid[uuid] = self._resident(uuid, host, len(homes), rows, providers, names)
                     on[host].append(self._by_uuid[uuid])
         self._on |= {host: on[host] for host in hosts}
+        self.consumers |= consumers.by_uuid(tx, new)
         self._add_claims(new)
         self._add_groups(new)
 

@@ -1,11 +1,11 @@
 """Drains, making room and surviving, from a request to a plan that names its consumers."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from placement.db.core.transaction import Transaction
-from placement.db.store import consumers
+from placement.db.database import Database
 from placement.engine.budget import Budget
 from placement.engine.capacity import Capacity
 from placement.engine.moves import draining, making_room
@@ -17,6 +17,7 @@ from placement.engine.moves.surviving import Failures, Survival
 from placement.model.errors import BadQueryValue, Invalid
 from placement.model.labels import Label, format_label
 from placement.model.phrases import listed
+from placement.model.query import Query
 from placement.model.records import Consumer
 from placement.model.tree import Tree
 from placement.query.writing import query_string
@@ -24,7 +25,7 @@ from placement.services import insight
 from placement.services.context import Context
 from placement.services.labels import HostLabel, no_such_label
 from placement.services.plans.assuming import Assumption, World
-from placement.services.plans.census import Census
+from placement.services.plans.census import Census, Outdated
 
 Verdict = Literal["complete", "impossible", "gave_up"]
 
@@ -64,8 +65,19 @@ class Survivals(NamedTuple):
     notes: Sequence[str]
 
 
-def drain(tx: Transaction, context: Context, terms: Terms, hosts: Sequence[str] | Label) -> Plan:
-    world, census, board = _setting(tx, context, terms)
+class _Setting(NamedTuple):
+    world: World
+    census: Census
+    board: Board
+    query: Query | None
+
+
+def drain(database: Database, context: Context, terms: Terms, hosts: Sequence[str] | Label) -> Plan:
+    return _planned(database, context, terms, None, lambda setting: _drain(setting, hosts))
+
+
+def _drain(setting: _Setting, hosts: Sequence[str] | Label) -> Plan:
+    world, census, board, _ = setting
     board.closed = closed = set(_labelled(world, hosts) if isinstance(hosts, Label) else _named(world, hosts))
     movers = census.residents_on(sorted(closed, key=lambda host: host.root_id))
     drained = draining.drain(board, [one for one in movers if not one.holds_only_pools], census.residents_on)
@@ -73,19 +85,24 @@ def drain(tx: Transaction, context: Context, terms: Terms, hosts: Sequence[str] 
     verdict: Verdict = "complete" if not drained.stuck else "impossible" if drained.is_impossible else "gave_up"
     notes = [_GAVE_UP] * (verdict == "gave_up" and not all(one.pinned for one in drained.stuck))
     notes += _about_pools_in(closed)
-    named = _consumers(tx, [*drained.stuck, *(resident for resident, _ in steps)])
+    named = census.consumers
     return Plan(verdict, steps, drained.at_least, named, notes, [(one, reasons.of(one)) for one in drained.stuck])
 
 
-def make_room(tx: Transaction, context: Context, terms: Terms, request: str, evictable: Collection[str]) -> Plan:
+def make_room(database: Database, context: Context, terms: Terms, request: str, evictable: Collection[str]) -> Plan:
     """`evictable` are consumer types."""
-    world, census, board = _setting(tx, context, terms)
-    query = world.query(request).on_enabled_hosts()
+    return _planned(database, context, terms, request, lambda setting: _make_room(setting, context, evictable))
+
+
+def _make_room(setting: _Setting, context: Context, evictable: Collection[str]) -> Plan:
+    world, census, board, asked = setting
+    assert asked
+    query, known = asked.on_enabled_hosts(), census.consumers
     newcomer = Resident("", Request(query))
 
     def of_these_types(residents: Sequence[Resident]) -> set[Resident]:
-        known = _consumers(tx, [one for one in residents if not (one.pinned and one.own)])
-        return {one for one in residents if one.uuid in known and known[one.uuid].consumer_type in evictable}
+        free = (one for one in residents if not (one.pinned and one.own))
+        return {one for one in free if one.uuid in known and known[one.uuid].consumer_type in evictable}
 
     room = making_room.make_room(board, newcomer, census.residents_on, of_these_types if evictable else None)
     candidate = board.planned.get(newcomer)
@@ -96,15 +113,17 @@ def make_room(tx: Transaction, context: Context, terms: Terms, request: str, evi
         notes.append("No moves were found that would do without evictions, but it is not proven that there are none.")
     if not candidate:
         snapshot = world.snapshot
-        explanation = insight.explain_among(tx, query, snapshot, snapshot.trees, context.budget, context.max_groups)
+        explanation = insight.explain_among(
+            census.read, query, snapshot, snapshot.trees, context.budget, context.max_groups
+        )
         opening = "Even on empty hosts" if explanation.verdict == "impossible" else "As the fleet is"
         notes.append(f"{opening}, {explanation.in_words()}.")
         notes += [f"This query might do: {query_string(one.query)}" for one in explanation.suggestions[:1]]
-    return Plan(verdict, steps, room.at_least, _consumers(tx, [one for one, _ in steps]), notes, candidate=candidate)
+    return Plan(verdict, steps, room.at_least, known, notes, candidate=candidate)
 
 
-def survive(tx: Transaction, context: Context, terms: Terms, key: str | None) -> Survivals:
-    world, census, board = _setting(tx, context, terms)
+def survive(database: Database, context: Context, terms: Terms, key: str | None) -> Survivals:
+    world, census, board, _ = _read(database, context, terms, None, everyone=True)
     hosts = [tree for tree in world.snapshot.trees if not tree.root.is_pool]
     label = HostLabel(world.snapshot.labels, key)
     if key and not label.values:
@@ -115,33 +134,48 @@ def survive(tx: Transaction, context: Context, terms: Terms, key: str | None) ->
     if key and not any(by_name):
         raise Invalid(f"No host has a label with the key {key}. A host's labels are its root's.")
     notes = [f"Hosts without the label {key} are in no domain: {len(by_name[None]):,}."] if None in by_name else []
-    census.residents_on(hosts)
     failures, domains = Failures(board), []
     for name in sorted(filter(None, by_name)):
         residents = [one for one in census.residents_on(by_name[name]) if not one.holds_only_pools]
         domains.append(Domain(name, len(residents), failures.of(by_name[name], residents)))
-    stuck = [resident for domain in domains for resident, _ in domain.survival.stuck]
-    return Survivals(domains, _consumers(tx, stuck), [*notes, *_about_pools_in(hosts)])
+    return Survivals(domains, census.consumers, [*notes, *_about_pools_in(hosts)])
 
 
 def capacity(
-    tx: Transaction, context: Context, terms: Terms, request: str, key: str | None
+    database: Database, context: Context, terms: Terms, request: str, key: str | None
 ) -> tuple[Capacity, list[str]]:
-    world = World(tx, context, terms.assumption)
-    return insight.capacity_of(world.query(request), world.snapshot, context.budget, key)
+    world, _, _, query = _read(database, context, terms, request, everyone=False)
+    assert query
+    return insight.capacity_of(query, world.snapshot, context.budget, key)
 
 
-def _setting(tx: Transaction, context: Context, terms: Terms) -> tuple[World, Census, Board]:
+def _planned(
+    database: Database, context: Context, terms: Terms, request: str | None, plan: Callable[[_Setting], Plan]
+) -> Plan:
+    """Consumers are read as they are needed, in short transactions. If one finds a change, all are read at once."""
+    try:
+        return plan(_read(database, context, terms, request, everyone=False))
+    except Outdated:
+        return plan(_read(database, context, terms, request, everyone=True))
+
+
+def _read(database: Database, context: Context, terms: Terms, request: str | None, everyone: bool) -> _Setting:
+    world, census, query = database.read(_setting, context, terms, request, everyone)
+    census.read = database.read
+    return _Setting(world, census, Board(world.outlook, Budget(_BUDGETS * context.budget)), query)
+
+
+def _setting(
+    tx: Transaction, context: Context, terms: Terms, request: str | None, everyone: bool
+) -> tuple[World, Census, Query | None]:
     world = World(tx, context, terms.assumption)
     world.check_traits(terms.keep.traits)
     for key in sorted(terms.keep.labels):
         if not (label := HostLabel(world.snapshot.labels, key)).values:
             raise Invalid(f"keep_labels: {label.unknown()}")
-    return (
-        world,
-        Census(tx, context, world.snapshot, terms.keep),
-        Board(world.outlook, Budget(_BUDGETS * context.budget)),
-    )
+    census = Census(tx.read, context, world.snapshot, world.stored, terms.keep)
+    census.residents_on(world.snapshot.trees if everyone else ())
+    return world, census, None if request is None else world.query(request)
 
 
 def _labelled(world: World, label: Label) -> list[Tree]:
@@ -170,7 +204,3 @@ def _named(world: World, uuids: Sequence[str]) -> list[Tree]:
 def _about_pools_in(hosts: Iterable[Tree]) -> Iterator[str]:
     if pools := sorted(one.name for host in hosts for one in host.providers if one.is_pool):
         yield f"What is held of a pool inside a host is taken to stay there: {listed(pools)}."
-
-
-def _consumers(tx: Transaction, residents: Iterable[Resident]) -> dict[str, Consumer]:
-    return consumers.by_uuid(tx, {one.uuid for one in residents})

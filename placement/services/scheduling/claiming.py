@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 from placement.db.core import locks
 from placement.db.core.transaction import Transaction
 from placement.db.database import Database
-from placement.db.store import consumers, placed_claims
+from placement.db.store import consumers, leases, placed_claims
 from placement.engine.placing.hosts import Booking
 from placement.engine.placing.ranking import Ranked
 from placement.model.claims import ClaimState, OtherClaim, StoredClaim, Wish
@@ -21,8 +21,9 @@ from placement.query.parameters import Parameters
 from placement.services import claims
 from placement.services.commit import Overtaken, Proposal, commit
 from placement.services.context import Context
-from placement.services.scheduling import apartness, leases, lookup
+from placement.services.scheduling import apartness, lookup
 from placement.services.scheduling.deciding import Decision
+from placement.services.scheduling.leases import release_ended
 
 Result = TypeVar("Result")
 
@@ -57,20 +58,20 @@ def claim(database: Database, context: Context, order: Order) -> tuple[ClaimStat
         return _Attempt(context, order, Decision(tx, context, order.owner.project_id, order.wish)).proposal(spares)
 
     try:
-        return _past_ended_leases(database, lambda: commit(database, propose)), True
+        return _past_ended_lease(database, order, lambda: commit(database, propose)), True
     except _Exists as found:
         return found.state, False
 
 
 def preview(database: Database, context: Context, order: Order) -> Preview:
-    return _past_ended_leases(database, lambda: database.read(_preview, context, order))
+    return _past_ended_lease(database, order, lambda: database.read(_preview, context, order))
 
 
-def _past_ended_leases(database: Database, attempt: Callable[[], Result]) -> Result:
+def _past_ended_lease(database: Database, order: Order, attempt: Callable[[], Result]) -> Result:
     """The consumer that is in the way may have run out a moment ago."""
     with contextlib.suppress(OtherClaim):
         return attempt()
-    leases.end_all_due(database)
+    release_ended(database, [order.consumer_uuid or ""])
     return attempt()
 
 
@@ -134,12 +135,10 @@ class _Attempt:
     def _write(self, tx: Transaction, bookings: Sequence[Booking]) -> ClaimState:
         order, consumer_uuid = self._order, self._order.consumer_uuid or str(uuid.uuid4())
         state = _state(order, consumer_uuid, self._decision, bookings[0])
-        if order.consumer_uuid:
-            if claims.lock(tx, [consumer_uuid], ()).held:
-                raise Overtaken("Another request made the same consumer.")
-            placed_claims.delete(tx, [consumer_uuid])  # an earlier release leaves the row when it frees the consumer
+        if order.consumer_uuid and claims.lock(tx, [consumer_uuid], ()).held:
+            raise Overtaken("Another request made the same consumer.")
         claims.add(tx, [Claim(consumer_uuid, state.now.allocations, order.owner, order.consumer_type)])
         placed_claims.insert(tx, consumer_uuid, order.owner.project_id, order.wish, state.now)
         self._context.learn(tx, order.wish.request)
-        expires_at = order.ttl and placed_claims.renew(tx, consumer_uuid, order.ttl)
-        return state._replace(claim=state.claim._replace(expires_at=expires_at))
+        leased = order.ttl and leases.renew(tx, state.claim, order.ttl)
+        return state._replace(claim=leased or state.claim)

@@ -92,7 +92,7 @@ class Decision:
         self._budget.check("whether there is a candidate")
         trees, context = self._snapshot.trees, self._context
         allowed = [tree for tree in trees if most_on(tree, self._rules) != 0]
-        explanation = insight.explain_among(tx, query, self._snapshot, allowed, context.budget, context.max_groups)
+        explanation = insight.explain_among(tx.read, query, self._snapshot, allowed, context.budget, context.max_groups)
         barred = [tree for tree in trees if most_on(tree, self._rules) == 0]
         if self.taken and any(Search(query, self._snapshot.pools, Budget(context.budget)).viable(barred)):
             key, label = self.taken.apart

@@ -1,71 +1,101 @@
-"""Leases end without a process of their own: each worker looks for those that are due before it does anything else."""
+"""Ends the leases whose holders had the chance to renew them and did not."""
 
-import contextlib
 import logging
 import threading
 import time
-import weakref
-from collections.abc import Sequence
+from collections.abc import Collection
 
+from placement.db.core import clock
 from placement.db.core.journal import acting
 from placement.db.core.transaction import Transaction
 from placement.db.database import Database
-from placement.db.store import placed_claims
-from placement.model.errors import NoSchema
+from placement.db.store import leases
+from placement.model.errors import Unavailable
 from placement.model.events import Actor
 from placement.services import claims
+from placement.services.scheduling.traffic import Traffic
 
 LOG = logging.getLogger(__name__)
 
-_SECONDS = 1.5
-"""The time between looks, which keeps a claim from outliving its lease by two seconds."""
-
-_ended = weakref.WeakKeyDictionary[Database, int]()
-_counting = threading.Lock()
-
-
-class Expiry:
-    """Ends the leases that are due. As `Database.upkeep`, it is called before each transaction."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
-        self._holds_until = 0.0
-        self._own = threading.local()
-
-    def __call__(self) -> None:
-        """Threads do not wait for each other, so that a silent database keeps each waiting only once."""
-        if time.monotonic() < self._holds_until or getattr(self._own, "is_looking", False):
-            return
-        self._own.is_looking = True
-        try:
-            with contextlib.suppress(NoSchema):  # which has no leases, and may be about to be synced
-                self._holds_until = end_all_due(self._database) + _SECONDS
-        finally:
-            self._own.is_looking = False
+_TICK_SECONDS = 0.25
+_BEAT_MILLISECONDS = 400
+"""With a tick and `LATE_MILLISECONDS`, this keeps a claim from outliving its lease by two seconds."""
+_RELEASES_PER_STEP = 100
 
 
-def end_all_due(database: Database) -> float:
-    """Returns a moment at which none was due."""
-    while True:
-        started = time.monotonic()
-        if not (due := database.read(placed_claims.some_due)):
-            return started
-        with acting(Actor()):  # and not whoever's request came by
-            ended = database.write(_end, due)
-        with _counting:
-            _ended[database] = ended_through(database) + len(ended)
-        for uuid in ended:
-            LOG.info("The lease of the claim %s ran out, and it was released.", uuid)
+class LeaseKeeper:
+    """A worker's thread that writes the heartbeat and releases ended claims. It runs only while there are leases."""
+
+    def __init__(self, database: Database, traffic: Traffic) -> None:
+        self._database, self._traffic = database, traffic
+        self._lock = threading.Lock()
+        self._running: tuple[threading.Thread, threading.Event] | None = None
+        self._is_wanted = False
+
+    def start(self) -> None:
+        """Starts the thread, unless it is running."""
+        with self._lock:
+            self._is_wanted = True
+            if self._running is None:
+                stopping = threading.Event()
+                thread = threading.Thread(target=self._run, args=(stopping,), name="placement-leases", daemon=True)
+                self._running = thread, stopping
+                thread.start()
+
+    def stop(self) -> None:
+        if running := self._running:
+            thread, stopping = running
+            stopping.set()
+            thread.join()
+            self._running = None
+
+    def tick(self) -> leases.Status:
+        """Does one short step of the thread's work. Returns how the leases stood before it."""
+        status, now = self._database.read(lambda tx: (leases.status(tx), clock.now(tx)))
+        if unserved := self._traffic.unserved_renewals():
+            self._database.write(leases.prolong, unserved)
+            self._traffic.made_up_for(unserved)
+        is_due = status.any_exist and abs(now - status.beat_at) >= _BEAT_MILLISECONDS
+        if is_due and self._traffic.can_serve_renewals():
+            if outage := self._database.write(leases.beat):
+                LOG.warning("Leases could not be renewed for %.1f s, so they were given more time.", outage / 1000)
+            status = self._database.read(leases.status)
+        if status.any_ended:
+            release_ended(self._database, self._database.read(leases.some_ended, _RELEASES_PER_STEP))
+        return status
+
+    def _run(self, stopping: threading.Event) -> None:
+        pause = _TICK_SECONDS
+        while not stopping.wait(pause):
+            self._is_wanted, pause, started = False, _TICK_SECONDS, time.monotonic()
+            try:
+                status = self.tick()
+            except Exception as error:
+                if not isinstance(error, Unavailable):  # which is logged as an outage once it is over
+                    LOG.exception("Leases could not be checked.")
+                pause = 4 * _TICK_SECONDS
+                continue
+            if status.any_ended:  # requests get the database and the interpreter between two steps
+                pause = min(pause, (time.monotonic() - started) / 2)
+            with self._lock:
+                if not (status.any_exist or self._is_wanted):
+                    self._running = None
+                    return
 
 
-def ended_through(database: Database) -> int:
-    """Each lease counts in the one worker whose commit ended it, so the workers' counts add up."""
-    return _ended.get(database, 0)
+def release_ended(database: Database, consumers: Collection[str]) -> None:
+    """Releases those of these claims whose leases have ended."""
+    with acting(Actor()):  # and not whoever's request came by
+        released = database.write(_release, consumers)
+    database.count("expired_leases", len(released))
+    for uuid in released:
+        LOG.info("The lease of the claim %s ran out, and it was released.", uuid)
 
 
-def _end(tx: Transaction, due: Sequence[str]) -> list[str]:
-    """Of several servers that find the same leases, the first to have the trees ends them."""
-    claims.lock(tx, due, ())
-    ended = placed_claims.end_leases(tx, due)
-    claims.release(tx, ended, "expired")
-    return ended
+def _release(tx: Transaction, consumers: Collection[str]) -> Collection[str]:
+    """Of several workers that find the same claims, the first to lock their trees releases them."""
+    claims.lock(tx, consumers, ())
+    ended_at = leases.take_ended(tx, consumers)
+    claims.release(tx, ended_at, "expired")
+    tx.journal.times |= {("consumer", uuid): moment for uuid, moment in ended_at.items()}
+    return ended_at

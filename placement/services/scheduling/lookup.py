@@ -1,13 +1,23 @@
 """Shows, renews and releases claims. Those that the caller may not see do not exist."""
 
+from typing import NamedTuple
+
 from placement.db.core.transaction import Transaction
-from placement.db.store import consumer_states, consumers, placed_claims, providers
+from placement.db.store import consumer_states, consumers, leases, placed_claims, providers
 from placement.model.claims import ClaimState, StoredClaim
 from placement.model.errors import NotFound
 from placement.model.records import Consumer, Visible
 from placement.services import claims
 from placement.services.context import Context
 from placement.services.locating import Locator
+
+
+class Renewal(NamedTuple):
+    ttl: int
+    lease_id: str | None = None
+    """If given, only the lease with this id is renewed."""
+    take_over: bool = False
+    """Gives the lease a new id, so that its earlier holder can no longer renew or release it."""
 
 
 def show(tx: Transaction, context: Context, uuid: str, visible: Visible) -> ClaimState:
@@ -21,18 +31,22 @@ def show(tx: Transaction, context: Context, uuid: str, visible: Visible) -> Clai
     return ClaimState(stored, consumer.owner, consumer.consumer_type, now, names)
 
 
-def renew(tx: Transaction, context: Context, uuid: str, visible: Visible, ttl: int) -> ClaimState:
+def renew(tx: Transaction, context: Context, uuid: str, visible: Visible, renewal: Renewal) -> ClaimState:
     state = show(tx, context, uuid, visible)
-    if (expires_at := placed_claims.renew(tx, uuid, ttl)) is None:
+    asked = state.claim._replace(lease_id=None if renewal.take_over else renewal.lease_id or state.claim.lease_id)
+    if not (renewed := leases.renew(tx, asked, renewal.ttl, only_if_same=bool(renewal.lease_id))):
         raise _no_such_claim(uuid)
-    before, after = (consumer_states.leased(state.owner, end) for end in (state.claim.expires_at, expires_at))
+    before, after = (consumer_states.leased(state.owner, one.expires_at) for one in (state.claim, renewed))
     tx.journal.note("consumer", uuid, before, after, "renewed")
-    return state._replace(claim=state.claim._replace(expires_at=expires_at))
+    return state._replace(claim=renewed)
 
 
-def release(tx: Transaction, uuid: str, visible: Visible) -> None:
+def release(tx: Transaction, uuid: str, visible: Visible, lease_id: str | None) -> None:
+    """Releases a claim, if its lease has this `lease_id` or none is given."""
     claims.lock(tx, [uuid], ())
-    _find(tx, uuid, visible)
+    stored, _ = _find(tx, uuid, visible)
+    if lease_id and not leases.revoke(tx, stored._replace(lease_id=lease_id)):
+        raise _no_such_claim(uuid)
     claims.release(tx, [uuid])
 
 
@@ -44,4 +58,7 @@ def _find(tx: Transaction, uuid: str, visible: Visible) -> tuple[StoredClaim, Co
 
 
 def _no_such_claim(uuid: str) -> NotFound:
-    return NotFound(f"No claim with uuid {uuid[:80]} found. It may have been released, or its lease may have run out.")
+    return NotFound(
+        f"No claim with uuid {uuid[:80]} found. It may have been released, or its lease may have run out or been "
+        "taken over."
+    )

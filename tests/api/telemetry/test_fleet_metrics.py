@@ -3,11 +3,10 @@
 import pytest
 
 from placement.api.telemetry import gauges
-from placement.db import tables
 from placement.model.errors import Invalid
-from placement.services.scheduling import leases
 from tests import groups
 from tests.claims import claim, fleet, hosts
+from tests.leases import GivenClock, release_ended, run_out
 from tests.scraping import growth, named, scrape
 
 DISABLED = ["COMPUTE_STATUS_DISABLED"]
@@ -136,20 +135,20 @@ def test_unhealthy_groups_are_counted_and_the_first_are_named(api, monkeypatch):
 
 
 def test_a_lease_that_two_workers_find_due_is_counted_once(api, make_api, monkeypatch):
+    GivenClock(monkeypatch)
     fleet(api, hosts("host", VCPU=8))
     other, before = make_api(), scrape(api)
     for ttl in {"ttl": 600}, {"ttl": 600}, {}:
         claim(api, **ttl)
-    api.database.upkeep = other.database.upkeep = None
-    api.database.write(lambda tx: tx.run(tables.claims.update().where(tables.claims.c.expires_at > 0), expires_at=1))
+    run_out(api)
     write = api.database.write
 
     def overtaken(*arguments):
-        leases.end_all_due(other.database)
+        release_ended(other)
         return write(*arguments)
 
     monkeypatch.setattr(api.database, "write", overtaken)
-    leases.end_all_due(api.database)
+    release_ended(api)
     for worker in api, other, api, other:
         worker.get("/")
     assert growth(before, scrape(api))["expired_leases_total",] == 2

@@ -60,8 +60,8 @@ def test_only_what_changed_is_worked_out_again(api, uuids, monkeypatch):
     with harness.statements() as statements:
         assert figures(api) == before
     assert summed == judged == counted == []
-    # The counters, the classes' order, the label in a request, and the mark of the last write.
-    assert len(statements) == 4
+    # Whether the database is up, the counters, the classes' order, a request's label, and the last write's mark.
+    assert len(statements) == 5
 
     member = changed["members"][0]
     groups.release(api, member)

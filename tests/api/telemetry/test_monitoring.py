@@ -1,3 +1,4 @@
+import contextlib
 import logging
 import os
 import re
@@ -112,7 +113,8 @@ def test_health_follows_the_schema_and_metrics_outlast_it(empty_url):
     api = harness.local_api(empty_url)
     assert "db sync" in api.call("GET", "/healthcheck", headers=ANONYMOUS, expect=503).error["detail"]
     assert scrape(api)["database_up",] == 0
-    schema.sync(api.database)
+    with contextlib.closing(harness.open_database(empty_url)) as database:
+        schema.sync(database)
     assert api.get("/healthcheck", headers=ANONYMOUS | {"Accept": "text/plain"}) == {"status": "ok"}
     assert scrape(api)["database_up",] == 1
     for damage in "ALTER TABLE engine_stocks RENAME COLUMN step_size TO other", "DROP TABLE engine_stocks":

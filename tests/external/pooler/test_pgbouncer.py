@@ -58,7 +58,7 @@ def test_settings_hold_in_every_transaction_and_reach_no_other_client(pooled_url
             api.claim(api.candidates(f"resources=VCPU:1&in_tree={host}")[0])
             for run in api.database.read, api.database.write:
                 assert run(lambda tx: tx.rows(sa.text(SETTINGS))) == [("5s", "off", 0)]
-        assert api.database.retries == 0
+        assert api.database.counts["retries"] == 0
     assert seen_by_strangers() == before
 
 

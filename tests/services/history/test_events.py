@@ -8,7 +8,7 @@ from tests.claims import claim, fleet, hosts
 from tests.groups import POOL
 from tests.harness import new_uuid
 from tests.history import Follower, events, kinds
-from tests.services.scheduling.test_leases import run_out
+from tests.leases import release_ended, run_out
 
 READER = {"headers": {"X-Auth-Token": "ann:project", "X-Roles": "reader"}}
 
@@ -67,6 +67,7 @@ def test_a_providers_change_names_what_differs_and_outlives_it(api, uuids):
 def test_a_lease_that_runs_out_is_not_the_doing_of_whoever_noticed(api, make_api, uuids):
     claim(api, ttl=600)
     run_out(api)
+    release_ended(api)
     event = events(make_api())[-1]
     assert (event["kind"], event["user_id"], event["request_id"]) == ("consumer.expired", None, None)
 

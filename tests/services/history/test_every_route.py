@@ -3,11 +3,10 @@
 from placement.api.http.routing import Router
 from placement.api.routes import ROUTES
 from placement.model.events import KINDS
-from placement.services.scheduling import leases
 from tests import history
 from tests.claims import OWNER, hosts, part
 from tests.harness import claim_body, new_uuid, stored_rows
-from tests.services.scheduling.test_leases import run_out
+from tests.leases import release_ended, run_out
 
 RP = "/resource_providers"
 SMALL = "resources=VCPU:1"
@@ -131,7 +130,7 @@ def test_every_route_that_can_write_leaves_the_events_of_what_it_changed(api):
 
     do("POST", "/claims", OWNER | {"request": SMALL, "ttl": 600}, "consumer.created")
     run_out(api)
-    leases.end_all_due(api.database)
+    release_ended(api)
     do.follower.catch_up(api)
     assert do.follower.picture() == history.picture(api)
     assert {event["kind"] for event in do.follower.seen} == set(KINDS)

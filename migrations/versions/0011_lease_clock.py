@@ -1,0 +1,45 @@
+"""Each lease's length and holder, and the heartbeat that shows when leases could be renewed."""
+
+from datetime import UTC
+
+import sqlalchemy as sa
+from alembic import op
+
+from placement.db.ddl import create_table
+
+revision = "0011"
+down_revision = "0010"
+
+_LONGEST_GUESS = 3_600_000
+
+
+def upgrade() -> None:
+    create_table(
+        "engine_heartbeat",
+        sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("beat_at", sa.BigInteger, nullable=False),
+        sa.Column("ended_until", sa.BigInteger, nullable=False),
+    )
+    present = {one["name"] for one in sa.inspect(op.get_bind()).get_columns("engine_claims")}
+    for name, kind in ("ttl", sa.BigInteger()), ("lease_id", sa.String(36)), ("ended_at", sa.BigInteger()):
+        if name not in present:
+            op.add_column("engine_claims", sa.Column(name, kind))
+    _guess_lengths()
+
+
+def _guess_lengths() -> None:
+    """A lease's length was not stored. It is at most the time from the claim to the lease's end."""
+    claims = sa.table("engine_claims", *map(sa.column, ["consumer_uuid", "expires_at", "ttl"]))
+    consumers = sa.table("consumers", sa.column("uuid"), sa.column("created_at", sa.DateTime))
+    leased = (
+        sa.select(claims.c.consumer_uuid, claims.c.expires_at, consumers.c.created_at)
+        .outerjoin_from(claims, consumers, consumers.c.uuid == claims.c.consumer_uuid)
+        .where(claims.c.expires_at.is_not(None), claims.c.ttl.is_(None))
+    )
+    rows = []
+    for uuid, expires_at, created_at in op.get_bind().execute(leased).all():
+        began = int(1000 * created_at.replace(tzinfo=UTC).timestamp()) if created_at else 0
+        rows.append({"uuid": uuid, "length": min(max(expires_at - began, 1000), _LONGEST_GUESS)})
+    if rows:
+        update = claims.update().where(claims.c.consumer_uuid == sa.bindparam("uuid"))
+        op.get_bind().execute(update.values(ttl=sa.bindparam("length")), rows)

@@ -1,0 +1,123 @@
+"""Renews and ends leases. Only a heartbeat ends one, so time in which no heartbeat was written does not count."""
+
+import uuid
+from collections.abc import Collection, Iterable
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from placement.db.core import clock, locks
+from placement.db.core.prepared import Prepared
+from placement.db.core.transaction import KEYS, Transaction, upsert
+from placement.db.store.placed_claims import ENDED, HAS_CONSUMER, IS_LIVE
+from placement.db.tables import claims, heartbeat
+from placement.model.claims import StoredClaim
+
+LATE_MILLISECONDS = 1200
+"""A renewal may be this late. Whatever delays one for longer also delays the heartbeat, and so counts as an outage."""
+
+_IS_RUNNING = claims.c.expires_at > ENDED
+_LISTED = claims.c.consumer_uuid.in_(KEYS)
+_STATUS = Prepared(
+    sa.select(
+        sa.select(sa.func.min(claims.c.expires_at)).scalar_subquery(),
+        sa.select(sa.func.max(heartbeat.c.beat_at)).scalar_subquery(),
+    )
+)
+_RENEW = claims.update().where(claims.c.consumer_uuid == sa.bindparam("consumer"), IS_LIVE)
+_RENEW_ANY, _RENEW_SAME = Prepared(_RENEW), Prepared(_RENEW.where(claims.c.lease_id == sa.bindparam("held")))
+_Number = sa.ColumnElement[int]
+
+
+class Status(NamedTuple):
+    any_exist: bool
+    any_ended: bool
+    """Whether the claims of some ended leases are still to be released."""
+    beat_at: int
+
+
+def status(tx: Transaction) -> Status:
+    [(earliest, beat_at)] = tx.rows(_STATUS)
+    return Status(earliest is not None, earliest == ENDED, beat_at or 0)
+
+
+def renew(tx: Transaction, claim: StoredClaim, ttl: int, *, only_if_same: bool = False) -> StoredClaim | None:
+    """Makes a claim's lease end `ttl` seconds from now. A claim without a `lease_id` gets a new one.
+
+    Returns None if the claim has ended or, with `only_if_same`, if its lease has another id by now.
+    """
+    changes: dict[str, Any] = {"expires_at": clock.now(tx) + 1000 * ttl}
+    changes |= {} if claim.lease_id else {"lease_id": str(uuid.uuid4())}
+    values = {"consumer": claim.consumer_uuid, "ttl": 1000 * ttl, **changes}
+    tx.leased = True
+    found = tx.run(_RENEW_SAME, held=claim.lease_id, **values) if only_if_same else tx.run(_RENEW_ANY, **values)
+    return claim._replace(**changes) if found else None
+
+
+def revoke(tx: Transaction, claim: StoredClaim) -> bool:
+    """Takes a lease from its holder, and locks it. Returns false if it has ended, or has another id by now."""
+    return bool(tx.run(_RENEW_SAME, consumer=claim.consumer_uuid, held=claim.lease_id, lease_id=str(uuid.uuid4())))
+
+
+def prolong(tx: Transaction, consumers: Iterable[str]) -> None:
+    """Gives these claims' running leases their whole length again."""
+    whole = _number(clock.now(tx)) + claims.c.ttl
+    tx.run_in(claims.update().where(_LISTED, _IS_RUNNING).values(expires_at=whole), consumers)
+
+
+def beat(tx: Transaction) -> int:
+    """Records that leases can be renewed now, and ends those that have run out.
+
+    Returns for how many milliseconds they could not be renewed, if that gave any lease more time.
+    """
+    locks.lock_name(tx, "heartbeat")
+    beat_at, ended_until = next(iter(tx.rows(sa.select(heartbeat.c.beat_at, heartbeat.c.ended_until))), (0, 0))
+    now = clock.now(tx)
+    outage = now - beat_at if now - beat_at > LATE_MILLISECONDS and _make_up_for_outage(tx, beat_at, now) else 0
+    running = claims.update().where(_IS_RUNNING)
+    # The last heartbeat would have ended these, so they come from a backup or the clock was set back.
+    tx.run(running.where(claims.c.expires_at <= ended_until).values(expires_at=_number(now) + claims.c.ttl))
+    due = running.where(claims.c.expires_at <= now - LATE_MILLISECONDS)
+    tx.run(due.ordered_values((claims.c.ended_at, claims.c.expires_at), (claims.c.expires_at, ENDED)))
+    record = upsert(tx.dialect, heartbeat, ("id",), ("beat_at", "ended_until"))
+    tx.run(record, id=1, beat_at=clock.now(tx), ended_until=now - LATE_MILLISECONDS)
+    return outage
+
+
+def _make_up_for_outage(tx: Transaction, began: int, now: int) -> int:
+    """Gives each lease the time that it had left, or the outage's length if that is more, up to the lease's length.
+
+    The second serves a holder whose renewal failed and who tries again only at its usual interval.
+    """
+    left = _least(claims.c.ttl, _greatest(claims.c.expires_at - _number(began), _number(now - began)))
+    missed = claims.c.expires_at - claims.c.ttl < now - LATE_MILLISECONDS
+    longer = _greatest(claims.c.expires_at, _number(now) + left)
+    return tx.run(claims.update().where(_IS_RUNNING, missed).values(expires_at=longer))
+
+
+def some_ended(tx: Transaction, count: int) -> list[str]:
+    """Returns the UUIDs of claims whose leases have ended."""
+    return [one for (one,) in tx.rows(sa.select(claims.c.consumer_uuid).where(~_IS_RUNNING).limit(count))]
+
+
+def take_ended(tx: Transaction, consumers: Collection[str]) -> dict[str, int]:
+    """Deletes those of these claims whose leases have ended. Returns when each ended, if its consumer still exists."""
+    ended = sa.and_(_LISTED, ~_IS_RUNNING)
+    times = tx.rows_in(sa.select(claims.c.consumer_uuid, claims.c.ended_at).where(ended, HAS_CONSUMER), consumers)
+    found: dict[str, int] = dict(times)
+    # A heartbeat may end more of them meanwhile, and those must keep their rows until they are released.
+    tx.run_in(claims.delete().where(ended, ~HAS_CONSUMER), consumers)
+    tx.run_in(claims.delete().where(_LISTED), found)
+    return found
+
+
+def _number(value: int) -> _Number:
+    return sa.literal(value, sa.BigInteger)
+
+
+def _greatest(one: _Number, other: _Number) -> _Number:
+    return sa.case((one > other, one), else_=other)
+
+
+def _least(one: _Number, other: _Number) -> _Number:
+    return sa.case((one < other, one), else_=other)
