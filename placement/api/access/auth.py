@@ -1,15 +1,17 @@
 """Who is calling. Each strategy turns a WSGI environment into an identity, or None."""
 
 import hashlib
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
 
 from placement.model import schema
-from placement.model.errors import Invalid
+from placement.model.errors import Invalid, Unavailable
 
+LOG = logging.getLogger(__name__)
 Environ = dict[str, Any]
 
 
@@ -69,11 +71,50 @@ _TOKENS_FILE = schema.record({"tokens": schema.array(_TOKEN)})
 
 
 def static(path: str) -> Authenticator:
-    """Knows the tokens whose SHA-256 digests a YAML file lists."""
+    """Knows the tokens whose SHA-256 digests a YAML file lists now. A file that is bad at the start is refused."""
+    return _TokensFile(path).identify
+
+
+class _TokensFile:
+    """Reads the file for every request, since its time and size can miss a change. It is parsed only if it differs."""
+
+    def __init__(self, path: str) -> None:
+        self._path, self._logged = Path(path).absolute(), ""
+        content = self._read()
+        self._parsed = content, _identities(self._path, content)
+
+    def identify(self, environ: Environ) -> Identity | None:
+        token = environ.get("HTTP_X_AUTH_TOKEN")
+        return self._current().get(hashlib.sha256(token.encode("latin-1")).hexdigest()) if token else None
+
+    def _current(self) -> Mapping[str, Identity]:
+        """A bad file admits nobody, because the edit that broke it may have been meant to revoke a token."""
+        parsed = self._parsed
+        try:
+            if (content := self._read()) != parsed[0]:
+                parsed = self._parsed = content, _identities(self._path, content)
+                LOG.info("%s has changed. The number of its tokens is now %d.", self._path, len(parsed[1]))
+        except Invalid as error:
+            if error.detail != self._logged:
+                self._logged = error.detail
+                LOG.error("No token is accepted until static_tokens_file is mended. %s", error.detail)
+            raise Unavailable(
+                "The server cannot check tokens: its tokens file is bad. Its log has the cause."
+            ) from None
+        self._logged = ""
+        return parsed[1]
+
+    def _read(self) -> bytes:
+        try:
+            return self._path.read_bytes()
+        except OSError as error:
+            raise Invalid(f"Cannot read static_tokens_file: {error}") from None
+
+
+def _identities(path: Path, content: bytes) -> dict[str, Identity]:
+    """Returns the identities that a tokens file lists, by digest."""
     try:
-        document = yaml.load(Path(path).read_bytes(), yaml.BaseLoader)  # every scalar stays text
-    except OSError as error:
-        raise Invalid(f"Cannot read static_tokens_file: {error}") from None
+        document = yaml.load(content, yaml.BaseLoader)  # every scalar stays text
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         raise Invalid(f"{path} is not valid YAML{f' at line {mark.line + 1}' if mark else ''}.") from None
@@ -87,9 +128,4 @@ def static(path: str) -> Authenticator:
     }
     if len(known) < len(document["tokens"]):
         raise Invalid(f"{path} lists one digest twice.")
-
-    def identify(environ: Environ) -> Identity | None:
-        token = environ.get("HTTP_X_AUTH_TOKEN")
-        return known.get(hashlib.sha256(token.encode("latin-1")).hexdigest()) if token else None
-
-    return identify
+    return known

@@ -1,4 +1,6 @@
 import hashlib
+import os
+import signal
 
 import pytest
 import sqlalchemy as sa
@@ -68,6 +70,49 @@ def test_a_bad_tokens_file_is_refused_without_quoting_it(make_api, tokens_file, 
     with pytest.raises(Invalid, match=r"tokens\.yaml") as refusal:
         make_api(api={"auth_strategy": "static", "static_tokens_file": str(tokens_file)})
     assert "pasted-secret" not in refusal.value.detail
+
+
+def status_of(api, token):
+    return api.call("GET", RP, headers={"X-Auth-Token": token}).status
+
+
+def replace_operators_token(path):
+    """The file keeps its size and its time."""
+    old, new = (hashlib.sha256(token).hexdigest() for token in (b"operator-secret", b"new-secret"))
+    before = path.stat()
+    path.write_text(path.read_text().replace(old, new))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def test_a_revoked_token_stops_working_at_once_and_after_sighup(database_url, tmp_path, tokens_file):
+    extra = f"[api]\nauth_strategy = static\nstatic_tokens_file = {tokens_file}"
+    with harness.running_server(database_url, tmp_path, extra=extra) as server:
+        assert status_of(server, "operator-secret") == 200
+        replace_operators_token(tokens_file)
+        assert [status_of(server, token) for token in ("operator-secret", "new-secret")] == [401, 200]
+
+        def a_new_worker_has_answered():
+            assert status_of(server, "operator-secret") == 401
+            return server.log.read_text().count("tokens.yaml has changed") == 2
+
+        server.process.send_signal(signal.SIGHUP)
+        harness.eventually(a_new_worker_has_answered)
+        assert status_of(server, "new-secret") == 200
+
+
+@pytest.mark.parametrize("text", ["tokens: [pasted-secret", "", None])
+def test_a_tokens_file_that_turns_bad_admits_nobody_until_it_is_mended(make_api, tokens_file, caplog, text):
+    api = make_api(api={"auth_strategy": "static", "static_tokens_file": str(tokens_file)})
+    good = tokens_file.read_text()
+    tokens_file.unlink()
+    if text is not None:
+        tokens_file.write_text(text)
+    replies = [api.call("GET", RP, headers={"X-Auth-Token": token}, expect=503) for token in TOKENS]
+    assert "tokens.yaml" not in replies[0].error["detail"]
+    [logged] = [record.getMessage() for record in caplog.records if "No token is accepted" in record.getMessage()]
+    assert "tokens.yaml" in logged and "pasted-secret" not in caplog.text
+    tokens_file.write_text(good)
+    assert status_of(api, "operator-secret") == 200
 
 
 def test_noauth2_is_refused_beyond_loopback(database_url, tmp_path, capsys, monkeypatch):
