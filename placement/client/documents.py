@@ -173,6 +173,12 @@ class OnHost(TypedDict):
     root_provider_name: str
 
 
+class PlacedOn(TypedDict):
+    root_provider_uuid: str | Any
+    """None where the policy hides the host, as `root_provider_name` is. Any spares all other callers the check."""
+    root_provider_name: str | Any
+
+
 class Apart(TypedDict):
     key: str
     label: NotRequired[str | None]
@@ -188,11 +194,12 @@ class ClaimOptions(TypedDict, total=False):
     apart: Apart
 
 
-class Choice(OnHost, AllocationRequest):
+class Choice(PlacedOn, AllocationRequest):
     project_id: str
     user_id: str
     consumer_type: str | None
-    request: str
+    request: str | Any
+    """None if another project made the claim, and the policy hides that."""
     strategy: str
     prefer: list[str]
     apart: Apart | None
@@ -214,7 +221,7 @@ class RunnerUp(OnHost):
 class ClaimPreview(Choice):
     consumer_uuid: str | None
     score: NotRequired[float]
-    """Missing when the claim exists already."""
+    """Missing when the claim exists already, or the policy hides the host."""
     why: str
     runners_up: list[RunnerUp]
 
@@ -246,7 +253,7 @@ class NodeGroupSpec(TypedDict, total=False):
     strategy: str
 
 
-class Member(OnHost, AllocationRequest):
+class Member(PlacedOn, AllocationRequest):
     consumer_uuid: str | None
     """None for a member that a dry run would add."""
     domain: str | None
@@ -260,7 +267,8 @@ class Violation(TypedDict):
 
 class Domain(TypedDict):
     label: str
-    value: str
+    value: str | Any
+    """None in a dry run, if the policy hides labels."""
 
 
 class NodeGroup(TypedDict):
@@ -422,7 +430,9 @@ class Consumer(TypedDict):
     created_at: str | None
     expires_at: str | None
     node_group_uuid: str | None
+    resources: dict[str, int]
     hosts: list[str]
+    """Empty where the policy hides providers, as `allocations` and `provider_names` are."""
     allocations: dict[str, Allocation]
     provider_names: dict[str, str]
 

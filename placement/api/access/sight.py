@@ -139,14 +139,21 @@ class Sight:
 
     @contextlib.contextmanager
     def errors(self) -> Iterator[None]:
-        """Takes what is hidden out of the errors that are raised inside."""
+        """Takes what is hidden out of the errors of placing a claim, a group or a cluster."""
         try:
-            yield
+            with self.hints():
+                yield
         except NoRoom as error:
             if not self.may(_EXPLAIN) or ("domains" in error.extra and not self.labels):
                 error.detail = "Nothing was claimed: the request finds no room. The policy hides why from this token."
                 error.extra = {name: error.extra[name] for name in _OWN_REFUSAL_FIELDS if name in error.extra}
             raise
+
+    @contextlib.contextmanager
+    def hints(self) -> Iterator[None]:
+        """Takes the hints that name hidden things out of the errors that are raised inside."""
+        try:
+            yield
         except NotAdmitted as error:
             raise NotAdmitted(
                 [

@@ -39,5 +39,6 @@ def _facts(claim: Claim | ClaimPreview) -> None:
 
 
 def _allocations(claim: Claim | ClaimPreview) -> None:
-    terminal.say()
-    terminal.table(("PROVIDER", "RESOURCES", "GROUPS"), allocation_rows(claim, claim["provider_names"]))
+    if claim["allocations"]:  # the policy may hide them
+        terminal.say()
+        terminal.table(("PROVIDER", "RESOURCES", "GROUPS"), allocation_rows(claim, claim["provider_names"]))

@@ -41,6 +41,8 @@ def _span(start: datetime, end: datetime) -> str:
 
 
 def _holdings(consumer: Consumer) -> str:
+    if not consumer["allocations"]:  # the policy hides its providers
+        return amounts(consumer["resources"])
     names = consumer["provider_names"]
     held = consumer["allocations"].items()
     return "; ".join(f"{names[uuid]} {amounts(one['resources'])}" for uuid, one in held)

@@ -8,6 +8,7 @@ from placement.cli.output.allocations import amounts
 from placement.client.documents import Cluster, Domain, Member, NodeGroup, NodeGroupListing
 
 _MEMBER_HEADERS = ("HOST", "DOMAIN", "RESOURCES", "CONSUMER")
+_HIDDEN = "(hidden)"
 
 
 def show(group: NodeGroup) -> None:
@@ -62,12 +63,13 @@ def _violations(group: NodeGroup) -> None:
 
 
 def _within(domain: Domain | None) -> str:
-    return f"{domain['label']}={domain['value']}" if domain else ""
+    return f"{domain['label']}={domain['value'] or _HIDDEN}" if domain else ""
 
 
 def _member_row(member: Member) -> tuple[str, ...]:
     held: Counter[str] = sum((Counter(entry["resources"]) for entry in member["allocations"].values()), Counter())
-    return member["root_provider_name"], member["domain"] or "-", _amounts(held), member["consumer_uuid"] or "(new)"
+    host = member["root_provider_name"] if member["root_provider_uuid"] else _HIDDEN
+    return host, member["domain"] or "-", _amounts(held) or "-", member["consumer_uuid"] or "(new)"
 
 
 def _size(group: NodeGroup) -> str:
@@ -83,7 +85,9 @@ def _by_domain(group: NodeGroup) -> str:
     if not (label := group["spread"].get("label")):
         return ""
     counts = Counter(dict.fromkeys(group["domains"], 0))
-    counts.update(member["domain"] or "(none)" for member in group["members"])
+    counts.update(
+        member["domain"] or ("(none)" if member["root_provider_uuid"] else _HIDDEN) for member in group["members"]
+    )
     return f"{label} " + ", ".join(f"{domain}: {count}" for domain, count in counts.items())
 
 

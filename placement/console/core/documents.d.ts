@@ -39,6 +39,7 @@ declare namespace Api {
     created_at: string | null;
     expires_at: string | null;
     node_group_uuid: string | null;
+    resources: Record<string, number>;
     hosts: string[];
     allocations: Allocations;
     provider_names: Record<string, string>;

@@ -27,6 +27,7 @@ export function useClaim(query) {
   return useAnswer([query, strategy], async (client) => {
     try {
       const preview = await client.previewClaim(query, strategy);
+      if (!preview.root_provider_uuid) return { preview };
       const providers = [preview.root_provider_uuid, ...providersOf(preview)];
       return { preview, choice: await placed(preview, providers, (uuid) => client.tree(uuid)) };
     } catch (error) {
@@ -58,6 +59,7 @@ export function claimPanel(query, claim) {
 
 /** @param {Api.Preview} preview */
 function drawRanking(preview) {
+  if (!preview.root_provider_uuid) return el("p", preview.why, " The policy hides which one from this token.");
   const link = (/** @type {Api.Ranked} */ host) => hostLink(host.root_provider_uuid, host.root_provider_name);
   const runnerUp = (/** @type {Api.Ranked} */ host) =>
     el(

@@ -32,13 +32,15 @@ export function ConsumerView() {
 /** @param {Api.Consumer} consumer */
 function drawConsumer(consumer) {
   const { uuid, provider_names: names, node_group_uuid: group } = consumer;
+  const holdings = Object.entries(consumer.allocations);
+  const hosts = consumer.hosts.map((host) => el("div", hostLink(host, names[host])));
   const facts = {
     Type: consumer.consumer_type ?? "unknown",
     Project: consumer.project_id,
     User: consumer.user_id,
     Age: age(consumer.created_at),
     Lease: lease(consumer.expires_at),
-    Host: consumer.hosts.length ? consumer.hosts.map((host) => el("div", hostLink(host, names[host]))) : "only pools",
+    Host: hosts.length ? hosts : holdings.length ? "only pools" : "hidden from this token",
     ...(group && { "Member of": el("a", { href: addressOf("group", { uuid: group }) }, "its node group") }),
   };
   const isClaim = consumer.expires_at !== null || consumer.consumer_type === "CLAIM";
@@ -51,10 +53,12 @@ function drawConsumer(consumer) {
     panel(
       "Holdings",
       null,
-      table("holdings", Object.entries(consumer.allocations), 50, {
-        Provider: ([provider]) => hostLink(provider, names[provider]),
-        Holds: ([, { resources }]) => amounts(resources),
-      }),
+      holdings.length
+        ? table("holdings", holdings, 50, {
+            Provider: ([provider]) => hostLink(provider, names[provider]),
+            Holds: ([, { resources }]) => amounts(resources),
+          })
+        : table("holdings", [consumer.resources], 1, { Holds: amounts }),
       consumer.expires_at && command("Make the lease end an hour from now", "claim", "renew", uuid, "--ttl", "3600"),
       isClaim && command("Release it", "claim", "release", uuid),
     ),

@@ -48,6 +48,17 @@ def test_a_projects_reader_sees_its_own(server, page, visit):
     expect(rows(page, "holdings")).to_contain_text("2 VCPU")
 
 
+def test_a_projects_reader_sees_what_a_server_holds_but_not_where(server, page, visit):
+    uuid = harness.new_uuid()
+    server.claim({server.provider("hypervisor", VCPU=8): {"VCPU": 3}}, uuid, project_id="p")
+    page.set_extra_http_headers({"X-Roles": "reader"})
+    visit(server, f"#/consumer?uuid={uuid}", token="u:p")
+    expect(rows(page, "holdings")).to_contain_text("3 VCPU")
+    expect(page.locator("main")).to_contain_text("hidden from this token")
+    expect(page.locator(".events")).to_contain_text("took VCPU:3.")
+    expect(page.locator("main")).not_to_contain_text("hypervisor")
+
+
 def test_an_unknown_token_is_asked_for_again(database_url, tmp_path, page, visit):
     (tmp_path / "tokens.yaml").write_text(f"tokens: [{{sha256: {'a' * 64}, user: u, project: p, roles: [admin]}}]")
     extra = f"[api]\nauth_strategy = static\nstatic_tokens_file = {tmp_path / 'tokens.yaml'}"
@@ -94,7 +105,7 @@ def test_names_stay_text_in_every_view(server, page, visit):
         (f"group?uuid={made['uuid']}", "zone=<b>"),
         ("clusters", "1 cluster"),
         (f"cluster?{urlencode({'name': MARKUP, 'project': MARKUP})}", "Cluster of 1 group"),
-        (f"consumer?uuid={made['members'][0]['consumer_uuid']}", "Holdings"),
+        (f"#/consumer?uuid={made['members'][0]['consumer_uuid']}", "Holdings"),
         ("failures", "Would not survive"),
         ("search?q=<b>", "3 results"),
     ]:
