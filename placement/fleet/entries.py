@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from placement.fleet import schema
+from placement.fleet import schema, stamps
 from placement.fleet.checking import MAPPING, SchemaPart, keys_of
 from placement.fleet.edits import EditReader
 from placement.fleet.fields import FieldReader, at, read_uuid
@@ -11,12 +11,13 @@ from placement.fleet.nested import Entry, ListReader, counted_entry, read_patter
 from placement.fleet.yaml_text import place_of
 from placement.model.labels import parse_label
 from placement.model.provider_edit import ProviderEdit
-from placement.model.provider_spec import Place, ProviderSpec, State
+from placement.model.provider_spec import Importer, Place, ProviderSpec, State
 
 PRESENT_UNDER_ABSENT = "A provider cannot be present under one that is absent."
 
 _DOCUMENT_KEYS = SchemaPart(keys_of(schema.DOCUMENT))
 _STATE = SchemaPart(schema.STATE)
+_IMPORTER = SchemaPart(schema.IMPORTER)
 
 
 class EntryReader:
@@ -26,6 +27,7 @@ class EntryReader:
         self.providers: list[Entry[ProviderSpec]] = []
         self.edits: list[Entry[ProviderEdit]] = []
         self.label_uuids: dict[str, str] = {}
+        self.overwrite: bool | None = None
         self._labels_by_uuid: dict[str, str] = {}
         self._fields = FieldReader()
         self._lists: ListReader[ProviderSpec] = ListReader(schema.PROVIDER, self._entry, limits)
@@ -36,10 +38,20 @@ class EntryReader:
         if not isinstance(document, dict):
             raise place.error("A fleet document is a mapping with the key providers or edits.")
         _DOCUMENT_KEYS.check(document, place)
+        self._overwrite(document, place)
         if "label_uuids" in document:
             self._label_uuids(document["label_uuids"], place_of(document, "label_uuids", place))
         self.providers += self._lists.entries(document, "providers", place, 1, "present")
         self.edits += self._edit_reader.document(document, place)
+
+    def _overwrite(self, document: Any, outer: Place) -> None:
+        given = document.get("overwrite", False)
+        given = str(given).lower() if isinstance(given, str | bool) else None
+        if given not in ("true", "false"):
+            raise place_of(document, "overwrite", outer).error("Expected true or false.")
+        if self.overwrite not in (None, given == "true"):
+            raise outer.error("Documents that are applied together must all have overwrite: true, or none of them.")
+        self.overwrite = given == "true"
 
     def _label_uuids(self, given: Any, outer: Place) -> None:
         MAPPING.check(given, outer)
@@ -75,6 +87,8 @@ class EntryReader:
             traits=fields.once(fields.traits, item, "traits", place) if "traits" in item else None,
             inventories=fields.once(fields.inventories, item, "inventories", place) if "inventories" in item else None,
             place=place,
+            exported=_read_stamp(item, place) if "exported" in item else None,
+            imported=fields.once(_read_importer, item, "imported", place) if "imported" in item else None,
         )
         return spec if state == "present" else ProviderSpec(name, parent, state, place=place)
 
@@ -83,6 +97,19 @@ def _read_state(value: Any, place: Place) -> State:
     _STATE.check(value, place)
     state: State = value
     return state
+
+
+def _read_importer(value: Any, place: Place) -> Importer:
+    _IMPORTER.check(value, place)
+    importer: Importer = value
+    return importer
+
+
+def _read_stamp(item: Any, outer: Place) -> str:
+    stamp = item["exported"]
+    if not (isinstance(stamp, str) and stamps.FORM.fullmatch(stamp)):
+        raise place_of(item, "exported", outer).error("This is not the stamp that an export wrote. Export again.")
+    return stamp
 
 
 def _parent(value: Any, place: Place, depth: int) -> str:

@@ -75,6 +75,8 @@ def _add(entries: Sequence[Entry[ProviderSpec]], parent: str | None, specs: dict
             if name in specs:
                 raise entry.spec.place.error(_repeated(specs[name], entry, parent))
             specs[name] = ProviderSpec(name, parent, *common)
+            if parent and specs[parent].imported:
+                specs[name] = specs[name]._replace(imported=specs[parent].imported)
             if entry.children:
                 _add(entry.children, name, specs)
 

@@ -27,13 +27,15 @@ class Fleet(NamedTuple):
     edit_entries: Sequence[Entry[ProviderEdit]]
     edits: Sequence[ProviderEdit]
     """Expanded, parents first."""
+    overwrite: bool = False
+    """Whether entries are applied as written, whatever other writers have set."""
 
     def document(self) -> Document:
         """One clean document that says the same, with ranges unexpanded."""
         document = document_form([entry_form(entry) for entry in self.entries], self.label_uuids)
         if self.edit_entries:
             document["edits"] = [edit_entry_form(entry) for entry in self.edit_entries]
-        return document
+        return {"overwrite": True} | document if self.overwrite else document
 
 
 def read_fleet(files: Iterable[tuple[str, bytes]], limits: DocumentLimits = DEFAULT_LIMITS) -> Fleet:
@@ -62,7 +64,8 @@ def _checked(documents: Iterable[tuple[str, Any]], limits: DocumentLimits) -> Fl
         reader.read(document, source)
     check_size([*reader.providers, *reader.edits], limits)
     specs = expand(reader.providers)
-    return Fleet(reader.providers, specs, reader.label_uuids, reader.edits, expand_edits(reader.edits, specs))
+    edits = expand_edits(reader.edits, specs)
+    return Fleet(reader.providers, specs, reader.label_uuids, reader.edits, edits, bool(reader.overwrite))
 
 
 def _parse(source: str, data: bytes, text_format: str, limits: DocumentLimits) -> list[Any]:

@@ -9,6 +9,9 @@ MAX_PATTERN_LENGTH = 2 * names.MAX_PROVIDER_NAME_LENGTH
 
 NAME_PATTERN: Schema = {"type": "string", "minLength": 1, "maxLength": MAX_PATTERN_LENGTH}
 STATE: Schema = {"enum": ["present", "absent"]}
+STAMP: Schema = {"type": "string", "description": "Written by an export: what the provider was then."}
+IMPORTER: Schema = {"enum": ["hwloc", "decort"], "description": "Written by an importer. Holds for the children too."}
+OVERWRITE: Schema = {"type": "boolean", "description": "Applies entries as written, whatever other writers have set."}
 TOTAL: Schema = FIELD_SCHEMAS["total"]
 INVENTORY: Schema = schema.record({"total": TOTAL}, FIELD_SCHEMAS)
 INVENTORY_FIELDS: Schema = schema.record({}, FIELD_SCHEMAS)
@@ -30,6 +33,8 @@ PROVIDER: Schema = schema.record(
         "state": STATE,
         **_COMMON_FIELDS,
         "inventories": schema.keyed(names.NAME_PATTERN, {"oneOf": [TOTAL, INVENTORY]}),
+        "exported": STAMP,
+        "imported": IMPORTER,
         "children": _PROVIDERS,
     },
 )
@@ -59,7 +64,15 @@ EDIT: Schema = {
 IGNORED_PREFIX = "x-"
 DOCUMENT: Schema = {
     "$schema": "https://json-schema.org/draft/2020-12/schema",
-    **schema.record({}, {"providers": _PROVIDERS, "edits": _EDITS, "label_uuids": schema.keyed("=", schema.UUID)}),
+    **schema.record(
+        {},
+        {
+            "providers": _PROVIDERS,
+            "edits": _EDITS,
+            "label_uuids": schema.keyed("=", schema.UUID),
+            "overwrite": OVERWRITE,
+        },
+    ),
     "anyOf": [{"required": ["providers"]}, {"required": ["edits"]}],
     "patternProperties": {f"^{IGNORED_PREFIX}": {"description": "Ignored: a place for YAML anchors."}},
     "$defs": {"provider": PROVIDER, "provider_edit": EDIT},

@@ -46,7 +46,9 @@ def fields_form(spec: ProviderSpec) -> dict[str, Any]:
 
 def _provider_form(pattern: str, spec: ProviderSpec, is_nested: bool = False) -> dict[str, Any]:
     parent = {} if is_nested or spec.parent is None else {"parent": escape_name(spec.parent)}
-    return {"name": pattern, **parent, **(fields_form(spec) if spec.state == "present" else {"state": spec.state})}
+    fields = fields_form(spec) if spec.state == "present" else {"state": spec.state}
+    origin = {key: value for key in ("exported", "imported") if (value := getattr(spec, key))}
+    return {"name": pattern, **parent, **fields, **origin}
 
 
 def entry_form(entry: Entry[ProviderSpec]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from placement.model.errors import Invalid
 from placement.model.inventory import Inventory
 
 State = Literal["present", "absent"]
+Importer = Literal["hwloc", "decort"]
 
 
 class Place(NamedTuple):
@@ -37,4 +38,8 @@ class ProviderSpec(NamedTuple):
     aggregates: frozenset[str] | None = None
     traits: frozenset[str] | None = None
     inventories: Mapping[str, Inventory] | None = None
+    exported: str | None = None
+    """The stamp that an export gave the entry."""
+    imported: Importer | None = None
+    """The importer that wrote the entry, or the entry above it."""
     place: Place = Place()

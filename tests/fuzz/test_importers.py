@@ -38,7 +38,7 @@ PLAN = {
 
 def check(machines):
     """Whether they were imported."""
-    document = machines and value_or_refusal(fleet_document, machines)
+    document = machines and value_or_refusal(fleet_document, machines, "hwloc")
     if not document:
         return False
     as_yaml, as_json = (read_body(write_document(document, kind).encode(), kind) for kind in ("yaml", "json"))

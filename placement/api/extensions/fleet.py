@@ -49,7 +49,7 @@ def apply_fleet(call: Call) -> webob.Response:
     if media_type not in _FORMATS:
         raise UnsupportedMediaType(f"Send a fleet as {JSON} or {_YAML}, not {media_type or 'without a media type'}.")
     document = read_body(validation.read_body(call.request, limits), _FORMATS[media_type])
-    changes, cautions = fleet.apply(call.database, document, limits.max_tree_depth, dry_run)
+    changes, cautions = fleet.apply(call.database, document, limits.max_tree_depth, call.authorize, dry_run)
     answer: dict[str, Any] = {"changed": bool(changes), "changes": list(map(_view, changes))}
     if cautions:
         answer["warnings"] = list(map(_warning, cautions))
@@ -59,6 +59,8 @@ def apply_fleet(call: Call) -> webob.Response:
 @routes.add("GET", "/fleet", "fleet:export", query=NO_QUERY, answers={200: DOCUMENT_SCHEMA})
 def export_fleet(call: Call) -> webob.Response:
     """Export every provider as a fleet document."""
+    for rule in fleet.EXPORT_RULES:
+        call.authorize(rule)
     return call.json(call.database.read(fleet.export))
 
 

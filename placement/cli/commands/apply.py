@@ -13,7 +13,8 @@ WOULD_CHANGE = 2
 _DESCRIPTION = """\
 Make providers what fleet files say they should be, in one transaction.
 What the files do not mention is left alone. Entries under edits change single
-traits, labels and inventory fields, and rename."""
+traits, labels and inventory fields, and rename. What an agent such as Nova has
+set is kept, and an export undoes nothing that changed after it was made."""
 _EXAMPLES = """\
 examples:
   placement apply fleet.yaml --check --diff    show what would change
@@ -27,6 +28,11 @@ def register(subparsers: Any) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="YAML or JSON; - is standard input")
     parser.add_argument("--check", action="store_true", help="write nothing, and exit 2 if something would change")
     parser.add_argument("--diff", action="store_true", help="show every change, field by field")
+    parser.add_argument(
+        "--overwrite",
+        action="store_true",
+        help="apply the files as written, even if that undoes what an agent set or what changed after an export",
+    )
     add_connection_options(parser)
     parser.set_defaults(run=run)
 
@@ -35,6 +41,8 @@ def run(args: argparse.Namespace) -> int:
     from placement.fleet import compact_yaml
 
     fleet = read_fleet_files(args.files)
+    if args.overwrite:
+        fleet = fleet._replace(overwrite=True)
     with terminal.progress(
         f"{'Checking' if args.check else 'Applying'} {len(fleet.providers) + len(fleet.edits):,} providers"
     ):

@@ -7,11 +7,14 @@ from placement.cli.commands.connecting import add_connection_options, connect
 from placement.cli.commands.formats import add_format_option
 from placement.cli.output import terminal
 
-_DESCRIPTION = "Print every provider as a fleet file that rebuilds them on an empty server. Allocations are left out."
+_DESCRIPTION = """\
+Print every provider as a fleet file that rebuilds them on an empty server.
+Allocations and cordons are left out. Applied later, the file makes the changes
+that you wrote into it, and undoes nothing that has changed on the server."""
 _EXAMPLES = """\
 examples:
   placement export > fleet.yaml
-  placement export --format json | placement apply - --url http://staging:8778 --token "$TOKEN"
+  placement export | placement apply - --overwrite --url http://staging:8778 --token "$TOKEN"
 """
 
 

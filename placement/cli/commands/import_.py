@@ -12,6 +12,7 @@ from placement.cli.commands.formats import add_format_option
 from placement.cli.output import terminal
 from placement.importers.machine import GIB, KIB, MAX_FILE_BYTES, MIB, Machine, Pages
 from placement.model.errors import Invalid
+from placement.model.provider_spec import Importer
 
 _UNITS = {"B": 1, "KiB": KIB, "MiB": MIB, "GiB": GIB}
 _PAGE_UNITS = {"k": KIB, "m": MIB, "g": GIB}
@@ -88,7 +89,7 @@ def _add_source(sources: Any, name: str, what: str, examples: str) -> Any:
             metavar="VENDOR:PRODUCT",
             help=f"a PCI device that {meaning}, whatever the file suggests; may be repeated",
         )
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=run, importer=name)
     return parser
 
 
@@ -126,12 +127,13 @@ def _read_decort(data: bytes, args: argparse.Namespace) -> list[Machine]:
     return read_decort(data, conventions)
 
 
-def fleet_document(machines: Sequence[Machine]) -> dict[str, Any]:
+def fleet_document(machines: Sequence[Machine], importer: Importer) -> dict[str, Any]:
     """Checked, so that what is printed can be applied."""
     from placement.fleet import DEFAULT_LIMITS, check_fleet, document_of
     from placement.importers.provider_tree import providers_of
 
-    document = document_of(spec for machine in machines for spec in providers_of(machine))
+    specs = (spec for machine in machines for spec in providers_of(machine))
+    document = document_of(spec if spec.parent else spec._replace(imported=importer) for spec in specs)
     check_fleet(document, DEFAULT_LIMITS)
     return document
 
@@ -143,7 +145,7 @@ def run(args: argparse.Namespace) -> int:
     try:
         with terminal.progress(f"Importing {source}"):
             machines = args.read(data, args)
-            document = fleet_document(machines)
+            document = fleet_document(machines, args.importer)
     except Invalid as error:
         raise Invalid(f"{source}: {error.detail}") from None
     for machine in machines:

@@ -23,10 +23,13 @@ from placement.services import vocabulary
 from placement.services.fleet.cautions import Caution, cautions_of
 from placement.services.fleet.diffing import Diff, ProviderChange, compare
 from placement.services.fleet.finding import find
+from placement.services.fleet.permissions import rules_of
 from placement.services.fleet.stored import NOTHING, spelt
 
 _PLANNED_PER_SECOND = 1000
 """Providers, on a slow and busy machine."""
+Authorize = Callable[[str], None]
+"""Raises unless the caller passes the policy rule."""
 _Records = Mapping[str, ProviderRecord]
 _Relinked = Mapping[tuple[frozenset[str], frozenset[str]], Collection[int]]
 """Provider ids, by the names that they have and the names that they should have."""
@@ -37,13 +40,13 @@ class Outcome(NamedTuple):
     cautions: Sequence[Caution]
 
 
-def apply(database: Database, fleet: Fleet, max_depth: int, dry_run: bool = False) -> Outcome:
+def apply(database: Database, fleet: Fleet, max_depth: int, authorize: Authorize, dry_run: bool = False) -> Outcome:
     """A snapshot is enough to find that nothing changes, so that takes no lock and outdates no cached tree."""
-    preview = database.read(lambda tx: _outcome(tx, compare(tx, fleet, find(tx, fleet), max_depth)))
-    return database.write(apply_in, fleet, max_depth) if preview.changes and not dry_run else preview
+    preview = database.read(lambda tx: _outcome(tx, compare(tx, fleet, find(tx, fleet), max_depth), authorize))
+    return database.write(apply_in, fleet, max_depth, authorize) if preview.changes and not dry_run else preview
 
 
-def apply_in(tx: Transaction, fleet: Fleet, max_depth: int) -> Outcome:
+def apply_in(tx: Transaction, fleet: Fleet, max_depth: int, authorize: Authorize | None = None) -> Outcome:
     """Edits are merged with what is read under the locks, so they undo no other writer's change."""
     tx.expect_pause((len(fleet.providers) + len(fleet.edits)) / _PLANNED_PER_SECOND)
     locks.lock_catalog(tx)
@@ -58,12 +61,15 @@ def apply_in(tx: Transaction, fleet: Fleet, max_depth: int) -> Outcome:
         if find(tx, fleet) != existing:
             raise Retry from None
         raise
-    outcome = _outcome(tx, diff)
+    outcome = _outcome(tx, diff, authorize)
     _carry_out(tx, diff)
     return outcome
 
 
-def _outcome(tx: Transaction, diff: Diff) -> Outcome:
+def _outcome(tx: Transaction, diff: Diff, authorize: Authorize | None) -> Outcome:
+    if authorize:
+        for rule in rules_of(tx, diff):
+            authorize(rule)
     return Outcome(diff.changes, cautions_of(tx, diff))
 
 

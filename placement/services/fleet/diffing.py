@@ -9,10 +9,12 @@ from placement.db.store.adopted_values import confused_names, ratio_rounding
 from placement.fleet import Fleet, ProviderSpec
 from placement.model.errors import Conflict, DuplicateName, InventoryInUse
 from placement.model.records import ProviderRecord
-from placement.services.fleet import labelling, stored
+from placement.services.fleet import agents, labelling, stored
 from placement.services.fleet.finding import Found, Target
 from placement.services.fleet.merging import merged
 from placement.services.fleet.nesting import Forest, Position
+from placement.services.fleet.reconciling import Kept, Reconciler, check_no_new_inventory
+from placement.services.fleet.reimporting import vanished_parts
 from placement.services.fleet.stored import Stored, name_of
 
 Action = Literal["create", "update", "delete"]
@@ -46,26 +48,34 @@ class Diff(NamedTuple):
     """The stored providers, their ancestors, and those that a move takes along."""
     positions: Mapping[str, Position]
     labelling: labelling.Labelling
+    kept: Sequence[Kept]
 
 
 def compare(tx: Transaction, fleet: Fleet, existing: Found, max_depth: int) -> Diff:
-    records, renamed = existing.under_new_names(), existing.renamed
+    vanished = {} if fleet.overwrite else dict(vanished_parts(tx, fleet, existing))
+    records, renamed = [*existing.under_new_names(), *vanished], existing.renamed
     found, forest, rounding = stored.read(tx, records), Forest(tx, records), ratio_rounding(tx)
     edited = (merged(edit, found[target.name]) for edit, target in zip(fleet.edits, existing.targets, strict=True))
-    specs = [*fleet.providers, *edited]
+    on_nova_hosts = agents.on_nova_hosts(tx, found)
+    reconciler = Reconciler(found, on_nova_hosts, forest.parent_of, fleet.label_uuids)
+    listed = [_rounded(spec, rounding) for spec in (*fleet.providers, *vanished.values())]
+    specs = listed if fleet.overwrite else reconciler.reconciled(listed)
+    specs += [_rounded(spec, rounding) for spec in edited]
     former_names = {target.name: name_of(target.record) for target in renamed}
     changes = []
     for spec in specs:
-        wanted, held = _rounded(spec, rounding), found.get(spec.name)
+        held = found.get(spec.name)
         if held is None:
             change = (
-                ProviderChange("create", ProviderSpec(spec.name), _filled(wanted)) if spec.state == "present" else None
+                ProviderChange("create", ProviderSpec(spec.name), _filled(spec)) if spec.state == "present" else None
             )
         elif spec.state == "absent":
             before = _filled(held.spec)._replace(parent=forest.parent_of(spec.name))
             change = ProviderChange("delete", before, ProviderSpec(spec.name))
         else:
-            change = _update(wanted, held, forest.parent_of(spec.name), former_names.get(spec.name))
+            change = _update(spec, held, forest.parent_of(spec.name), former_names.get(spec.name))
+            if change and not fleet.overwrite:
+                check_no_new_inventory(change.after, held.spec, spec.name in on_nova_hosts)
         if change:
             changes.append(change)
     deleted = {change.name for change in changes if change.action == "delete"}
@@ -74,9 +84,8 @@ def compare(tx: Transaction, fleet: Fleet, existing: Found, max_depth: int) -> D
     forest.check_childless(deleted, {spec.name for spec in placed})
     _check_free(tx, [change.after for change in changes if change.action == "create"], deleted, renamed)
     positions = forest.positions(placed, deleted, max_depth)
-    return Diff(
-        changes, specs, renamed, found, forest.records, positions, labelling.choose(tx, specs, fleet.label_uuids)
-    )
+    labels = labelling.choose(tx, specs, fleet.label_uuids)
+    return Diff(changes, specs, renamed, found, forest.records, positions, labels, reconciler.kept)
 
 
 def _rounded(spec: ProviderSpec, rounding: Callable[[float], float]) -> ProviderSpec:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from placement.db.core.transaction import Transaction
 from placement.db.store import labels, providers
-from placement.fleet import Document, document_of
+from placement.fleet import Document, document_of, stamps
 from placement.model.labels import format_label
 from placement.model.parents import walk_up
 from placement.model.records import ProviderRecord
@@ -19,6 +19,7 @@ def export(tx: Transaction) -> Document:
     found = stored.read(tx, records)
     parents = dict(_parents(records))
     specs = [found[name].spec._replace(parent=parents[name]) for name in sorted(found)]
+    specs = [spec._replace(exported=stamps.stamp_of(spec)) for spec in specs]
     in_use = stored.NOTHING.union(*{one.memberships for one in found.values()})
     label_uuids = {
         format_label(*label): stored.spelt(uuid)

@@ -28,6 +28,13 @@ def merged(edit: ProviderEdit, held: Stored) -> ProviderSpec:
     return ProviderSpec(now.name, **fields)
 
 
+def over_stored(wanted: Inventory, stored: Inventory) -> Inventory:
+    """Returns `wanted`, with the stored value in each field that it leaves at the default."""
+    omitted = [field for field, default in Inventory._field_defaults.items() if getattr(wanted, field) == default]
+    inventory = wanted._replace(**{field: getattr(stored, field) for field in omitted})
+    return inventory._replace(reserved=min(inventory.reserved, inventory.total))
+
+
 def _without(values: Mapping[str, Any] | None, keys: frozenset[str]) -> dict[str, Any]:
     return {key: value for key, value in (values or {}).items() if key not in keys}
 

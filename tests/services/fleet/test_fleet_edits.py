@@ -4,6 +4,7 @@ import pytest
 
 from tests.moves import plan
 from tests.services.fleet.test_fleet import ONE, TWO, apply, attempt, lineage, listed, refusal
+from tests.services.fleet.test_fleet_agents import unstamped
 
 REPORTED = {"total": 64, "reserved": 2, "max_unit": 64, "allocation_ratio": 16.0}
 RATIO = {"VCPU": {"allocation_ratio": 4.0}}
@@ -14,13 +15,17 @@ def edit(api, *edits):
 
 
 def exported(api):
-    return {one["name"]: one for one in api.get("/fleet")["providers"]}
+    return {one["name"]: one for one in unstamped(api.get("/fleet")["providers"])}
 
 
 @pytest.fixture
 def host(api):
     held = {"VCPU": REPORTED, "MEMORY_MB": 1024, "DISK_GB": 10}
-    fields = {"labels": {"zone": "a", "rack": "r1"}, "traits": ["COMPUTE_NODE", "CUSTOM_OLD"], "inventories": held}
+    fields = {
+        "labels": {"zone": "a", "rack": "r1"},
+        "traits": ["COMPUTE_ACCELERATORS", "CUSTOM_OLD"],
+        "inventories": held,
+    }
     apply(api, {"name": "cmp8", "uuid": ONE, "aggregates": [ONE], **fields})
     api.claim({ONE: {"VCPU": 8}})
     return exported(api)["cmp8"]
@@ -49,7 +54,7 @@ def test_single_things_are_added_changed_and_removed(api, host):
     assert exported(api)["cmp8"] == host | {
         "labels": {"zone": "a", "row": "3"},
         "aggregates": [TWO],
-        "traits": ["COMPUTE_NODE", "CUSTOM_NEW"],
+        "traits": ["COMPUTE_ACCELERATORS", "CUSTOM_NEW"],
         "inventories": {"VCPU": REPORTED | {"total": 32}, "MEMORY_MB": 1024, "CUSTOM_SEAT": 12},
     }
     assert edit(api, {"name": "cmp8", "traits": [], "labels": {}, "inventories": {}, "remove": {}}) == []
