@@ -93,7 +93,7 @@ def _add_commands(subparsers: Any) -> None:
         parser.set_defaults(run=run)
         return parser
 
-    add("sync", _sync, "Create, adopt or upgrade the database, and rebuild its derived data.")
+    add("sync", _sync, "Create, adopt or upgrade the database, and bring its derived data up to date.")
     version = add("version", _version, "Print the revision of the tables shared with OpenStack Placement.")
     version.add_argument("--engine", action="store_true", help="print that of placement-engine's own tables instead")
     stamp = add("stamp", _stamp, "Record a revision without changing any table.")

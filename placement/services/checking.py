@@ -8,8 +8,9 @@ from placement.db.core import locks
 from placement.db.core.transaction import Retry, Transaction, batches
 from placement.db.database import Database
 from placement.db.index import derived
-from placement.db.repair import damage, spellings
-from placement.db.store import catalog, consumers, cordons, inventories, placed_claims, providers
+from placement.db.repair import damage, leftovers, spellings
+from placement.db.store import catalog, consumers, inventories, labels, providers
+from placement.model.labels import format_label
 from placement.model.records import Claim, Owner
 from placement.services import claims
 
@@ -110,21 +111,13 @@ def _drop_nameless_parts(tx: Transaction, uuids: Sequence[str]) -> None:
     derived.refresh(tx, {record.root_id for record in records})
 
 
-def _drop_stray_cordons(tx: Transaction, root_ids: Sequence[int]) -> None:
-    locks.lock_trees(tx, root_ids, structure=True)
-    cordons.remove(tx, cordons.without_their_hosts(tx).keys() & root_ids)
-
-
 def _without_inventory(tx: Transaction) -> Found:
     rows = damage.allocations_without_inventory(tx)
     return dict.fromkeys(f"consumer {consumer} holds {name} on provider {on}" for consumer, name, on in rows)
 
 
 def _drifted(tx: Transaction) -> Found:
-    drifted = derived.mismatched_roots(tx)
-    for root_ids in batches(derived.all_roots(tx)):
-        drifted |= {root for rows in derived.drift(tx, root_ids) for _, root, _ in rows}
-        drifted |= derived.misversioned(tx, root_ids)
+    drifted = {root for some in batches(derived.all_roots(tx)) for root in derived.drifted(tx, some)}
     names = {root.id: f"the tree of {root.uuid}" for root in providers.by_id(tx, drifted)}
     return {names.get(root, f"the deleted tree with id {root}"): root for root in sorted(drifted)}
 
@@ -151,11 +144,10 @@ def _misspelt(
 
 
 _TWINS = " One that stays has a twin under the usual spelling: delete that through the API, then sync again."
-SPELLINGS = (
-    _misspelt("provider", spellings.PROVIDERS, spellings.respell_providers, _TWINS),
-    _misspelt("aggregate", spellings.AGGREGATES, spellings.respell_aggregates, ""),
-    _misspelt("consumer", spellings.CONSUMERS, spellings.respell_consumers, _TWINS),
-)
+MISSPELT_PROVIDERS = _misspelt("provider", spellings.PROVIDERS, spellings.respell_providers, _TWINS)
+MISSPELT_AGGREGATES = _misspelt("aggregate", spellings.AGGREGATES, spellings.respell_aggregates, "")
+MISSPELT_CONSUMERS = _misspelt("consumer", spellings.CONSUMERS, spellings.respell_consumers, _TWINS)
+SPELLINGS = (MISSPELT_PROVIDERS, MISSPELT_AGGREGATES, MISSPELT_CONSUMERS)
 NULL_ROOTS = DamageKind("Providers without a root", functools.partial(_misfiled, null=True), _refile)
 WRONG_ROOTS = DamageKind(
     "Providers with a wrong root or a deleted parent", functools.partial(_misfiled, null=False), _refile
@@ -172,19 +164,24 @@ MISCOUNTED = DamageKind(
     lambda tx: {f"shard {number}": number for number in derived.miscounted_shards(tx)},
     derived.recount,
 )
-LEFTOVERS = (
-    DamageKind(
-        "Claims whose consumer another service has released",
-        _consumers(placed_claims.without_consumers),
-        placed_claims.delete_without_consumers,
-    ),
-    DamageKind(
-        "Cordons whose host another service has deleted",
-        lambda tx: {f"provider {uuid}": root for root, uuid in cordons.without_their_hosts(tx).items()},
-        _drop_stray_cordons,
-    ),
+STRAY_LABELS = DamageKind(
+    "Labels whose aggregate was deleted or made anew",
+    lambda tx: {f"{format_label(*label)} of aggregate {uuid}": uuid for uuid, label in labels.strays(tx).values()},
+    lambda tx, _: leftovers.mend_labels(tx),
 )
-"""Rows of ours that `db sync` drops."""
+STRAY_CORDONS = DamageKind(
+    "Cordons whose host was deleted or made anew",
+    lambda tx: {f"provider {uuid}": uuid for uuid in leftovers.stray_cordons(tx).values()},
+    lambda tx, _: leftovers.mend_cordons(tx),
+)
+STRAY_CLAIMS = DamageKind(
+    "Claims whose consumer was released or made anew", _consumers(leftovers.stray_claims), leftovers.delete_stray_claims
+)
+TWO_VALUES = DamageKind(
+    "Providers with two values for one label key",
+    lambda tx: dict.fromkeys(f"provider {uuid}, key {key}" for uuid, key in labels.providers_with_two_values(tx)),
+    advice="Take each provider out of one of the aggregates, or remove one of the labels.",
+)
 OVER_FULL = DamageKind(
     "Over-full inventories", _over_full, advice="This is not damage: they take no more until drained."
 )
@@ -195,9 +192,13 @@ def unrecorded_consumers(owner: Owner | None) -> DamageKind:
 
 
 def shared_damage(owner: Owner | None = None) -> list[DamageKind]:
-    """What can be wrong with the shared tables, in the order in which to mend it. `owner` gets what has none."""
+    """Returns what can be wrong outside the derived tables, in the order of mending. `owner` gets what has none."""
     return [
         *SPELLINGS,
+        STRAY_LABELS,
+        STRAY_CORDONS,
+        STRAY_CLAIMS,
+        TWO_VALUES,
         NULL_ROOTS,
         WRONG_ROOTS,
         CYCLES,

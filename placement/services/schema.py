@@ -2,13 +2,12 @@
 
 import logging
 
-from placement.db.core.transaction import Transaction, batches
+from placement.db.core.transaction import Transaction
 from placement.db.database import Database
-from placement.db.index import derived, shards
 from placement.db.schema import revisions
 from placement.db.store import health
 from placement.db.store.catalog import CLASSES, TRAITS
-from placement.services import checking
+from placement.services import catching_up, checking
 
 LOG = logging.getLogger(__name__)
 
@@ -23,31 +22,21 @@ def sync(database: Database) -> list[checking.Finding]:
     _log_misconfigurations(database)
     database.write(migrate.upgrade)
     database.write(add_standard_names)
-    _rebuild(database, database.read(derived.all_roots))
-    for kind in (*checking.SPELLINGS, *checking.LEFTOVERS):
-        checking.repair(database, kind)
+    catching_up.catch_up(database)
     return checking.check(database, checking.shared_damage())
 
 
 def get_ready(database: Database) -> None:
-    """What a worker that does not sync does first."""
+    """Checks the schema and mends what was written behind our back. A worker that does not sync does this first."""
     _log_misconfigurations(database)
     database.read(revisions.require_current)
     database.write(add_standard_names)
-    # An interrupted sync leaves trees without derived data, which no query would find.
-    _rebuild(database, sorted(database.read(derived.mismatched_roots)))
+    catching_up.catch_up(database)
 
 
 def _log_misconfigurations(database: Database) -> None:
     for sentence in database.read(health.misconfigurations):
         LOG.error("%s", sentence)
-
-
-def _rebuild(database: Database, roots: list[int]) -> None:
-    database.write(shards.add_missing)
-    for root_ids in batches(shards.gathered(roots, checking.PER_TRANSACTION), checking.PER_TRANSACTION):
-        database.write(derived.rebuild, root_ids)
-    checking.repair(database, checking.MISCOUNTED)
 
 
 def add_standard_names(tx: Transaction) -> None:

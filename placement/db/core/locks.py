@@ -41,6 +41,11 @@ def lock_name(tx: Transaction, name: str) -> None:
         tx.run(locks.insert(), name=name, version=_token())
 
 
+def tokens(tx: Transaction) -> dict[str, int]:
+    """Returns a token for each named lock. It changes whenever a transaction that took the lock commits."""
+    return dict(tx.rows(sa.select(locks.c.name, locks.c.version)))
+
+
 def lock_by_digest(tx: Transaction, kind: str, *words: str) -> None:
     """For names that users choose. They share a bounded number of rows."""
     lock_name(tx, f"{kind} {digest(*words) % _ROWS_PER_KIND}")

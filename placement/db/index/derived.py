@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from placement.db import tables
 from placement.db.core import locks
 from placement.db.core.transaction import KEYS, Transaction, upsert
-from placement.db.index import digests, loader, narrowing, shards
+from placement.db.index import digests, sealing, shards
 from placement.db.store import inventories, labels
 from placement.db.store.inventories import StoredInventory
-from placement.db.tables import providers, stocks, trees
-from placement.model.inventory import Stock
+from placement.db.tables import allocations, providers, stocks, trees
+from placement.model.inventory import Inventory, Stock
 
 _KEY_COLUMNS = ("class_id", "root_id", "provider_id")
 _VALUE_COLUMNS = (*Stock._fields, "room")
@@ -21,6 +22,37 @@ _KEY_PARAMETERS = tuple(f"key_{name}" for name in _KEY_COLUMNS)
 _IS_ONE = sa.and_(*(stocks.c[name] == sa.bindparam(f"key_{name}") for name in _KEY_COLUMNS))
 _DELETE = stocks.delete().where(_IS_ONE)
 _ROOTS = sa.select(providers.c.root_provider_id).where(providers.c.root_provider_id.is_not(None)).distinct()
+_SEALED = sa.select(trees.c.root_id, trees.c.version, trees.c.structure_version).where(
+    trees.c.root_id.in_(KEYS), trees.c.stamp.is_not(None)
+)
+_COUNT = sa.select(sa.func.count()).where(stocks.c.root_id.in_(KEYS))
+_ALLOCATED = (
+    sa.select(sa.func.sum(allocations.c.used))
+    .where(
+        *(allocations.c[name] == tables.inventories.c[name] for name in ("resource_provider_id", "resource_class_id"))
+    )
+    .scalar_subquery()
+)
+_pairs = (
+    sa.select(
+        *(tables.inventories.c[name] for name in Inventory._fields),
+        _ALLOCATED.label("allocated"),
+        *(stocks.c[name].label(f"stock_{name}") for name in _VALUE_COLUMNS),
+    )
+    .join_from(providers, tables.inventories, tables.inventories.c.resource_provider_id == providers.c.id)
+    .outerjoin(
+        stocks,
+        sa.and_(
+            stocks.c.class_id == tables.inventories.c.resource_class_id,
+            stocks.c.root_id == providers.c.root_provider_id,
+            stocks.c.provider_id == providers.c.id,
+            ~tables.lacks(tables.resource_classes, tables.inventories.c.resource_class_id),
+        ),
+    )
+    .where(providers.c.root_provider_id.in_(KEYS))
+    .subquery()
+)
+_BESIDE_STOCKS = sa.select(sa.func.count(), *_pairs.c).group_by(*_pairs.c)
 
 Key = tuple[int, ...]
 """Class, root and provider id."""
@@ -81,16 +113,31 @@ def versioned_roots(tx: Transaction) -> set[int]:
     return {root for (root,) in tx.rows(sa.select(trees.c.root_id))}
 
 
-def mismatched_roots(tx: Transaction) -> set[int]:
-    """Returns the trees that lack a version or a stamp, and the versions that lack a tree."""
-    unstamped = {root for (root,) in tx.rows(sa.select(trees.c.root_id).where(trees.c.stamp.is_(None)))}
-    return unstamped | (true_roots(tx) ^ versioned_roots(tx))
+def drifted(tx: Transaction, root_ids: Collection[int]) -> set[int]:
+    """Returns those of these root ids for which `rebuild` would change something. It needs no lock."""
+    alive = _alive(tx, root_ids)
+    stored = {root: (version, structure) for root, version, structure in tx.rows_in(_SEALED, root_ids)}
+    found = set(root_ids) - (alive & stored.keys())
+    rest = sorted(set(root_ids) - found)
+    found |= {root for root, versions in sealing.true_versions(tx, rest).items() if versions != stored[root]}
+    if not _stocks_agree(tx, rest):
+        found |= {root for rows in drift(tx, rest) for _, root, _ in rows}
+    return found
 
 
-def misversioned(tx: Transaction, root_ids: Collection[int]) -> set[int]:
-    """Trees that were changed behind our back, so that workers may remember them as they were."""
-    stored: dict[int, int] = dict(narrowing.versions_of(tx, root_ids))
-    return {tree.root_id for tree in loader.read(tx, root_ids) if tree.version != stored[tree.root_id]}
+def _stocks_agree(tx: Transaction, root_ids: Collection[int]) -> bool:
+    """Returns true only if `drift` would find nothing. It is far quicker, since equal inventories are compared once."""
+    matched, split = 0, len(Inventory._fields)
+    for count, *row in tx.rows_in(_BESIDE_STOCKS, root_ids):
+        stock = Inventory._make(row[:split]).stock(int(row[split] or 0))
+        if (*stock, stock.room) != tuple(row[split + 1 :]):
+            return False
+        matched += count
+    return matched == sum(count for (count,) in tx.rows_in(_COUNT, root_ids))
+
+
+def _alive(tx: Transaction, root_ids: Collection[int]) -> set[int]:
+    return {root for (root,) in tx.rows_in(_ROOTS.where(providers.c.root_provider_id.in_(KEYS)), root_ids)}
 
 
 def miscounted_shards(tx: Transaction) -> list[int]:
@@ -124,5 +171,4 @@ def rebuild(tx: Transaction, root_ids: Collection[int]) -> None:
     """Takes its own locks, so it is safe beside a running service."""
     locks.lock_trees(tx, root_ids, structure=True)
     refresh(tx, root_ids)
-    alive = {root for (root,) in tx.rows_in(_ROOTS.where(providers.c.root_provider_id.in_(KEYS)), root_ids)}
-    locks.drop_trees(tx, tx.locked_roots.intersection(root_ids) - alive)
+    locks.drop_trees(tx, tx.locked_roots.intersection(root_ids) - _alive(tx, root_ids))

@@ -23,7 +23,7 @@ _ROOTLESS = -digests.MODULUS
 
 def seal(tx: Transaction) -> None:
     """Shards are locked as late as can be, since every writer to any of their trees waits for them."""
-    versions = _versions(tx, sorted(tx.rewritten_roots & tx.locked_roots))
+    versions = true_versions(tx, sorted(tx.rewritten_roots & tx.locked_roots))
     labels_checksum = digests.of_labels(labels.by_aggregate(tx)) if tx.relabelled else None
     shifts = {root: shift for root, shift in sorted(tx.version_shifts.items()) if root not in tx.rewritten_roots}
     recounted = set(map(shards.shard_of, tx.rewritten_roots))
@@ -43,7 +43,8 @@ def seal(tx: Transaction) -> None:
         shards.set_checksum(tx, shards.LABELS, labels_checksum)
 
 
-def _versions(tx: Transaction, root_ids: list[int]) -> dict[int, tuple[int, int]]:
+def true_versions(tx: Transaction, root_ids: list[int]) -> dict[int, tuple[int, int]]:
+    """Returns the version and the structure version that each tree should have, given its rows and its stocks."""
     found = dict.fromkeys(root_ids, (_ROOTLESS, _ROOTLESS))
     for some in batches(root_ids):
         found |= {tree.root_id: (tree.version, tree.structure_version) for tree in loader.read(tx, some)}

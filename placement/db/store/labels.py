@@ -1,6 +1,6 @@
 """Labels: `key=value` names for aggregates."""
 
-from collections.abc import Iterable, Set
+from collections.abc import Collection, Iterable, Set
 
 import sqlalchemy as sa
 
@@ -26,6 +26,21 @@ _MEMBER_WITH_KEY = (
         labels.c.label_key == sa.bindparam("key"),
     )
     .limit(1)
+)
+_UUID_BY_ID = sa.select(aggregates.c.uuid).where(aggregates.c.id == labels.c.aggregate_id).scalar_subquery()
+_STRAYS = sa.select(
+    labels.c.aggregate_id,
+    sa.func.coalesce(labels.c.aggregate_uuid, _UUID_BY_ID),  # a row that was stored without a UUID goes by its id
+    labels.c.label_key,
+    labels.c.label_value,
+).where(~sa.exists().where(is_label_of_aggregate))
+_WITH_TWO_VALUES = (
+    sa.select(providers.c.uuid, labels.c.label_key)
+    .join_from(providers, provider_aggregates, provider_aggregates.c.resource_provider_id == providers.c.id)
+    .join(aggregates, aggregates.c.id == provider_aggregates.c.aggregate_id)
+    .join(labels, is_label_of_aggregate)
+    .group_by(providers.c.uuid, labels.c.label_key)
+    .having(sa.func.count() > 1)
 )
 
 
@@ -55,22 +70,45 @@ def member_with_key(tx: Transaction, aggregate_id: int, key: str) -> tuple[str, 
     return next(((name, value) for name, value in tx.rows(_MEMBER_WITH_KEY, aggregate=aggregate_id, key=key)), None)
 
 
+def strays(tx: Transaction) -> dict[int, tuple[str, Label]]:
+    """Returns, by aggregate id, the UUID and the label of each row whose aggregate no longer has that id."""
+    return {number: (uuid or "", Label(key, value)) for number, uuid, key, value in tx.rows(_STRAYS)}
+
+
+def providers_with_two_values(tx: Transaction) -> list[tuple[str, str]]:
+    """Returns the UUID and the key of each provider that has several values for one key."""
+    return sorted(tx.rows(_WITH_TWO_VALUES))
+
+
 def add(tx: Transaction, new: Iterable[tuple[int, Label]]) -> None:
-    rows = [{"aggregate_id": number, "label_key": key, "label_value": value} for number, (key, value) in new]
-    uuids: dict[object, str] = dict(tx.rows_in(_UUIDS, [row["aggregate_id"] for row in rows]))
-    tx.run_each(labels.insert(), [row | {"aggregate_uuid": uuids[row["aggregate_id"]]} for row in rows])
-    tx.relabelled |= bool(rows)
-    for uuid, state in _states(tx, [row["aggregate_id"] for row in rows]):
+    """Labels aggregates, given by id. A stray row that has one of these ids or labels is deleted."""
+    if not (by_id := dict(new)):
+        return
+    wanted = set(by_id.values())
+    delete(tx, [number for number, (_, label) in strays(tx).items() if number in by_id or label in wanted])
+    uuids: dict[int, str] = dict(tx.rows_in(_UUIDS, by_id))
+    rows = [
+        {"aggregate_id": number, "aggregate_uuid": uuids[number], "label_key": key, "label_value": value}
+        for number, (key, value) in by_id.items()
+    ]
+    tx.run_each(labels.insert(), rows)
+    tx.relabelled = True
+    for uuid, state in _states(tx, by_id):
         tx.journal.note("aggregate", uuid, _UNLABELLED, state)
 
 
 def remove(tx: Transaction, aggregate_id: int) -> None:
     for uuid, state in _states(tx, [aggregate_id]):
         tx.journal.note("aggregate", uuid, state, _UNLABELLED)
-    tx.run(labels.delete().where(labels.c.aggregate_id == aggregate_id))
+    delete(tx, [aggregate_id])
+
+
+def delete(tx: Transaction, aggregate_ids: Collection[int]) -> None:
+    """Deletes rows, and records no event."""
+    tx.run_in(labels.delete().where(labels.c.aggregate_id.in_(KEYS)), aggregate_ids)
     tx.relabelled = True
 
 
-def _states(tx: Transaction, aggregate_ids: Iterable[object]) -> list[tuple[str, State]]:
+def _states(tx: Transaction, aggregate_ids: Iterable[int]) -> list[tuple[str, State]]:
     rows = tx.rows_in(_LABELLED.where(aggregates.c.id.in_(KEYS)), aggregate_ids)
     return [(uuid, State({"label": format_label(key, value)})) for uuid, key, value in rows]

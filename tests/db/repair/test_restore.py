@@ -15,6 +15,7 @@ import webob
 
 from placement.cli import manage
 from placement.db import tables
+from placement.db.core.transaction import Transaction
 from placement.services import schema
 from tests import faults, harness, races
 
@@ -55,9 +56,10 @@ def ask_regardless(api):
 
 @pytest.fixture
 def own_api(empty_url):
+    with contextlib.closing(harness.open_database(empty_url)) as manager:
+        schema.sync(manager)
     api = harness.local_api(empty_url)
     with contextlib.closing(api.database):
-        schema.sync(api.database)
         yield api
 
 
@@ -144,6 +146,23 @@ def test_a_restore_under_queries_needs_no_help(own_api, empty_url, tmp_path):
         asking.result()
     assert answers(api) == right
     api.claim(api.candidates("resources=VCPU:4")[0])
+    races.assert_sound(api.database)
+
+
+def test_after_a_dump_from_before_the_switch_a_new_aggregate_inherits_no_label(own_api, empty_url, tmp_path):
+    """On a database server, such a dump leaves our tables as they are."""
+    api, zone = own_api, harness.new_uuid()
+    with contextlib.closing(harness.open_database(empty_url)) as manager:
+        for name in sa.inspect(manager.writer).get_table_names():
+            if name.startswith("engine_"):
+                manager.write(Transaction.run, sa.text(f"DROP TABLE {name}"))
+        restore = dump_and_restore(empty_url, tmp_path)
+        schema.sync(manager)
+        fill(api, "CUSTOM_GOLD", "a")
+        restore()
+        assert schema.sync(manager) == []
+    api.provider(aggregates=[zone], VCPU=4)
+    assert [(one["uuid"], one["label"]) for one in api.get("/aggregates")["aggregates"]] == [(zone, None)]
     races.assert_sound(api.database)
 
 

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from benchmarks import peer
+from placement.services import schema
 from tests import faults, harness, races
 from tests.harness import new_uuid
 
@@ -49,8 +50,8 @@ def everything(api):
     return {path: unordered(api.get(path, version="1.37" if path.startswith("/usages") else "1.39")) for path in paths}
 
 
-@pytest.mark.parametrize("creator", ["peer", "engine"])
-def test_each_reads_what_the_other_wrote(empty_url, tmp_path, creator):
+@pytest.mark.parametrize(("creator", "returns_with_sync"), [("peer", False), ("engine", True)])
+def test_each_reads_what_the_other_wrote(empty_url, tmp_path, creator, returns_with_sync):
     theirs = peer.install() / "bin"
     if creator == "peer":
         manage(theirs, empty_url, tmp_path, "db", "sync")
@@ -75,7 +76,10 @@ def test_each_reads_what_the_other_wrote(empty_url, tmp_path, creator):
             body = {shouted.upper(): races.claim_body([extra], resource_class="DISK_GB")}
             other.call("POST", "/allocations", body, expect=204)
 
-        manage(harness.BIN, empty_url, tmp_path, "db", "sync")
+        if returns_with_sync:
+            manage(harness.BIN, empty_url, tmp_path, "db", "sync")
+        else:
+            schema.get_ready(engine.database)
         races.assert_sound(engine.database)
         assert engine.get(f"{RP}?member_of={zone}")["resource_providers"][0]["uuid"] == extra
         engine.call("DELETE", f"/allocations/{shouted}", expect=204)

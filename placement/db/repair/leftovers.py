@@ -1,0 +1,65 @@
+"""Finds and mends our rows whose record another service, or a restore, has deleted or replaced."""
+
+from collections.abc import Collection
+
+import sqlalchemy as sa
+
+from placement.db.core import locks
+from placement.db.core.transaction import KEYS, Retry, Transaction
+from placement.db.store import labels, placed_claims, providers
+from placement.db.tables import aggregates, claims, consumers, cordons, is_cordon_of_provider
+from placement.db.tables import providers as provider_rows
+from placement.model.names import canonical_uuid
+
+_HAS_HOST = sa.exists().where(is_cordon_of_provider, provider_rows.c.parent_provider_id.is_(None))
+_STRAY_CORDONS = sa.select(cordons).where(~_HAS_HOST).order_by(cordons.c.root_id)
+_IS_MADE_ANEW = sa.and_(consumers.c.id == claims.c.consumer_id, consumers.c.created_at > claims.c.created_at)
+_MADE_ANEW = sa.select(claims.c.consumer_uuid, claims.c.created_at, consumers.c.created_at).where(_IS_MADE_ANEW)
+_AGGREGATE_IDS = sa.select(aggregates.c.uuid, aggregates.c.id).where(aggregates.c.uuid.in_(KEYS))
+
+
+def mend_labels(tx: Transaction) -> None:
+    """Gives each stray label to the aggregate that has its UUID now, or deletes it if there is no such aggregate."""
+    locks.lock_catalog(tx)
+    strays = labels.strays(tx)
+    labels.delete(tx, strays)
+    wanted = {canonical_uuid(uuid.replace("-", "")) or uuid: label for uuid, label in strays.values()}
+    unlabelled = wanted.keys() - labels.by_aggregate(tx, wanted).keys()
+    found = sorted(tx.rows_in(_AGGREGATE_IDS, unlabelled))
+    labels.add(tx, [(number, wanted[uuid]) for uuid, number in found if uuid in unlabelled])
+
+
+def stray_cordons(tx: Transaction) -> dict[int, str]:
+    """Returns, by the root id that it names, the host's UUID of each cordon whose host no longer has that id."""
+    return dict(tx.rows(_STRAY_CORDONS.with_only_columns(cordons.c.root_id, cordons.c.root_uuid)))
+
+
+def mend_cordons(tx: Transaction) -> None:
+    """Gives each stray cordon to the host that has its UUID now, or deletes it if there is no such host."""
+    strays = stray_cordons(tx)
+    found = providers.lock(tx, list(strays.values()), structure=True, other_roots=strays)
+    if stray_cordons(tx) != strays:
+        raise Retry
+    rows = [dict(zip(cordons.c.keys(), row, strict=True)) for row in tx.rows(_STRAY_CORDONS)]
+    tx.run_in(cordons.delete().where(cordons.c.root_id.in_(KEYS)), strays)
+    cordoned = {root for (root,) in tx.rows(sa.select(cordons.c.root_id))}
+    hosts = {uuid: one.id for uuid, one in found.items() if one.parent_id is None and one.id not in cordoned}
+    moved = {hosts[row["root_uuid"]]: row for row in rows if row["root_uuid"] in hosts}
+    tx.run_each(cordons.insert(), [row | {"root_id": root} for root, row in moved.items()])
+
+
+def stray_claims(tx: Transaction) -> list[str]:
+    """Returns the UUID of each claim whose consumer is gone, or was made anew, even with the same id."""
+    return sorted({*placed_claims.without_consumers(tx), *_made_anew(tx)})
+
+
+def delete_stray_claims(tx: Transaction, uuids: Collection[str]) -> None:
+    """Deletes the rows of those claims that are still stray. A consumer that was made anew stays, with no lease."""
+    placed_claims.delete_without_consumers(tx, uuids)
+    statement = claims.delete().where(claims.c.consumer_uuid.in_(KEYS), sa.exists().where(_IS_MADE_ANEW))
+    tx.run_in(statement, _made_anew(tx).intersection(uuids))
+
+
+def _made_anew(tx: Transaction) -> set[str]:
+    # SQLite compares times as text, in which one time has two spellings.
+    return {uuid for uuid, claimed, made in tx.rows(_MADE_ANEW) if made > claimed}
