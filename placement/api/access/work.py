@@ -34,7 +34,7 @@ WORK: Mapping[str, Sequence[str]] = {
     "cordons:update": ("resource_providers:update",),
     "events:list": _READ_ALL_ALLOCATIONS,
     "fleet:apply": (),  # The handler checks what the document changes.
-    "fleet:export": ("resource_providers:list", *_PROVIDER_PARTS),
+    "fleet:export": (),  # The handler checks what it reads.
     "metrics:show": ("resource_providers:usages",),
     "node_groups:create": PLACE_MEMBERS,
     "node_groups:delete": RELEASE,
