@@ -11,7 +11,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from placement.services import schema
-from tests import harness
+from tests import harness, selection
 from tests.canned import canned, no_connection_settings
 
 __all__ = ["canned", "no_connection_settings"]
@@ -29,12 +29,11 @@ if not settings().derandomize:
 
 
 def pytest_itemcollected(item):
-    """Marks what `-m database` and `-m hypothesis` select. A parameter named `seed` follows the profile."""
-    if {"session_database", "empty_url"} & set(item.fixturenames):
-        item.add_marker("database")
-    if hasattr(item, "callspec") and "seed" in item.callspec.params:
+    """Gives a test its markers. A parameter named `seed` follows the profile."""
+    for marker in selection.markers_for(item):
+        item.add_marker(marker)
+    if "seed" in selection.parameters_of(item):
         item.callspec.params["seed"] += int(os.environ.get(SEED_OFFSET, 0))
-        item.add_marker("hypothesis")
 
 
 def pytest_terminal_summary(terminalreporter):
