@@ -140,6 +140,8 @@ def _judge(
 
 def _doubts(missing: Sequence[Consumer], listed: Sequence[Consumer], kept: int, evidence: Evidence) -> Iterator[str]:
     """Yields the signs that the list lacks servers that exist. `listed` is the live consumers, oldest first."""
+    if not all(one["allocations"] for one in missing):
+        yield "The policy hides the consumers' hosts from this token, so the list cannot be checked host by host."
     if len(evidence.live) % _NOVA_PAGE == 0:
         yield f"The list has exactly {len(evidence.live):,} UUIDs, where Nova ends a page. Make it without --limit."
     projects = {one["project_id"] for one in listed}

@@ -32,6 +32,8 @@ class StoredClaim(NamedTuple):
     """In milliseconds since 1970."""
     lease_id: str | None = None
     """It changes whenever the claim gets another holder."""
+    project_id: str | None = None
+    """The project that made it. Claims from before schema 0011 do not say."""
 
 
 class ClaimState(NamedTuple):

@@ -7,7 +7,7 @@ import webob
 from placement.api.extensions.shared import DRY_RUN, NO_QUERY
 from placement.api.http import validation
 from placement.api.http.call import Call
-from placement.api.http.routing import JSON, Routes, always
+from placement.api.http.routing import JSON, Heavy, Routes, always
 from placement.fleet import DOCUMENT_SCHEMA, ProviderSpec, fields_form, read_body
 from placement.model import schema
 from placement.model.errors import UnsupportedMediaType
@@ -56,12 +56,12 @@ def apply_fleet(call: Call) -> webob.Response:
     return call.json(answer, modified=None)
 
 
-@routes.add("GET", "/fleet", "fleet:export", query=NO_QUERY, answers={200: DOCUMENT_SCHEMA})
+@routes.add("GET", "/fleet", "fleet:export", query=NO_QUERY, answers={200: DOCUMENT_SCHEMA}, heavy=Heavy.REPORT)
 def export_fleet(call: Call) -> webob.Response:
     """Export every provider as a fleet document."""
     for rule in fleet.EXPORT_RULES:
         call.authorize(rule)
-    return call.json(call.database.read(fleet.export))
+    return call.json(fleet.export(call.database))
 
 
 def _warning(caution: fleet.Caution) -> dict[str, Any]:

@@ -137,7 +137,10 @@ def _handle(call: Call, route: Route, arguments: dict[str, str], background: Bac
 def _run_handler(call: Call, route: Route, arguments: dict[str, str]) -> webob.Response:
     if route.body and not route.reads_body:
         call.body = _body(call, route, route.body, arguments)
-    with acting(Actor(call.identity and call.identity.user_id, call.request.environ.get(REQUEST_ID))):
+    with (
+        acting(Actor(call.identity and call.identity.user_id, call.request.environ.get(REQUEST_ID))),
+        call.sight.hints(),
+    ):
         return route.handler(call, **arguments)
 
 

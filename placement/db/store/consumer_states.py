@@ -48,7 +48,8 @@ def inherited(tx: Transaction, projects: Mapping[str, str]) -> set[str]:
     return {
         claim.consumer_uuid
         for claim, number in placed_claims.among(tx, projects)
-        if claim.wish.apart and number != digest(projects[claim.consumer_uuid], claim.wish.apart.key)
+        if claim.project_id not in (None, projects[claim.consumer_uuid])
+        or (claim.wish.apart and number != digest(projects[claim.consumer_uuid], claim.wish.apart.key))
     }
 
 

@@ -53,6 +53,7 @@ def among(tx: Transaction, uuids: Collection[str]) -> list[tuple[StoredClaim, in
 def insert(tx: Transaction, uuid: str, project_id: str, wish: Wish, planned: Planned) -> None:
     """The consumer has been written."""
     details = wish._asdict() | {"apart": wish.apart and wish.apart._asdict(), "planned": planned._asdict()}
+    details["project_id"] = project_id
     apart = wish.apart and digest(project_id, wish.apart.key)
     row = {"consumer": uuid, "consumer_uuid": uuid, "apart": apart, "details": orjson.dumps(details).decode()}
     tx.run_each(_INSERT, [row])
@@ -75,4 +76,4 @@ def _decoded(uuid: str, text: str, lease_id: str | None, expires_at: int | None)
     details = orjson.loads(text)
     apart = details["apart"] and Apart(**details["apart"])
     wish = Wish(details["request"], details["strategy"], tuple(details["prefer"]), apart)
-    return StoredClaim(uuid, wish, Planned(**details["planned"]), expires_at, lease_id)
+    return StoredClaim(uuid, wish, Planned(**details["planned"]), expires_at, lease_id, details.get("project_id"))

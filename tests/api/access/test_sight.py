@@ -80,8 +80,10 @@ def test_a_consumer_that_is_handed_over_shows_neither_its_apart_key_nor_its_grou
     claim = api.call("POST", "/claims", {"request": SMALL, "apart": {"key": "theirs"}}).json["consumer_uuid"]
     group = api.call("POST", "/node_groups", GROUP).json
     member = group["members"][0]["consumer_uuid"]
-    for consumer in claim, member:
+    plain = api.call("POST", "/claims", {"request": SMALL}).json["consumer_uuid"]
+    for consumer in claim, member, plain:
         tenants.hand_over(api, consumer, **OWN)
+    assert api.get(f"/claims/{plain}", headers=READER)["root_provider_name"] is None
     shown = api.get(f"/claims/{claim}", headers=READER)
     assert (shown["apart"], shown["request"], shown["root_provider_name"]) == (None, None, None)
     assert consumers(api)[member]["node_group_uuid"] is None
