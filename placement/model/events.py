@@ -5,14 +5,14 @@ from typing import Any, Literal, NamedTuple
 
 Facts = Mapping[str, Any]
 """A subject's state, as JSON."""
-Noun = Literal["resource_class", "trait", "aggregate", "provider", "node_group", "consumer"]
+Noun = Literal["history", "resource_class", "trait", "aggregate", "provider", "node_group", "consumer"]
 """In the order that one write's events have, so that a thing is made before it is used."""
 
 KINDS = (
     *(f"provider.{verb}" for verb in ("created", "updated", "deleted", "cordoned", "uncordoned")),
     *(f"consumer.{verb}" for verb in ("created", "updated", "deleted", "renewed", "expired")),
     *(f"{noun}.{verb}" for noun in ("node_group", "resource_class") for verb in ("created", "updated", "deleted")),
-    *("trait.created", "trait.deleted", "aggregate.updated"),
+    *("trait.created", "trait.deleted", "aggregate.updated", "history.interrupted"),
 )
 
 

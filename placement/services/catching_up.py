@@ -14,6 +14,7 @@ from collections.abc import Callable, Sequence
 from placement.db.core import locks
 from placement.db.core.transaction import batches
 from placement.db.database import Database
+from placement.db.history import gaps
 from placement.db.index import derived, shards
 from placement.services import checking
 
@@ -53,12 +54,15 @@ def _parts(database: Database) -> dict[str, Callable[[], None]]:
 def _mend(database: Database, *kinds: checking.DamageKind) -> None:
     for kind in kinds:
         if count := checking.repair(database, kind):
+            database.write(gaps.mark)
             LOG.info("%s: %d repaired.", kind.title, count)
 
 
 def _mend_trees(database: Database, root_ids: Sequence[int]) -> None:
     drifted = [root for some in batches(root_ids) for root in database.read(derived.drifted, some)]
+    if not drifted:
+        return
+    database.write(gaps.mark)
     for some in batches(shards.gathered(drifted, checking.PER_TRANSACTION), checking.PER_TRANSACTION):
         database.write(derived.rebuild, some)
-    if drifted:
-        LOG.info("%s: %d repaired.", checking.DRIFT.title, len(drifted))
+    LOG.info("%s: %d repaired.", checking.DRIFT.title, len(drifted))

@@ -102,6 +102,28 @@ def test_a_starting_worker_takes_in_every_kind_of_write(api, make_api, write):
     races.assert_sound(api.database)
 
 
+@MENDERS
+def test_the_gap_in_the_history_is_marked_once(api, mend):
+    api.provider(uuid=A, VCPU=4)
+    cursor = api.get("/events")["next"]
+    mend(api.database)
+    assert api.get(f"/events?after={cursor}")["events"] == []
+    for total in 5, 6:
+        sql(api, f"UPDATE inventories SET total = {total}")
+        mend(api.database)
+    api.claim({A: {"VCPU": 1}})
+    gap, claim = api.get(f"/events?after={cursor}")["events"]
+    assert (gap["kind"], claim["kind"]) == ("history.interrupted", "consumer.created")
+    assert "has a gap" in gap["text"]
+
+
+def test_a_first_switch_marks_no_gap(api):
+    with unnoticed(api):
+        api.provider(VCPU=4)
+    schema.sync(api.database)
+    assert api.get("/events")["events"] == []
+
+
 def test_a_starting_worker_respells_uuids(api):
     api.provider(uuid=A, aggregates=[ZONE], VCPU=4)
     api.claim({A: {"VCPU": 1}}, CONSUMER)

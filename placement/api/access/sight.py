@@ -111,7 +111,7 @@ class Sight:
         """Returns an event's change as the caller sees it, or None. `owners` is None for one who sees all projects."""
         noun = change.kind.partition(".")[0]
         if noun not in ("consumer", "node_group"):
-            is_shown = self.providers if noun == "provider" else self.may(_RULES_OF_EVENTS[noun])
+            is_shown = self.providers if noun in ("provider", "history") else self.may(_RULES_OF_EVENTS[noun])
             return change if is_shown and owners is None else None
         before, after = (self._facts(facts, owners) for facts in (change.before, change.after))
         if before == after:

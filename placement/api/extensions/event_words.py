@@ -22,6 +22,8 @@ def sentence(change: Change) -> str:
             return f"The {kind} {name} {_of_consumer(verb, before, after, change.names)}."
         case "provider":
             return f"{name} {_of_provider(verb, before, after, change.names)}."
+        case "history":
+            return "The history has a gap before this event: the database was changed by another program, or restored."
         case "aggregate":
             what = f"was labelled {after['label']}" if after["label"] else f"lost its label {before['label']}"
         case _ if verb == "updated":

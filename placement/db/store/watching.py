@@ -32,7 +32,7 @@ _PROVIDERS = Prepared(
         _parent.c.uuid,
         _parent.c.name,
         sa.func.coalesce(_root.c.uuid, providers.c.uuid),
-        sa.select(cordons.c.reason).where(cordons.c.root_id == providers.c.id).scalar_subquery(),
+        sa.select(cordons.c.reason).where(tables.is_cordon_of_provider).scalar_subquery(),
     )
     .outerjoin_from(providers, _parent, _parent.c.id == providers.c.parent_provider_id)
     .outerjoin(_root, _root.c.id == providers.c.root_provider_id)
@@ -41,7 +41,7 @@ _PROVIDERS = Prepared(
 )
 _AGGREGATES = Prepared(
     sa.select(aggregates.c.id, aggregates.c.uuid, labels.c.label_key, labels.c.label_value)
-    .outerjoin_from(aggregates, labels, labels.c.aggregate_id == aggregates.c.id)
+    .outerjoin_from(aggregates, labels, tables.is_label_of_aggregate)
     .where(aggregates.c.id.in_(KEYS), aggregates.c.uuid.is_not(None))
 )
 

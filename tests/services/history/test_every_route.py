@@ -133,4 +133,4 @@ def test_every_route_that_can_write_leaves_the_events_of_what_it_changed(api):
     release_ended(api)
     do.follower.catch_up(api)
     assert do.follower.picture() == history.picture(api)
-    assert {event["kind"] for event in do.follower.seen} == set(KINDS)
+    assert {event["kind"] for event in do.follower.seen} == set(KINDS) - {"history.interrupted"}  # no route's
