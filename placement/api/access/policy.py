@@ -1,9 +1,12 @@
 """Who may do what: oslo.policy, with OpenStack Placement's rule names and defaults."""
 
 import functools
+import logging
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 from oslo_config import cfg
@@ -11,8 +14,9 @@ from oslo_policy import policy
 
 from placement.api.access.auth import Identity
 from placement.api.access.work import WORK
-from placement.model.errors import Forbidden, Unauthorized
+from placement.model.errors import Forbidden, Invalid, Unauthorized, Unavailable
 
+LOG = logging.getLogger(__name__)
 _PREFIX = "placement:"
 _SCOPE = ["project"]
 _RELOAD_SECONDS = 2
@@ -75,17 +79,41 @@ class Policy(policy.Enforcer):
     def __init__(self, conf: cfg.ConfigOpts, rules: list[policy.RuleDefault]) -> None:
         super().__init__(conf)
         self.suppress_deprecation_warnings = True
-        self._next_load = 0.0
+        self._loading, self._next_load = threading.Lock(), 0.0
+        self._content: bytes | None = None
+        self._fault = ""
         self._refusing = functools.lru_cache(1024)(self._find_refusing)
         self.register_defaults(rules)
-        self.load_rules()
+        self._load()
+        if self._fault:
+            raise Invalid(self._fault)
 
     def load_rules(self, force_reload: bool = False) -> None:
-        """oslo.policy would search the disk for changed files at every request. Decisions are kept until it does."""
-        if force_reload or time.monotonic() >= self._next_load:
-            super().load_rules(force_reload)
-            self._refusing.cache_clear()
-            self._next_load = time.monotonic() + _RELOAD_SECONDS
+        """Follows the policy's files. A bad file admits nobody, because the edit that broke it may have been a deny."""
+        with self._loading:
+            # oslo.policy would search the disk at every request.
+            if force_reload or time.monotonic() >= self._next_load:
+                logged = self._fault
+                self._load(force_reload)
+                if self._fault not in ("", logged):
+                    LOG.error("No token is admitted until the policy is mended. %s", self._fault)
+            if self._fault:
+                raise Unavailable("The server cannot check its policy: a policy file is bad. Its log has the cause.")
+
+    def _load(self, force_reload: bool = False) -> None:
+        """oslo.policy alone reads a file only when its time has advanced, and reports a bad file only once."""
+        try:
+            content = self._read()
+            super().load_rules(force_reload or bool(self._fault) or content != self._content)
+            self._content, self._fault = content, ""
+        except (ValueError, TypeError, AttributeError, OSError, cfg.Error) as error:
+            self._fault = f"Cannot read the policy in {self.policy_file} or policy_dirs: {error}"
+        self._refusing.cache_clear()
+        self._next_load = time.monotonic() + _RELOAD_SECONDS
+
+    def _read(self) -> bytes | None:
+        path = self.conf.find_file(self.policy_file)
+        return Path(path).read_bytes() if path else None
 
     def allows(self, rule: str, identity: Identity, target: Mapping[str, Any] | None = None) -> bool:
         """Whether the rule admits the caller, and no rule of Placement's for the same work denies the caller."""
