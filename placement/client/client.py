@@ -49,6 +49,7 @@ from placement.client.leaks import Leaks
 from placement.client.lease import Lease, held
 from placement.client.targets import target
 
+_EVENTS_PER_PAGE = 1000
 _POLL_SECONDS = 1
 
 
@@ -312,7 +313,12 @@ class Client:
     ) -> EventPage:
         """One page, oldest first: the first events after the cursor, or with `latest` the last."""
         parameters: dict[str, Any] = {"after": after, "latest": latest or None, "limit": limit, **filters}
-        return cast(EventPage, self._http.get(target("events", **parameters)))
+        page = self._http.get(target("events", **parameters))
+        earlier, wanted = page.pop("earlier", None), limit or _EVENTS_PER_PAGE
+        while earlier and (missing := wanted - len(page["events"])) > 0:
+            older = self._http.get(target("events", **parameters | {"before": earlier, "limit": missing}))
+            page["events"], earlier = older["events"] + page["events"], older.get("earlier")
+        return cast(EventPage, page)
 
     def iter_events(
         self, *, after: str | None = None, follow: bool = False, **filters: Unpack[EventFilters]

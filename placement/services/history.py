@@ -27,6 +27,7 @@ class CursorExpired(PlacementError):
 class Selection(NamedTuple):
     limit: int
     after: int | None = None
+    before: int | None = None
     since: int | None = None
     latest: bool = False
     """The last `limit` events rather than the first."""
@@ -42,6 +43,8 @@ class EventPage(NamedTuple):
     events: Sequence[Event]
     next: int
     more: bool
+    earlier: int | None = None
+    """If a page of the latest events ended early: the cursor before which it has not looked."""
 
 
 class Upkeep:
@@ -80,10 +83,14 @@ def _page(tx: Transaction, selection: Selection) -> EventPage:
     if selection.in_tree and (member := providers.by_uuid(tx, [selection.in_tree]).get(selection.in_tree)):
         selection = selection._replace(in_tree=member.root_uuid)
     found: list[Event] = []
-    end, walked = max(latest, _START), reading.walk(tx, after, selection.since, _key(selection), selection.latest)
+    end = max(latest, _START)
+    before = end + 1 if selection.before is None else selection.before
+    walked = reading.walk(tx, after, before, selection.since, _key(selection), selection.latest)
     for examined, event in enumerate(walked):
-        if len(found) == selection.limit or examined == MAX_EXAMINED:
-            return EventPage(found[::-1], end, False) if selection.latest else EventPage(found, after, True)
+        if (is_full := len(found) == selection.limit) or examined == MAX_EXAMINED:
+            if selection.latest:
+                return EventPage(found[::-1], end, False, None if is_full else after)
+            return EventPage(found, after, True)
         after = event.cursor
         if event.time >= (selection.since or 0) and (change := _shown(event.change, selection)):
             found.append(event._replace(change=change))

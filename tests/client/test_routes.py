@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from placement.client import Client, Conflict, Invalid, NoRoom, NotFound, Unavailable
+from placement.services import history
 from tests.groups import SMALL, used, zones
 from tests.harness import new_uuid
 
@@ -185,3 +186,14 @@ def test_search_and_summaries(api, typed):
     assert typed.summarize_clusters(limit=1)["clusters"][0]["name"] == "shop"
     assert typed.summarize_clusters(healthy=False)["total"] == 0
     assert typed.extract_query(f"<http://elsewhere/?{SMALL}>") == SMALL
+
+
+def test_the_latest_events_are_found_behind_any_number_of_others(api, client, monkeypatch):
+    api.provider(VCPU=8)
+    made = [client.create_claim("resources=VCPU:1")["consumer_uuid"] for _ in range(3)]
+    for ttl in range(600, 605):
+        client.renew_claim(made[0], ttl)
+    monkeypatch.setattr(history, "MAX_EXAMINED", 2)
+    page = client.list_events(latest=True, limit=2, kind=["!consumer.renewed"])
+    assert [one["subject"] for one in page["events"]] == made[1:]
+    assert client.list_events(after=page["next"])["events"] == []

@@ -24,6 +24,7 @@ _RULE = "events:list"
 _CURSOR = {**schema.WHOLE_NUMBER, "maxLength": 18}
 _FILTERS = {
     "after": _CURSOR,
+    "before": _CURSOR,
     "since": TIME,
     "latest": schema.TEXT,
     "in_tree": schema.UUID,
@@ -51,17 +52,20 @@ _EVENT = schema.record(
         "text": schema.TEXT,
     }
 )
-_PAGE = schema.record({"events": schema.array(_EVENT), "next": _CURSOR, "more": schema.BOOLEAN})
+_PAGE = schema.record({"events": schema.array(_EVENT), "next": _CURSOR, "more": schema.BOOLEAN}, {"earlier": _CURSOR})
 
 
 @routes.add("GET", "/events", _RULE, query=always(schema.record({}, _FILTERS)), answers={200: _PAGE})
 def list_events(call: Call) -> webob.Response:
     """List what changed, oldest first, with the cursor to go on from."""
     given, sight = call.parameters, call.sight
-    after, since = given.one("after"), given.one("since")
+    after, before, since = given.one("after"), given.one("before"), given.one("since")
+    if before is not None and not given.flag("latest"):
+        raise BadQueryValue("before needs latest=true. To read forwards, give after or since.")
     selection = history.Selection(
         page_size(given),
         None if after is None else int(after),
+        None if before is None else int(before),
         None if since is None else _moment(since),
         bool(given.flag("latest")),
         uuid_in(given, "in_tree"),
@@ -71,7 +75,8 @@ def list_events(call: Call) -> webob.Response:
         functools.partial(sight.change, owners=None if sight.all_owners(_RULE) else sight.owners(_RULE)),
     )
     page = history.page(call.database, selection, call.settings.event_seconds)
-    return call.json({"events": list(map(_view, page.events)), "next": str(page.next), "more": page.more})
+    answer = {"events": list(map(_view, page.events)), "next": str(page.next), "more": page.more}
+    return call.json(answer if page.earlier is None else answer | {"earlier": str(page.earlier)})
 
 
 def _moment(text: str) -> int:

@@ -17,21 +17,24 @@ def exists(tx: Transaction, cursor: int) -> bool:
     return bool(tx.rows(sa.select(events.c.id).where(events.c.position == cursor // rows.PER_ROW)))
 
 
-def walk(tx: Transaction, after: int, since: int | None, key: int | None, newest_first: bool) -> Iterator[Event]:
-    """Every event past the cursor `after` that is as late as `since` and has this key, and perhaps some others."""
+def walk(
+    tx: Transaction, after: int, before: int, since: int | None, key: int | None, newest_first: bool
+) -> Iterator[Event]:
+    """Yields every event between two cursors that is as late as `since` and has this key, and perhaps some others."""
     statement, position = _EVENTS, events.c.position
     if key is not None:
         position = event_keys.c.position
         statement = statement.where(event_keys.c.digest == key, position == events.c.position)
     first = max((after + 1) // rows.PER_ROW, 1000 * (since or 0))
-    statement = statement.where(position >= first).order_by(position.desc() if newest_first else position)
+    statement = statement.where(position.between(first, before // rows.PER_ROW))
+    statement = statement.order_by(position.desc() if newest_first else position)
     rest = statement = statement.limit(_ROWS_AT_A_TIME)
     while found := tx.rows(rest):
         for at, time, user_id, request_id, text in found:
             changes, actor = rows.decoded(text), Actor(user_id, request_id)
             numbered = list(enumerate(changes, rows.last_cursor(at) + 1 - len(changes)))
             for cursor, change in reversed(numbered) if newest_first else numbered:
-                if cursor > after:
+                if after < cursor < before:
                     yield Event(cursor, time, actor, change)
         if len(found) < _ROWS_AT_A_TIME:
             return

@@ -87,6 +87,21 @@ def test_a_page_that_passes_over_many_events_says_that_there_is_more(api, uuids,
     assert kinds(api, f"kind=consumer&after={first['next']}") == ["consumer.created"]
 
 
+def test_a_page_of_the_latest_that_ends_early_says_where_to_go_on(api, uuids, monkeypatch):
+    for _ in range(3):
+        claim(api)
+    expected = events(api, "kind=provider")
+    monkeypatch.setattr(service, "MAX_EXAMINED", 2)
+    page = api.get("/events?kind=provider&latest=true")
+    assert (found := page["events"]) == []
+    while "earlier" in page:
+        page = api.get(f"/events?kind=provider&latest=true&before={page['earlier']}")
+        found = page["events"] + found
+    assert found == expected
+    assert "earlier" not in api.get("/events?latest=true&limit=2")
+    assert "latest" in api.call("GET", "/events?before=1", expect=400).error["detail"]
+
+
 def test_since(api, uuids):
     age(api, 7200)
     claim(api)
