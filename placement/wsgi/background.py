@@ -25,7 +25,7 @@ from placement.api.http.application import IDENTITY
 from placement.api.http.call import Call
 from placement.api.http.routing import Heavy
 from placement.api.http.validation import read_body
-from placement.api.telemetry.observation import REQUEST_ID
+from placement.api.telemetry.observation import REQUEST_ID, ROUTE
 from placement.model.errors import ClientLeft, Unavailable
 from placement.query import versions
 
@@ -72,7 +72,8 @@ class Background:
         body = read_body(call.request, call.settings.limits) if call.request.method == "POST" else b""
         with self._lines[kind].turn(environ):
             call.database.get_ready()
-            answer = self._processes[kind].answer(Request(passed_on | {IDENTITY: call.identity}, body), environ)
+            watched = {} if environ[ROUTE].outlasts_client else environ
+            answer = self._processes[kind].answer(Request(passed_on | {IDENTITY: call.identity}, body), watched)
         # The worker's application adds the microversion's headers to every answer.
         headers = [header for header in answer.headers if versions.HEADER not in header]
         return webob.Response(status=answer.status, headerlist=headers, app_iter=[answer.body])

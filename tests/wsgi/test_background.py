@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import socket
+import time
 from pathlib import Path
 
 import pytest
@@ -112,6 +113,20 @@ def test_plans_have_a_bounded_share_and_stop_when_their_clients_leave(uuids, dat
         clients.close()
         eventually(lambda: pid not in background_processes(server))
         eventually(lambda: server.call("POST", "/plans/survive", {}).status == 200)
+
+
+def test_a_scrape_that_has_begun_is_finished_for_the_next_one(uuids, database_url, tmp_path):
+    with harness.running_server(database_url, tmp_path) as server:
+        server.call("GET", "/metrics", expect=200)
+        [pid] = background_processes(server)
+        os.kill(pid, signal.SIGSTOP)
+        with socket.create_connection(("127.0.0.1", server.port)) as client:
+            client.sendall(b"GET /metrics HTTP/1.1\r\nHost: x\r\nX-Auth-Token: admin\r\n\r\n")
+            time.sleep(0.5)
+        time.sleep(2)  # any other request would have been stopped by now
+        assert background_processes(server) == [pid]
+        os.kill(pid, signal.SIGCONT)
+        assert b"placement_fleet_used" in server.call("GET", "/metrics", expect=200).body
 
 
 def test_a_plan_stops_under_gunicorn_too_and_a_killed_process_is_replaced(uuids, database_url, tmp_path):

@@ -37,7 +37,8 @@ def _with_counters(call: Call, fleet_gauges: Callable[[], webob.Response]) -> we
         answer = fleet_gauges()
         gauges = answer.body if answer.status_code == HTTPStatus.OK else b""
     headers = [("Content-Type", CONTENT_TYPE_PLAIN_0_0_4), ("Cache-Control", "no-store")]
-    return webob.Response(metrics.of_the_service(is_database_up) + gauges, headerlist=headers)
+    counters = metrics.of_the_service(is_database_up, bool(call.request.environ.get("wsgi.multiprocess")))
+    return webob.Response(counters + gauges, headerlist=headers)
 
 
 @routes.add(
@@ -48,6 +49,7 @@ def _with_counters(call: Call, fleet_gauges: Callable[[], webob.Response]) -> we
     answers={200: schema.TEXT},
     heavy=Heavy.REPORT,
     in_worker=_with_counters,
+    outlasts_client=True,  # or a fleet that takes longer to load than a scrape's time-out would never be scraped
 )
 def show_metrics(call: Call) -> webob.Response:
     """Show metrics in Prometheus's text format."""

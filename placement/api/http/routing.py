@@ -53,6 +53,8 @@ class Route:
     """A background process runs the handler, and is stopped if the client leaves. The handler must change nothing."""
     in_worker: InWorker | None = None
     """For a heavy route: runs in the worker, and is given a function that gets the background process's answer."""
+    outlasts_client: bool = False
+    """For a heavy route: once begun, it is finished even if the client leaves, because the next one builds on it."""
     urgent: bool = False
     """`placement serve` keeps threads for such routes, so that they never wait behind others."""
 
@@ -71,6 +73,7 @@ class _Options(TypedDict, total=False):
     answers: Mapping[int, Schema | None]
     heavy: Heavy
     in_worker: InWorker
+    outlasts_client: bool
     urgent: bool
 
 

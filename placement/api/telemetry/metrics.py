@@ -107,10 +107,16 @@ class _Listed(Collector):
         return self._metrics
 
 
-def of_the_service(is_database_up: bool) -> bytes:
-    """Returns the workers' counters, in Prometheus's text format."""
+def of_the_service(is_database_up: bool, has_siblings: bool) -> bytes:
+    """Returns the workers' counters, in Prometheus's text format. With `has_siblings`, other processes answer too."""
+    collector = _instruments().collector
+    counters = list(collector.collect())
+    if has_siblings and not isinstance(collector, _SharedFolder):
+        # In one series, the counts of processes that answer in turn would look like resets and leaps.
+        for metric in counters:
+            metric.samples = [one._replace(labels=one.labels | {"pid": str(os.getpid())}) for one in metric.samples]
     up = GaugeMetricFamily("placement_database_up", "Whether this scrape read the database.", is_database_up)
-    return generate_latest(_Listed([*_instruments().collector.collect(), up]))
+    return generate_latest(_Listed([*counters, up]))
 
 
 def of_the_fleet(figures: Figures) -> bytes:

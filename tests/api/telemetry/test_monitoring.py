@@ -6,6 +6,7 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import webob
 
 from placement.api.http import openapi
 from placement.api.routes import ROUTES
@@ -100,6 +101,16 @@ def test_separate_processes_share_the_folder_that_the_environment_names(database
         for server in one, other:
             server.get("/")
         eventually(lambda: scrape(one).get(("requests_total", "GET", "/", "200")) == 2)
+
+
+@pytest.mark.parametrize("has_siblings", [True, False])
+def test_processes_that_share_no_folder_have_series_of_their_own(api, has_siblings):
+    api.get("/")
+    request = webob.Request.blank("/metrics", {"wsgi.multiprocess": has_siblings}, headers={"X-Auth-Token": "admin"})
+    lines = request.get_response(api.application).text.splitlines()
+    counts = [line for line in lines if line.startswith("placement_request")]
+    assert {f'pid="{os.getpid()}"' in line for line in counts} == {has_siblings}
+    assert "placement_database_up 1.0" in lines
 
 
 def test_a_file_that_a_worker_has_only_just_made_does_not_fail_a_scrape(database_url, tmp_path, monkeypatch):
