@@ -28,6 +28,10 @@ def register(subparsers: Any) -> None:
     release = action("release", "release a claim", _release)
     _add_create_options(create)
     renew.add_argument("--ttl", type=int, required=True, metavar="SECONDS", help="how long it lasts from now")
+    holder = renew.add_mutually_exclusive_group()
+    for add in holder.add_argument, release.add_argument:
+        add("--lease-id", metavar="UUID", help="only if the lease still has this id, and so has no other holder")
+    holder.add_argument("--take-over", action="store_true", help="give the lease a new id, so that it is yours alone")
     for one in show, renew, release:
         one.add_argument("consumer_uuid", metavar="UUID", help="the claim's consumer")
     for one in create, show, renew:
@@ -73,10 +77,12 @@ def _show(args: argparse.Namespace) -> int:
 
 
 def _renew(args: argparse.Namespace) -> int:
-    return report(connect(args).renew_claim(args.consumer_uuid, args.ttl), claims.show, args)
+    client, take_over = connect(args), args.take_over or None
+    renewed = client.renew_claim(args.consumer_uuid, args.ttl, lease_id=args.lease_id, take_over=take_over)
+    return report(renewed, claims.show, args)
 
 
 def _release(args: argparse.Namespace) -> int:
-    connect(args).release_claim(args.consumer_uuid)
+    connect(args).release_claim(args.consumer_uuid, lease_id=args.lease_id)
     terminal.say(f"released {args.consumer_uuid}")
     return 0

@@ -27,6 +27,7 @@ def _facts(claim: Claim | ClaimPreview) -> None:
             "consumer_uuid": claim["consumer_uuid"],
             "host": claim["root_provider_name"],
             "expires_at": claim["expires_at"],
+            "lease_id": claim["lease_id"],
             "project_id": claim["project_id"],
             "consumer_type": claim["consumer_type"],
             "request": claim["request"],

@@ -44,6 +44,20 @@ def test_claims(server, placement):
     assert "(HTTP 404)" in placement("claim", "show", consumer, status=1)
 
 
+def test_a_script_that_lost_its_lease_neither_renews_nor_releases_it(server, placement):
+    server.provider(VCPU=8)
+    made = json.loads(placement("claim", "create", SMALL, "--ttl", "600", "--format", "json"))
+    consumer, renew = made["consumer_uuid"], ["claim", "renew", made["consumer_uuid"], "--ttl", "600"]
+    assert made["lease_id"] in placement(*renew, "--lease-id", made["lease_id"])
+    successor = json.loads(placement(*renew, "--take-over", "--format", "json"))
+    assert "(HTTP 404)" in placement(*renew, "--lease-id", made["lease_id"], status=1)
+    assert "(HTTP 404)" in placement("claim", "release", consumer, "--lease-id", made["lease_id"], status=1)
+    assert "not a UUID" in placement("claim", "release", consumer, "--lease-id", "", status=1)
+    assert "UUID" in placement(*renew, "--lease-id", "", status=1).upper()
+    placement("claim", "release", consumer, "--lease-id", successor["lease_id"])
+    assert used(server) == {}
+
+
 def test_cordons(server, placement):
     host, other = server.provider(NASTY, VCPU=8), server.provider("other", VCPU=8)
     server.provider("cell", other)
