@@ -15,5 +15,5 @@ def show(answer: Capacity, by: str | None) -> None:
         terminal.say()
         rows = [(value or "(none)", count["fits"], count["at_most"]) for value, count in answer["by"].items()]
         terminal.table((by.upper(), "FITS", "AT MOST"), rows)
-    for note in answer.get("notes", ()):  # an older server has none
+    for note in answer["notes"]:
         terminal.note(note, "yellow")

@@ -31,7 +31,7 @@ def show(answer: Document) -> None:
         terminal.say(f"  {near['name']}")
         for reason in near["reasons"]:
             terminal.say(f"    {reason}")
-    for suggestion in answer.get("suggestions", ()):  # an older server has none
+    for suggestion in answer["suggestions"]:
         _heading(_SUGGESTED[suggestion["verdict"]])
         terminal.say(f"  {suggestion['query']}", "green")
         terminal.say(f"  {suggestion['why']}")

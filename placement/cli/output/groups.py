@@ -21,7 +21,7 @@ def show(group: NodeGroup) -> None:
             "generation": group["generation"],
             "project_id": group["project_id"],
             "members": _size(group),
-            "within": _within(group.get("within")),  # an older server has none
+            "within": _within(group["within"]),
             "domains": _by_domain(group),
             "max_per_host": group["spread"].get("max_per_host"),
             "max_skew": group["spread"].get("max_skew"),

@@ -64,7 +64,7 @@ def delete(tx: Transaction, uuids: Iterable[str]) -> None:
 
 
 def without_consumers(tx: Transaction) -> list[str]:
-    """Another service, or an earlier release, has released them."""
+    """Returns the UUIDs of the claims whose consumers another service has released, or a restore has removed."""
     return [uuid for (uuid,) in tx.rows(sa.select(claims.c.consumer_uuid).where(~HAS_CONSUMER))]
 
 
