@@ -1,5 +1,6 @@
-"""Each lease's length and holder, and the heartbeat that shows when leases could be renewed."""
+"""Each lease's length and holder, each claim's project, and the heartbeat that shows when leases could be renewed."""
 
+import json
 from datetime import UTC
 
 import sqlalchemy as sa
@@ -25,6 +26,24 @@ def upgrade() -> None:
         if name not in present:
             op.add_column("engine_claims", sa.Column(name, kind))
     _guess_lengths()
+    _note_projects()
+
+
+def _note_projects() -> None:
+    """The project that made a claim was not stored. The present one is taken for it, so that a later handover shows."""
+    claims = sa.table("engine_claims", *map(sa.column, ["consumer_uuid", "details"]))
+    consumers = sa.table("consumers", *map(sa.column, ["uuid", "project_id"]))
+    projects = sa.table("projects", *map(sa.column, ["id", "external_id"]))
+    owned = sa.select(claims.c.consumer_uuid, claims.c.details, projects.c.external_id).where(
+        consumers.c.uuid == claims.c.consumer_uuid, projects.c.id == consumers.c.project_id
+    )
+    rows = [
+        {"uuid": uuid, "text": json.dumps({"project_id": project_id} | json.loads(details))}
+        for uuid, details, project_id in op.get_bind().execute(owned).all()
+    ]
+    if rows:
+        update = claims.update().where(claims.c.consumer_uuid == sa.bindparam("uuid"))
+        op.get_bind().execute(update.values(details=sa.bindparam("text")), rows)
 
 
 def _guess_lengths() -> None:

@@ -33,7 +33,7 @@ class StoredClaim(NamedTuple):
     lease_id: str | None = None
     """It changes whenever the claim gets another holder."""
     project_id: str | None = None
-    """The project that made it. Claims from before schema 0011 do not say."""
+    """The project that made it."""
 
 
 class ClaimState(NamedTuple):

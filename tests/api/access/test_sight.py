@@ -1,8 +1,13 @@
 """What a project is shown of its own things. `test_tenant_walk` shows that it is shown nothing else."""
 
-import pytest
+import contextlib
 
-from tests import tenants
+import pytest
+import sqlalchemy as sa
+
+from placement.db.core.transaction import Transaction
+from placement.services import schema
+from tests import harness, tenants
 from tests.harness import new_uuid
 from tests.tenants import MEMBER, MEMBERS_PLACE, MEMBERS_TOO, OWN, READER
 
@@ -137,3 +142,22 @@ def test_one_who_sees_all_projects_sees_providers_only_by_their_rule(make_api, t
     for roles, hosts, kinds in ("auditor", [], []), ("auditor,fleet", [host], ["provider.created"]):
         assert consumers(api, caller={"X-Roles": roles})[server]["hosts"] == hosts
         assert [one["kind"] for one in events(api, "kind=provider", {"X-Roles": roles})] == kinds
+
+
+def test_a_claim_from_before_the_upgrade_that_is_handed_over_shows_neither_request_nor_host(empty_url):
+    api = harness.local_api(empty_url)
+    with contextlib.closing(api.database), contextlib.closing(harness.open_database(empty_url)) as manager:
+        schema.sync(manager)
+        api.provider(VCPU=4)
+        body = {"request": "resources=VCPU:1", "project_id": "first"}
+        consumer = api.call("POST", "/claims", body, expect=201).json["consumer_uuid"]
+        for statement in (
+            """UPDATE engine_claims SET details = REPLACE(details, '"project_id"', '"unused"')""",
+            "UPDATE engine_alembic_version SET version_num = '0010'",
+        ):
+            manager.write(Transaction.run, sa.text(statement))
+        schema.sync(manager)
+        assert api.get(f"/claims/{consumer}", headers=READER | {"X-Auth-Token": "bob:first"})["request"]
+        tenants.hand_over(api, consumer, **OWN)
+        seen = api.get(f"/claims/{consumer}", headers=READER)
+        assert (seen["request"], seen["root_provider_name"]) == (None, None)
