@@ -23,7 +23,7 @@ CREATE = schema.record(
     {"request": REQUEST}, {**_WISH, **_CONSUMER, "consumer_type": schema.NAME, "ttl": schema.nullable(_TTL)}
 )
 RENEW = schema.record({"ttl": _TTL}, {"lease_id": schema.nullable(schema.UUID), "take_over": schema.BOOLEAN})
-RELEASE = schema.record({}, {"lease_id": schema.TEXT})
+RELEASE = schema.record({}, {"lease_id": schema.UUID})
 
 _HOST = {"root_provider_uuid": schema.UUID, "root_provider_name": schema.TEXT, "preferred": _FRAGMENTS}
 _CLAIM = {

@@ -52,8 +52,8 @@ def test_a_script_that_lost_its_lease_neither_renews_nor_releases_it(server, pla
     successor = json.loads(placement(*renew, "--take-over", "--format", "json"))
     assert "(HTTP 404)" in placement(*renew, "--lease-id", made["lease_id"], status=1)
     assert "(HTTP 404)" in placement("claim", "release", consumer, "--lease-id", made["lease_id"], status=1)
-    assert "not a UUID" in placement("claim", "release", consumer, "--lease-id", "", status=1)
-    assert "UUID" in placement(*renew, "--lease-id", "", status=1).upper()
+    for command in renew, ["claim", "release", consumer]:  # as when a script's variable is unset
+        assert "(HTTP 400)" in placement(*command, "--lease-id", "", status=1)
     placement("claim", "release", consumer, "--lease-id", successor["lease_id"])
     assert used(server) == {}
 
