@@ -10,7 +10,10 @@ MAX_PATTERN_LENGTH = 2 * names.MAX_PROVIDER_NAME_LENGTH
 NAME_PATTERN: Schema = {"type": "string", "minLength": 1, "maxLength": MAX_PATTERN_LENGTH}
 STATE: Schema = {"enum": ["present", "absent"]}
 STAMP: Schema = {"type": "string", "description": "Written by an export: what the provider was then."}
-IMPORTER: Schema = {"enum": ["hwloc", "decort"], "description": "Written by an importer. Holds for the children too."}
+IMPORTER: Schema = {
+    "enum": ["hwloc", "hwloc3", "decort"],
+    "description": "Written by an importer. Holds for the children too.",
+}
 OVERWRITE: Schema = {"type": "boolean", "description": "Applies entries as written, whatever other writers have set."}
 TOTAL: Schema = FIELD_SCHEMAS["total"]
 INVENTORY: Schema = schema.record({"total": TOTAL}, FIELD_SCHEMAS)

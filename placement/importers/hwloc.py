@@ -55,12 +55,13 @@ def read_hwloc(data: bytes, name: str, corrections: Corrections = _UNCORRECTED) 
     kept = sum(1 << cell.number for cell in cells)
     functions = (_device(element, nodeset & kept) for element, nodeset in _pci_objects(root))
     devices = [device for device in mark_gpus(list(functions), corrections.gpus) if _is_kept(device)]
+    uncounted = [] if corrections.hugepages else list(_hugepage_warnings(topology))
     warnings = [
         *(f"{doubt} To leave them out: --skip-cell {cell}" for cell, doubt in doubtful_memory(cpus, cells).items()),
         *_display_warnings(devices, corrections.gpus),
-        *(() if corrections.hugepages else _hugepage_warnings(topology)),
+        *uncounted,
     ]
-    return Machine(name, cpus, cells, devices, warnings=warnings)
+    return Machine(name, cpus, cells, devices, counts_hugepages=not uncounted, warnings=warnings)
 
 
 def _topology(data: bytes) -> tuple[Element, Element]:
@@ -128,7 +129,7 @@ def _hugepage_warnings(topology: Element) -> Iterator[str]:
     may_have_some = topology.get("version", "").startswith("3") if sizes is None else "," in sizes
     if may_have_some and topology.find(".//page_type") is None:
         yield (
-            "hwloc 3 does not count hugepages, so any that exist are offered as ordinary memory. "
+            "hwloc 3 does not count hugepages, so any that were never stated are offered as ordinary memory. "
             "State them with --hugepages CELL:SIZE=COUNT, or that there are none with --hugepages 0:2M=0"
         )
 

@@ -74,6 +74,7 @@ class Machine:
     reserved_cpus: int = 0
     isolated_cpus: int = 0
     reserved_memory_mb: int = 0
+    counts_hugepages: bool = True
     warnings: Sequence[str] = ()
     """What the source leaves in doubt, and the operator should check."""
 

@@ -7,7 +7,8 @@ from placement.model.errors import Invalid
 from placement.model.inventory import Inventory
 
 State = Literal["present", "absent"]
-Importer = Literal["hwloc", "decort"]
+Importer = Literal["hwloc", "hwloc3", "decort"]
+"""`hwloc3` is hwloc that has not counted hugepages."""
 
 
 class Place(NamedTuple):

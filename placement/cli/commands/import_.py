@@ -133,7 +133,8 @@ def fleet_document(machines: Sequence[Machine], importer: Importer) -> dict[str,
     from placement.importers.provider_tree import providers_of
 
     specs = (spec for machine in machines for spec in providers_of(machine))
-    document = document_of(spec if spec.parent else spec._replace(imported=importer) for spec in specs)
+    source: Importer = importer if all(machine.counts_hugepages for machine in machines) else "hwloc3"
+    document = document_of(spec if spec.parent else spec._replace(imported=source) for spec in specs)
     check_fleet(document, DEFAULT_LIMITS)
     return document
 

@@ -50,6 +50,9 @@ def reimported(spec: ProviderSpec, now: ProviderSpec) -> ProviderSpec:
         traits |= {one for one in others if spec.imported != "decort" or not _DECORT_TRAITS.fullmatch(one)}
     if inventories is not None:
         held = now.inventories or {}
+        if spec.imported == "hwloc3" and "MEMORY_MB" in inventories:
+            inventories = {**inventories, **{name: one for name, one in held.items() if _PAGES.fullmatch(name)}}
+            spec = spec._replace(inventories=inventories)
         inventories = {name: one for name, one in held.items() if not _CLASSES.fullmatch(name)} | {
             name: _inventory(name, spec, held) for name in inventories
         }

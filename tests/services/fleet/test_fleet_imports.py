@@ -1,6 +1,7 @@
 """Importing a host again changes what its hardware decides, and nothing else."""
 
 from placement.cli.commands.import_ import fleet_document
+from placement.importers.hwloc import Corrections, read_hwloc
 from placement.importers.machine import GIB, Cell, Device, Machine, Pages
 from tests.services.fleet.test_fleet import apply, listed, refusal
 from tests.services.fleet.test_fleet_properties import flattened
@@ -29,6 +30,20 @@ def test_what_an_operator_added_stays(api):
         "MEMORY_MB": {"total": 8192, "reserved": 512},
         "CUSTOM_SEAT": 3,
     }
+
+
+def test_hugepages_stay_when_hwloc_no_longer_counts_them(api):
+    cell = '<object type="NUMANode" os_index="0" cpuset="0xf" local_memory="8589934592"/>'
+    xml = f'<topology version="3.0"><object type="Machine" cpuset="0xf">{cell}</object></topology>'.encode()
+
+    def again(*hugepages):
+        machine = read_hwloc(xml, "n", Corrections(hugepages=hugepages))
+        return apply(api, fleet_document([machine], "hwloc")["providers"][0])
+
+    apply(api, imported(devices=()))
+    assert again() == []
+    again((0, Pages(GIB, 0)))
+    assert stored(api)[CELL]["inventories"] == {"VCPU": 4, "MEMORY_MB": 8192}
 
 
 def test_decort_decides_its_own_labels_traits_and_ratios(api):
