@@ -316,7 +316,8 @@ class Client:
         page = self._http.get(target("events", **parameters))
         earlier, wanted = page.pop("earlier", None), limit or _EVENTS_PER_PAGE
         while earlier and (missing := wanted - len(page["events"])) > 0:
-            older = self._http.get(target("events", **parameters | {"before": earlier, "limit": missing}))
+            parameters.update(before=earlier, limit=missing)
+            older = self._http.get(target("events", **parameters))
             page["events"], earlier = older["events"] + page["events"], older.get("earlier")
         return cast(EventPage, page)
 

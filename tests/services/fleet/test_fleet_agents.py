@@ -174,7 +174,7 @@ def test_an_inventory_of_provider_yaml_is_edited_once_nova_reports_it(api, host)
         ("{overwrite: maybe, providers: []}", "overwrite: Expected true or false"),
         ("{overwrite: true, providers: []}\n---\nproviders: []", "must all have overwrite"),
         ("providers: [{name: a, exported: abc}]", "not the stamp that an export wrote"),
-        ("providers: [{name: a, imported: nova}]", "Expected hwloc or decort"),
+        ("providers: [{name: a, imported: nova}]", "Expected hwloc or hwloc3 or decort"),
     ],
 )
 def test_a_damaged_mark_is_refused(text, words):

@@ -93,7 +93,8 @@ def test_a_page_of_the_latest_that_ends_early_says_where_to_go_on(api, uuids, mo
     expected = events(api, "kind=provider")
     monkeypatch.setattr(service, "MAX_EXAMINED", 2)
     page = api.get("/events?kind=provider&latest=true")
-    assert (found := page["events"]) == []
+    found = page["events"]
+    assert found == []
     while "earlier" in page:
         page = api.get(f"/events?kind=provider&latest=true&before={page['earlier']}")
         found = page["events"] + found
