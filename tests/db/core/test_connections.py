@@ -31,9 +31,11 @@ def test_an_unusable_url_names_its_cause(url, cause):
 @pytest.mark.skipif(BACKEND != "postgresql", reason="these are PostgreSQL's drivers")
 @pytest.mark.parametrize("driver", ["postgresql", "postgresql+psycopg2", "postgresql+psycopg"])
 def test_either_postgresql_driver_serves(empty_url, driver):
-    api = harness.local_api(sa.make_url(empty_url).set(drivername=driver).render_as_string(hide_password=False))
+    url = sa.make_url(empty_url).set(drivername=driver).render_as_string(hide_password=False)
+    with contextlib.closing(harness.open_database(url)) as manager:
+        schema.sync(manager)
+    api = harness.local_api(url)
     with contextlib.closing(api.database):
-        schema.sync(api.database)
         api.call("POST", "/fleet", {"providers": [{"name": "h[1:20]", "inventories": {"VCPU": 2}}]}, expect=200)
         for _ in range(8):
             api.claim(api.candidates("resources=VCPU:2&limit=1")[0])

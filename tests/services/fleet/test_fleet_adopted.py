@@ -1,5 +1,7 @@
 """Fleet documents on a MySQL database with OpenStack Placement's column types."""
 
+import contextlib
+
 import pytest
 
 from placement.services import schema
@@ -11,8 +13,9 @@ pytestmark = pytest.mark.skipif(not (harness.ADMIN_URL or "").startswith("mysql"
 
 @pytest.fixture
 def adopted(empty_url):
+    with contextlib.closing(harness.open_database(empty_url)) as manager:
+        schema.sync(manager)
     api = harness.local_api(empty_url)
-    schema.sync(api.database)
     with api.database.writer.begin() as connection:
         connection.exec_driver_sql("ALTER TABLE inventories MODIFY allocation_ratio FLOAT NOT NULL")
         connection.exec_driver_sql("ALTER TABLE resource_providers MODIFY name VARCHAR(200) COLLATE utf8mb3_general_ci")
