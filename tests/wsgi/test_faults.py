@@ -136,6 +136,8 @@ def test_a_write_that_says_so_may_pause_for_longer(make_api):
 
 @pytest.mark.skipif(bool(harness.ADMIN_URL), reason="only SQLite's size can be capped from here")
 def test_a_full_disk_is_named_and_logged(api, caplog):
+    with api.database.writer.connect() as connection:
+        connection.exec_driver_sql("VACUUM")  # earlier tests have left free pages
     api.database.close()
     sa.event.listen(api.database.writer, "connect", lambda connection, _: connection.execute("PRAGMA max_page_count=1"))
     document = {"providers": [{"name": "h[1:20000]", "inventories": {"VCPU": 1}}]}
