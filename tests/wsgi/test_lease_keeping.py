@@ -1,5 +1,6 @@
 """Leases on a real server, by the real clock. No test says how soon, since the machine may be slow."""
 
+import os
 import time
 
 import sqlalchemy as sa
@@ -44,3 +45,16 @@ def test_a_write_that_holds_the_database_for_longer_than_the_ttl_ends_no_lease(a
     api.application.leases.tick()
     api.call("POST", f"{path}/renew", {"ttl": 1}, expect=200)
     eventually(lambda: not has_claims(api))
+
+
+def test_a_worker_that_was_forked_without_pythons_hooks_ends_leases(api, monkeypatch):
+    """This is how uWSGI starts its workers: each has the record of its parent's thread, and no such thread."""
+    keeper = api.application.leases
+    with monkeypatch.context() as parent:
+        parent.setattr(keeper, "_run", lambda _: None)
+        keeper.start()
+    pid = os.getpid()
+    monkeypatch.setattr(os, "getpid", lambda: pid + 1)
+    host = api.provider(VCPU=1)
+    api.call("POST", "/claims", {"request": "resources=VCPU:1", "ttl": 1}, expect=201)
+    eventually(lambda: api.get(f"/resource_providers/{host}/usages")["usages"] == {"VCPU": 0})

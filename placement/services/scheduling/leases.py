@@ -1,6 +1,7 @@
 """Ends the leases whose holders had the chance to renew them and did not."""
 
 import logging
+import os
 import threading
 import time
 from collections.abc import Collection
@@ -30,13 +31,15 @@ class LeaseKeeper:
         self._database, self._traffic = database, traffic
         self._lock = threading.Lock()
         self._running: tuple[threading.Thread, threading.Event] | None = None
-        self._is_wanted = False
+        self._is_wanted, self._pid = False, os.getpid()
 
     def start(self) -> None:
         """Starts the thread, unless it is running."""
         with self._lock:
             self._is_wanted = True
-            if self._running is None:
+            # uWSGI forks its workers without Python's hooks, and a fork leaves the thread behind.
+            if self._running is None or self._pid != os.getpid():
+                self._pid = os.getpid()
                 stopping = threading.Event()
                 thread = threading.Thread(target=self._run, args=(stopping,), name="placement-leases", daemon=True)
                 self._running = thread, stopping
@@ -58,7 +61,8 @@ class LeaseKeeper:
         is_due = status.any_exist and abs(now - status.beat_at) >= _BEAT_MILLISECONDS
         if is_due and self._traffic.can_serve_renewals():
             if outage := self._database.write(leases.beat):
-                LOG.warning("Leases could not be renewed for %.1f s, so they were given more time.", outage / 1000)
+                length = f"{outage / 1000:.1f} s" if status.beat_at else "an unknown time"
+                LOG.warning("Leases could not be renewed for %s, so they were given more time.", length)
             status = self._database.read(leases.status)
         if status.any_ended:
             release_ended(self._database, self._database.read(leases.some_ended, _RELEASES_PER_STEP))
