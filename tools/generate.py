@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import api_types
 from placement.api.http import openapi
 from placement.api.routes import ROUTES
 
@@ -23,6 +24,14 @@ def openapi_json() -> str:
     return json.dumps(openapi.document(ROUTES, "http://127.0.0.1:8778"), indent=1) + "\n"
 
 
+def client_types() -> str:
+    return api_types.python(json.loads(openapi_json()))
+
+
+def console_types() -> str:
+    return api_types.typescript(json.loads(openapi_json()))
+
+
 def config_sample() -> str:
     return _output_of("oslo-config-generator", "--wrap-width=100", *(f"--namespace={name}" for name in _NAMESPACES))
 
@@ -38,6 +47,8 @@ def _output_of(tool: str, *arguments: str) -> str:
 
 FILES = {
     "api-ref/openapi.json": openapi_json,
+    "placement/client/documents.py": client_types,
+    "placement/console/core/documents.d.ts": console_types,
     "etc/placement/placement.conf.sample": config_sample,
     "etc/placement/policy.yaml.sample": policy_sample,
 }

@@ -1,8 +1,7 @@
 """A Python client for the service. The names here are public, and docs/client.md describes them."""
 
-from placement.client.client import Client
+from placement.client.client import Candidates, Client
 from placement.client.documents import (
-    Candidates,
     Capacity,
     Claim,
     Cluster,

@@ -5,27 +5,24 @@ import functools
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Any, Self, Unpack, cast
+from typing import Any, NotRequired, Self, TypedDict, Unpack, cast
 from uuid import uuid4
 
 from placement.client import leaks
 from placement.client.documents import (
     Aggregate,
     Allocation,
-    Candidates,
+    AllocationCandidates,
     Capacity,
     Claim,
-    ClaimOptions,
     ClaimPreview,
     Cluster,
     ClusterSpec,
     ClusterSummaries,
     Consumer,
-    ConsumerFilters,
     Cordon,
     DrainPlan,
     Event,
-    EventFilters,
     EventPage,
     Explanation,
     FleetChanges,
@@ -33,24 +30,33 @@ from placement.client.documents import (
     Matches,
     MatchKind,
     NodeGroup,
-    NodeGroupListing,
     NodeGroupSpec,
     NodeGroupSummaries,
-    PlanOptions,
+    NodeGroupTotals,
     Provider,
     RoomPlan,
-    SummaryFilters,
     Survival,
     Tree,
 )
 from placement.client.endpoint import find_endpoint
 from placement.client.errors import Conflict, Invalid, NotFound, Unavailable
+from placement.client.keywords import ClaimOptions, ConsumerFilters, EventFilters, PlanOptions, SummaryFilters
 from placement.client.leaks import Leaks
 from placement.client.lease import Lease, held
 from placement.client.targets import target
 
 _EVENTS_PER_PAGE = 1000
 _POLL_SECONDS = 1
+
+
+class Candidates(AllocationCandidates):
+    truncated: NotRequired[str]
+    """The header Placement-Truncated: why the server stopped early, if it did."""
+
+
+class NodeGroupListing(TypedDict):
+    node_groups: list[NodeGroup]
+    totals: NodeGroupTotals
 
 
 class Client:

@@ -11,11 +11,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from datetime import datetime
 from math import ceil
-from typing import Literal, Self
+from typing import Literal, Self, TypedDict
 from uuid import UUID
 
-from placement.client import documents
-from placement.client.documents import Consumer, Spared
+from placement.client.documents import Consumer
 from placement.client.errors import Invalid
 
 MIGRATION = "MIGRATION"
@@ -33,7 +32,18 @@ _Verdict = Literal["live", "deleted", "missing", "spared", "doubtful"]
 """Both `deleted` and `missing` are leaks, but `missing` is right only if the list is complete."""
 
 
-class Leaks(documents.Leaks):
+class Spared(TypedDict):
+    consumer: Consumer
+    reason: str
+
+
+class Leaks(TypedDict):
+    live: int
+    """How many consumers the list accounts for."""
+    leaked: list[Consumer]
+    spared: list[Spared]
+    doubt: str | None
+    """Why the list looks incomplete."""
     doubtful: list[Spared]
     """The consumers that may hold room for nothing. They are never released."""
 

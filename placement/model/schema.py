@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import jsonschema
@@ -21,6 +21,10 @@ EXTERNAL_ID: Schema = {"type": "string", "minLength": 1, "maxLength": names.MAX_
 NAME: Schema = {"type": "string", "pattern": names.NAME_PATTERN, "maxLength": names.MAX_NAME_LENGTH}
 CUSTOM_NAME: Schema = {**NAME, "pattern": names.CUSTOM_NAME_PATTERN}
 PROVIDER_NAME: Schema = {"type": "string", "minLength": 1, "maxLength": names.MAX_PROVIDER_NAME_LENGTH}
+
+SELDOM_NULL = "x-seldom-null"
+TYPED_AS = "x-typed-as"
+"""The keyword by which a schema shares the generated type of another, whose title it gives."""
 
 PATH_SEGMENT_PATTERN = r"^(?!\.\.?$)[^/]+$"
 
@@ -45,10 +49,16 @@ def has_key(schema: Schema, key: str) -> bool:
     return key in schema.get("properties", ()) or any(re.search(pattern, key) for pattern in patterns)
 
 
-def record(required: Mapping[str, Schema], optional: Mapping[str, Schema] | None = None) -> Schema:
-    """An object with these properties and no others."""
+def record(required: Mapping[str, Schema], optional: Mapping[str, Schema] | None = None, title: str = "") -> Schema:
+    """An object with these properties and no others. With a title, the client and the console get its type."""
     properties = {**required, **(optional or {})}
-    return {"type": "object", "properties": properties, "required": list(required), "additionalProperties": False}
+    rules = {"type": "object", "properties": properties, "required": list(required), "additionalProperties": False}
+    return {"title": title, **rules} if title else rules
+
+
+def choice(values: Iterable[str], title: str) -> Schema:
+    """One of these words. The client and the console get a type that lists them."""
+    return {"title": title, **TEXT, "enum": list(values)}
 
 
 def keyed(pattern: str, value: Schema, at_least: int = 0) -> Schema:
@@ -67,6 +77,11 @@ def array(item: Schema, **rules: Any) -> Schema:
 
 def nullable(schema: Schema) -> Schema:
     return {**schema, "type": [schema["type"], "null"]}
+
+
+def seldom_null(schema: Schema) -> Schema:
+    """Null only in a rare case, such as under a policy that hides it. Its type spares callers the check."""
+    return {**nullable(schema), SELDOM_NULL: True}
 
 
 @functools.cache

@@ -6,9 +6,11 @@ import re
 import jsonschema
 import pytest
 
+import api_types
+import generate
 from placement import config
 from placement.api.routes import ROUTES, policy_rules
-from tools import generate
+from placement.model.schema import TEXT, record
 
 STALE = "Run `make generate`."
 
@@ -23,6 +25,17 @@ def words(comment):
 
 def test_the_openapi_document_is_current():
     assert json.loads(committed("api-ref/openapi.json")) == json.loads(generate.openapi_json()), STALE
+
+
+@pytest.mark.parametrize("path", ["placement/client/documents.py", "placement/console/core/documents.d.ts"])
+def test_the_types_are_current(path):
+    assert committed(path) == generate.FILES[path](), STALE
+
+
+def test_two_schemas_cannot_share_a_title():
+    twins = [record({"a": TEXT}, title="Twin"), record({"b": TEXT}, title="Twin")]
+    with pytest.raises(ValueError, match="Two different schemas are named Twin"):
+        api_types.python({"paths": twins, "components": {}})
 
 
 @pytest.mark.parametrize(("group", "options"), config.list_opts(), ids=dict(config.list_opts()))

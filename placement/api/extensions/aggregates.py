@@ -13,7 +13,7 @@ from placement.services import labels
 
 routes = Routes(extension=True)
 _LABEL = schema.nullable(schema.TEXT)
-_AGGREGATE = schema.record({"uuid": schema.UUID, "label": _LABEL, "members": schema.INTEGER})
+_AGGREGATE = schema.record({"uuid": schema.UUID, "label": _LABEL, "members": schema.INTEGER}, title="Aggregate")
 
 
 @routes.add(

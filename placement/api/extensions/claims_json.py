@@ -16,7 +16,7 @@ MAX_TTL = 366 * 24 * 3600
 
 _TTL = {**schema.INTEGER, "minimum": 1, "maximum": MAX_TTL}
 _FRAGMENTS = schema.array({**schema.TEXT, "maxLength": 4096}, maxItems=MAX_PREFERENCES)
-_APART = schema.record({"key": schema.EXTERNAL_ID}, {"label": schema.nullable(LABEL_KEY)})
+_APART = schema.record({"key": schema.EXTERNAL_ID}, {"label": schema.nullable(LABEL_KEY)}, title="Apart")
 _WISH = {"request": REQUEST, "strategy": STRATEGY, "prefer": _FRAGMENTS, "apart": schema.nullable(_APART)}
 _CONSUMER = {"consumer_uuid": schema.nullable(schema.UUID), **OWNER}
 CREATE = schema.record(
@@ -32,9 +32,9 @@ _CLAIM = {
     **_WISH,
     **_HOST,
     # These are null where the policy hides them.
-    "request": schema.nullable(REQUEST),
-    "root_provider_uuid": schema.nullable(schema.UUID),
-    "root_provider_name": schema.nullable(schema.TEXT),
+    "request": schema.seldom_null(REQUEST),
+    "root_provider_uuid": schema.seldom_null(schema.UUID),
+    "root_provider_name": schema.seldom_null(schema.TEXT),
     "allocations": answers.ALLOCATION_REQUEST["properties"]["allocations"],
     "mappings": {**answers.MAPPINGS, "minProperties": 0},
     "provider_names": schema.keyed(UUID_PATTERN, schema.TEXT),
@@ -42,9 +42,11 @@ _CLAIM = {
     "lease_id": schema.nullable(schema.UUID),
 }
 _SCORE = {"score": {"type": "number"}}
-CLAIM = schema.record(_CLAIM)
+CLAIM = schema.record(_CLAIM | {"consumer_uuid": schema.UUID}, title="Claim")
 PREVIEW = schema.record(
-    _CLAIM, {**_SCORE, "why": schema.TEXT, "runners_up": schema.array(schema.record(_HOST | _SCORE))}
+    _CLAIM,
+    {**_SCORE, "why": schema.TEXT, "runners_up": schema.array(schema.record(_HOST | _SCORE, title="RunnerUp"))},
+    title="ClaimPreview",
 )
 
 

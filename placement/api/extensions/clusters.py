@@ -27,6 +27,7 @@ _ALL, _ONE = "/clusters", "/clusters/{name}"
 _OF_PROJECT = always(schema.record({}, {"project_id": schema.EXTERNAL_ID}))
 _PART = {
     **node_groups_input.CREATE,
+    schema.TYPED_AS: "NodeGroupSpec",
     "properties": {name: rules for name, rules in FIELDS.items() if name not in ("cluster", *OWNER)},
 }
 
@@ -35,12 +36,13 @@ def _create(part: schema.Schema) -> schema.Schema:
     name = {**FIELDS["name"], "pattern": schema.PATH_SEGMENT_PATTERN}
     within = schema.array(LABEL_KEY, maxItems=MAX_LABELS, uniqueItems=True)
     groups = schema.array(part, minItems=1, maxItems=MAX_GROUPS)
-    return schema.record({"name": name, "node_groups": groups}, {"within": within, **OWNER})
+    return schema.record({"name": name, "node_groups": groups}, {"within": within, **OWNER}, title="ClusterSpec")
 
 
 _OUTLINE = _create({})
 _CLUSTER = schema.record(
-    {"name": schema.TEXT, "project_id": schema.TEXT, "within": WITHIN, "node_groups": schema.array(GROUP)}
+    {"name": schema.TEXT, "project_id": schema.TEXT, "within": WITHIN, "node_groups": schema.array(GROUP)},
+    title="Cluster",
 )
 
 

@@ -40,9 +40,12 @@ _CONSUMER = schema.record(
         "hosts": schema.array(schema.UUID),
         "allocations": answers.ALLOCATION_REQUEST["properties"]["allocations"],
         "provider_names": schema.keyed(UUID_PATTERN, schema.TEXT),
-    }
+    },
+    title="Consumer",
 )
-_PAGE = schema.record({"consumers": schema.array(_CONSUMER), "next_marker": schema.nullable(schema.UUID)})
+_PAGE = schema.record(
+    {"consumers": schema.array(_CONSUMER), "next_marker": schema.nullable(schema.UUID)}, title="ConsumerPage"
+)
 
 
 @routes.add("GET", "/consumers", _RULE, query=always(schema.record({}, _FILTERS)), answers={200: _PAGE})

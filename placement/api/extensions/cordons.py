@@ -23,7 +23,8 @@ _CORDON = schema.record(
         **_REASON,
         "user_id": schema.TEXT,
         "created_at": TIME,
-    }
+    },
+    title="Cordon",
 )
 
 

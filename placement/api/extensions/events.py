@@ -50,9 +50,12 @@ _EVENT = schema.record(
         "trees": schema.array(schema.UUID),
         "names": schema.keyed(UUID_PATTERN, schema.TEXT),
         "text": schema.TEXT,
-    }
+    },
+    title="Event",
 )
-_PAGE = schema.record({"events": schema.array(_EVENT), "next": _CURSOR, "more": schema.BOOLEAN}, {"earlier": _CURSOR})
+_PAGE = schema.record(
+    {"events": schema.array(_EVENT), "next": _CURSOR, "more": schema.BOOLEAN}, {"earlier": _CURSOR}, title="EventPage"
+)
 
 
 @routes.add("GET", "/events", _RULE, query=always(schema.record({}, _FILTERS)), answers={200: _PAGE})

@@ -19,17 +19,23 @@ _FORMATS = {JSON: "json", **dict.fromkeys([_YAML, "application/x-yaml", "text/ya
 _FIELDS = ("name", "uuid", "parent", "labels", "aggregates", "traits", "inventories")
 _CHANGE = schema.record(
     {
-        "action": {"enum": ["create", "update", "delete"]},
+        "action": schema.choice(["create", "update", "delete"], "ProviderAction"),
         "provider": schema.TEXT,
-        "fields": schema.record({}, dict.fromkeys(_FIELDS, schema.record({"before": {}, "after": {}}))),
-    }
+        "fields": schema.record(
+            {}, dict.fromkeys(_FIELDS, schema.record({"before": {}, "after": {}}, title="FieldChange"))
+        ),
+    },
+    title="ProviderChange",
 )
 _WARNING = schema.record(
     {"code": schema.TEXT, "provider": schema.TEXT, "detail": schema.TEXT},
     {"resource_class": schema.TEXT, "capacity": schema.INTEGER, "used": schema.INTEGER, "label": schema.TEXT},
+    title="FleetWarning",
 )
 _OUTCOME = schema.record(
-    {"changed": schema.BOOLEAN, "changes": schema.array(_CHANGE)}, {"warnings": schema.array(_WARNING, minItems=1)}
+    {"changed": schema.BOOLEAN, "changes": schema.array(_CHANGE)},
+    {"warnings": schema.array(_WARNING, minItems=1)},
+    title="FleetChanges",
 )
 
 

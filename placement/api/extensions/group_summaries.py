@@ -23,9 +23,11 @@ _SUMMARY = {
 }
 
 
-def _page_of(key: str, **fields: schema.Schema) -> schema.Schema:
-    entries = schema.array(schema.record(_SUMMARY | fields))
-    return schema.record({key: entries, "total": schema.INTEGER, "unhealthy": schema.INTEGER})
+def _page_of(key: str, title: str, **fields: schema.Schema) -> schema.Schema:
+    entries = schema.array(schema.record(_SUMMARY | fields, title=f"{title}Summary"))
+    return schema.record(
+        {key: entries, "total": schema.INTEGER, "unhealthy": schema.INTEGER}, title=f"{title}Summaries"
+    )
 
 
 @routes.add(
@@ -33,7 +35,7 @@ def _page_of(key: str, **fields: schema.Schema) -> schema.Schema:
     "/node_groups/summaries",
     "node_groups:list",
     query=_QUERY,
-    answers={200: _page_of("node_groups", uuid=schema.UUID, cluster=schema.TEXT)},
+    answers={200: _page_of("node_groups", "NodeGroup", uuid=schema.UUID, cluster=schema.TEXT)},
 )
 def summarize_groups(call: Call) -> webob.Response:
     """List node groups without their members, the unhealthy ones first."""
@@ -43,7 +45,11 @@ def summarize_groups(call: Call) -> webob.Response:
 
 
 @routes.add(
-    "GET", "/clusters", "clusters:list", query=_QUERY, answers={200: _page_of("clusters", node_groups=schema.INTEGER)}
+    "GET",
+    "/clusters",
+    "clusters:list",
+    query=_QUERY,
+    answers={200: _page_of("clusters", "Cluster", node_groups=schema.INTEGER)},
 )
 def summarize_clusters(call: Call) -> webob.Response:
     """List clusters without their groups, the unhealthy ones first."""

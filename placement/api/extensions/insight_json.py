@@ -13,32 +13,40 @@ from placement.query.writing import query_string
 
 _TEXTS = schema.array(schema.TEXT)
 _SUGGESTION = schema.record(
-    {"query": schema.TEXT, "verdict": {"type": "string", "enum": list(get_args(Outcome))}, "why": schema.TEXT}
+    {"query": schema.TEXT, "verdict": schema.choice(get_args(Outcome), "SuggestionVerdict"), "why": schema.TEXT},
+    title="Suggestion",
 )
 EXPLANATION = schema.record(
     {
-        "verdict": {"type": "string", "enum": list(get_args(Verdict))},
+        "verdict": schema.choice(get_args(Verdict), "ExplanationVerdict"),
         "trees": schema.INTEGER,
         "viable_trees": schema.INTEGER,
         "constraints": schema.array(
-            schema.record({"constraint": schema.TEXT, "alone": schema.INTEGER, "remaining": schema.INTEGER})
+            schema.record(
+                {"constraint": schema.TEXT, "alone": schema.INTEGER, "remaining": schema.INTEGER},
+                title="ConstraintCount",
+            )
         ),
         "conflict": _TEXTS,
-        "nearest": schema.array(schema.record({"uuid": schema.UUID, "name": schema.TEXT, "reasons": _TEXTS})),
+        "nearest": schema.array(
+            schema.record({"uuid": schema.UUID, "name": schema.TEXT, "reasons": _TEXTS}, title="NearMiss")
+        ),
         "suggestions": schema.array(_SUGGESTION),
         "notes": _TEXTS,
         "truncated": schema.BOOLEAN,
-    }
+    },
+    title="Explanation",
 )
 _COUNT = dict.fromkeys(Count._fields, schema.INTEGER)
 CAPACITY = schema.record(
     {
         **_COUNT,
         "limiting_resource": schema.nullable(schema.NAME),
-        "by": {"type": "object", "additionalProperties": schema.record(_COUNT)},
+        "by": {"type": "object", "additionalProperties": schema.record(_COUNT, title="Count")},
         "notes": _TEXTS,
         "truncated": schema.BOOLEAN,
-    }
+    },
+    title="Capacity",
 )
 
 

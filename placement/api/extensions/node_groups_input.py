@@ -42,6 +42,7 @@ _SPREAD = schema.record(
         "max_per_host": _count(MAX_AMOUNT),
         "max_skew": _count(),
     },
+    title="Spread",
 )
 FIELDS = {
     "name": _text(200, 1),
@@ -58,7 +59,9 @@ FIELDS = {
 _GENERATION = {"generation": schema.INTEGER}
 _CHANGEABLE = ("name", "description", "allow_shrink")
 
-CREATE = schema.record({name: FIELDS[name] for name in ("name", "node_count", "request")}, FIELDS)
+CREATE = schema.record(
+    {name: FIELDS[name] for name in ("name", "node_count", "request")}, FIELDS, title="NodeGroupSpec"
+)
 UPDATE = schema.record(
     {},
     {name: FIELDS[name] for name in _CHANGEABLE} | {"spread": schema.record({"max_skew": _count()})} | _GENERATION,

@@ -19,35 +19,41 @@ from placement.services.node_groups.violations import violations_of
 
 _MEMBER = schema.record(
     {
-        "consumer_uuid": schema.nullable(schema.UUID),
-        "root_provider_uuid": schema.nullable(schema.UUID),
-        "root_provider_name": schema.nullable(schema.TEXT),
+        "consumer_uuid": schema.seldom_null(schema.UUID),
+        "root_provider_uuid": schema.seldom_null(schema.UUID),
+        "root_provider_name": schema.seldom_null(schema.TEXT),
         "domain": schema.nullable(schema.TEXT),
         "allocations": answers.ALLOCATION_REQUEST["properties"]["allocations"],
         "mappings": {**answers.MAPPINGS, "minProperties": 0},
-    }
+    },
+    title="Member",
 )
-WITHIN = schema.nullable(schema.record({"label": schema.TEXT, "value": schema.nullable(schema.TEXT)}))
-VIOLATIONS = schema.array(schema.record(dict.fromkeys(Violation._fields, schema.TEXT)))
+WITHIN = schema.nullable(
+    schema.record({"label": schema.TEXT, "value": schema.seldom_null(schema.TEXT)}, title="Domain")
+)
+VIOLATIONS = schema.array(schema.record(dict.fromkeys(Violation._fields, schema.TEXT), title="Violation"))
 GROUP = schema.record(
     {
-        "uuid": schema.nullable(schema.UUID),
-        "generation": schema.nullable(schema.INTEGER),
+        "uuid": schema.seldom_null(schema.UUID),
+        "generation": schema.seldom_null(schema.INTEGER),
         **FIELDS,
         "domains": schema.array(schema.TEXT),
         "within": WITHIN,
         "missing": schema.INTEGER,
         "violations": VIOLATIONS,
         "members": schema.array(_MEMBER),
-    }
+    },
+    title="NodeGroup",
 )
 _COUNTS = dict.fromkeys(["node_groups", "node_count", "members"], schema.INTEGER)
 PAGE = schema.record(
     {
         "node_groups": schema.array(GROUP),
-        "totals": schema.record(_COUNTS | {"resources": schema.keyed(NAME_PATTERN, schema.INTEGER)}),
+        "totals": schema.record(
+            _COUNTS | {"resources": schema.keyed(NAME_PATTERN, schema.INTEGER)}, title="NodeGroupTotals"
+        ),
         "next_marker": schema.nullable(schema.UUID),
-    }
+    },
 )
 
 

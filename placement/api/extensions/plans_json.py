@@ -14,32 +14,42 @@ from placement.services.plans.planning import Plan, Survivals, Verdict
 _TEXTS = schema.array(schema.TEXT)
 _WHO = {
     "consumer_uuid": schema.TEXT,
-    "consumer_generation": schema.nullable(schema.INTEGER),
-    **dict.fromkeys(["consumer_type", "project_id", "user_id"], schema.nullable(schema.TEXT)),
+    "consumer_generation": schema.seldom_null(schema.INTEGER),
+    "consumer_type": schema.nullable(schema.TEXT),
+    **dict.fromkeys(["project_id", "user_id"], schema.seldom_null(schema.TEXT)),
     "from": schema.UUID,
     "from_name": schema.TEXT,
 }
 _HOLDING = answers.ALLOCATION_REQUEST["properties"]
-_STUCK = schema.array(schema.record({**_WHO, "reason": schema.TEXT}))
+_STUCK = schema.array(schema.record({**_WHO, "reason": schema.TEXT}, title="Stuck"))
 _PLAN = {
     "complete": schema.BOOLEAN,
-    "verdict": {**schema.TEXT, "enum": list(get_args(Verdict))},
-    "moves": schema.array(schema.record({**_WHO, "to": schema.UUID, "to_name": schema.TEXT, **_HOLDING})),
+    "verdict": schema.choice(get_args(Verdict), "PlanVerdict"),
+    "moves": schema.array(schema.record({**_WHO, "to": schema.UUID, "to_name": schema.TEXT, **_HOLDING}, title="Move")),
     "at_least": schema.INTEGER,
     "notes": _TEXTS,
 }
-_CANDIDATE = schema.record({"root_provider_uuid": schema.UUID, "root_provider_name": schema.TEXT, **_HOLDING})
+_CANDIDATE = schema.record(
+    {"root_provider_uuid": schema.UUID, "root_provider_name": schema.TEXT, **_HOLDING}, title="Room"
+)
 _DOMAIN = {
     "name": schema.TEXT,
     "survives": schema.nullable(schema.BOOLEAN),
     "consumers": schema.INTEGER,
     "stuck": _STUCK,
 }
-DRAIN = schema.record({**_PLAN, "stuck": _STUCK})
+DRAIN = schema.record({**_PLAN, "stuck": _STUCK}, title="DrainPlan")
 ROOM = schema.record(
-    {**_PLAN, "evictions": schema.array(schema.record(_WHO)), "candidate": schema.nullable(_CANDIDATE)}
+    {
+        **_PLAN,
+        "evictions": schema.array(schema.record(_WHO, title="Eviction")),
+        "candidate": schema.nullable(_CANDIDATE),
+    },
+    title="RoomPlan",
 )
-SURVIVALS = schema.record({"domains": schema.array(schema.record(_DOMAIN)), "notes": _TEXTS})
+SURVIVALS = schema.record(
+    {"domains": schema.array(schema.record(_DOMAIN, title="FailureDomain")), "notes": _TEXTS}, title="Survival"
+)
 
 
 def drain_view(plan: Plan) -> dict[str, Any]:

@@ -11,8 +11,10 @@ from placement.services import search
 
 routes = Routes(extension=True)
 
-_KIND = {**schema.TEXT, "enum": list(search.KINDS)}
-_MATCH = schema.record(dict.fromkeys(search.Match._fields, schema.nullable(schema.TEXT)) | {"kind": _KIND})
+_KIND = schema.choice(search.KINDS, "MatchKind")
+_MATCH = schema.record(
+    dict.fromkeys(search.Match._fields, schema.nullable(schema.TEXT)) | {"kind": _KIND}, title="Match"
+)
 
 
 @routes.add(
@@ -20,7 +22,7 @@ _MATCH = schema.record(dict.fromkeys(search.Match._fields, schema.nullable(schem
     "/search",
     "search",
     query=always(schema.record({"q": {**SOUGHT, "pattern": r"\S"}}, {"kind": _KIND, "limit": schema.LIMIT})),
-    answers={200: schema.record({"matches": schema.array(_MATCH), "more": schema.array(_KIND)})},
+    answers={200: schema.record({"matches": schema.array(_MATCH), "more": schema.array(_KIND)}, title="Matches")},
 )
 def find(call: Call) -> webob.Response:
     """Find providers, consumers, node groups and clusters by name or UUID."""

@@ -31,7 +31,7 @@ _HEADING = {
     "cordon": schema.nullable(schema.TEXT),
     "disabled": schema.BOOLEAN,
     "is_pool": schema.BOOLEAN,
-    "resources": schema.keyed(NAME_PATTERN, schema.record(_USE | {"free": schema.INTEGER})),
+    "resources": schema.keyed(NAME_PATTERN, schema.record(_USE | {"free": schema.INTEGER}, title="FreeRoom")),
 }
 _PROVIDERS = schema.array(
     schema.record(
@@ -41,16 +41,17 @@ _PROVIDERS = schema.array(
             "generation": schema.INTEGER,
             "parent_provider_uuid": schema.nullable(schema.UUID),
             "root_provider_uuid": schema.UUID,
-            "inventories": schema.keyed(NAME_PATTERN, schema.record(FIELD_SCHEMAS | _USE)),
+            "inventories": schema.keyed(NAME_PATTERN, schema.record(FIELD_SCHEMAS | _USE, title="Inventory")),
             "usages": schema.keyed(NAME_PATTERN, schema.INTEGER),
             "traits": schema.array(schema.NAME),
             "aggregates": schema.array(schema.UUID),
             "labels": _LABELS,
-        }
+        },
+        title="TreeProvider",
     )
 )
-_TREE = schema.record(_HEADING | {"providers": _PROVIDERS, "shared_pools": _PROVIDERS})
-_LIGHT_TREE = schema.record(_HEADING | {"labels": _LABELS})
+_TREE = schema.record(_HEADING | {"providers": _PROVIDERS, "shared_pools": _PROVIDERS}, title="Tree")
+_LIGHT_TREE = schema.record(_HEADING | {"labels": _LABELS}, title="LightTree")
 _PAGE = schema.record(
     {
         "provider_trees": schema.array({"anyOf": [_TREE, _LIGHT_TREE]}),

@@ -5,7 +5,7 @@ from placement.model.names import NAME_PATTERN, UUID_PATTERN
 from placement.model.schema import INTEGER, NAME, TEXT, UUID, Schema, array, keyed, nullable, record
 
 _GENERATION = {"resource_provider_generation": INTEGER}
-_LINKS = array(record({"rel": TEXT, "href": TEXT}))
+_LINKS = array(record({"rel": TEXT, "href": TEXT}, title="Link"))
 _AMOUNTS = keyed(NAME_PATTERN, INTEGER)
 _LINEAGE = {"parent_provider_uuid": nullable(UUID), "root_provider_uuid": UUID}
 
@@ -15,7 +15,7 @@ ERRORS = record({"errors": array({**_ERROR, "additionalProperties": True}, minIt
 _VERSION = record({"id": TEXT, "min_version": TEXT, "max_version": TEXT, "status": TEXT, "links": _LINKS})
 VERSIONS = record({"versions": array(_VERSION)})
 
-PROVIDER = record({"uuid": UUID, "name": TEXT, "generation": INTEGER, "links": _LINKS, **_LINEAGE})
+PROVIDER = record({"uuid": UUID, "name": TEXT, "generation": INTEGER, "links": _LINKS, **_LINEAGE}, title="Provider")
 PROVIDERS = record({"resource_providers": array(PROVIDER)})
 PROVIDER_AGGREGATES = record({"aggregates": array(UUID), **_GENERATION})
 PROVIDER_TRAITS = record({"traits": array(NAME), **_GENERATION})
@@ -27,8 +27,8 @@ CLASSES = record({"resource_classes": array(CLASS)})
 TRAITS = record({"traits": array(NAME)})
 
 
-def _holdings(**more: Schema) -> Schema:
-    return keyed(UUID_PATTERN, record({"resources": _AMOUNTS, **more}))
+def _holdings(title: str = "", **more: Schema) -> Schema:
+    return keyed(UUID_PATTERN, record({"resources": _AMOUNTS, **more}, title=title))
 
 
 CONSUMER = record(
@@ -41,7 +41,12 @@ _TYPE_USAGE = {**record({"consumer_count": INTEGER}), "patternProperties": {NAME
 PROJECT_USAGES = record({"usages": {"type": "object", "additionalProperties": _TYPE_USAGE}})
 
 MAPPINGS = keyed("^[a-zA-Z0-9_-]{0,64}$", array(UUID, minItems=1), at_least=1)
-_STOCKS = keyed(NAME_PATTERN, record({"capacity": INTEGER, "used": INTEGER}))
-ALLOCATION_REQUEST = record({"allocations": _holdings(), "mappings": MAPPINGS})
-PROVIDER_SUMMARIES = keyed(UUID_PATTERN, record({"resources": _STOCKS, "traits": array(NAME), **_LINEAGE}))
-CANDIDATES = record({"allocation_requests": array(ALLOCATION_REQUEST), "provider_summaries": PROVIDER_SUMMARIES})
+_STOCKS = keyed(NAME_PATTERN, record({"capacity": INTEGER, "used": INTEGER}, title="Usage"))
+ALLOCATION_REQUEST = record({"allocations": _holdings("Allocation"), "mappings": MAPPINGS}, title="AllocationRequest")
+PROVIDER_SUMMARIES = keyed(
+    UUID_PATTERN, record({"resources": _STOCKS, "traits": array(NAME), **_LINEAGE}, title="ProviderSummary")
+)
+CANDIDATES = record(
+    {"allocation_requests": array(ALLOCATION_REQUEST), "provider_summaries": PROVIDER_SUMMARIES},
+    title="AllocationCandidates",
+)

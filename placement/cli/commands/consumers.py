@@ -9,7 +9,7 @@ from placement.cli.commands.formats import add_report_format_option
 from placement.cli.commands.hosts import find_tree
 from placement.cli.output import consumers, terminal
 from placement.client import Client
-from placement.client.documents import ConsumerFilters
+from placement.client.keywords import ConsumerFilters
 
 _EXAMPLES = """\
 examples:

@@ -11,7 +11,7 @@ from placement.cli.commands.formats import add_report_format_option
 from placement.cli.commands.hosts import find_tree
 from placement.cli.output import terminal
 from placement.client import Client, Event
-from placement.client.documents import EventFilters
+from placement.client.keywords import EventFilters
 from placement.model.errors import Invalid
 
 _LAST, _MAX_LAST = 50, 1000

@@ -13,7 +13,7 @@ from placement.cli.commands.formats import add_report_format_option
 from placement.cli.commands.hosts import find_hosts
 from placement.cli.output import capacity, plans, terminal
 from placement.client import Client, Denied, DrainPlan, RoomPlan
-from placement.client.documents import PlanOptions
+from placement.client.keywords import PlanOptions
 from placement.model.errors import Invalid, PlacementError
 from placement.query.pasted import query_in
 

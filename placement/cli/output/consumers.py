@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 
 from placement.cli.output import terminal
 from placement.cli.output.allocations import amounts
-from placement.client.documents import Consumer, Leaks
+from placement.client.documents import Consumer
+from placement.client.leaks import Leaks
 
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60))
 

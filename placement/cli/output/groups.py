@@ -5,7 +5,8 @@ from collections.abc import Mapping
 
 from placement.cli.output import terminal
 from placement.cli.output.allocations import amounts
-from placement.client.documents import Cluster, Domain, Member, NodeGroup, NodeGroupListing
+from placement.client.client import NodeGroupListing
+from placement.client.documents import Cluster, Domain, Member, NodeGroup
 
 _MEMBER_HEADERS = ("HOST", "DOMAIN", "RESOURCES", "CONSUMER")
 _HIDDEN = "(hidden)"

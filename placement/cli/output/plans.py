@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from placement.cli.output import terminal
 from placement.client import DrainPlan, RoomPlan, Survival
-from placement.client.documents import Eviction, Move, Plan, Stuck
+from placement.client.documents import Eviction, Move, Stuck
 
 _VERDICTS = {"complete": ("complete", "green"), "impossible": ("impossible", "red"), "gave_up": ("gave up", "yellow")}
 _NAMED_IN_A_DOMAIN = 3
@@ -79,7 +79,7 @@ def _stuck(stuck: Sequence[Stuck], most_named: int, indent: str) -> None:
             terminal.say(f"{indent}  and {len(alike) - most_named:,} more; --format json lists all", "dim")
 
 
-def _verdict(plan: Plan, rest: str) -> None:
+def _verdict(plan: DrainPlan | RoomPlan, rest: str) -> None:
     (verdict, style), count = _VERDICTS[plan["verdict"]], len(plan["moves"])
     moves = _counted(count, "move") if count or plan["complete"] else ""
     if plan["complete"] and 0 < plan["at_least"] < count:

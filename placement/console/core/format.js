@@ -21,7 +21,7 @@ export function dotted(...facts) {
 
 /**
  * Rounding never makes a stock look empty, full or just full when it is not.
- * @param {Api.Use} stock
+ * @param {Api.Usage} stock
  */
 export function percent({ used, capacity }) {
   if (capacity <= 0) return used > 0 ? ">100%" : "100%";
@@ -32,7 +32,7 @@ export function percent({ used, capacity }) {
   return `${number(rounded)}%`;
 }
 
-/** @param {Api.Use} stock */
+/** @param {Api.Usage} stock */
 export function usage({ used, capacity }) {
   return `${number(used)} of ${number(capacity)} used`;
 }

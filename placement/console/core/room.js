@@ -13,13 +13,13 @@ export const HEAT_STEPS = [
 
 /**
  * An inventory with no capacity has no room, so it counts as full.
- * @param {Api.Use} stock
+ * @param {Api.Usage} stock
  */
 export function fullness({ used, capacity }) {
   return capacity > 0 ? used / capacity : 1;
 }
 
-/** @param {Api.Use} stock */
+/** @param {Api.Usage} stock */
 export function heatOf(stock) {
   const share = fullness(stock);
   return HEAT_STEPS.findIndex((step) => share < step.below);
@@ -42,7 +42,7 @@ export function closures(tree) {
 
 /** @param {Api.TreeHeading[]} trees */
 export function totalsOf(trees) {
-  /** @type {Map<string, Api.Room>} */
+  /** @type {Map<string, Api.FreeRoom>} */
   const totals = new Map();
   for (const { resources } of trees) {
     for (const [name, { used, capacity, free }] of Object.entries(resources)) {

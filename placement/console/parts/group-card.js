@@ -23,7 +23,7 @@ export function healthOf(health) {
 }
 
 /**
- * @param {Api.Group} group
+ * @param {Api.NodeGroup} group
  * @param {Content} title
  */
 export function groupCard(group, title) {

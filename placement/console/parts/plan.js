@@ -24,12 +24,12 @@ function KeepChoice({ chosen }) {
   return labelChoice("Moves stay in", "keep", useLabelKeys(), chosen, "Anywhere");
 }
 
-/** @param {Api.Resident} resident */
+/** @param {Api.Eviction} resident */
 function who({ consumer_uuid: uuid, consumer_type: type, project_id: project }) {
   return [consumerLink(uuid), " ", el("span.muted", dotted(type, project))];
 }
 
-/** @param {Api.Resident} resident */
+/** @param {Api.Eviction} resident */
 function from(resident) {
   return hostLink(resident.from, resident.from_name);
 }

@@ -14,7 +14,7 @@ const INVENTORY_DEFAULTS = [
   ["step_size", 1],
 ];
 
-/** @param {Api.Candidate} candidate */
+/** @param {Api.AllocationRequest} candidate */
 export function providersOf({ allocations, mappings }) {
   return [...new Set([...Object.keys(allocations), ...Object.values(mappings).flat()])];
 }
@@ -23,7 +23,7 @@ export function providersOf({ allocations, mappings }) {
  * With a `candidate`, the providers that serve it are marked, and detail is left out so that they stand out.
  * `consumers` are shown on the providers that they hold, and `sought` is a provider to mark.
  * @param {Api.Tree} tree
- * @param {{candidate?: Api.Candidate, consumers?: Api.Consumer[], sought?: string}} shown
+ * @param {{candidate?: Api.AllocationRequest, consumers?: Api.Consumer[], sought?: string}} shown
  */
 export function drawTree(tree, { candidate, consumers = [], sought }) {
   const { providers, shared_pools: pools } = tree;
@@ -41,9 +41,9 @@ export function drawTree(tree, { candidate, consumers = [], sought }) {
 
   /**
    * @param {string} name
-   * @param {Api.Provider[]} siblings
+   * @param {Api.TreeProvider[]} siblings
    * @param {number} step
-   * @param {(provider: Api.Provider) => Content} title
+   * @param {(provider: Api.TreeProvider) => Content} title
    * @returns {Content}
    */
   function boxes(name, siblings, step, title) {
@@ -57,7 +57,7 @@ export function drawTree(tree, { candidate, consumers = [], sought }) {
   }
 
   /**
-   * @param {Api.Provider} provider
+   * @param {Api.TreeProvider} provider
    * @param {Content} title
    */
   function box(provider, title) {
@@ -85,7 +85,7 @@ export function drawTree(tree, { candidate, consumers = [], sought }) {
     );
   }
 
-  const link = (/** @type {Api.Provider} */ { uuid, name }) => hostLink(uuid, name);
+  const link = (/** @type {Api.TreeProvider} */ { uuid, name }) => hostLink(uuid, name);
   return el(
     "div.tree",
     box(root, candidate ? link(root) : root.name),
@@ -107,14 +107,14 @@ function holder({ uuid, consumer }) {
 
 /**
  * @param {string} uuid
- * @param {Api.Candidate} candidate
+ * @param {Api.AllocationRequest} candidate
  */
 function badge(uuid, { mappings }) {
   const suffixes = Object.keys(mappings).filter((suffix) => mappings[suffix].includes(uuid));
   return el("span.badge", `✓ ${suffixes.map((suffix) => suffix || "unsuffixed").join(", ")}`);
 }
 
-/** @param {Api.Provider} provider */
+/** @param {Api.TreeProvider} provider */
 function chips({ uuid, labels, traits, aggregates }) {
   const hasUnlabelled = aggregates.length > Object.keys(labels).length;
   const names = [...traits, ...(hasUnlabelled ? aggregates.map((one) => `aggregate ${one}`) : [])];

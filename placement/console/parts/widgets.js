@@ -47,7 +47,7 @@ export function stretch(kind, share) {
 
 /**
  * Bars repeat numbers that stand beside them, so screen readers skip them. `taken` is drawn after what is used.
- * @param {Api.Use} stock
+ * @param {Api.Usage} stock
  */
 export function bar(stock, taken = 0) {
   const parts = [stretch("used", fullness(stock)), stretch("taken", taken / stock.capacity)];
@@ -56,7 +56,7 @@ export function bar(stock, taken = 0) {
 
 /**
  * @param {string} name
- * @param {Api.Room} room
+ * @param {Api.FreeRoom} room
  */
 export function total(name, room) {
   return [

@@ -8,7 +8,7 @@ import { whenLoaded } from "../parts/loading.js";
 import { drawTree, providersOf } from "../parts/tree.js";
 import { closureMarks, verdict, warning } from "../parts/widgets.js";
 
-/** @typedef {{candidate: Api.Candidate, trees: Api.Tree[]}} Placed */
+/** @typedef {{candidate: Api.AllocationRequest, trees: Api.Tree[]}} Placed */
 /** @typedef {{candidates: Placed[], hasMore: boolean, truncatedBy: string | null}} Found */
 
 const MOST_SHOWN = 12;
@@ -27,7 +27,9 @@ export async function loadCandidates(client, query) {
     ["limit", String(shown + 1)],
     ...parameters,
   ]);
-  const { allocation_requests: requests, provider_summaries: summaries } = /** @type {Api.Candidates} */ (answer);
+  const { allocation_requests: requests, provider_summaries: summaries } = /** @type {Api.AllocationCandidates} */ (
+    answer
+  );
   /** @type {Map<string, Promise<Api.Tree>>} */
   const loading = new Map();
   const treeOf = (/** @type {string} */ uuid) => {
@@ -38,7 +40,7 @@ export async function loadCandidates(client, query) {
   };
   const isPool = (/** @type {string} */ uuid) =>
     Number(summaries[uuid]?.traits.includes("MISC_SHARES_VIA_AGGREGATE") ?? false);
-  const withTrees = (/** @type {Api.Candidate} */ candidate) =>
+  const withTrees = (/** @type {Api.AllocationRequest} */ candidate) =>
     placed(
       candidate,
       providersOf(candidate).sort((one, other) => isPool(one) - isPool(other)),
@@ -52,7 +54,7 @@ export async function loadCandidates(client, query) {
 }
 
 /**
- * @param {Api.Candidate} candidate
+ * @param {Api.AllocationRequest} candidate
  * @param {string[]} providers The host's come first, since its tree brings along the pools that it shares.
  * @param {(uuid: string) => Promise<Api.Tree>} treeOf
  * @returns {Promise<Placed>}

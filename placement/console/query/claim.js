@@ -60,8 +60,8 @@ export function claimPanel(query, claim) {
 /** @param {Api.Preview} preview */
 function drawRanking(preview) {
   if (!preview.root_provider_uuid) return el("p", preview.why, " The policy hides which one from this token.");
-  const link = (/** @type {Api.Ranked} */ host) => hostLink(host.root_provider_uuid, host.root_provider_name);
-  const runnerUp = (/** @type {Api.Ranked} */ host) =>
+  const link = (/** @type {Api.RunnerUp} */ host) => hostLink(host.root_provider_uuid, host.root_provider_name);
+  const runnerUp = (/** @type {Api.RunnerUp} */ host) =>
     el(
       "li",
       link(host),

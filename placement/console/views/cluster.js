@@ -28,7 +28,7 @@ export function ClusterView() {
  * @param {string} project
  */
 async function loadGroups(client, cluster, project) {
-  /** @type {Api.Group[]} */
+  /** @type {Api.NodeGroup[]} */
   const groups = [];
   let marker = "";
   while (cluster) {
@@ -45,7 +45,7 @@ async function loadGroups(client, cluster, project) {
 /**
  * @param {string} name
  * @param {string} project
- * @param {Api.Group[]} groups
+ * @param {Api.NodeGroup[]} groups
  */
 function drawCluster(name, project, groups) {
   const health = {

@@ -13,7 +13,7 @@ import { empty, heading, hostLink, panel } from "../parts/widgets.js";
 
 export function ConsumerView() {
   const uuid = setting("uuid") ?? "";
-  /** @type {import("../core/answers.js").Answer<Api.Consumers>} */
+  /** @type {import("../core/answers.js").Answer<Api.ConsumerPage>} */
   const answer = useAnswer(uuid, (client) => client.get("consumers", { uuid }));
   return [
     heading("Consumer", el("code", uuid)),

@@ -44,11 +44,11 @@ function drawSurvival({ domains, notes }, by) {
   const [lost, unknown, survived] = [false, null, true].map((kind) =>
     sorted.filter(({ survives }) => survives === kind),
   );
-  const title = (/** @type {Api.Domain} */ { name, stuck }) => {
+  const title = (/** @type {Api.FailureDomain} */ { name, stuck }) => {
     if (by) return `${by}=${name}`;
     return stuck.length ? hostLink(stuck[0].from, name) : el("a", { href: addressOf("search", { q: name }) }, name);
   };
-  const card = (/** @type {Api.Domain} */ domain) =>
+  const card = (/** @type {Api.FailureDomain} */ domain) =>
     el(
       "section.card.loss",
       { key: domain.name, "aria-label": domain.name },
@@ -63,7 +63,7 @@ function drawSurvival({ domains, notes }, by) {
       ),
       domain.stuck.length > 0 && stuckTable(`stuck.${domain.name}`, domain.stuck, 3),
     );
-  const chip = (/** @type {Api.Domain} */ domain) =>
+  const chip = (/** @type {Api.FailureDomain} */ domain) =>
     el("span.member", title(domain), el("span.muted", ` ${count(domain.consumers, "consumer")}`));
   return [
     el(

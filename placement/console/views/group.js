@@ -14,7 +14,7 @@ export function GroupView() {
   return whenViewLoaded("the group", answer, drawGroup);
 }
 
-/** @param {Api.Group} group */
+/** @param {Api.NodeGroup} group */
 function drawGroup(group) {
   const { uuid, cluster, project_id: project, node_count: wanted, replication_factor: factor } = group;
   const subtitle = [

@@ -39,7 +39,7 @@ export function ClustersView() {
   );
 }
 
-/** @param {{totals: Api.GroupTotals}} page */
+/** @param {{totals: Api.NodeGroupTotals}} page */
 function drawTotals({ totals: { members, node_count: wanted, resources } }) {
   return el(
     "p.muted",

@@ -26,7 +26,7 @@ export function HostView() {
 function Host({ tree, sought }) {
   const uuid = tree.root_provider_uuid;
   const marker = setting("after");
-  /** @type {import("../core/answers.js").Answer<Api.Consumers>} */
+  /** @type {import("../core/answers.js").Answer<Api.ConsumerPage>} */
   const consumers = useAnswer([uuid, marker], (client) =>
     client.get("consumers", { in_tree: uuid, ...(marker && { marker }) }),
   );
@@ -99,7 +99,7 @@ function cordonNotice(tree) {
   );
 }
 
-/** @param {Api.Consumers} page */
+/** @param {Api.ConsumerPage} page */
 function census({ consumers, next_marker: next }) {
   const counted = count(consumers.length, "consumer");
   if (!next && !setting("after")) return counted;
@@ -107,7 +107,7 @@ function census({ consumers, next_marker: next }) {
 }
 
 /**
- * @param {Api.Consumers} page
+ * @param {Api.ConsumerPage} page
  * @param {Api.Tree} tree
  */
 function drawConsumers({ consumers, next_marker: next }, tree) {

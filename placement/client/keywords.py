@@ -1,0 +1,44 @@
+"""The keyword arguments that several of the client's methods share."""
+
+from collections.abc import Sequence
+from typing import Any, TypedDict
+
+from placement.client.documents import Apart
+
+
+class ClaimOptions(TypedDict, total=False):
+    consumer_uuid: str
+    consumer_type: str
+    project_id: str
+    user_id: str
+    strategy: str
+    prefer: list[str]
+    apart: Apart
+
+
+class PlanOptions(TypedDict, total=False):
+    assuming: dict[str, Any] | None
+    keep_labels: list[str]
+    keep_traits: list[str]
+
+
+class SummaryFilters(TypedDict, total=False):
+    q: str | None
+    healthy: bool | None
+    limit: int | None
+    offset: int | None
+
+
+class ConsumerFilters(TypedDict, total=False):
+    in_tree: str | None
+    label: Sequence[str]
+    """Each is `key=value`, which the host must have."""
+    project_id: str | None
+
+
+class EventFilters(TypedDict, total=False):
+    since: str | None
+    in_tree: str | None
+    consumer_uuid: str | None
+    project_id: str | None
+    kind: Sequence[str]
