@@ -1,14 +1,13 @@
 """Reads the XML that hwloc's `lstopo` writes, in formats 1, 2 and 3."""
 
-import codecs
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
-from xml.etree.ElementTree import Element, ParseError
+from xml.etree.ElementTree import Element, ParseError, TreeBuilder, fromstring
 
 from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import fromstring
+from defusedxml.ElementTree import DefusedXMLParser
 
 from placement.importers.gpus import Verdicts, mark_gpus
 from placement.importers.machine import DISPLAY_CLASS, MAX_INDEX, MIB, Cell, Device, Machine, Pages, doubtful_memory
@@ -66,13 +65,12 @@ def read_hwloc(data: bytes, name: str, corrections: Corrections = _UNCORRECTED) 
 
 def _topology(data: bytes) -> tuple[Element, Element]:
     """The document's element, and the machine's."""
-    # PowerShell's redirection saves UTF-16, and leaves the declaration saying UTF-8.
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    # Given an encoding, expat heeds a byte-order mark but not the declaration, which PowerShell's UTF-16 leaves wrong.
     try:
-        topology: Element = fromstring(data.decode("utf-16") if is_utf16 else data)
+        topology = fromstring(data, DefusedXMLParser(target=TreeBuilder(), encoding="utf-8"))
     except DefusedXmlException:
         raise Invalid("The XML declares entities, which are never expanded.") from None
-    except (ParseError, LookupError, ValueError) as error:
+    except ParseError as error:
         raise Invalid(f"Malformed XML: {error}. Write the file with: lstopo --of xml") from None
     root = topology.find("object")
     if topology.tag != "topology" or root is None:

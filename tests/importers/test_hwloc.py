@@ -74,7 +74,6 @@ def test_a_machine_with_no_cells_is_cell_0():
     [
         ('SYSTEM "hwloc2.dtd"', '[<!ENTITY a "b">]', "never expanded"),
         ("</topology>", "", "Malformed XML: .* line"),
-        ("UTF-8", "nonsense", "Malformed XML"),
         ("topology", "domain", "not an hwloc topology"),
         ('version="2.0"', 'version="4.0"', "format '4.0'"),
         ('cpuset="0x0000000f"', 'cpuset="0-3"', "NUMANode 0: cannot read cpuset='0-3'"),
@@ -92,6 +91,11 @@ def test_refusals(old, new, message):
 def test_a_file_saved_on_windows_reads_the_same(encoding):
     saved = ("\ufeff" + MACHINE.replace("\n", "\r\n")).encode(encoding)
     assert read_hwloc(saved, "h") == read_hwloc(MACHINE.encode(), "h")
+
+
+def test_bytes_that_are_not_unicode_are_refused_with_their_line():
+    with pytest.raises(Invalid, match=r"Malformed XML.* line 2"):
+        read_hwloc('<?xml version="1.0"?>\n<topology name="é"/>'.encode("latin-1"), "h")
 
 
 def machine(*objects, version="2.0", facts="", **corrections):
