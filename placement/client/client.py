@@ -9,6 +9,7 @@ from typing import Any, NotRequired, Self, TypedDict, Unpack, cast
 from uuid import uuid4
 
 from placement.client import leaks
+from placement.client.discovery import find_endpoint
 from placement.client.documents import (
     Aggregate,
     Allocation,
@@ -38,7 +39,6 @@ from placement.client.documents import (
     Survival,
     Tree,
 )
-from placement.client.endpoint import find_endpoint
 from placement.client.errors import Conflict, Invalid, NotFound, Unavailable
 from placement.client.keywords import ClaimOptions, ConsumerFilters, EventFilters, PlanOptions, SummaryFilters
 from placement.client.leaks import Leaks

@@ -1,12 +1,11 @@
 """Where the client connects, and as whom."""
 
 import ipaddress
-import os
 from typing import NamedTuple, Protocol
 from urllib.parse import urlsplit
 
 from placement.client.errors import Invalid
-from placement.client.http import DEFAULT_URL, LOOPBACK_TOKEN
+from placement.client.http import DEFAULT_URL
 
 
 class Tokens(Protocol):
@@ -34,20 +33,6 @@ class Endpoint(NamedTuple):
     tokens: Tokens
     verify: bool | str = True
     cert: str | tuple[str, str] | None = None
-
-
-def find_endpoint(url: str | None, token: str | None, cloud: str | None, timeout: float) -> Endpoint:
-    """Arguments win over the environment, and there PLACEMENT_URL wins over OS_CLOUD."""
-    if not cloud:
-        url = url or os.environ.get("PLACEMENT_URL")
-        cloud = None if url else os.environ.get("OS_CLOUD")
-    if cloud:
-        from placement.client.cloud import sign_in
-
-        return sign_in(cloud, url, token, timeout)
-    url = url or DEFAULT_URL
-    token = token or os.environ.get("PLACEMENT_TOKEN")
-    return Endpoint(url, FixedToken(token or (LOOPBACK_TOKEN if is_loopback(host_of(url)) else None)))
 
 
 def host_of(url: str) -> str:

@@ -12,7 +12,7 @@ import webob
 
 import placement.client
 from placement.client import Client, ClientError, Conflict, Denied, Invalid, NoRoom, NotFound, TooComplex, Unavailable
-from placement.client.endpoint import find_endpoint
+from placement.client.discovery import find_endpoint
 from tests.groups import SMALL, used
 
 GROUP = {"name": "data", "node_count": 1, "request": SMALL, "project_id": "p"}
