@@ -5,7 +5,7 @@ from typing import Any
 
 from placement.fleet import schema
 from placement.fleet.checking import SchemaPart, keys_of
-from placement.fleet.fields import FieldReader, read_uuid
+from placement.fleet.fields import FieldReader, read_flag, read_uuid
 from placement.fleet.limits import DocumentLimits
 from placement.fleet.nested import Entry, ListReader, counted_entry, read_pattern
 from placement.fleet.patterns import NamePattern
@@ -27,6 +27,7 @@ class EditReader:
             "traits": fields.traits,
             "inventories": fields.inventory_edits,
             "remove": self._removals,
+            "optional": read_flag,
         }
 
     def document(self, document: Any, place: Place) -> list[Entry[ProviderEdit]]:

@@ -5,7 +5,7 @@ from typing import Any
 from placement.fleet import schema, stamps
 from placement.fleet.checking import MAPPING, SchemaPart, keys_of
 from placement.fleet.edits import EditReader
-from placement.fleet.fields import FieldReader, at, read_uuid
+from placement.fleet.fields import FieldReader, at, read_flag, read_uuid
 from placement.fleet.limits import DocumentLimits
 from placement.fleet.nested import Entry, ListReader, counted_entry, read_pattern
 from placement.fleet.yaml_text import place_of
@@ -45,13 +45,10 @@ class EntryReader:
         self.edits += self._edit_reader.document(document, place)
 
     def _overwrite(self, document: Any, outer: Place) -> None:
-        given = document.get("overwrite", False)
-        given = str(given).lower() if isinstance(given, str | bool) else None
-        if given not in ("true", "false"):
-            raise place_of(document, "overwrite", outer).error("Expected true or false.")
-        if self.overwrite not in (None, given == "true"):
+        given = "overwrite" in document and read_flag(document["overwrite"], place_of(document, "overwrite", outer))
+        if self.overwrite not in (None, given):
             raise outer.error("Documents that are applied together must all have overwrite: true, or none of them.")
-        self.overwrite = given == "true"
+        self.overwrite = given
 
     def _label_uuids(self, given: Any, outer: Place) -> None:
         MAPPING.check(given, outer)

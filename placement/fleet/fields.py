@@ -31,6 +31,13 @@ def as_text(value: Any) -> Any:
     return str(value).lower() if isinstance(value, int) else value
 
 
+def read_flag(value: Any, place: Place) -> bool:
+    text = str(value).lower() if isinstance(value, str | bool) else None
+    if text not in ("true", "false"):
+        raise place.error("Expected true or false.")
+    return text == "true"
+
+
 def at(place: Place, read: Callable[[str], T], text: str) -> T:
     """Applies a rule that knows nothing of places."""
     try:

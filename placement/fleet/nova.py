@@ -44,7 +44,7 @@ def read_nova(files: Iterable[tuple[str, bytes]], compute_nodes: Sequence[str] =
         if not compute_nodes:
             raise default.place.error(f"Say which nodes {COMPUTE_NODE} stands for, with --compute-node NAME.")
         for name, uuid in map(_identity, compute_nodes):
-            edits.setdefault((name, uuid), default._replace(name=name, uuid=uuid))
+            edits.setdefault((name, uuid), default._replace(name=name, uuid=uuid, optional=False))
     elif compute_nodes:
         reader.warnings.append(f"--compute-node is not used, as no entry adds anything to {COMPUTE_NODE}.")
     return NovaImport(list(edits.values()), reader.warnings)
@@ -103,7 +103,8 @@ class _Reader:
                 if _custom(resource_class, own_place) in inventories:
                     raise own_place.error(f"{resource_class} is given twice for this provider.")
                 inventories[resource_class] = _inventory(by_class[resource_class], own_place)
-        return ProviderEdit(name, uuid=uuid, traits=traits, inventories=inventories, place=place)
+        # Nova only warns of, and passes over, the entries of providers that it does not find.
+        return ProviderEdit(name, uuid=uuid, traits=traits, inventories=inventories, optional=True, place=place)
 
     def _additional(self, item: Any, key: str, outer: Place) -> list[tuple[Any, Place]]:
         if key not in item:
@@ -139,7 +140,7 @@ def _identification(value: Any, place: Place) -> tuple[str | None, str | None]:
     name, place = as_text(value["name"]), place_of(value, "name", place)
     _PROVIDER_NAME.check(name, place)
     if name == COMPUTE_NODE:
-        raise place.error(f"{COMPUTE_NODE} goes under uuid.")
+        return None, COMPUTE_NODE
     return at(place, names.check_text, name), None
 
 

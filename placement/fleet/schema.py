@@ -58,6 +58,7 @@ EDIT: Schema = {
             **_COMMON_FIELDS,
             "inventories": schema.keyed(names.NAME_PATTERN, {"oneOf": [TOTAL, INVENTORY_FIELDS]}),
             "remove": REMOVALS,
+            "optional": {**schema.BOOLEAN, "description": "If the provider does not exist, warns and goes on."},
             "children": _EDITS,
         },
     ),

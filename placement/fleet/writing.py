@@ -67,6 +67,7 @@ def _edit_form(pattern: str | None, edit: ProviderEdit) -> dict[str, Any]:
         "traits": sorted(edit.traits),
         "inventories": {name: dict(fields) for name, fields in sorted(edit.inventories.items())},
         "remove": {field: sorted(removed) for field, removed in edit.remove._asdict().items() if removed},
+        "optional": edit.optional,
     }
     return {key: value for key, value in form.items() if value}
 

@@ -33,6 +33,8 @@ class ProviderEdit(NamedTuple):
     traits: frozenset[str] = frozenset()
     inventories: Mapping[str, InventoryFields] = MappingProxyType({})
     remove: Removals = Removals()
+    optional: bool = False
+    """Whether it is passed over, with the edits under it, when its provider does not exist."""
     place: Place = Place()
 
     def name_under(self, parent: str) -> str | None:

@@ -35,6 +35,12 @@ def test_an_explicit_entry_replaces_compute_node_only_if_it_adds_something():
     assert "providers[1]: The entry adds no" in warning
 
 
+@pytest.mark.parametrize("key", ["name", "uuid"])
+def test_only_the_nodes_that_the_user_names_must_exist(key):
+    edits, _ = read_nova([("p.yaml", config(entry(f"{key}: $COMPUTE_NODE"), entry()))], ["b"])
+    assert {one.name: one.optional for one in edits} == {"a": True, "b": False}
+
+
 def test_what_nova_passes_over_is_a_warning():
     later = config("{identification: {name: a}, traits: {additional: [CUSTOM_A]}, inventores: {}}", version="'1.12'")
     version, key, unused = read_nova([("p.yaml", later)], ["a"]).warnings
@@ -49,7 +55,7 @@ def test_what_nova_passes_over_is_a_warning():
         (config(EVERY_NODE), "--compute-node"),
         (config(entry(), entry()), "already identified at p.yaml, line 2, providers[0]"),
         (config(entry(f"name: a, uuid: {UUID}")), "either uuid or name"),
-        (config(entry("name: $COMPUTE_NODE")), "goes under uuid"),
+        (config(EVERY_NODE, entry("name: $COMPUTE_NODE")), "already identified"),
         (config(entry("uuid: a")), "not a UUID"),
         (config(entry(traits="HW_NUMA_ROOT")), "start with CUSTOM_"),
         (config(entry(traits="CUSTOM_lower")), "capitals"),
@@ -71,4 +77,5 @@ def test_a_directory_gives_its_yaml_files(tmp_path, capsysbinary):
     (tmp_path / "1.yaml").write_bytes(config(entry("name: 'a[1]'")))
     (tmp_path / "2.yaml").write_bytes(config(EVERY_NODE))
     assert main(["import", "nova", str(tmp_path), "--compute-node", "b"]) == 0
-    assert [one.name for one in read_fleet([("out", capsysbinary.readouterr().out)]).edits] == ["a[1]", "b"]
+    edits = read_fleet([("out", capsysbinary.readouterr().out)]).edits
+    assert [(one.name, one.optional) for one in edits] == [("a[1]", True), ("b", False)]

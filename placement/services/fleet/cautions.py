@@ -24,7 +24,8 @@ class Caution(NamedTuple):
 def cautions_of(tx: Transaction, diff: Diff) -> list[Caution]:
     """Returns the cautions of what changes, and of what is kept against the document. A fresh export has none."""
     kept = [Caution("placement.fleet.kept", provider, detail, {}) for provider, detail in diff.kept]
-    return [*kept, *_literal_labels(diff), *_capacities_below_usage(diff), *_children_left_behind(tx, diff)]
+    skipped = [Caution("placement.fleet.skipped", provider, detail, {}) for provider, detail in diff.skipped]
+    return [*kept, *skipped, *_literal_labels(diff), *_capacities_below_usage(diff), *_children_left_behind(tx, diff)]
 
 
 def _children_left_behind(tx: Transaction, diff: Diff) -> Iterator[Caution]:

@@ -10,7 +10,7 @@ from placement.fleet import Fleet, ProviderSpec
 from placement.model.errors import Conflict, DuplicateName, InventoryInUse
 from placement.model.records import ProviderRecord
 from placement.services.fleet import agents, labelling, stored
-from placement.services.fleet.finding import Found, Target
+from placement.services.fleet.finding import Found, Skipped, Target
 from placement.services.fleet.merging import merged
 from placement.services.fleet.nesting import Forest, Position
 from placement.services.fleet.reconciling import Kept, Reconciler, check_no_new_inventory
@@ -49,13 +49,14 @@ class Diff(NamedTuple):
     positions: Mapping[str, Position]
     labelling: labelling.Labelling
     kept: Sequence[Kept]
+    skipped: Sequence[Skipped]
 
 
 def compare(tx: Transaction, fleet: Fleet, existing: Found, max_depth: int) -> Diff:
     vanished = {} if fleet.overwrite else dict(vanished_parts(tx, fleet, existing))
     records, renamed = [*existing.under_new_names(), *vanished], existing.renamed
     found, forest, rounding = stored.read(tx, records), Forest(tx, records), ratio_rounding(tx)
-    edited = (merged(edit, found[target.name]) for edit, target in zip(fleet.edits, existing.targets, strict=True))
+    edited = (merged(fleet.edits[index], found[target.name]) for index, target in existing.targets.items())
     on_nova_hosts = agents.on_nova_hosts(tx, found)
     reconciler = Reconciler(found, on_nova_hosts, forest.parent_of, fleet.label_uuids)
     listed = [_rounded(spec, rounding) for spec in (*fleet.providers, *vanished.values())]
@@ -85,7 +86,7 @@ def compare(tx: Transaction, fleet: Fleet, existing: Found, max_depth: int) -> D
     _check_free(tx, [change.after for change in changes if change.action == "create"], deleted, renamed)
     positions = forest.positions(placed, deleted, max_depth)
     labels = labelling.choose(tx, specs, fleet.label_uuids)
-    return Diff(changes, specs, renamed, found, forest.records, positions, labels, reconciler.kept)
+    return Diff(changes, specs, renamed, found, forest.records, positions, labels, reconciler.kept, existing.skipped)
 
 
 def _rounded(spec: ProviderSpec, rounding: Callable[[float], float]) -> ProviderSpec:

@@ -23,27 +23,35 @@ class Target(NamedTuple):
     """Once the edit is made."""
 
 
+class Skipped(NamedTuple):
+    """An optional edit whose provider does not exist."""
+
+    provider: str
+    detail: str
+
+
 class Found(NamedTuple):
     listed: Sequence[ProviderRecord]
     """Those under `providers` that exist."""
-    targets: Sequence[Target]
-    """One for each edit."""
+    targets: Mapping[int, Target]
+    """By the position of their edits."""
+    skipped: Sequence[Skipped]
 
     @property
     def roots(self) -> set[int]:
-        return {record.root_id for record in self.listed} | {target.record.root_id for target in self.targets}
+        return {record.root_id for record in self.listed} | {target.record.root_id for target in self.targets.values()}
 
     @property
     def renamed(self) -> list[Target]:
-        return [target for target in self.targets if target.name != name_of(target.record)]
+        return [target for target in self.targets.values() if target.name != name_of(target.record)]
 
     def under_new_names(self) -> list[ProviderRecord]:
-        return [*self.listed, *(record._replace(name=name) for record, name in self.targets)]
+        return [*self.listed, *(record._replace(name=name) for record, name in self.targets.values())]
 
 
 def find(tx: Transaction, fleet: Fleet) -> Found:
     """Names match exactly, whatever the database takes for equal. No two that are found end with one name."""
-    found = Found(_listed(tx, fleet.providers), _targets(tx, fleet.edits))
+    found = Found(_listed(tx, fleet.providers), *_targets(tx, fleet.edits))
     if fleet.edits:
         _check_once(found, fleet.providers)
         _check_new_names(tx, found, fleet.providers)
@@ -56,9 +64,11 @@ def _listed(tx: Transaction, specs: Sequence[ProviderSpec]) -> list[ProviderReco
     return sorted({record for record in (*providers.named(tx, names), *nameless) if name_of(record) in names})
 
 
-def _targets(tx: Transaction, edits: Sequence[ProviderEdit]) -> list[Target]:
+def _targets(tx: Transaction, edits: Sequence[ProviderEdit]) -> tuple[dict[int, Target], list[Skipped]]:
     targets: dict[int, Target] = {}
-    for level in _levels(edits):
+    skipped = []
+    for listed in _levels(edits):
+        level = {index: edit for index, edit in listed.items() if edit.parent is None or edit.parent in targets}
         parents = {index: targets[above] for index, edit in level.items() if (above := edit.parent) is not None}
         names = {
             name for index, edit in level.items() if not edit.uuid for name in _possible_names(edit, parents.get(index))
@@ -70,11 +80,15 @@ def _targets(tx: Transaction, edits: Sequence[ProviderEdit]) -> list[Target]:
             parent = parents.get(index)
             matches = [by_uuid.get(edit.uuid)] if edit.uuid else map(by_name.get, _possible_names(edit, parent))
             record = next((one for one in matches if one and (not parent or one.parent_id == parent.record.id)), None)
+            if record is None and edit.optional:
+                sought = edit.uuid or _possible_names(edit, parent)[0]
+                skipped.append(Skipped(sought, f"{_absence(edit, parent)}, so its edit is passed over."))
+                continue
             if record is None:
                 raise _missing(tx, edit, parent)
             name = edit.name_under(parent.name) if parent else edit.name
             targets[index] = Target(record, check_name_length(name or name_of(record)))
-    return [targets[index] for index in range(len(edits))]
+    return dict(sorted(targets.items())), skipped
 
 
 def _levels(edits: Sequence[ProviderEdit]) -> Iterator[Mapping[int, ProviderEdit]]:
@@ -94,20 +108,24 @@ def _possible_names(edit: ProviderEdit, parent: Target | None) -> list[str]:
     return [name for name in names if name]
 
 
+def _absence(edit: ProviderEdit, parent: Target | None) -> str:
+    owner = f"{name_of(parent.record)!r} has no child" if parent else "There is no provider"
+    wanted = f"with the uuid {edit.uuid}" if edit.uuid else f"named {_possible_names(edit, parent)[0][:200]!r}"
+    return f"{owner} {wanted}"
+
+
 def _missing(tx: Transaction, edit: ProviderEdit, parent: Target | None) -> Conflict:
     name = "" if edit.uuid else _possible_names(edit, parent)[0]
-    wanted = f"with the uuid {edit.uuid}" if edit.uuid else f"named {name[:200]!r}"
     near = providers.children_of(tx, [parent.record.id]) if parent else providers.named(tx, [name])
-    owner = f"{name_of(parent.record)!r} has no child" if parent else "There is no provider"
     hint = did_you_mean(name, map(name_of, near)) or " An edit creates and moves no provider."
-    return Conflict(f"{owner} {wanted} to edit.{hint}", _NO_PROVIDER)
+    return Conflict(f"{_absence(edit, parent)} to edit.{hint}", _NO_PROVIDER)
 
 
 def _check_once(found: Found, specs: Sequence[ProviderSpec]) -> None:
     """Otherwise the outcome would depend on an order, or differ when the document is applied again."""
     seen = {record.id for record in found.listed}
     uuids = {spec.uuid for spec in specs}
-    for record, _ in found.targets:
+    for record, _ in found.targets.values():
         if record.id in seen or spelt(record.uuid) in uuids:
             raise Invalid(f"The provider {name_of(record)!r} ({record.uuid}) is given twice. Give it one entry.")
         seen.add(record.id)

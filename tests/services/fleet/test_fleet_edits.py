@@ -144,3 +144,15 @@ def test_a_plan_assumes_edits_as_they_would_be_applied(api, trees):
     assert "no provider named" in plan(api, "survive", expect=409, assuming={"edits": [{"name": "typo"}]})
     edit(api, *edits)
     assert counted == api.get(f"/allocation_candidates/capacity?{request}&by=zone")
+
+
+def test_an_optional_edit_of_an_absent_provider_is_a_warning(api, trees):
+    marked = {"optional": True, "traits": ["CUSTOM_NEW"]}
+    gone = {"name": "gone", **marked, "children": [{"name": "a_N0", "traits": ["CUSTOM_NEW"]}]}
+    present = {"name": "b", **marked, "children": [{"name": "{parent}_N9", **marked}]}
+    answer = api.call("POST", "/fleet", {"edits": [gone, present]}, expect=200).json
+    assert [change["provider"] for change in answer["changes"]] == ["b"]
+    warned = [(one["code"], one["provider"]) for one in answer["warnings"]]
+    assert warned == [("placement.fleet.skipped", "gone"), ("placement.fleet.skipped", "b_N9")]
+    assert "no provider named 'gone'" in refusal(api, edits=[gone | {"optional": False}])[2]
+    assert "true or false" in refusal(api, edits=[gone | {"optional": "maybe"}])[2]
