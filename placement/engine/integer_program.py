@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from placement.engine.budget import Budget
-from placement.engine.upper_bound import UNBOUNDED
+from placement.engine.capacity.upper_bound import UNBOUNDED
 
 _CALL_COST, _VARIABLE_COST, _TERM_COST, _NODE_COST = 5000, 100, 4, 300
 """In units of the budget."""

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence, Set
 from placement.db.core.transaction import Transaction
 from placement.db.index import loader, narrowing
 from placement.db.index.conditions import conditions_for
-from placement.engine.columns import sieve
-from placement.engine.columns.outlook import Outlook
 from placement.engine.search.compiled import CompiledQuery
+from placement.engine.state import sieve
+from placement.engine.state.fleet import Outlook
 from placement.model.names import STANDARD_CLASSES, STANDARD_TRAITS
 from placement.model.query import UNSUFFIXED, Query
 from placement.model.tree import NO_POOLS, Pools, Tree, pools_in

@@ -12,7 +12,7 @@ from placement.db.repair import damage, leftovers, spellings
 from placement.db.store import catalog, consumers, inventories, labels, providers
 from placement.model.labels import format_label
 from placement.model.records import Claim, Owner
-from placement.services import claims
+from placement.services import allocations
 
 PER_TRANSACTION = 250
 """Few enough that a repair neither holds up claims nor, on Galera, keeps losing to them."""
@@ -90,17 +90,17 @@ def _consumers(find: Callable[[Transaction], Iterable[str]]) -> Callable[[Transa
 
 
 def _drop_empty_consumers(tx: Transaction, uuids: Sequence[str]) -> None:
-    claims.lock(tx, uuids, ())  # which drops them, as it does before any claim
+    allocations.lock(tx, uuids, ())  # which drops them, as it does before any claim
 
 
 def _record_consumers(owner: Owner, tx: Transaction, uuids: Sequence[str]) -> None:
-    locked = claims.lock(tx, uuids, ())
+    locked = allocations.lock(tx, uuids, ())
     unrecorded = {held.consumer_uuid for held in locked.held} - locked.consumers.keys()
     consumers.save(tx, consumers.drafted(tx, [Claim(uuid, {}, owner) for uuid in unrecorded], {}))
 
 
 def _replace_lost_owners(owner: Owner, tx: Transaction, uuids: Sequence[str]) -> None:
-    claims.lock(tx, uuids, ())
+    allocations.lock(tx, uuids, ())
     project, user = catalog.PROJECTS.ensure_one(tx, owner.project_id), catalog.USERS.ensure_one(tx, owner.user_id)
     damage.replace_lost_owners(tx, uuids, project_id=project, user_id=user, consumer_type_id=None)
 

@@ -13,8 +13,8 @@ from placement.db.core import locks
 from placement.db.core.transaction import Transaction
 from placement.db.database import Database
 from placement.db.index import snapshots
-from placement.engine.overlay import Overlay
-from placement.engine.placing.hosts import Booking
+from placement.engine.capacity.hosts import Booking
+from placement.engine.state.overlay import Overlay
 from placement.model.errors import NoRoom, Unavailable
 from placement.model.snapshot import Snapshot
 

@@ -13,10 +13,10 @@ from placement.db.core.transaction import Transaction
 from placement.db.database import Database
 from placement.db.index import snapshots
 from placement.db.store import providers, recent_requests
-from placement.engine.columns.blocks import Columns
-from placement.engine.columns.mix import Mix, sample_of
-from placement.engine.columns.outlook import Outlook
+from placement.engine.scoring.request_mix import Mix, sample_of
 from placement.engine.search.compiled import CompiledQuery
+from placement.engine.state.columns import Columns
+from placement.engine.state.fleet import Outlook
 from placement.model.errors import Invalid, Unavailable
 from placement.model.query import Query
 from placement.model.snapshot import Snapshot

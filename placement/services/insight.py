@@ -6,10 +6,10 @@ from placement.db.core.transaction import Read, Transaction
 from placement.db.database import Database
 from placement.db.index import snapshots
 from placement.db.store import inventories, labels, providers
-from placement.engine import capacity as counting
 from placement.engine.budget import Budget
+from placement.engine.capacity import count as counting
 from placement.engine.explain import explanation as explaining
-from placement.engine.overlay import Overlay
+from placement.engine.state.overlay import Overlay
 from placement.model.inventory import Inventory
 from placement.model.phrases import did_you_mean
 from placement.model.query import Query

@@ -8,7 +8,7 @@ from placement.db.index import derived
 from placement.model.errors import Invalid
 from placement.model.inventory import Inventory
 from placement.model.records import Claim
-from placement.services import claims, inventories, providers, vocabulary
+from placement.services import allocations, inventories, providers, vocabulary
 
 
 class NewInventories(NamedTuple):
@@ -19,7 +19,9 @@ class NewInventories(NamedTuple):
 def reshape(tx: Transaction, shapes: Mapping[str, NewInventories], moves: Sequence[Claim]) -> None:
     """New inventories come first and old ones go last, so that allocations can move between them."""
     vocabulary.hold(tx, [name for shape in shapes.values() for name in shape.inventories])
-    locked = claims.lock(tx, [move.consumer_uuid for move in moves], shapes.keys() | claims.providers_named(moves))
+    locked = allocations.lock(
+        tx, [move.consumer_uuid for move in moves], shapes.keys() | allocations.providers_named(moves)
+    )
     for uuid, shape in shapes.items():
         if uuid not in locked.providers:
             raise Invalid(
@@ -32,7 +34,7 @@ def reshape(tx: Transaction, shapes: Mapping[str, NewInventories], moves: Sequen
         if wanted:
             inventories.put(tx, provider, wanted)
             providers.advance(tx, provider)
-    claims.apply(tx, moves, locked)
+    allocations.apply(tx, moves, locked)
     for provider, wanted in reshaped:
         inventories.keep_only(tx, provider, wanted)
         providers.advance(tx, provider)

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from placement.engine.budget import Budget
-from placement.engine.capacity import capacity
+from placement.engine.capacity.count import capacity
 from placement.model.inventory import Stock
 from placement.model.query import Query, RequestGroup, Requirement
 from placement.model.snapshot import Snapshot

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from placement.db.index import narrowing, snapshots
 from placement.db.index.conditions import conditions_for
 from placement.db.store.catalog import CLASSES, TRAITS
-from placement.engine.columns import sieve
+from placement.engine.state import sieve
 from placement.model.query import Query
 from placement.services import anchors
 from tests import harness, oracle, strategies

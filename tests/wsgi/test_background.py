@@ -14,7 +14,7 @@ from placement.api.http.routing import Heavy
 from placement.api.routes import ROUTES
 from placement.engine.budget import Budget
 from placement.services import insight
-from placement.services.plans import census
+from placement.services import workloads as census
 from placement.wsgi.background import PLACES
 from tests import faults, harness
 from tests.claims import claim, fleet, hosts

@@ -16,7 +16,7 @@ from placement.model.errors import Invalid
 from placement.model.names import NAME_PATTERN, UNTYPED, UUID_PATTERN, canonical_uuid
 from placement.model.records import Claim, Owner
 from placement.query.versions import Since
-from placement.services import claims, usage
+from placement.services import allocations, usage
 
 routes = Routes()
 _CONSUMER = "/allocations/{consumer_uuid}"
@@ -71,14 +71,14 @@ def set_allocations(call: Call, consumer_uuid: str) -> webob.Response:
     """Replace all that a consumer holds."""
     if canonical_uuid(consumer_uuid) is None:
         raise Invalid(f"A consumer is named by a UUID, not {consumer_uuid!r}. (Malformed consumer_uuid)")
-    call.database.write(claims.claim, parse_claims(call, {consumer_uuid: call.body}))
+    call.database.write(allocations.claim, parse_claims(call, {consumer_uuid: call.body}))
     return call.empty()
 
 
 @routes.add("DELETE", _CONSUMER, "allocations:delete", produces=None, answers={204: None})
 def delete_allocations(call: Call, consumer_uuid: str) -> webob.Response:
     """Release all that a consumer holds."""
-    call.database.write(claims.release_one, consumer_uuid)
+    call.database.write(allocations.release_one, consumer_uuid)
     return call.empty()
 
 
@@ -93,7 +93,7 @@ def delete_allocations(call: Call, consumer_uuid: str) -> webob.Response:
 )
 def set_many_allocations(call: Call) -> webob.Response:
     """Replace what several consumers hold, all or none."""
-    call.database.write(claims.claim, parse_claims(call, call.body))
+    call.database.write(allocations.claim, parse_claims(call, call.body))
     return call.empty()
 
 

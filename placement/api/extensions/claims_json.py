@@ -4,7 +4,7 @@ from typing import Any
 
 from placement.api.extensions.shared import LABEL_KEY, OWNER, REQUEST, STRATEGY, TIME, allocations_view
 from placement.api.http import answers
-from placement.engine.placing.ranking import Ranked
+from placement.engine.scheduler.scheduler import Ranked
 from placement.model import schema
 from placement.model.claims import ClaimState, Wish
 from placement.model.names import UUID_PATTERN

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
-from placement.engine.capacity import Capacity, Count
+from placement.engine.capacity.count import Capacity, Count
 from placement.engine.explain.constraints import Constraint
 from placement.engine.explain.explanation import Explanation, Verdict
 from placement.engine.explain.suggesting.suggestions import Outcome

@@ -8,7 +8,7 @@ from placement.api.extensions.shared import LABEL_KEY, NO_QUERY, REQUEST
 from placement.api.http import validation
 from placement.api.http.call import Call
 from placement.api.http.routing import Heavy, Routes, always
-from placement.engine.moves.shapes import Keep
+from placement.engine.planners.specs import Keep
 from placement.fleet import check_fleet
 from placement.model import schema
 from placement.model.errors import Invalid

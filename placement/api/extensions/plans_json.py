@@ -5,8 +5,8 @@ from typing import Any, get_args
 
 from placement.api.extensions.shared import allocations_view
 from placement.api.http import answers
-from placement.engine.moves.residents import Place, Resident
-from placement.engine.overlay import allocations_of
+from placement.engine.state.overlay import allocations_of
+from placement.engine.state.workloads import Place, Resident
 from placement.model import schema
 from placement.model.records import Consumer
 from placement.services.plans.planning import Plan, Survivals, Verdict

@@ -7,7 +7,7 @@ from placement.api.access.policy import NAME_USER
 from placement.api.http import validation
 from placement.api.http.call import Call
 from placement.api.http.routing import always
-from placement.engine.placing.scores import BY_STRATEGY
+from placement.engine.scoring import BY_STRATEGY
 from placement.model import labels, schema
 from placement.model.errors import PastLimit
 from placement.model.labels import Label, parse_label

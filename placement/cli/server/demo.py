@@ -12,7 +12,7 @@ from placement.db.core.transaction import Transaction
 from placement.db.store import providers
 from placement.fleet import DEFAULT_LIMITS, ProviderSpec, read_fleet
 from placement.model.records import Claim, Owner
-from placement.services import claims
+from placement.services import allocations
 from placement.services.fleet import apply_in
 
 _FILE = "demo-fleet.yaml"
@@ -41,7 +41,7 @@ def seed(tx: Transaction) -> None:
     fleet = read_fleet([(_FILE, resources.files(__package__).joinpath(_FILE).read_bytes())])
     specs = [spec._replace(uuid=_uuid(spec.name)) for spec in fleet.providers]
     apply_in(tx, fleet._replace(providers=specs), DEFAULT_LIMITS.max_depth)
-    claims.claim(tx, [*_instances(specs), *_tasks()])
+    allocations.claim(tx, [*_instances(specs), *_tasks()])
 
 
 def introduce(url: str) -> None:

@@ -11,7 +11,7 @@ from placement.engine.explain.reasons import Stated
 from placement.engine.explain.suggesting.fleet_facts import FleetFacts
 from placement.engine.explain.suggesting.suggestions import Suggestion, suggest
 from placement.engine.explain.survey import Survey
-from placement.engine.overlay import Overlay
+from placement.engine.state.overlay import Overlay
 from placement.model.query import Query
 from placement.model.tree import Tree
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from placement.engine.budget import Budget, GaveUp
-from placement.engine.overlay import Overlay
-from placement.engine.placing.hosts import Booking
-from placement.engine.placing.placer import Placed
-from placement.engine.placing.scores.least_allocated import LeastAllocated
-from placement.engine.placing.scores.most_allocated import MostAllocated
-from placement.engine.placing.together import Wanted, place_together
+from placement.engine.capacity.filling import Placed
+from placement.engine.capacity.hosts import Booking
+from placement.engine.scheduler.together import Wanted, place_together
+from placement.engine.scoring.least_allocated import LeastAllocated
+from placement.engine.scoring.most_allocated import MostAllocated
+from placement.engine.state.overlay import Overlay
 from placement.model.node_groups import NodeGroup
 from placement.services.node_groups.growth import Growth
 

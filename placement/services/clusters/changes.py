@@ -7,13 +7,13 @@ from placement.db.core.transaction import Transaction
 from placement.db.database import Database
 from placement.db.store import node_groups
 from placement.engine.budget import Budget
-from placement.engine.overlay import Overlay
-from placement.engine.placing.hosts import Booking
+from placement.engine.capacity.hosts import Booking
+from placement.engine.state.overlay import Overlay
 from placement.model.errors import NotFound
 from placement.model.node_groups import GroupState
 from placement.model.records import Visible
 from placement.model.snapshot import Snapshot
-from placement.services import claims
+from placement.services import allocations
 from placement.services.clusters import planning
 from placement.services.clusters.arranging import Stuck, arrange
 from placement.services.clusters.planning import ClusterDraft, Plans
@@ -44,7 +44,7 @@ def delete(tx: Transaction, project_id: str, name: str, visible: Visible) -> Non
     uuids = _uuids(tx, project_id, name, visible)
     for uuid in uuids:
         node_groups.lock(tx, uuid)
-    claims.release(tx, node_groups.consumers_of(tx, uuids))
+    allocations.release(tx, node_groups.consumers_of(tx, uuids))
     for uuid in uuids:
         node_groups.delete(tx, uuid)
 

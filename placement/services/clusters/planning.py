@@ -9,7 +9,7 @@ from placement.db.core.transaction import Transaction
 from placement.db.index import snapshots
 from placement.db.store import node_groups
 from placement.engine.budget import Budget
-from placement.engine.placing.hosts import Booking
+from placement.engine.capacity.hosts import Booking
 from placement.model.errors import DuplicateName
 from placement.model.labels import format_label
 from placement.model.node_groups import MAX_MEMBERS, GroupState, NotAdmitted, Violation

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from placement.db.core.transaction import Transaction
-from placement.engine.capacity import Count
+from placement.engine.capacity.count import Count
 from placement.model.errors import Invalid
 from placement.model.query import Query
 from placement.model.snapshot import Snapshot

@@ -7,7 +7,7 @@ from placement.db.core.transaction import Transaction
 from placement.db.database import Database
 from placement.db.index import snapshots
 from placement.db.store.catalog import CLASSES
-from placement.engine.capacity import Count
+from placement.engine.capacity.count import Count
 from placement.model.snapshot import Snapshot
 from placement.services.context import Context
 from placement.services.monitoring.fits import Fits, Requests

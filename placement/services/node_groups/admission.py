@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from placement.db.core.transaction import Transaction
 from placement.db.store import node_groups
-from placement.engine.columns.outlook import Outlook
+from placement.engine.state.fleet import Outlook
 from placement.model.errors import DuplicateName, Invalid, StaleGeneration
 from placement.model.labels import Label
 from placement.model.node_groups import NodeGroup, NotAdmitted, Spread, Violation

@@ -8,12 +8,12 @@ from placement.db.core import locks
 from placement.db.core.transaction import Transaction
 from placement.db.database import Database
 from placement.db.store import node_groups
-from placement.engine.overlay import Overlay
-from placement.engine.placing.hosts import Booking
+from placement.engine.capacity.hosts import Booking
+from placement.engine.state.overlay import Overlay
 from placement.model.node_groups import CONSUMER_TYPE, GroupState, NodeGroup, NotAdmitted, Violation
 from placement.model.records import Allocation, Claim
 from placement.model.snapshot import Snapshot
-from placement.services import claims
+from placement.services import allocations
 from placement.services.commit import Overtaken, Proposal, commit
 from placement.services.node_groups import admission, members
 from placement.services.node_groups.admission import Draft
@@ -57,7 +57,7 @@ def update(tx: Transaction, uuid: str, draft: Draft) -> NodeGroup:
 
 def delete(tx: Transaction, uuid: str, generation: int | None) -> None:
     _lock(tx, uuid, generation)
-    claims.release(tx, node_groups.consumers_of(tx, [uuid]))
+    allocations.release(tx, node_groups.consumers_of(tx, [uuid]))
     node_groups.delete(tx, uuid)
 
 
@@ -104,16 +104,16 @@ def write(change: GroupChange, tx: Transaction, bookings: Sequence[Booking]) -> 
         node_groups.update(tx, group.uuid, node_count=group.node_count, generation=group.generation)
 
     new = [Claim(member.consumer_uuid, member.allocations, group.owner, CONSUMER_TYPE) for member in added]
-    locked = claims.lock(tx, [row.consumer_uuid for row in change.rows], ())
+    locked = allocations.lock(tx, [row.consumer_uuid for row in change.rows], ())
     if _amounts(locked.held) != _amounts(change.held):
         raise Overtaken("A member was moved or released.")
 
     staying = {member.position for member in change.survivors}
     if gone := [row for row in change.rows if row.position not in staying]:
         # A member that was missing is let go, even if its consumer has just come back.
-        claims.release(tx, [row.consumer_uuid for row in gone if row.consumer_uuid in locked.consumers])
+        allocations.release(tx, [row.consumer_uuid for row in gone if row.consumer_uuid in locked.consumers])
         node_groups.drop_members(tx, group.uuid, [row.position for row in gone])
-    claims.add(tx, new)
+    allocations.add(tx, new)
     node_groups.add_members(tx, group.uuid, added)
     return change.outcome(added)._replace(group=group)
 

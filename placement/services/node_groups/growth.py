@@ -6,14 +6,14 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 from placement.engine.budget import Budget
-from placement.engine.columns.outlook import Outlook
-from placement.engine.overlay import Overlay
-from placement.engine.placing.placer import Placed, Placer
-from placement.engine.placing.rules.even_spread import EvenSpread
-from placement.engine.placing.rules.max_per_host import MaxPerHost
-from placement.engine.placing.rules.rule import Rule
-from placement.engine.placing.scores import BY_STRATEGY
-from placement.engine.placing.scores.score import Score
+from placement.engine.capacity.filling import Placed, Placer
+from placement.engine.constraints.constraint import Rule
+from placement.engine.constraints.max_per_host import MaxPerHost
+from placement.engine.constraints.spread import EvenSpread
+from placement.engine.scoring import BY_STRATEGY
+from placement.engine.scoring.score import Score
+from placement.engine.state.fleet import Outlook
+from placement.engine.state.overlay import Overlay
 from placement.model.labels import Label
 from placement.model.node_groups import Member, NodeGroup
 from placement.model.query import Query

@@ -8,7 +8,7 @@ from placement.db.core.transaction import Transaction
 from placement.db.index import snapshots
 from placement.db.store import node_groups
 from placement.db.store.node_groups import MemberRow
-from placement.engine.placing.hosts import Booking
+from placement.engine.capacity.hosts import Booking
 from placement.model.node_groups import GroupState, Member, NodeGroup
 from placement.model.records import Allocation
 from placement.services.context import Context

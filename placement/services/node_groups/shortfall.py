@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from placement.db.core.transaction import Transaction
 from placement.engine.budget import Budget
+from placement.engine.capacity.filling import Placed
 from placement.engine.explain.explanation import Explanation, explain
-from placement.engine.placing.placer import Placed
 from placement.engine.search.search import Search
 from placement.model.errors import NoRoom
 from placement.model.labels import format_label

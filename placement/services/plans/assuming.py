@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from placement.db.core.transaction import Transaction
 from placement.db.index import snapshots
-from placement.engine.columns.outlook import Outlook
+from placement.engine.state.fleet import Outlook
 from placement.fleet import Fleet, ProviderSpec
 from placement.model.labels import Label
 from placement.model.names import is_custom

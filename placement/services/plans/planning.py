@@ -7,13 +7,14 @@ from typing import Literal, NamedTuple
 from placement.db.core.transaction import Transaction
 from placement.db.database import Database
 from placement.engine.budget import Budget
-from placement.engine.capacity import Capacity
-from placement.engine.moves import draining, making_room
-from placement.engine.moves.board import Board
-from placement.engine.moves.reasons import Reasons
-from placement.engine.moves.residents import Place, Request, Resident
-from placement.engine.moves.shapes import Keep
-from placement.engine.moves.surviving import Failures, Survival
+from placement.engine.capacity.count import Capacity
+from placement.engine.planners import drain as draining
+from placement.engine.planners import make_room as making_room
+from placement.engine.planners.reasons import Reasons
+from placement.engine.planners.specs import Keep
+from placement.engine.planners.survive import Failures, Survival
+from placement.engine.state.state import Board
+from placement.engine.state.workloads import Place, Request, Resident
 from placement.model.errors import BadQueryValue, Invalid
 from placement.model.labels import Label, format_label
 from placement.model.phrases import listed
@@ -25,7 +26,7 @@ from placement.services import insight
 from placement.services.context import Context
 from placement.services.labels import HostLabel, no_such_label
 from placement.services.plans.assuming import Assumption, World
-from placement.services.plans.census import Census, Outdated
+from placement.services.workloads import Census, Outdated
 
 Verdict = Literal["complete", "impossible", "gave_up"]
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from placement.db.core.transaction import Transaction
 from placement.db.store import placed_claims
-from placement.engine.placing.rules.apart import Apart as ApartRule
-from placement.engine.placing.rules.rule import Rule
+from placement.engine.constraints.apart import Apart as ApartRule
+from placement.engine.constraints.constraint import Rule
 from placement.model.claims import Apart
 from placement.model.errors import Invalid
 from placement.model.labels import Label

@@ -11,14 +11,14 @@ from placement.db.core import locks
 from placement.db.core.transaction import Transaction
 from placement.db.database import Database
 from placement.db.store import consumers, leases, placed_claims
-from placement.engine.placing.hosts import Booking
-from placement.engine.placing.ranking import Ranked
+from placement.engine.capacity.hosts import Booking
+from placement.engine.scheduler.scheduler import Ranked
 from placement.model.claims import ClaimState, OtherClaim, StoredClaim, Wish
 from placement.model.errors import NotFound
 from placement.model.records import Claim, Owner, Planned
 from placement.model.snapshot import Snapshot
 from placement.query.parameters import Parameters
-from placement.services import claims
+from placement.services import allocations
 from placement.services.commit import Overtaken, Proposal, commit
 from placement.services.context import Context
 from placement.services.scheduling import apartness, lookup
@@ -135,9 +135,9 @@ class _Attempt:
     def _write(self, tx: Transaction, bookings: Sequence[Booking]) -> ClaimState:
         order, consumer_uuid = self._order, self._order.consumer_uuid or str(uuid.uuid4())
         state = _state(order, consumer_uuid, self._decision, bookings[0])
-        if order.consumer_uuid and claims.lock(tx, [consumer_uuid], ()).held:
+        if order.consumer_uuid and allocations.lock(tx, [consumer_uuid], ()).held:
             raise Overtaken("Another request made the same consumer.")
-        claims.add(tx, [Claim(consumer_uuid, state.now.allocations, order.owner, order.consumer_type)])
+        allocations.add(tx, [Claim(consumer_uuid, state.now.allocations, order.owner, order.consumer_type)])
         placed_claims.insert(tx, consumer_uuid, order.owner.project_id, order.wish, state.now)
         self._context.learn(tx, order.wish.request)
         leased = order.ttl and leases.renew(tx, state.claim, order.ttl)

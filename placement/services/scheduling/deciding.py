@@ -9,15 +9,15 @@ from more_itertools import unique_everseen
 from placement.db.core.transaction import Transaction
 from placement.db.index import snapshots
 from placement.engine.budget import Budget
+from placement.engine.capacity.filling import Placer
+from placement.engine.capacity.hosts import Booking
+from placement.engine.constraints.constraint import Rule, most_on
+from placement.engine.constraints.max_per_host import MaxPerHost
 from placement.engine.explain.explanation import Explanation
-from placement.engine.overlay import Overlay
-from placement.engine.placing.hosts import Booking
-from placement.engine.placing.placer import Placer
-from placement.engine.placing.ranking import Ranked, Ranking
-from placement.engine.placing.rules.max_per_host import MaxPerHost
-from placement.engine.placing.rules.rule import Rule, most_on
-from placement.engine.placing.scores import BY_STRATEGY
+from placement.engine.scheduler.scheduler import Ranked, Ranking
+from placement.engine.scoring import BY_STRATEGY
 from placement.engine.search.search import Search
+from placement.engine.state.overlay import Overlay
 from placement.model.claims import Wish
 from placement.model.errors import Invalid, NoRoom
 from placement.model.query import Query

@@ -13,7 +13,7 @@ from placement.db.database import Database
 from placement.db.store import leases
 from placement.model.errors import Unavailable
 from placement.model.events import Actor
-from placement.services import claims
+from placement.services import allocations
 from placement.services.scheduling.traffic import Traffic
 
 LOG = logging.getLogger(__name__)
@@ -98,8 +98,8 @@ def release_ended(database: Database, consumers: Collection[str]) -> None:
 
 def _release(tx: Transaction, consumers: Collection[str]) -> Collection[str]:
     """Of several workers that find the same claims, the first to lock their trees releases them."""
-    claims.lock(tx, consumers, ())
+    allocations.lock(tx, consumers, ())
     ended_at = leases.take_ended(tx, consumers)
-    claims.release(tx, ended_at, "expired")
+    allocations.release(tx, ended_at, "expired")
     tx.journal.times |= {("consumer", uuid): moment for uuid, moment in ended_at.items()}
     return ended_at

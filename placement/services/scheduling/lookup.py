@@ -7,7 +7,7 @@ from placement.db.store import consumer_states, consumers, leases, placed_claims
 from placement.model.claims import ClaimState, StoredClaim
 from placement.model.errors import NotFound
 from placement.model.records import Consumer, Visible
-from placement.services import claims
+from placement.services import allocations
 from placement.services.context import Context
 from placement.services.locating import Locator
 
@@ -43,11 +43,11 @@ def renew(tx: Transaction, context: Context, uuid: str, visible: Visible, renewa
 
 def release(tx: Transaction, uuid: str, visible: Visible, lease_id: str | None) -> None:
     """Releases a claim, if its lease has this `lease_id` or none is given."""
-    claims.lock(tx, [uuid], ())
+    allocations.lock(tx, [uuid], ())
     stored, _ = _find(tx, uuid, visible)
     if lease_id and not leases.revoke(tx, stored._replace(lease_id=lease_id)):
         raise _no_such_claim(uuid)
-    claims.release(tx, [uuid])
+    allocations.release(tx, [uuid])
 
 
 def _find(tx: Transaction, uuid: str, visible: Visible) -> tuple[StoredClaim, Consumer]:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from placement.config import Limits
 from placement.engine.budget import Budget
 from placement.engine.explain.explanation import explain
-from placement.engine.overlay import Overlay
+from placement.engine.state.overlay import Overlay
 from placement.model.query import Query, RequestGroup, Requirement
 from placement.model.snapshot import Snapshot
 from placement.model.tree import Tree

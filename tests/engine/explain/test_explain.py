@@ -7,7 +7,7 @@ from hypothesis import given, settings
 
 from placement.engine.budget import Budget
 from placement.engine.explain.explanation import explain
-from placement.engine.overlay import Overlay
+from placement.engine.state.overlay import Overlay
 from placement.model.inventory import Stock
 from placement.model.query import Query, RequestGroup, Requirement
 from placement.model.snapshot import Snapshot

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from placement.engine.budget import Budget
-from placement.engine.capacity import capacity
+from placement.engine.capacity.count import capacity
 from placement.engine.search.candidates import EARNING, candidates
 from placement.engine.search.search import Search
 from placement.model.inventory import Stock

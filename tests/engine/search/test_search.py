@@ -8,7 +8,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from placement.engine.budget import Budget
-from placement.engine.capacity import capacity
+from placement.engine.capacity.count import capacity
 from placement.engine.search.candidates import _Listing, candidates
 from placement.engine.search.search import Search
 from placement.model.names import SHARING_TRAIT

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from placement.engine.moves import neighbourhoods
+from placement.engine.planners import neighbourhoods
 from tests import harness
 from tests.moves import Fleet, fill, plan
 

@@ -4,8 +4,8 @@ import pytest
 
 from placement.db import tables
 from placement.db.store import recent_requests
-from placement.engine.columns.mix import sample_of
-from placement.engine.placing.scores import least_stranded
+from placement.engine.scoring import least_stranded
+from placement.engine.scoring.request_mix import sample_of
 from tests import harness
 from tests.claims import claim, fleet, host_of, hosts, preview
 from tests.groups import create, tally

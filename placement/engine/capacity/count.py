@@ -1,0 +1,80 @@
+"""How many more claims of one query fit: a number that can be claimed, and a number that cannot be exceeded."""
+
+import contextlib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from placement.engine.budget import Budget, GaveUp
+from placement.engine.capacity.filling import Filling, Placer
+from placement.engine.capacity.own_room import Packing
+from placement.engine.capacity.upper_bound import UpperBound
+from placement.engine.search.host_class import HostClass, Levels
+from placement.engine.search.search import Search
+from placement.engine.state.overlay import Overlay
+from placement.model.inventory import MAX_CAPACITY
+from placement.model.query import Query
+from placement.model.snapshot import Snapshot
+from placement.model.tree import Tree
+
+
+class Count(NamedTuple):
+    fits: int
+    at_most: int
+
+
+class Capacity(NamedTuple):
+    total: Count
+    limiting_resource: str | None
+    by: Mapping[str, Count]
+    packings: Sequence[Packing]
+    """The claims that `fits` counts."""
+    truncated: bool
+
+
+def capacity(
+    query: Query, snapshot: Snapshot, budget: Budget, value_of: Callable[[Tree], str] | None = None
+) -> Capacity:
+    """With `value_of`, the count is also broken down by each anchor's value."""
+    placer = Placer(query, Overlay(snapshot), budget)
+    filling = placer.fill()
+    packings = filling.packings
+    doubts = {tree: placer.sum_bound(tree, its_class).claims for tree, its_class in placer.undecided}
+    at_most = sum(bound.claims for _, bound in filling.rivals) + sum(doubts.values())
+
+    by: dict[str, Count] = {}
+    if value_of:
+        by_value: dict[str, list[Packing]] = {value: [] for value in sorted(set(map(value_of, snapshot.trees)))}
+        for packing in packings:
+            by_value[value_of(packing.host.tree)].append(packing)
+        doubted: Counter[str] = Counter()
+        for tree, claims in doubts.items():
+            doubted[value_of(tree)] += claims
+        for value, some in by_value.items():
+            alone = sum(placer.pool_bound(rivals).claims for rivals in placer.pool_bound.rivals(some))
+            by[value] = Count(sum(one.claims for one in some), min(alone + doubted[value], at_most))
+    scarce = Counter(_scarce_classes(filling) if packings else _exhausted_classes(placer.search, snapshot.trees))
+    limiting = scarce.most_common(1)[0][0] if scarce else None
+    return Capacity(Count(sum(one.claims for one in packings), at_most), limiting, by, packings, budget.exhausted)
+
+
+def _scarce_classes(filling: Filling) -> Iterator[str]:
+    """For each anchor that has room, the class that ends it."""
+    for packings, bound in filling.rivals:
+        yield from filter(None, (bound.resource or packing.bound.resource for packing in packings))
+
+
+def _exhausted_classes(search: Search, trees: Iterable[Tree]) -> Iterator[str]:
+    """For each anchor that lacks nothing but room, the classes that it is shortest of."""
+    short: defaultdict[HostClass, dict[Levels, list[str]]] = defaultdict(dict)
+    with contextlib.suppress(GaveUp):
+        for tree in trees if not search.budget.exhausted else ():
+            host_class = search.host_class(tree)
+            levels = host_class.levels(host_class.own_rooms(tree.rooms))
+            if levels not in short[host_class]:
+                search.budget.work(len(host_class.stocks) * len(search.compiled.kinds))
+                boundless = search.solutions(host_class, [MAX_CAPACITY] * len(host_class.stocks))
+                stocks = [host_class.provider(tree, at).stocks[name] for at, name in host_class.stocks]
+                scarcest = UpperBound(host_class, boundless.problem).scarcest(stocks) if boundless.first else []
+                short[host_class][levels] = scarcest
+            yield from short[host_class][levels]

@@ -1,0 +1,127 @@
+"""The hosts that have room for a claim, and a claim booked on one."""
+
+import itertools
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from placement.engine.budget import GaveUp
+from placement.engine.components.component import Component, Way
+from placement.engine.components.cutting import Cutter
+from placement.engine.search.host_class import HostClass
+from placement.engine.search.problem import Assignment, members
+from placement.engine.search.search import Search, Viable
+from placement.engine.state.overlay import Balance, Overlay, Take, allocations_of
+from placement.model.tree import Tree
+
+DomainOf = Callable[[Tree], Hashable]
+
+
+@dataclass(eq=False, slots=True)
+class Host:
+    tree: Tree
+    host_class: HostClass
+    components: Sequence[Component]
+    first: Assignment
+    """The way that the search found for one claim."""
+
+    def as_first_found(self, search: Search) -> "Host":
+        """For when the budget allows no more search."""
+        return Host(self.tree, self.host_class, [Component(search, self.host_class, self.first)], self.first)
+
+
+class Booking(NamedTuple):
+    """One claim."""
+
+    host: Host
+    ways: Sequence[Way]
+    """One for each of the host's components."""
+
+    @property
+    def takes(self) -> list[Take]:
+        tree, provider = self.host.tree, self.host.host_class.provider
+        return [
+            (provider(tree, at), name, amount)
+            for component, way in zip(self.host.components, self.ways, strict=True)
+            for index, amount in way.needs
+            for at, name in [component.host_class.stocks[index]]
+        ]
+
+    @property
+    def allocations(self) -> dict[str, dict[str, int]]:
+        return allocations_of(self.takes)
+
+    @property
+    def mappings(self) -> dict[str, list[str]]:
+        tree, host_class = self.host.tree, self.host.host_class
+        served: dict[str, dict[str, None]] = {group.suffix: {} for group in host_class.compiled.query.groups}
+        for component, way in zip(self.host.components, self.ways, strict=True):
+            for at, (suffix, _) in component.compiled.filled(way.assignment):
+                served[suffix][host_class.provider(tree, at).uuid] = None
+        return {suffix: list(uuids) for suffix, uuids in served.items()}
+
+    @property
+    def trees(self) -> set[Tree]:
+        """The host, and the trees of the pools that serve it."""
+        tree, tree_at = self.host.tree, self.host.host_class.tree_at
+        return {tree, *(tree_at(tree, at) for way in self.ways for at in way.assignment)}
+
+
+class Balances:
+    """Each component's balances on one overlay. Those of the pools are looked up once for a whole host class."""
+
+    def __init__(self, overlay: Overlay) -> None:
+        self._balance = overlay.balance
+        self._of_pools: dict[Component, list[Balance]] = {}
+
+    def __call__(self, component: Component, tree: Tree) -> list[Balance]:
+        if component not in self._of_pools:
+            self._of_pools[component] = list(itertools.starmap(self._balance, component.pool_stocks()))
+        if not component.host_class.own_stocks:
+            return self._of_pools[component]
+        return [*itertools.starmap(self._balance, component.own_stocks(tree)), *self._of_pools[component]]
+
+
+class Feasible(NamedTuple):
+    hosts: list[Host]
+    undecided: list[tuple[Tree, HostClass]]
+    """The anchors on which the search gave up."""
+
+
+def filter_hosts(search: Search, trees: Iterable[Tree], one_host_per_pool_in: DomainOf | None) -> Feasible:
+    cutter, found = Cutter(search.compiled, search.budget), Feasible([], [])
+    viable: list[Viable] = []
+    for tree in trees:
+        host_class, solutions = search.solve(tree)
+        if solutions.first is not None:
+            viable.append((tree, host_class, solutions))
+        elif solutions.distinct.gave_up:
+            found.undecided.append((tree, host_class))
+    if one_host_per_pool_in and len(search.compiled.slots) == 1 and not search.compiled.splits:
+        viable = list(_without_middlemen(search, viable, one_host_per_pool_in))
+    for tree, host_class, solutions in viable:
+        if solutions.first is None:  # a pool that was solved again, by itself, when the budget had ended
+            continue
+        host = Host(tree, host_class, (), solutions.first)
+        try:
+            host.components = cutter.components(host_class)
+        except GaveUp:
+            host = host.as_first_found(search)
+        found.hosts.append(host)
+    return found
+
+
+def _without_middlemen(search: Search, viable: Sequence[Viable], domain_of: DomainOf) -> Iterator[Viable]:
+    """Leaves out anchors that would only pass on pools which are anchors of their domain, so one pool is one host."""
+    anchors = {(tree, domain_of(tree)) for tree, _, _ in viable}
+    passed_on: dict[tuple[HostClass, Hashable], set[Tree]] = {}
+    for tree, host_class, solutions in viable:
+        key = host_class, domain_of(tree)
+        if not host_class.own_stocks and key not in passed_on:
+            pools = {host_class.tree_at(tree, at) for at in members(solutions.providers)}
+            passed_on[key] = pools if all((pool, key[1]) in anchors for pool in pools) else set()
+        if not passed_on.get(key):
+            yield tree, host_class, solutions
+        elif tree in passed_on[key]:
+            alone = HostClass(host_class.compiled, tree, ())
+            yield tree, alone, search.solutions(alone, alone.own_rooms(tree.rooms))

@@ -1,0 +1,148 @@
+"""Divides the pools between the hosts that reach them: greedily, or exactly."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
+
+from placement.engine.budget import Budget, GaveUp
+from placement.engine.capacity.hosts import Balances
+from placement.engine.capacity.own_room import Packing
+from placement.engine.capacity.runs import Runs, book_runs, claims_in, take_first
+from placement.engine.components.component import Component, Way
+from placement.engine.constraints.constraint import Rule
+from placement.engine.integer_program import IntegerProgram
+from placement.engine.state.overlay import Balance, Overlay
+
+
+def divide_greedily(packings: Sequence[Packing], overlay: Overlay) -> list[Packing]:
+    """Each host in turn takes all that it can: of its own stocks, and then of the pools that fewest others reach."""
+    balances_of = Balances(overlay.fork())
+    components = {component for packing in packings for component in _pooled(packing)}
+    users = Counter(component.provider_id(at) for component in components for at in component.shared_providers)
+    pools = {one: sorted(one.shared_providers, key=lambda at: users[one.provider_id(at)]) for one in components}
+
+    def providers(component: Component, balances: Sequence[Balance]) -> Iterator[int]:
+        yield from component.private_providers
+        waiting, at = pools[component], 0
+        while at < len(waiting):
+            if component.share(waiting[at], balances).total:
+                yield waiting[at]
+                at += 1
+            else:
+                del waiting[at]
+
+    divided = []
+    for packing in packings:
+        claims, booked = packing.claims, []
+        for component in _pooled(packing):
+            balances = balances_of(component, packing.host.tree)
+            try:
+                runs = book_runs(component, balances, claims, providers(component, balances))
+            except GaveUp:
+                runs = []
+            claims = claims_in(runs)
+            booked.append((balances, deque(runs)))
+        kept = [take_first(surplus, claims) for _, surplus in booked]
+        for balances, surplus in booked:
+            for way, times in surplus:
+                way.book(balances, -times)
+        divided.append(Packing(packing.host, claims, packing.runs + kept, packing.bound))
+    return divided
+
+
+def divide_exactly(
+    packings: Sequence[Packing], overlay: Overlay, budget: Budget, rules: Sequence[Rule] = (), most: int | None = None
+) -> tuple[list[Packing], int] | None:
+    """With a bound on what any division gives. None if it is too large for the budget, or the rules cannot be met."""
+    model = _Model(Balances(overlay.fork()))
+    merged: defaultdict[tuple[Hashable, ...], list[Packing]] = defaultdict(list)
+    for packing in packings:
+        has_own = any(component.private_providers or component.partial for component in _pooled(packing))
+        domains = (rule.domain(packing.host.tree) for rule in rules)
+        merged[packing if has_own else packing.host.host_class, *domains].append(packing)
+    by_domain: list[defaultdict[Hashable, list[int]]] = [defaultdict(list) for _ in rules]
+    for (_, *domains_of_these), some in merged.items():
+        if (variable := model.add_hosts(some, budget)) is None:
+            return None
+        for added, domain in zip(by_domain, domains_of_these, strict=True):
+            added[domain].append(variable)
+    for rule, added in zip(rules, by_domain, strict=True):
+        rule.constrain(model.program, added)
+    return model.solve(budget, most)
+
+
+def _pooled(packing: Packing) -> Sequence[Component]:
+    return [component for component in packing.host.components if component.pooled]
+
+
+_Variables = list[tuple[Way, int]]
+
+
+class _Model:
+    """A variable for the claims of each set of alike hosts, and one for each way in which those can be served.
+
+    Ways that take only from pools serve every host of a class, so they have one variable for all.
+    """
+
+    def __init__(self, balances_of: Balances) -> None:
+        self.program, self._balances_of = IntegerProgram(), balances_of
+        self._hosts: list[tuple[Sequence[Packing], int, list[_Variables]]] = []
+        self._shared: dict[Component, _Variables] = {}
+        self._left_to_pools: defaultdict[Component, dict[int, int]] = defaultdict(dict)
+        self._uses: defaultdict[Balance, dict[int, int]] = defaultdict(dict)
+
+    def add_hosts(self, packings: Sequence[Packing], budget: Budget) -> int | None:
+        claims = self.program.variable(sum(packing.claims for packing in packings), gain=1)
+        own_ways = []
+        for component in _pooled(packings[0]):
+            own: _Variables = []
+            if component.private_providers or component not in self._shared:
+                balances = self._balances_of(component, packings[0].host.tree)
+                ways = None if component.partial else component.fitting_ways(balances)
+                if ways is None or not budget.allows_optional(len(ways)):
+                    return None
+                shared = [way for way in ways if all(index in component.pooled_indexes for index, _ in way.needs)]
+                if component not in self._shared:
+                    self._shared[component] = self._variables(shared, balances)
+                own = self._variables(sorted(set(ways).difference(shared)), balances)
+            rest = {claims: 1} | {variable: -1 for _, variable in own}
+            if own:
+                self.program.require(rest, least=0)
+            self._left_to_pools[component] |= rest
+            own_ways.append(own)
+        self._hosts.append((packings, claims, own_ways))
+        return claims
+
+    def solve(self, budget: Budget, most: int | None) -> tuple[list[Packing], int] | None:
+        for component, variables in self._shared.items():
+            served = {variable: -1 for _, variable in variables}
+            self.program.require(self._left_to_pools[component] | served, least=0, most=0)
+        for balance, terms in self._uses.items():
+            self.program.require(terms, most=balance.free)
+        if most is not None:
+            self.program.require({claims: 1 for _, claims, _ in self._hosts}, most=most)
+        optimum = self.program.maximize(budget)
+        return optimum and (list(self._packings(optimum.values)), optimum.at_most)
+
+    def _variables(self, ways: Sequence[Way], balances: Sequence[Balance]) -> _Variables:
+        variables = [(way, self.program.variable()) for way in ways]
+        for way, variable in variables:
+            for index, amount in way.needs:
+                self._uses[balances[index]][variable] = amount
+        return variables
+
+    def _packings(self, values: Sequence[int]) -> Iterator[Packing]:
+        def runs(variables: _Variables) -> Runs:
+            return [(way, values[variable]) for way, variable in variables if values[variable]]
+
+        shared = {component: deque(runs(variables)) for component, variables in self._shared.items()}
+        for packings, variable, own_ways in self._hosts:
+            left = values[variable]
+            for packing in packings:
+                claims = min(packing.claims, left)
+                left -= claims
+                served = [
+                    own + take_first(shared[component], claims - claims_in(own))
+                    for component, own in zip(_pooled(packing), map(runs, own_ways), strict=True)
+                ]
+                yield replace(packing, claims=claims, runs=packing.runs + served)

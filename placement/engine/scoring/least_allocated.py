@@ -1,0 +1,26 @@
+"""The strategy `spread`: the emptiest host, and in it the emptiest provider; of equals, that of the emptiest cell."""
+
+from collections.abc import Sequence
+
+from placement.engine.scoring.load import Load
+from placement.engine.scoring.score import Rank, Score
+from placement.engine.state.columns import Floats
+from placement.engine.state.host_rows import Prospects
+from placement.engine.state.prefilter import Footprint
+
+
+class LeastAllocated(Score):
+    def hosts(self, loads: Sequence[Load]) -> list[Rank]:
+        return [(load.fullness(), load.members) for load in loads]
+
+    def provider(self, load: Load, position: int) -> Rank:
+        return tuple(map(load.fullness, load.lineage(position)))
+
+    def fleet(self, prospects: Prospects) -> Floats:
+        return prospects.each(Footprint.fullness)
+
+    def shown(self, cost: float) -> float:
+        return 1 - cost
+
+    def in_words(self, cost: float) -> str:
+        return f"it is the emptiest, at {cost:.0%} used"

@@ -1,0 +1,40 @@
+"""The trees of a whole fleet that are worth a search. The columns drop those that plainly lack room."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from placement.engine.search.compiled import CompiledQuery
+from placement.engine.state.columns import Block, Integers
+from placement.engine.state.fleet import Outlook
+
+FEW_ROWS = 200
+"""To search so few trees costs less than to work out their footprint."""
+
+
+def worth_a_search(outlook: Outlook, compiled: CompiledQuery) -> Integers:
+    """Root ids, in no order. The query has no `in_tree`."""
+    with outlook.columns.lock:
+        outlook.columns.update(outlook.snapshot)
+        large: list[Block] = []
+        found: list[Integers] = [np.empty(0, np.intp)]
+        for block in outlook.columns.blocks:
+            if len(block) > FEW_ROWS:
+                large.append(block)
+            else:
+                found.append(block.root_ids)
+        for footprint in outlook.footprints(compiled, large):
+            found += [rows.root_ids[footprint.has_room(rows)] for rows in footprint.block.rows.chunks()]
+        return np.concatenate(found)
+
+
+def in_batches(root_ids: Integers, size: int, shuffle: bool) -> Iterator[list[int]]:
+    """Oldest first, or at random. The first has `size`, and the rest is put in order only if it is read."""
+    if shuffle:
+        np.random.default_rng().shuffle(root_ids)
+    elif size < len(root_ids):
+        root_ids.partition(size)
+    for some in root_ids[:size], root_ids[size:]:
+        if not shuffle:
+            some.sort()
+        yield from (some[start : start + size].tolist() for start in range(0, len(some), size))
