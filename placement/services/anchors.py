@@ -9,7 +9,7 @@ from placement.db.index import loader, narrowing
 from placement.db.index.conditions import conditions_for
 from placement.engine.search.compiled import CompiledQuery
 from placement.engine.state import sieve
-from placement.engine.state.fleet import Outlook
+from placement.engine.state.fleet import FleetIndex
 from placement.model.names import STANDARD_CLASSES, STANDARD_TRAITS
 from placement.model.query import UNSUFFIXED, Query
 from placement.model.tree import NO_POOLS, Pools, Tree, pools_in
@@ -53,13 +53,13 @@ def narrowed(
     return _loaded(tx, pages, wanted)
 
 
-def sifted(tx: Transaction, outlook: Outlook, compiled: CompiledQuery, wanted: int, shuffle: bool) -> Iterator[Tree]:
+def sifted(tx: Transaction, fleet: FleetIndex, compiled: CompiledQuery, wanted: int, shuffle: bool) -> Iterator[Tree]:
     """As `narrowed` gives them, from a snapshot in memory."""
-    batches = sieve.in_batches(sieve.worth_a_search(outlook, compiled), min(wanted + _LOAD_AHEAD, _MAX_LOAD), shuffle)
+    batches = sieve.in_batches(sieve.worth_a_search(fleet, compiled), min(wanted + _LOAD_AHEAD, _MAX_LOAD), shuffle)
 
     def trees_of(root_ids: list[int]) -> list[Tree]:
         tx.memory.trees.hits += len(root_ids)
-        return outlook.snapshot.trees_of(root_ids)
+        return fleet.snapshot.trees_of(root_ids)
 
     return itertools.chain.from_iterable(map(trees_of, batches))
 

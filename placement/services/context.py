@@ -13,10 +13,10 @@ from placement.db.core.transaction import Transaction
 from placement.db.database import Database
 from placement.db.index import snapshots
 from placement.db.store import providers, recent_requests
-from placement.engine.scoring.request_mix import Mix, sample_of
+from placement.engine.scoring.request_mix import RequestMix, sample_of
 from placement.engine.search.compiled import CompiledQuery
 from placement.engine.state.columns import Columns
-from placement.engine.state.fleet import Outlook
+from placement.engine.state.fleet import FleetIndex
 from placement.model.errors import Invalid, Unavailable
 from placement.model.query import Query
 from placement.model.snapshot import Snapshot
@@ -39,14 +39,14 @@ class Context:
         self._parsed = functools.lru_cache(2 * _SHAPES)(functools.partial(parse_query_string, max_groups=max_groups))
         self._compiled: cachetools.LRUCache[Query, CompiledQuery] = cachetools.LRUCache(2 * _SHAPES)
         self._unwarmed, self._reading_mix = threading.Lock(), threading.Lock()
-        self._mix, self._mix_holds_for = Mix({}), range(0)
+        self._mix, self._mix_holds_for = RequestMix({}), range(0)
 
     def parse(self, tx: Transaction, request: str) -> Query:
         return labels.resolved(tx, self._parsed(request))
 
-    def outlook(self, tx: Transaction, snapshot: Snapshot) -> Outlook:
+    def fleet(self, tx: Transaction, snapshot: Snapshot) -> FleetIndex:
         """Of the whole fleet. Its scores must be made while the transaction lasts."""
-        return Outlook(snapshot, self._columns, functools.partial(self._current_mix, tx, snapshot.writes))
+        return FleetIndex(snapshot, self._columns, functools.partial(self._current_mix, tx, snapshot.writes))
 
     def warm_up(self, database: Database) -> None:
         """Loads the whole fleet, if the cache can hold it. It does so once, and no other thread waits for it."""
@@ -67,13 +67,13 @@ class Context:
     def learn(self, tx: Transaction, request: str) -> None:
         recent_requests.record(tx, next(self._turns), request)
 
-    def _current_mix(self, tx: Transaction, writes: int) -> Mix:
+    def _current_mix(self, tx: Transaction, writes: int) -> RequestMix:
         with self._reading_mix:
             if writes not in self._mix_holds_for:
                 requests = recent_requests.counts(tx)
                 counts = self._compiled_counts(tx, sample_of(requests, _SHAPES))
                 total = sum(counts.values())
-                self._mix = Mix({compiled: count / total for compiled, count in counts.items()}, self._mix)
+                self._mix = RequestMix({compiled: count / total for compiled, count in counts.items()}, self._mix)
                 self._mix_holds_for = range(writes, writes + max(1, sum(requests.values()) // _STALE_SHARE))
             return self._mix
 

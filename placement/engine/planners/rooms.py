@@ -7,10 +7,10 @@ import numpy as np
 
 from placement.engine.search.compiled import CompiledQuery
 from placement.engine.state.columns import Block, Floats, Rows
-from placement.engine.state.fleet import Outlook
-from placement.engine.state.host_rows import Prospects
+from placement.engine.state.fleet import FleetIndex
+from placement.engine.state.host_rows import HostRows
 from placement.engine.state.overlay import Overlay
-from placement.engine.state.prefilter import Footprint
+from placement.engine.state.prefilter import Prefilter
 from placement.engine.state.workloads import Request
 from placement.model.tree import Tree
 
@@ -20,22 +20,22 @@ _ROUNDING_MARGIN = 1 + 1e-12
 
 
 class Rooms:
-    """The hosts that it gives may have room, as a footprint judges it."""
+    """The hosts that it gives may have room, as a prefilter judges it."""
 
-    def __init__(self, outlook: Outlook, overlay: Overlay) -> None:
-        self._outlook, self._overlay = outlook, overlay
-        with outlook.columns.lock:
-            outlook.columns.update(outlook.snapshot)
-            self._at_first = {one: Rows._make(map(np.array, one.rows)) for one in outlook.columns.blocks}
+    def __init__(self, fleet: FleetIndex, overlay: Overlay) -> None:
+        self._fleet, self._overlay = fleet, overlay
+        with fleet.columns.lock:
+            fleet.columns.update(fleet.snapshot)
+            self._at_first = {one: Rows._make(map(np.array, one.rows)) for one in fleet.columns.blocks}
         self._now = {block: rows._replace(free=rows.free.copy()) for block, rows in self._at_first.items()}
         self._emptied = {block: rows._replace(free=rows.capacity) for block, rows in self._at_first.items()}
         self._row_of = {
             root: (rows, row) for rows in self._now.values() for row, root in enumerate(rows.root_ids.tolist())
         }
-        self._footprints: cachetools.LRUCache[Request, list[Footprint]] = cachetools.LRUCache(_FOOTPRINTS)
+        self._prefilters: cachetools.LRUCache[Request, list[Prefilter]] = cachetools.LRUCache(_FOOTPRINTS)
         self.changed: set[Tree] = set()
         """Those whose stocks the overlay has changed since they were last looked at."""
-        hosts, capacity, _ = outlook.totals
+        hosts, capacity, _ = fleet.totals
         self.units = {name: hosts / total for name, total in capacity.items()}
         """By class, one unit as a share of the average host."""
 
@@ -61,31 +61,31 @@ class Rooms:
         return float(sum(rows.free[one.stocks_of.get(name, [])].clip(0).sum() for one, rows in self._at_first.items()))
 
     def _by_room_now(self, request: Request, rows: Mapping[Block, Rows]) -> Iterator[Tree]:
-        prospects = self._prospects(request, self._now)
-        prospects.has_room = self._prospects(request, rows).has_room
-        return self._in_order(prospects, _lacking)
+        hosts = self._prospects(request, self._now)
+        hosts.has_room = self._prospects(request, rows).has_room
+        return self._in_order(hosts, _lacking)
 
-    def _prospects(self, request: Request, rows: Mapping[Block, Rows]) -> Prospects:
+    def _prospects(self, request: Request, rows: Mapping[Block, Rows]) -> HostRows:
         while self.changed:
             tree = self.changed.pop()
             now, row = self._row_of[tree.root_id]
             now.free[:, row] = [self._overlay.balance(one, name).free for one in tree.providers for name in one.stocks]
-        if (footprints := self._footprints.get(request)) is None:
-            with self._outlook.columns.lock:
-                footprints = self._outlook.footprints(CompiledQuery(request.query.in_any_tree()), self._now)
-            self._footprints[request] = footprints
-        return Prospects([(one, rows[one.block]) for one in footprints])
+        if (prefilters := self._prefilters.get(request)) is None:
+            with self._fleet.columns.lock:
+                prefilters = self._fleet.prefilters(CompiledQuery(request.query.in_any_tree()), self._now)
+            self._prefilters[request] = prefilters
+        return HostRows([(one, rows[one.block]) for one in prefilters])
 
-    def _in_order(self, prospects: Prospects, measure: Callable[[Footprint, Rows], Floats]) -> Iterator[Tree]:
-        tree_of = self._outlook.snapshot.tree
-        for root_id, _ in prospects.in_order(np.where(prospects.has_room, prospects.each(measure), np.inf)):
+    def _in_order(self, hosts: HostRows, measure: Callable[[Prefilter, Rows], Floats]) -> Iterator[Tree]:
+        tree_of = self._fleet.snapshot.tree
+        for root_id, _ in hosts.in_order(np.where(hosts.has_room, hosts.each(measure), np.inf)):
             if tree := tree_of(root_id):
                 yield tree
 
-    def _left_over(self, footprint: Footprint, rows: Rows) -> Floats:
+    def _left_over(self, prefilter: Prefilter, rows: Rows) -> Floats:
         """Classes that the request does not ask for count too, so that a rare one is kept for those that do."""
         left = np.zeros(len(rows.root_ids))
-        for name, stocks in footprint.block.stocks_of.items():
+        for name, stocks in prefilter.block.stocks_of.items():
             left += _free(rows, stocks) * self.units.get(name, 0)
         return left
 
@@ -95,18 +95,18 @@ def _free(rows: Rows, stocks: list[int]) -> Floats:
     return free
 
 
-def _shares(footprint: Footprint, rows: Rows) -> Floats:
+def _shares(prefilter: Prefilter, rows: Rows) -> Floats:
     """By class and host, how many times the request's amount is free."""
-    stocks_of = footprint.block.stocks_of
-    shares = [_free(rows, stocks_of[name]) / amount for name, amount in footprint.own_amounts.items()]
+    stocks_of = prefilter.block.stocks_of
+    shares = [_free(rows, stocks_of[name]) / amount for name, amount in prefilter.own_amounts.items()]
     return np.array(shares or [np.ones(len(rows.root_ids))])
 
 
-def _times(footprint: Footprint, rows: Rows) -> Floats:
-    times: Floats = _shares(footprint, rows).min(axis=0)
+def _times(prefilter: Prefilter, rows: Rows) -> Floats:
+    times: Floats = _shares(prefilter, rows).min(axis=0)
     return times
 
 
-def _lacking(footprint: Footprint, rows: Rows) -> Floats:
-    lacking: Floats = (1 - _shares(footprint, rows).clip(max=1)).sum(axis=0)
+def _lacking(prefilter: Prefilter, rows: Rows) -> Floats:
+    lacking: Floats = (1 - _shares(prefilter, rows).clip(max=1)).sum(axis=0)
     return lacking

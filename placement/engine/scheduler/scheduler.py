@@ -14,8 +14,8 @@ from placement.engine.scoring.score import Score
 from placement.engine.search.candidates import EARNING
 from placement.engine.search.compiled import CompiledQuery
 from placement.engine.search.search import Search
-from placement.engine.state.fleet import Outlook
-from placement.engine.state.prefilter import Footprint
+from placement.engine.state.fleet import FleetIndex
+from placement.engine.state.prefilter import Prefilter
 from placement.model.query import Query
 from placement.model.tree import Tree
 
@@ -32,14 +32,14 @@ class Ranked(NamedTuple):
 class Ranking:
     def __init__(
         self,
-        outlook: Outlook,
+        fleet: FleetIndex,
         strategy: type[Score],
         rules: Sequence[Rule],
         budget: Budget,
         root_of: Callable[[Query], int | None] = lambda _: None,
     ) -> None:
         """`root_of` gives the root id of the one tree that can anchor a query, if that names one."""
-        self._outlook, self._strategy, self._rules, self._budget = outlook, strategy, rules, budget
+        self._fleet, self._strategy, self._rules, self._budget = fleet, strategy, rules, budget
         self._root_of = root_of
 
     def hosts(self, query: Query, preferences: Sequence[Query]) -> Iterator[Ranked]:
@@ -48,7 +48,7 @@ class Ranking:
 
         def meeting(wanted: Query, met: tuple[int, ...], number: int) -> Iterator[Ranked]:
             if number == len(preferences):
-                score = self._strategy(wanted, self._outlook)
+                score = self._strategy(wanted, self._fleet)
                 for tree, cost in self._viable(wanted, score, given):
                     given.add(tree.root_id)
                     yield Ranked(tree, cost, score, met)
@@ -62,7 +62,7 @@ class Ranking:
         return meeting(query, (), 0)
 
     def _viable(self, query: Query, score: Score | None, given: set[int]) -> Iterator[tuple[Tree, float]]:
-        snapshot = self._outlook.snapshot
+        snapshot = self._fleet.snapshot
         search = Search(query, snapshot.pools, self._budget, EARNING)
         for root_id, cost in self._in_order(search.compiled, score):
             tree = snapshot.tree(root_id)
@@ -73,13 +73,13 @@ class Ranking:
         """Hosts that would only pass pools on come last."""
         query = compiled.query
         only = self._root_of(query)
-        with self._outlook.columns.lock:
-            prospects = self._outlook.prospects(
+        with self._fleet.columns.lock:
+            hosts = self._fleet.hosts(
                 CompiledQuery(anywhere) if (anywhere := query.in_any_tree()) != query else compiled
             )
             if only is not None:
-                prospects.has_room &= prospects.root_ids == only
-            costs = np.where(prospects.has_room, score.fleet(prospects) if score else 0.0, np.inf)
-            gives = prospects.each(Footprint.gives_anything, bool) if self._outlook.pool_classes else None
+                hosts.has_room &= hosts.root_ids == only
+            costs = np.where(hosts.has_room, score.fleet(hosts) if score else 0.0, np.inf)
+            gives = hosts.each(Prefilter.gives_anything, bool) if self._fleet.pool_classes else None
         for tier in [costs] if gives is None else (np.where(these, costs, np.inf) for these in (gives, ~gives)):
-            yield from prospects.in_order(tier)
+            yield from hosts.in_order(tier)

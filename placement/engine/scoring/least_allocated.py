@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from placement.engine.scoring.load import Load
 from placement.engine.scoring.score import Rank, Score
 from placement.engine.state.columns import Floats
-from placement.engine.state.host_rows import Prospects
-from placement.engine.state.prefilter import Footprint
+from placement.engine.state.host_rows import HostRows
+from placement.engine.state.prefilter import Prefilter
 
 
 class LeastAllocated(Score):
@@ -16,8 +16,8 @@ class LeastAllocated(Score):
     def provider(self, load: Load, position: int) -> Rank:
         return tuple(map(load.fullness, load.lineage(position)))
 
-    def fleet(self, prospects: Prospects) -> Floats:
-        return prospects.each(Footprint.fullness)
+    def fleet(self, hosts: HostRows) -> Floats:
+        return hosts.each(Prefilter.fullness)
 
     def shown(self, cost: float) -> float:
         return 1 - cost

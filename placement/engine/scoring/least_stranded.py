@@ -18,9 +18,9 @@ from placement.engine.scoring.most_allocated import MostAllocated
 from placement.engine.scoring.score import Rank
 from placement.engine.search.compiled import CompiledQuery
 from placement.engine.state.columns import Block, Floats, Integers, Rows
-from placement.engine.state.fleet import Outlook
-from placement.engine.state.host_rows import Prospects
-from placement.engine.state.prefilter import Footprint
+from placement.engine.state.fleet import FleetIndex
+from placement.engine.state.host_rows import HostRows
+from placement.engine.state.prefilter import Prefilter
 from placement.model.query import Query
 from placement.model.tree import Tree
 
@@ -50,9 +50,9 @@ _DECIMALS = 10
 class LeastStranded(MostAllocated):
     """Where costs are equal, it packs."""
 
-    def __init__(self, query: Query, outlook: Outlook) -> None:
-        super().__init__(query, outlook)
-        self._mix, (hosts, capacity, holders) = outlook.mix, outlook.totals
+    def __init__(self, query: Query, fleet: FleetIndex) -> None:
+        super().__init__(query, fleet)
+        self._mix, (hosts, capacity, holders) = fleet.mix, fleet.totals
         self._units = {name: hosts / total for name, total in capacity.items()}
         pressures = {name: self._mix.demand.get(name, 0) * unit for name, unit in self._units.items()}
         highest = max(pressures.values(), default=0) or 1
@@ -63,15 +63,15 @@ class LeastStranded(MostAllocated):
             if holders[name] < hosts
         }
         self._asked = query.totals()
-        self._footprints: dict[Block, Footprint] = {}
+        self._prefilters: dict[Block, Prefilter] = {}
         self._by_provider: tuple[tuple[Host, int], list[float]] | None = None
 
-    def fleet(self, prospects: Prospects) -> Floats:
-        costs = np.where(prospects.has_room, prospects.each(self._plain_costs), np.inf)
+    def fleet(self, hosts: HostRows) -> Floats:
+        costs = np.where(hosts.has_room, hosts.each(self._plain_costs), np.inf)
         if not self._mix.demand:
             return costs.round(_DECIMALS)
-        weighed, twins, twin_of = self._sample(prospects, costs)
-        losses = prospects.some(weighed, self._losses)
+        weighed, twins, twin_of = self._sample(hosts, costs)
+        losses = hosts.some(weighed, self._losses)
         worst = losses.max(initial=0) + 10.0**-_DECIMALS
         costs += worst
         costs[twins] = (costs[twins] - worst + losses[twin_of]).round(_DECIMALS)
@@ -81,10 +81,10 @@ class LeastStranded(MostAllocated):
         costs, by_shape = np.empty(len(loads)), defaultdict(list)
         for at, load in enumerate(loads):
             by_shape[load.host.tree.layout.shape].append(at)
-        with self.outlook.columns.lock:
+        with self.fleet.columns.lock:
             for places in by_shape.values():
-                footprint, rows = self._rows([loads[at].tree for at in places])
-                costs[places] = self._plain_costs(footprint, rows) + self._losses(footprint, rows)
+                prefilter, rows = self._rows([loads[at].tree for at in places])
+                costs[places] = self._plain_costs(prefilter, rows) + self._losses(prefilter, rows)
         return [(cost, -load.members) for cost, load in zip(costs.round(_DECIMALS).tolist(), loads, strict=True)]
 
     def provider(self, load: Load, position: int) -> Rank:
@@ -102,19 +102,19 @@ class LeastStranded(MostAllocated):
         has_choice = any(sum(at < host_class.own_size for at in able) > 1 for able in host_class.eligible)
         if not has_choice or host_class.own_size > 2 * MANY_PROVIDERS:
             return []
-        with self.outlook.columns.lock:
-            footprint, rows = self._rows([load.tree])
+        with self.fleet.columns.lock:
+            prefilter, rows = self._rows([load.tree])
             positions = np.arange(host_class.own_size)
-            losses: list[float] = self._losses(footprint, rows.take(positions * 0), positions).round(_DECIMALS).tolist()
+            losses: list[float] = self._losses(prefilter, rows.take(positions * 0), positions).round(_DECIMALS).tolist()
         return losses
 
-    def _sample(self, prospects: Prospects, costs: Floats) -> tuple[Integers, Integers, Integers]:
+    def _sample(self, hosts: HostRows, costs: Floats) -> tuple[Integers, Integers, Integers]:
         """The hosts to weigh; the hosts that those stand for; and for each of these, which stands for it."""
-        able = np.flatnonzero(prospects.has_room)
+        able = np.flatnonzero(hosts.has_room)
         if len(able) <= _WEIGHED:
             return able, able, np.arange(len(able))
-        near = np.concatenate([prospects.lowest(costs, 3 * _WEIGHED), able[:: max(1, len(able) // (3 * _WEIGHED))]])
-        states = prospects.some(near, _state)
+        near = np.concatenate([hosts.lowest(costs, 3 * _WEIGHED), able[:: max(1, len(able) // (3 * _WEIGHED))]])
+        states = hosts.some(near, _state)
         order = np.lexsort([states, costs[near]])
         near, states = near[order], states[order]
         is_first = np.concatenate([[True], states[1:] != states[:-1]])
@@ -124,11 +124,11 @@ class LeastStranded(MostAllocated):
         has_twin = is_chosen[state_of]
         return near[firsts[is_chosen]], near[has_twin], (is_chosen.cumsum() - 1)[state_of[has_twin]]
 
-    def _plain_costs(self, footprint: Footprint, rows: Rows) -> Floats:
+    def _plain_costs(self, prefilter: Prefilter, rows: Rows) -> Floats:
         costs, share, idle, size, rarity = np.zeros((5, len(rows.root_ids)))
         is_untouched = (rows.free >= rows.capacity).all(axis=0)
-        has_others = not footprint.block.stocks_of.keys() <= self._asked.keys()
-        for name, stocks in footprint.block.stocks_of.items():
+        has_others = not prefilter.block.stocks_of.keys() <= self._asked.keys()
+        for name, stocks in prefilter.block.stocks_of.items():
             unit = self._units.get(name, 0)
             free = functools.reduce(np.add, [np.maximum(rows.free[stock], 0) for stock in stocks])
             worth = free * unit
@@ -142,19 +142,19 @@ class LeastStranded(MostAllocated):
         costs *= _LEFT
         if has_others:
             costs += _IDLED * share * idle + rarity
-        for need in footprint.own_needs:
+        for need in prefilter.own_needs:
             if len(need.positions) > 1:
                 is_begun = (rows.free[need.stocks] < rows.capacity[need.stocks]).any(axis=0)
-                costs += _BROKEN * ((need.room(rows, footprint.classes(rows)) * is_begun).sum(axis=0) < need.pieces)
+                costs += _BROKEN * ((need.room(rows, prefilter.classes(rows)) * is_begun).sum(axis=0) < need.pieces)
         if is_untouched.any():
             costs[is_untouched] += _OPENED * np.maximum(size[is_untouched] - _LARGE, 0)
         return costs
 
-    def _losses(self, footprint: Footprint, rows: Rows, first: Integers | None = None) -> Floats:
-        worth = self._mix.worth(footprint.block, self.outlook.pool_classes)
+    def _losses(self, prefilter: Prefilter, rows: Rows, first: Integers | None = None) -> Floats:
+        worth = self._mix.worth(prefilter.block, self.fleet.pool_classes)
         if not worth.size:
             return np.zeros(len(rows.root_ids))
-        after = rows._replace(free=footprint.booked(rows, first))
+        after = rows._replace(free=prefilter.booked(rows, first))
         both = Rows._make(np.concatenate(pair, axis=-1) for pair in zip(rows, after, strict=True))
         step = max(1, _BATCH // worth.size)
         batches = (both.take(slice(start, start + step)) for start in range(0, len(both.root_ids), step))
@@ -162,19 +162,19 @@ class LeastStranded(MostAllocated):
         losses: Floats = before - later
         return losses
 
-    def _rows(self, trees: Sequence[Tree]) -> tuple[Footprint, Rows]:
-        block = self.outlook.columns.block(trees[0].layout.shape)
+    def _rows(self, trees: Sequence[Tree]) -> tuple[Prefilter, Rows]:
+        block = self.fleet.columns.block(trees[0].layout.shape)
         rows = block.rows_of(trees)
-        if not (block in self._footprints and self._footprints[block].is_current):
-            self._footprints[block] = self.outlook.footprint(self._compiled, block)
-        return self._footprints[block], rows
+        if not (block in self._prefilters and self._prefilters[block].is_current):
+            self._prefilters[block] = self.fleet.prefilter(self._compiled, block)
+        return self._prefilters[block], rows
 
     @functools.cached_property
     def _compiled(self) -> CompiledQuery:
         return CompiledQuery(self.query.in_any_tree())
 
 
-def _state(footprint: Footprint, rows: Rows) -> Floats:
+def _state(prefilter: Prefilter, rows: Rows) -> Floats:
     """Equal for hosts of one layout with the same free room, and hardly ever for others."""
     weights = np.sqrt(np.arange(len(rows.free)) + np.pi)[:, None]
     states: Floats = (rows.free * weights).sum(axis=0) + rows.layouts * np.e

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from placement.engine.scoring.load import Load
 from placement.engine.scoring.score import Rank, Score
 from placement.engine.state.columns import Floats
-from placement.engine.state.host_rows import Prospects
-from placement.engine.state.prefilter import Footprint
+from placement.engine.state.host_rows import HostRows
+from placement.engine.state.prefilter import Prefilter
 
 
 class MostAllocated(Score):
@@ -17,8 +17,8 @@ class MostAllocated(Score):
         lineage = load.lineage(position)
         return *[-load.fullness(top) for top in lineage], *[-load.is_touched(top) for top in lineage]
 
-    def fleet(self, prospects: Prospects) -> Floats:
-        return -prospects.each(Footprint.fullness)
+    def fleet(self, hosts: HostRows) -> Floats:
+        return -hosts.each(Prefilter.fullness)
 
     def in_words(self, cost: float) -> str:
         return f"it is the fullest, at {self.shown(cost):.0%} used"

@@ -4,10 +4,10 @@ import zlib
 from collections import defaultdict
 from collections.abc import Mapping
 
-from placement.engine.scoring.usable_room import Worth
+from placement.engine.scoring.usable_room import UsableRoom
 from placement.engine.search.compiled import CompiledQuery
 from placement.engine.state.columns import Block
-from placement.engine.state.prefilter import Footprint, PoolClasses
+from placement.engine.state.prefilter import PoolClasses, Prefilter
 
 
 def sample_of(counts: Mapping[str, int], size: int) -> dict[str, float]:
@@ -21,32 +21,34 @@ def sample_of(counts: Mapping[str, int], size: int) -> dict[str, float]:
     return {text: max(counts[text], threshold) for text in ranked[:size]}
 
 
-class Mix:
+class RequestMix:
     """Whoever calls `worth` holds the columns' lock."""
 
-    def __init__(self, frequencies: Mapping[CompiledQuery, float], before: "Mix | None" = None) -> None:
+    def __init__(self, frequencies: Mapping[CompiledQuery, float], before: "RequestMix | None" = None) -> None:
         """The queries have no `in_tree`. What was worked out `before` for any of them is kept."""
         self._frequencies = frequencies
-        self._footprints: dict[tuple[CompiledQuery, Block, PoolClasses], Footprint] = {
-            key: footprint
-            for key, footprint in (list(before._footprints.items()) if before else ())
+        self._prefilters: dict[tuple[CompiledQuery, Block, PoolClasses], Prefilter] = {
+            key: prefilter
+            for key, prefilter in (list(before._prefilters.items()) if before else ())
             if key[0] in frequencies and len(key[1])
         }
-        self._worths: dict[tuple[Block, PoolClasses], tuple[int, Worth]] = {}
+        self._worths: dict[tuple[Block, PoolClasses], tuple[int, UsableRoom]] = {}
         self.demand: defaultdict[str, float] = defaultdict(float)
         """By class, what a request asks on average."""
         for compiled, frequency in frequencies.items():
             for name, amount in compiled.query.amounts():
                 self.demand[name] += frequency * amount
 
-    def worth(self, block: Block, pools: PoolClasses) -> Worth:
+    def worth(self, block: Block, pools: PoolClasses) -> UsableRoom:
         layouts, worth = self._worths.get((block, pools), (0, None))
-        if worth is None or (layouts != block.layout_count and not all(one.is_current for one in worth.footprints)):
-            worth = Worth([(self._footprint(one, block, pools), share) for one, share in self._frequencies.items()])
+        if worth is None or (layouts != block.layout_count and not all(one.is_current for one in worth.prefilters)):
+            worth = UsableRoom(
+                [(self._prefilter(one, block, pools), share) for one, share in self._frequencies.items()]
+            )
         self._worths[block, pools] = block.layout_count, worth
         return worth
 
-    def _footprint(self, compiled: CompiledQuery, block: Block, pools: PoolClasses) -> Footprint:
-        if not ((footprint := self._footprints.get((compiled, block, pools))) and footprint.is_current):
-            footprint = self._footprints[compiled, block, pools] = Footprint(compiled, block, pools)
-        return footprint
+    def _prefilter(self, compiled: CompiledQuery, block: Block, pools: PoolClasses) -> Prefilter:
+        if not ((prefilter := self._prefilters.get((compiled, block, pools))) and prefilter.is_current):
+            prefilter = self._prefilters[compiled, block, pools] = Prefilter(compiled, block, pools)
+        return prefilter

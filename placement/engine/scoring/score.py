@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from placement.engine.scoring.load import Load
 from placement.engine.state.columns import Floats
-from placement.engine.state.fleet import Outlook
-from placement.engine.state.host_rows import Prospects
+from placement.engine.state.fleet import FleetIndex
+from placement.engine.state.host_rows import HostRows
 from placement.model.query import Query
 
 Rank = tuple[float, ...]
@@ -16,8 +16,8 @@ Rank = tuple[float, ...]
 class Score(abc.ABC):
     """For one query. It never rules anything out. It is asked again about a host whenever that has taken a claim."""
 
-    def __init__(self, query: Query, outlook: Outlook) -> None:
-        self.query, self.outlook = query, outlook
+    def __init__(self, query: Query, fleet: FleetIndex) -> None:
+        self.query, self.fleet = query, fleet
 
     @abc.abstractmethod
     def hosts(self, loads: Sequence[Load]) -> list[Rank]: ...
@@ -27,7 +27,7 @@ class Score(abc.ABC):
         """Among those that could fill a slot. The host's own go before pools whatever this says."""
 
     @abc.abstractmethod
-    def fleet(self, prospects: Prospects) -> Floats:
+    def fleet(self, hosts: HostRows) -> Floats:
         """Each host's cost, which is the first number of its rank. It is called under the columns' lock."""
 
     @abc.abstractmethod

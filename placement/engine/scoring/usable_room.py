@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from placement.engine.state.columns import Flags, Floats, Rows, View
-from placement.engine.state.prefilter import Footprint, Need
+from placement.engine.state.prefilter import Need, Prefilter
 
 _USABLE, _FED = 0.7, 0.3
 
@@ -45,24 +45,24 @@ class _Runs:
         return found
 
 
-class Worth:
+class UsableRoom:
     """On one block."""
 
-    def __init__(self, requests: Sequence[tuple[Footprint, float]]) -> None:
+    def __init__(self, requests: Sequence[tuple[Prefilter, float]]) -> None:
         """Each with its frequency."""
-        self.footprints = [footprint for footprint, _ in requests]
+        self.prefilters = [prefilter for prefilter, _ in requests]
         lines: list[_Line] = []
         entries: list[tuple[int, int, int]] = []
         tables: defaultdict[View, list[Flags]] = defaultdict(list)
-        for number, (footprint, frequency) in enumerate(sorted(requests, key=lambda one: id(one[0].view))):
-            for need in footprint.own_needs:
+        for number, (prefilter, frequency) in enumerate(sorted(requests, key=lambda one: id(one[0].view))):
+            for need in prefilter.own_needs:
                 first, providers = len(entries), len(need.positions)
                 for at, ((name, amount), stocks) in enumerate(zip(need.amounts, need.stocks.tolist(), strict=True)):
-                    asked = footprint.own_amounts[name]
+                    asked = prefilter.own_amounts[name]
                     lines.append(_Line(number, name, need, asked, frequency * amount * need.pieces / asked))
                     next_class = first + (at + 1) % len(need.amounts) * providers
                     entries += [(stock, amount, next_class + k) for k, stock in enumerate(stocks)]
-                    tables[footprint.view].append(need.eligible)
+                    tables[prefilter.view].append(need.eligible)
         self.size = len(entries)
         """The work for one host."""
         self._lines, self._most_classes = lines, max((len(line.need.amounts) for line in lines), default=1)

@@ -7,13 +7,13 @@ from typing import Any
 
 from placement.engine.search.compiled import CompiledQuery
 from placement.engine.state.columns import Block, Columns, Totals
-from placement.engine.state.host_rows import Prospects
-from placement.engine.state.prefilter import Footprint, PoolClasses
+from placement.engine.state.host_rows import HostRows
+from placement.engine.state.prefilter import PoolClasses, Prefilter
 from placement.model.snapshot import Snapshot
 
 
 @dataclass(frozen=True, eq=False)
-class Outlook:
+class FleetIndex:
     """The columns may serve other snapshots too. Nothing is read or worked out until it is asked for."""
 
     snapshot: Snapshot
@@ -34,16 +34,16 @@ class Outlook:
             self.columns.update(self.snapshot)
             return self.columns.totals
 
-    def footprint(self, compiled: CompiledQuery, block: Block) -> Footprint:
-        return Footprint(compiled, block, self.pool_classes)
+    def prefilter(self, compiled: CompiledQuery, block: Block) -> Prefilter:
+        return Prefilter(compiled, block, self.pool_classes)
 
-    def footprints(self, compiled: CompiledQuery, blocks: Iterable[Block]) -> list[Footprint]:
+    def prefilters(self, compiled: CompiledQuery, blocks: Iterable[Block]) -> list[Prefilter]:
         """On those of the blocks that could serve it."""
         needed = compiled.query.class_names.difference(*self.pool_classes)
-        found = (self.footprint(compiled, block) for block in blocks if needed <= block.stocks_of.keys())
-        return [footprint for footprint in found if footprint.suitable.any()]
+        found = (self.prefilter(compiled, block) for block in blocks if needed <= block.stocks_of.keys())
+        return [prefilter for prefilter in found if prefilter.suitable.any()]
 
-    def prospects(self, compiled: CompiledQuery) -> Prospects:
+    def hosts(self, compiled: CompiledQuery) -> HostRows:
         """The caller holds the columns' lock for as long as it measures them."""
         self.columns.update(self.snapshot)
-        return Prospects([(one, one.block.rows) for one in self.footprints(compiled, self.columns.blocks)])
+        return HostRows([(one, one.block.rows) for one in self.prefilters(compiled, self.columns.blocks)])

@@ -5,28 +5,28 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from placement.engine.state.columns import Floats, Integers, Rows
-from placement.engine.state.prefilter import Footprint
+from placement.engine.state.prefilter import Prefilter
 
 _FIRST_BATCHES = (1, 32, 1024)
 
 
-class Prospects:
-    def __init__(self, parts: Sequence[tuple[Footprint, Rows]]) -> None:
+class HostRows:
+    def __init__(self, parts: Sequence[tuple[Prefilter, Rows]]) -> None:
         self._parts = parts
         self._starts = np.cumsum([0, *[len(rows.root_ids) for _, rows in self._parts]])
         self.root_ids: Integers = np.concatenate([np.empty(0, np.intp), *[rows.root_ids for _, rows in self._parts]])
-        self.has_room = self.each(Footprint.has_room, bool)
+        self.has_room = self.each(Prefilter.has_room, bool)
 
-    def each(self, measure: Callable[[Footprint, Rows], np.ndarray], kind: type = float) -> np.ndarray:
-        found = [measure(footprint, chunk) for footprint, rows in self._parts for chunk in rows.chunks()]
+    def each(self, measure: Callable[[Prefilter, Rows], np.ndarray], kind: type = float) -> np.ndarray:
+        found = [measure(prefilter, chunk) for prefilter, rows in self._parts for chunk in rows.chunks()]
         return found[0] if len(found) == 1 else np.concatenate([np.empty(0, kind), *found])
 
-    def some(self, indexes: Integers, measure: Callable[[Footprint, Rows], Floats]) -> Floats:
+    def some(self, indexes: Integers, measure: Callable[[Prefilter, Rows], Floats]) -> Floats:
         """As `each`, for these hosts."""
         found, parts = np.empty(len(indexes)), np.searchsorted(self._starts, indexes, side="right") - 1
         for number in set(parts.tolist()):
-            (footprint, rows), inside = self._parts[number], parts == number
-            found[inside] = measure(footprint, rows.take(indexes[inside] - self._starts[number]))
+            (prefilter, rows), inside = self._parts[number], parts == number
+            found[inside] = measure(prefilter, rows.take(indexes[inside] - self._starts[number]))
         return found
 
     def lowest(self, costs: Floats, count: int) -> Integers:

@@ -53,7 +53,7 @@ class Need(NamedTuple):
         return found
 
 
-class Footprint:
+class Prefilter:
     def __init__(self, compiled: CompiledQuery, block: Block, pools: PoolClasses) -> None:
         """The query has no `in_tree`."""
         self.block, self._names = block, (compiled.query.trait_names, compiled.query.aggregate_uuids)

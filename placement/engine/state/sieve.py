@@ -6,25 +6,25 @@ import numpy as np
 
 from placement.engine.search.compiled import CompiledQuery
 from placement.engine.state.columns import Block, Integers
-from placement.engine.state.fleet import Outlook
+from placement.engine.state.fleet import FleetIndex
 
 FEW_ROWS = 200
-"""To search so few trees costs less than to work out their footprint."""
+"""To search so few trees costs less than to work out their prefilter."""
 
 
-def worth_a_search(outlook: Outlook, compiled: CompiledQuery) -> Integers:
+def worth_a_search(fleet: FleetIndex, compiled: CompiledQuery) -> Integers:
     """Root ids, in no order. The query has no `in_tree`."""
-    with outlook.columns.lock:
-        outlook.columns.update(outlook.snapshot)
+    with fleet.columns.lock:
+        fleet.columns.update(fleet.snapshot)
         large: list[Block] = []
         found: list[Integers] = [np.empty(0, np.intp)]
-        for block in outlook.columns.blocks:
+        for block in fleet.columns.blocks:
             if len(block) > FEW_ROWS:
                 large.append(block)
             else:
                 found.append(block.root_ids)
-        for footprint in outlook.footprints(compiled, large):
-            found += [rows.root_ids[footprint.has_room(rows)] for rows in footprint.block.rows.chunks()]
+        for prefilter in fleet.prefilters(compiled, large):
+            found += [rows.root_ids[prefilter.has_room(rows)] for rows in prefilter.block.rows.chunks()]
         return np.concatenate(found)
 
 

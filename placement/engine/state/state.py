@@ -12,7 +12,7 @@ from placement.engine.search.candidates import EARNING
 from placement.engine.search.host_class import HostClass
 from placement.engine.search.problem import Assignment
 from placement.engine.search.search import Search
-from placement.engine.state.fleet import Outlook
+from placement.engine.state.fleet import FleetIndex
 from placement.engine.state.overlay import Overlay, Take
 from placement.engine.state.workloads import Place, Request, Resident, but_for, keys_of
 from placement.model.records import Mappings
@@ -62,15 +62,15 @@ class Books:
 class Board:
     """It holds the end of a plan. Whether some order leads there is for `in_order` to say."""
 
-    def __init__(self, outlook: Outlook, budget: Budget, closed: Set[Tree] = frozenset()) -> None:
+    def __init__(self, fleet: FleetIndex, budget: Budget, closed: Set[Tree] = frozenset()) -> None:
         """Nothing may come to the `closed` hosts."""
-        self.snapshot, self.budget, self.closed = outlook.snapshot, budget, closed
+        self.snapshot, self.budget, self.closed = fleet.snapshot, budget, closed
         self.books = Books(Overlay(self.snapshot))
-        self.rooms = Rooms(outlook, self.books.overlay)
+        self.rooms = Rooms(fleet, self.books.overlay)
         self.planned: dict[Resident, Place | None] = {}
         """None is an eviction."""
         self._searches: dict[Request, Search] = {}
-        self._hosts_by_domain = functools.cache(lambda domain_of: Counter(map(domain_of, outlook.snapshot.trees)))
+        self._hosts_by_domain = functools.cache(lambda domain_of: Counter(map(domain_of, fleet.snapshot.trees)))
 
     def plan(self, resident: Resident, place: Place | None) -> None:
         self.planned[resident] = place

@@ -37,7 +37,7 @@ def arrange(parts: Sequence[Part], exact: Budget) -> dict[str, list[Booking]] | 
     if not isinstance(stuck := _in_some_order(order), Stuck) or not stuck.after:
         return stuck
     for strategy in LeastAllocated, MostAllocated:
-        alike = [(group, replace(one, score=strategy(one.query, one.score.outlook))) for group, one in order]
+        alike = [(group, replace(one, score=strategy(one.query, one.score.fleet))) for group, one in order]
         if not isinstance(outcome := _one_by_one(alike), Stuck):
             return outcome
     wanted = [

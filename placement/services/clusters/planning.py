@@ -71,11 +71,11 @@ class Plans:
 
     def _admitted(self, context: Context) -> list[Part]:
         parts, violations, draft = [], [], self._draft
-        outlook = context.outlook(self._tx, self._snapshot)
+        fleet = context.fleet(self._tx, self._snapshot)
         for number, one in enumerate(draft.groups):
             fields = {**one.fields, **draft.owner._asdict(), "cluster": draft.name}
             try:
-                parts.append(admission.admit(self._tx, context, one._replace(fields=fields), outlook))
+                parts.append(admission.admit(self._tx, context, one._replace(fields=fields), fleet))
             except NotAdmitted as error:
                 violations += [own._replace(field=f"node_groups[{number}].{own.field}") for own in error.violations]
         for key in draft.within:

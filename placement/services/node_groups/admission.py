@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from placement.db.core.transaction import Transaction
 from placement.db.store import node_groups
-from placement.engine.state.fleet import Outlook
+from placement.engine.state.fleet import FleetIndex
 from placement.model.errors import DuplicateName, Invalid, StaleGeneration
 from placement.model.labels import Label
 from placement.model.node_groups import NodeGroup, NotAdmitted, Spread, Violation
@@ -32,7 +32,7 @@ class Draft(NamedTuple):
 
 
 def admit(
-    tx: Transaction, context: Context, draft: Draft, outlook: Outlook, within: Label | None = None
+    tx: Transaction, context: Context, draft: Draft, fleet: FleetIndex, within: Label | None = None
 ) -> tuple[NodeGroup, Growth]:
     """A rule that depends on a malformed field is not judged."""
     fields: dict[str, Any] = {**_DEFAULTS, **draft.fields}
@@ -40,10 +40,10 @@ def admit(
     violations = list(draft.violations)
     if "node_count" in fields:
         violations += _uneven(fields["node_count"], factor)
-    labelled = HostLabel(outlook.snapshot.labels, spread.label)
+    labelled = HostLabel(fleet.snapshot.labels, spread.label)
     violations += _unknown_values(spread, labelled)
     query = _query(tx, context, fields["request"], violations) if "request" in fields else None
-    growth = query and Growth.of(query, fields["strategy"], spread.label, within, outlook, context.budget)
+    growth = query and Growth.of(query, fields["strategy"], spread.label, within, fleet, context.budget)
     domains = settled_domains(tx, spread, growth) if growth else spread.values or sorted(labelled.values)
     if draft.is_sound("spread") and (labelled.values or spread.values or not spread.label):
         violations += too_few_domains(spread, domains, factor)

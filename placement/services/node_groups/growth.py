@@ -12,7 +12,7 @@ from placement.engine.constraints.max_per_host import MaxPerHost
 from placement.engine.constraints.spread import EvenSpread
 from placement.engine.scoring import BY_STRATEGY
 from placement.engine.scoring.score import Score
-from placement.engine.state.fleet import Outlook
+from placement.engine.state.fleet import FleetIndex
 from placement.engine.state.overlay import Overlay
 from placement.model.labels import Label
 from placement.model.node_groups import Member, NodeGroup
@@ -34,9 +34,9 @@ class Growth:
 
     @classmethod
     def of(
-        cls, query: Query, strategy: str, label_key: str | None, within: Label | None, outlook: Outlook, budget: int
+        cls, query: Query, strategy: str, label_key: str | None, within: Label | None, fleet: FleetIndex, budget: int
     ) -> "Growth":
-        score, snapshot = BY_STRATEGY[strategy](query.on_enabled_hosts(), outlook), outlook.snapshot
+        score, snapshot = BY_STRATEGY[strategy](query.on_enabled_hosts(), fleet), fleet.snapshot
         return cls(score, HostLabel(snapshot.labels, label_key), Overlay(snapshot), trees_in(snapshot, within), budget)
 
     @property

@@ -61,8 +61,8 @@ class GroupChange:
 
 
 def plan_create(tx: Transaction, spares: int, context: Context, draft: Draft) -> GroupChange:
-    outlook = context.outlook(tx, snapshots.whole_fleet(tx))
-    group, growth = admission.admit(tx, context, draft, outlook, admission.cluster_domain(tx, draft.fields))
+    fleet = context.fleet(tx, snapshots.whole_fleet(tx))
+    group, growth = admission.admit(tx, context, draft, fleet, admission.cluster_domain(tx, draft.fields))
     admission.check_name_is_free(tx, group)
     return _grown(tx, GroupChange(group, is_new=True), growth, spares)
 
@@ -79,8 +79,8 @@ def plan_scale(tx: Transaction, spares: int, context: Context, group_uuid: str, 
     change = GroupChange(replace(group, node_count=count), rows=rows, held=locator.held, survivors=survivors)
     if len(survivors) == count:
         return change
-    query, outlook = admission.stored_query(tx, context, group), context.outlook(tx, snapshots.whole_fleet(tx))
-    growth = Growth.of(query, group.strategy, group.spread.label, group.within, outlook, context.budget)
+    query, fleet = admission.stored_query(tx, context, group), context.fleet(tx, snapshots.whole_fleet(tx))
+    growth = Growth.of(query, group.strategy, group.spread.label, group.within, fleet, context.budget)
     return _grown(tx, change, growth, spares)
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from placement.db.core.transaction import Transaction
 from placement.db.index import snapshots
-from placement.engine.state.fleet import Outlook
+from placement.engine.state.fleet import FleetIndex
 from placement.fleet import Fleet, ProviderSpec
 from placement.model.labels import Label
 from placement.model.names import is_custom
@@ -36,7 +36,7 @@ class World:
     def __init__(self, tx: Transaction, context: Context, assumption: Assumption | None) -> None:
         self._tx, self._context = tx, context
         self.snapshot = self.stored = snapshots.whole_fleet(tx)
-        self.outlook = context.outlook(tx, self.snapshot)
+        self.fleet = context.fleet(tx, self.snapshot)
         self._new_names: set[str] = set()
         if assumption:
             diff = compare(tx, assumption.fleet, find(tx, assumption.fleet), assumption.max_depth)
@@ -46,7 +46,7 @@ class World:
             vocabulary.class_ids(tx, classes - self._new_names)
             vocabulary.trait_ids(tx, traits - self._new_names)
             self.snapshot = _applied(self.snapshot, diff)
-            self.outlook = Outlook(self.snapshot)
+            self.fleet = FleetIndex(self.snapshot)
 
     def query(self, request: str) -> Query:
         query = parse_query_string(request, self._context.max_groups)

@@ -163,7 +163,7 @@ def _planned(
 def _read(database: Database, context: Context, terms: Terms, request: str | None, everyone: bool) -> _Setting:
     world, census, query = database.read(_setting, context, terms, request, everyone)
     census.read = database.read
-    return _Setting(world, census, Board(world.outlook, Budget(_BUDGETS * context.budget)), query)
+    return _Setting(world, census, Board(world.fleet, Budget(_BUDGETS * context.budget)), query)
 
 
 def _setting(

@@ -51,7 +51,7 @@ class Decision:
         self.taken = wish.apart and apartness.taken(tx, context, project_id, wish.apart)
         self._rules = self.taken.rules(snapshot.labels) if self.taken else []
         root_of = functools.partial(anchors.named_root, tx, snapshot.pools)
-        ranking = Ranking(context.outlook(tx, snapshot), BY_STRATEGY[wish.strategy], self._rules, self._budget, root_of)
+        ranking = Ranking(context.fleet(tx, snapshot), BY_STRATEGY[wish.strategy], self._rules, self._budget, root_of)
         self._ranked = ranking.hosts(query, preferences)
         if not (found := next(self._bookings(), None)):
             raise self._refusal(tx, query)

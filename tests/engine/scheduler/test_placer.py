@@ -16,7 +16,7 @@ from placement.engine.constraints.constraint import Rule
 from placement.engine.constraints.max_per_host import MaxPerHost
 from placement.engine.constraints.spread import EvenSpread
 from placement.engine.scoring import BY_STRATEGY
-from placement.engine.state.fleet import Outlook
+from placement.engine.state.fleet import FleetIndex
 from placement.engine.state.overlay import Overlay
 from placement.model.inventory import Stock
 from placement.model.query import Query, RequestGroup, Requirement
@@ -39,7 +39,7 @@ def place(trees, query, count, domains=None, present=None, strategy="spread", ma
     if max_per_host:
         rules.append(MaxPerHost(max_per_host, {}))
     snapshot = Snapshot(trees)
-    score = BY_STRATEGY[strategy](query, Outlook(snapshot))
+    score = BY_STRATEGY[strategy](query, FleetIndex(snapshot))
     bookings = Placer(query, Overlay(snapshot), Budget()).place(count, score, rules, {}).bookings
     options = functools.cache(lambda anchor: oracle.claimable_at(anchor, trees, query))
     claims = list(map(oracle.Candidate.from_booking, bookings))
@@ -209,5 +209,7 @@ def test_what_capacity_counts_on_a_small_budget_can_be_placed_on_the_same():
     fits, at_most = capacity(query, Snapshot(trees), Budget(1)).total
     placer = Placer(query, Overlay(Snapshot(trees)), Budget(1))
     assert (
-        len(placer.place(fits, BY_STRATEGY["pack"](query, Outlook(Snapshot(trees))), [], {}).bookings) == fits < at_most
+        len(placer.place(fits, BY_STRATEGY["pack"](query, FleetIndex(Snapshot(trees))), [], {}).bookings)
+        == fits
+        < at_most
     )
