@@ -5,7 +5,7 @@ import time
 from placement.db import tables
 from placement.db.core import clock
 from placement.db.store import leases as stored
-from placement.db.store.placed_claims import ENDED
+from placement.db.store.consumer_details import ENDED
 from placement.services.scheduling import leases
 
 

@@ -28,9 +28,9 @@ class Candidate(NamedTuple):
         )
 
     @classmethod
-    def from_booking(cls, booking):
-        allocations = {uuid: {"resources": amounts} for uuid, amounts in booking.allocations.items()}
-        return cls.from_json({"allocations": allocations, "mappings": booking.mappings})
+    def from_binding(cls, binding):
+        allocations = {uuid: {"resources": amounts} for uuid, amounts in binding.allocations.items()}
+        return cls.from_json({"allocations": allocations, "mappings": binding.mappings})
 
 
 def candidates(trees, query):

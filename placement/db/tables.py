@@ -121,9 +121,9 @@ node_groups = sa.Table(
     *_integers("generation", "node_count", "replication_factor"),
     *(sa.Column(name, sa.String) for name in ("request", "spread", "strategy", "domains")),
     sa.Column("allow_shrink", sa.Boolean),
-    sa.Column("within_label", sa.String),
+    *(sa.Column(name, sa.String) for name in ("within_label", "within_outer")),
 )
-"""`spread` and `domains` are JSON. `within_label` is `key=value`."""
+"""`spread` and `domains` are JSON. `within_label` is `key=value`, and `within_outer` the looser labels, with commas."""
 
 node_group_members = sa.Table(
     "engine_node_group_members",
@@ -138,10 +138,19 @@ claims = sa.Table(
     metadata,
     *(sa.Column(name, sa.String) for name in ("consumer_uuid", "details", "lease_id")),
     *_integers("consumer_id"),
-    *(sa.Column(name, sa.BigInteger) for name in ("apart", "ttl", "expires_at", "ended_at")),
+    *(sa.Column(name, sa.BigInteger) for name in ("ttl", "expires_at", "ended_at")),
+    sa.Column("is_claim", sa.Boolean),
     sa.Column("created_at", sa.DateTime, default=now),
 )
-"""`details` is JSON, `apart` a digest of the project and the key, and times are in milliseconds."""
+"""`details` is JSON, and times are in milliseconds. A row that is no claim has only constraints, or marks a migration."""
+
+constraint_keys = sa.Table(
+    "engine_constraint_keys",
+    metadata,
+    *(sa.Column(name, sa.String) for name in ("consumer_uuid", "field")),
+    sa.Column("digest", sa.BigInteger),
+)
+"""Finds the consumers that share a key, such as that of `apart`. `digest` is of the project and the key."""
 
 heartbeat = sa.Table(
     "engine_heartbeat",

@@ -5,13 +5,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from placement.engine.budget import Budget
-from placement.engine.capacity.upper_bound import UNBOUNDED
+
+UNLIMITED = 2**100
+"""More than all the stocks of any fleet could give."""
 
 _CALL_COST, _VARIABLE_COST, _TERM_COST, _NODE_COST = 5000, 100, 4, 300
 """In units of the budget."""
 _COSTLY_VARIABLES = 500
 """Programs with more are about pools. Those are nearly flows, and seldom need the cuts that make a packing costly."""
-_MAX_NODES = 500
+MAX_NODES = 500
 _INFEASIBLE = 2
 _MAX_SECONDS = 5
 """A backstop. Nodes bound the work, so that a busy server gives the same answer as an idle one."""
@@ -42,10 +44,18 @@ class IntegerProgram:
         self.is_refuted = False
         """Whether `maximize` has proved that it has no solution."""
 
-    def variable(self, most: int = UNBOUNDED.claims, gain: int = 0) -> int:
+    def variable(self, most: int = UNLIMITED, gain: int = 0) -> int:
         self._gains.append(gain)
-        self._most.append(most if most < UNBOUNDED.claims else math.inf)
+        self._most.append(most if most < UNLIMITED else math.inf)
         return len(self._gains) - 1
+
+    @property
+    def size(self) -> int:
+        return len(self._gains)
+
+    def most_of(self, variable: int) -> int:
+        """Returns the upper bound of a variable that was given one."""
+        return int(self._most[variable])
 
     def require(self, terms: Mapping[int, int], least: int | None = None, most: int | None = None) -> None:
         """Bounds the sum of some variables, each times its factor."""
@@ -53,7 +63,7 @@ class IntegerProgram:
         low, high = -math.inf if least is None else -(-least // unit), math.inf if most is None else most // unit
         self._rows.append(_Row({variable: factor // unit for variable, factor in terms.items()}, low, high))
 
-    def maximize(self, budget: Budget, nodes: int = _MAX_NODES) -> Optimum | None:
+    def maximize(self, budget: Budget, nodes: int = MAX_NODES) -> Optimum | None:
         """The best solution found. None if there is none, or the budget does not allow for the attempt."""
         size = sum(len(row.terms) for row in self._rows)
         cost = _CALL_COST + _VARIABLE_COST * min(len(self._gains), _COSTLY_VARIABLES) + _TERM_COST * size
@@ -68,9 +78,7 @@ class IntegerProgram:
             return None
         gain = sum(map(int.__mul__, values, self._gains))
         proven = trusted and math.isfinite(result.mip_dual_bound)
-        return Optimum(
-            values, gain, max(gain, math.floor(0.01 - result.mip_dual_bound)) if proven else UNBOUNDED.claims
-        )
+        return Optimum(values, gain, max(gain, math.floor(0.01 - result.mip_dual_bound)) if proven else UNLIMITED)
 
     def _solve(self, nodes: int) -> Any:
         from scipy import optimize, sparse

@@ -3,32 +3,20 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from placement.model.constraints import Stated
 from placement.model.errors import Conflict
 from placement.model.records import Owner, Planned
 
 CONSUMER_TYPE = "CLAIM"
-
-
-class Apart(NamedTuple):
-    key: str
-    label: str | None = None
-    """None keeps the claims on different hosts."""
-
-
-class Wish(NamedTuple):
-    """What a claim asks for. A retry asks for the same."""
-
-    request: str
-    strategy: str = "fit"
-    prefer: tuple[str, ...] = ()
-    apart: Apart | None = None
+DEFAULT_STRATEGY = "fit"
 
 
 class StoredClaim(NamedTuple):
     consumer_uuid: str
-    wish: Wish
+    request: str
+    stated: Stated
     planned: Planned
-    expires_at: int | None
+    expires_at: int | None = None
     """In milliseconds since 1970."""
     lease_id: str | None = None
     """It changes whenever the claim gets another holder."""

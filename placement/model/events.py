@@ -10,7 +10,7 @@ Noun = Literal["history", "resource_class", "trait", "aggregate", "provider", "n
 
 KINDS = (
     *(f"provider.{verb}" for verb in ("created", "updated", "deleted", "cordoned", "uncordoned")),
-    *(f"consumer.{verb}" for verb in ("created", "updated", "deleted", "renewed", "expired")),
+    *(f"consumer.{verb}" for verb in ("created", "updated", "deleted", "renewed", "expired", "constrained")),
     *(f"{noun}.{verb}" for noun in ("node_group", "resource_class") for verb in ("created", "updated", "deleted")),
     *("trait.created", "trait.deleted", "aggregate.updated", "history.interrupted"),
 )

@@ -15,6 +15,7 @@ DISABLED_TRAIT = "COMPUTE_STATUS_DISABLED"
 
 NAME_PATTERN = "^[A-Z0-9_]+$"
 CUSTOM_NAME_PATTERN = "^CUSTOM_[A-Z0-9_]+$"
+MIGRATION_TYPE = "MIGRATION"
 UNTYPED = "unknown"
 """What the API calls the type of a consumer that has none."""
 CONSUMER_TYPE_FILTER_PATTERN = f"^([A-Z0-9_]+|{UNTYPED})$"

@@ -4,9 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
+from placement.model.constraints import Violation
 from placement.model.errors import Invalid
 from placement.model.labels import Label
 from placement.model.records import Allocations, Mappings, Owner
+from placement.model.topology import LabelKeys
+from placement.model.tree import Tree
 
 MAX_MEMBERS = 10_000
 CONSUMER_TYPE = "NODE_GROUP_MEMBER"
@@ -17,7 +20,7 @@ Domain = str | None
 
 
 class Spread(NamedTuple):
-    label: str | None = None
+    label: LabelKeys = None
     values: Sequence[str] | None = None
     max_per_host: int | None = None
     max_skew: int | None = None
@@ -49,8 +52,8 @@ class NodeGroup:
     strategy: str
     domains: Sequence[str]
     """Settled at creation, so that a zone under maintenance is a failure and not a reason to skew."""
-    within: Label | None = None
-    """The label that all hosts of its cluster have."""
+    within: Sequence[Label] = ()
+    """The label that all hosts of its cluster have, and then their looser labels. A value is empty if they have none."""
 
     @property
     def owner(self) -> Owner:
@@ -74,15 +77,16 @@ class Member(NamedTuple):
     mappings: Mappings
     hosts: Mapping[int, str]
     """The names, by root id, of all the hosts that it counts on. It has several while it is being moved."""
+    trees: Sequence[Tree] = ()
+    """Those hosts, its own first."""
     on_disabled_host: bool = False
     """Or on a cordoned one."""
-    is_outside: bool = False
-    """Whether it has been moved out of its cluster's domain."""
 
 
 class GroupState(NamedTuple):
     group: NodeGroup
     members: Sequence[Member]
+    violations: Sequence[Violation] = ()
 
     @property
     def missing(self) -> int:
@@ -111,12 +115,6 @@ def even_additions(counts: Mapping[Key, int], more: int) -> dict[Key, int]:
 def with_missing_members(counts: Mapping[Key, int], missing: int) -> dict[Key, int]:
     """Each counts where it would be put, so a gap that a scale would mend breaks no rule."""
     return {domain: counts[domain] + more for domain, more in even_additions(counts, missing).items()}
-
-
-class Violation(NamedTuple):
-    field: str
-    rule: str
-    detail: str
 
 
 class NotAdmitted(Invalid):

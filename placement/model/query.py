@@ -5,9 +5,15 @@ from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, replace
 
 from placement.model.names import DISABLED_TRAIT
-from placement.model.tree import Provider, Tree
+from placement.model.tree import Pools, Provider, Tree
 
 UNSUFFIXED = ""
+INTERNAL = "#"
+"""Starts the suffix of a group that a plan adds to a query. No client's suffix can have it."""
+
+
+def is_internal(suffix: str) -> bool:
+    return suffix.startswith(INTERNAL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,6 +119,14 @@ class Query:
     def names_a_tree(self) -> bool:
         return any(group.in_tree for group in self.groups)
 
+    def named_anchor(self, pools: Pools) -> str | None:
+        """Returns the provider whose tree must be the host. `in_tree` names it, unless a pool there serves from afar."""
+        for group in self.groups:
+            uuid = group.in_tree
+            if uuid and (group.suffix == UNSUFFIXED or all(uuid not in pool.tree.uuids for pool in pools)):
+                return uuid
+        return None
+
     def amounts(self) -> Iterator[tuple[str, int]]:
         return (asked for group in self.groups for asked in group.resources)
 
@@ -163,6 +177,7 @@ class Query:
             same_subtree=tuple(dict.fromkeys(self.same_subtree + other.same_subtree)),
             isolated=tuple(dict.fromkeys(self.isolated + other.isolated)),
             isolate=self.isolate or other.isolate,
+            labels=tuple(dict.fromkeys(self.labels + other.labels)),
         )
 
     def renaming_aggregates(self, names: Mapping[str, str]) -> "Query":

@@ -76,7 +76,8 @@ def array(item: Schema, **rules: Any) -> Schema:
 
 
 def nullable(schema: Schema) -> Schema:
-    return {**schema, "type": [schema["type"], "null"]}
+    types = schema["type"]
+    return {**schema, "type": [*types, "null"] if isinstance(types, list) else [types, "null"]}
 
 
 def seldom_null(schema: Schema) -> Schema:

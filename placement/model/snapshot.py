@@ -4,7 +4,7 @@ import functools
 import itertools
 import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 from placement.model.labels import Label
 from placement.model.tree import Pools, Tree, pools_in
@@ -12,20 +12,31 @@ from placement.model.tree import Pools, Tree, pools_in
 _ROOT_ID = operator.attrgetter("root_id")
 
 
-class Part(NamedTuple):
-    """Some trees. Snapshots share the parts in which nothing has changed, so a new one costs little."""
+@dataclass(eq=False, slots=True)
+class Part:
+    """Some trees. Snapshots share the parts in which nothing has changed, so a new snapshot costs little."""
 
-    trees: Mapping[int, Tree] = {}
-    with_pools: Mapping[int, Tree] = {}
+    trees: Mapping[int, Tree] = field(default_factory=dict)
+    with_pools: Mapping[int, Tree] = field(default_factory=dict)
     """Both by root id."""
     providers: int = 0
+    _roots: Mapping[str, int] | None = None
+
+    @property
+    def roots(self) -> Mapping[str, int]:
+        """The root id of each provider, by UUID. It is built when first needed, and outlives changes of usage."""
+        if self._roots is None:
+            self._roots = {uuid: root for root, tree in self.trees.items() for uuid in tree.uuids}
+        return self._roots
 
     def updated(self, trees: Iterable[Tree]) -> "Part":
         changed = {tree.root_id: tree for tree in trees}
         before = [self.trees[root] for root in changed if root in self.trees]
         with_pools = {root: tree for root, tree in self.with_pools.items() if root not in changed}
         with_pools |= {root: tree for root, tree in changed.items() if any(one.is_pool for one in tree.providers)}
-        return Part({**self.trees, **changed}, with_pools, self.providers + _size(changed.values()) - _size(before))
+        is_same = [tree.uuids for tree in before] == [tree.uuids for tree in changed.values()]
+        providers = self.providers + _size(changed.values()) - _size(before)
+        return Part({**self.trees, **changed}, with_pools, providers, self._roots if is_same else None)
 
 
 class Snapshot:
@@ -60,6 +71,13 @@ class Snapshot:
 
     def tree(self, root_id: int) -> Tree | None:
         return self.parts[root_id % len(self.parts)].trees.get(root_id)
+
+    def tree_with(self, uuid: str) -> Tree | None:
+        """Returns the tree that has this provider."""
+        for part in self.parts:
+            if (root_id := part.roots.get(uuid)) is not None:
+                return part.trees[root_id]
+        return None
 
     def trees_of(self, root_ids: Iterable[int]) -> list[Tree]:
         by_part, count = [part.trees for part in self.parts], len(self.parts)

@@ -136,6 +136,7 @@ class Pools:
     def __init__(self, pools: Iterable[Pool]) -> None:
         self._pools = tuple(pools)
         self.root_ids = frozenset(pool.tree.root_id for pool in self._pools)
+        self._by_id = {pool.provider.id: pool for pool in self._pools}
         self._members: defaultdict[str, list[int]] = defaultdict(list)
         for index, pool in enumerate(self._pools):
             for aggregate in pool.provider.aggregates:
@@ -148,6 +149,9 @@ class Pools:
 
     def __len__(self) -> int:
         return len(self._pools)
+
+    def get(self, provider_id: int) -> Pool | None:
+        return self._by_id.get(provider_id)
 
     def reached_from(self, tree: Tree) -> tuple[Pool, ...]:
         """Those that share an aggregate with any of its providers, its own too. Equal answers are one object."""

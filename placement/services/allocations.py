@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from placement.db.core.transaction import Retry, Transaction
 from placement.db.index import derived
-from placement.db.store import consumer_states, consumers, inventories, providers
+from placement.db.store import consumer_details, consumer_states, consumers, inventories, providers
 from placement.db.store.inventories import StoredInventory
 from placement.model.errors import Invalid, NoRoom, NotFound, StaleGeneration
-from placement.model.records import Allocation, Claim, Consumer, ProviderRecord
+from placement.model.names import MIGRATION_TYPE
+from placement.model.records import Allocation, Allocations, Claim, Consumer, ProviderRecord
 from placement.services import vocabulary
 
 _Key = tuple[int, str]
@@ -32,6 +33,16 @@ def claim(tx: Transaction, claims: Sequence[Claim]) -> None:
     locked = lock(tx, () if all_new else uuids, named)
     if all_new and consumers.any_known(tx, uuids):
         locked = lock(tx, uuids, named)
+    apply(tx, claims, locked)
+    _mark_migration(tx, claims, locked)
+
+
+def move(tx: Transaction, moved: Mapping[str, Allocations]) -> None:
+    """Gives these consumers other allocations. Their owners and types stay."""
+    locked = lock(tx, moved, {uuid for amounts in moved.values() for uuid in amounts})
+    if unowned := moved.keys() - locked.consumers.keys():
+        raise Invalid(f"The allocations of {min(unowned)} have no consumer; see placement-manage db check.")
+    claims = [Claim(uuid, moved[uuid], locked.consumers[uuid].owner, checks_generation=False) for uuid in moved]
     apply(tx, claims, locked)
 
 
@@ -96,6 +107,19 @@ def apply(tx: Transaction, claims: Sequence[Claim], locked: Locked, are_placed: 
     claimed = [locked.providers[uuid].id for uuid in providers_named(claims)]
     vacated = [allocation.provider_id for allocation in locked.held if allocation.consumer_uuid in emptied]
     providers.advance_generations(tx, claimed + vacated)
+
+
+def _mark_migration(tx: Transaction, claims: Sequence[Claim], locked: Locked) -> None:
+    """Notices a migration's record. Nova gives it no type, but hands it a server's allocations in one request."""
+    if len(claims) != 2 or len(locked.consumers) != 1:
+        return
+    [server], held = locked.consumers, consumer_states.amounts_by_consumer(locked.held)
+    [record] = [one for one in claims if one.consumer_uuid != server]
+    if record.allocations == held[server] and record.consumer_type in (None, MIGRATION_TYPE):
+        # When a migration fails, the record hands the allocations back.
+        known = consumer_details.of(tx, [server]).get(server)
+        if not (known and known.migration_of):
+            consumer_details.insert_migration(tx, record.consumer_uuid, server)
 
 
 def _check_generation(claim: Claim, consumer: Consumer | None) -> None:

@@ -64,22 +64,8 @@ def sifted(tx: Transaction, fleet: FleetIndex, compiled: CompiledQuery, wanted: 
     return itertools.chain.from_iterable(map(trees_of, batches))
 
 
-def named_root(tx: Transaction, pools: Pools, query: Query) -> int | None:
-    """The id of the only root that can anchor the query, if it names one. It is no root's if that does not exist."""
-    uuid = _in_named_anchor(query, pools)
-    return next((root for root, _ in narrowing.version_of_tree_with(tx, uuid)), -1) if uuid else None
-
-
-def _in_named_anchor(query: Query, pools: Pools) -> str | None:
-    """`in_tree` names the anchor, unless a pool of that tree could serve the group from afar."""
-    for group in query.groups:
-        if group.in_tree and (group.suffix == UNSUFFIXED or all(group.in_tree not in one.tree.uuids for one in pools)):
-            return group.in_tree
-    return None
-
-
 def _pages(tx: Transaction, query: Query, pools: Pools, wanted: int | None) -> Iterable[Sequence[Sequence[int]]]:
-    if uuid := _in_named_anchor(query, pools):
+    if uuid := query.named_anchor(pools):
         check_names(tx, query)
         return [narrowing.version_of_tree_with(tx, uuid)]
     class_ids = vocabulary.class_ids(tx, query.class_names, _UNKNOWN_CLASS)

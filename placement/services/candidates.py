@@ -41,7 +41,7 @@ def find(tx: Transaction, context: Context, query: Query, settings: SearchSettin
     if snapshot := None if query.names_a_tree else snapshots.if_at_hand(tx):
         anchors.check_names(tx, query)
         search = Search(query, snapshot.pools, budget, EARNING)
-        trees = anchors.sifted(tx, context.fleet(tx, snapshot), search.compiled, wanted, settings.shuffle)
+        trees = anchors.sifted(tx, context.fleet(snapshot), search.compiled, wanted, settings.shuffle)
     else:
         search = Search(query, anchors.pools_for(tx, query), budget, EARNING)
         trees = anchors.narrowed(tx, query, search.pools, wanted, settings.shuffle)

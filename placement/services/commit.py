@@ -1,28 +1,32 @@
-"""The one way from a placer's bookings to allocations: lock what they rest on, check them there, and write.
+"""The one commit: it applies placements, moves and evictions under lock, and checks each against every constraint.
 
-Bookings are made on a snapshot, so another writer may get in first. The loser places all its claims again, among the
+Decisions are made on a snapshot, so another writer may get in first. The loser places its workloads again, among the
 trees that it has locked. If those lack the room it proposes anew, and this time locks runners-up too.
 """
 
-import itertools
+import abc
 import logging
-from collections.abc import Callable, Collection, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Generic, TypeVar
 
 from placement.db.core import locks
 from placement.db.core.transaction import Transaction
 from placement.db.database import Database
 from placement.db.index import snapshots
-from placement.engine.capacity.hosts import Booking
-from placement.engine.state.overlay import Overlay
+from placement.engine.state.fleet import FleetIndex
+from placement.engine.state.ordering import Objection, take_steps
+from placement.engine.state.state import State
+from placement.engine.state.workloads import Binding, Step
 from placement.model.errors import NoRoom, Unavailable
+from placement.model.records import Claim, Owner
 from placement.model.snapshot import Snapshot
+from placement.services import allocations
 
 LOG = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 _SPARES = (0, *(4 * 2**doublings for doublings in range(11)))
-"""For each attempt, how many more claims the locked runners-up should have room for."""
+"""For each attempt, how many more workloads the locked runners-up should have room for."""
 _PLACED_PER_SECOND = 200
 """On a slow and busy machine."""
 
@@ -31,21 +35,36 @@ class Overtaken(Exception):
     """Something that a proposal rests on has changed. Nothing of it is written."""
 
 
-class Proposal(NamedTuple, Generic[Result]):
-    bookings: Sequence[Booking]
-    other_roots: Collection[int]
-    """More trees to lock: runners-up, and those that `write` releases from."""
-    lock_first: Callable[[Transaction], bool]
-    """Takes the locks that go before those of trees, and says whether what it found there outdates the bookings."""
-    place_again: Callable[[Snapshot], Sequence[Booking]]
-    """On the locked trees alone. Raises `Overtaken` if they lack the room."""
-    write: Callable[[Transaction, Sequence[Booking]], Result]
+class Proposal(abc.ABC, Generic[Result]):
+    """A decision on its way to the database. The transaction may run again, so its methods must be safe to repeat."""
+
+    roots: Collection[int]
+    """The trees to lock: those that it takes from or releases from, and runners-up."""
+    owner: Owner
+    consumer_type: str
+    """Of the consumers that it makes."""
+
+    @abc.abstractmethod
+    def lock(self, tx: Transaction) -> None:
+        """Takes the named locks, which go before those of trees."""
+
+    @abc.abstractmethod
+    def steps(self, tx: Transaction, locked: Snapshot) -> Sequence[Step]:
+        """Returns the steps in their order, with constraints that count their members as they are under the locks."""
+
+    @abc.abstractmethod
+    def revise(self, tx: Transaction, locked: Snapshot, objection: Objection) -> Sequence[Step]:
+        """Returns other steps on the locked trees, because one step no longer holds. Raises `Overtaken` if there are none."""
+
+    @abc.abstractmethod
+    def record(self, tx: Transaction, steps: Sequence[Step]) -> Result:
+        """Writes whatever goes with the allocations, which have been written."""
 
 
 def commit(database: Database, propose: Callable[[Transaction, int], Proposal[Result]]) -> Result:
-    """`propose` reads a snapshot, and is told how many claims to spare its runners-up should have room for.
+    """Carries out a proposal. `propose` is told for how many more workloads its runners-up should have room.
 
-    Only it refuses for lack of room, so such a refusal always comes from a snapshot of the whole fleet.
+    Only `propose` refuses for lack of room, so such a refusal always comes from a snapshot of the whole fleet.
     """
     for spares in _SPARES:
         proposal = database.read(propose, spares)
@@ -53,37 +72,50 @@ def commit(database: Database, propose: Callable[[Transaction, int], Proposal[Re
             return database.write(_check_and_write, proposal)
         except Overtaken as error:
             cause = error
-        except NoRoom as error:
-            LOG.error("The derived tables show room that the allocations do not: %s", error)
-            raise Unavailable(
-                "The room that was found is not there by the allocations, and nothing was claimed. "
-                "If another service has written to this database, run placement-manage db sync."
-            ) from None
     raise Unavailable(f"Other writes got in first {len(_SPARES)} times, and nothing was claimed. {cause}")
 
 
-def lost_bookings(bookings: Sequence[Booking], locked: Snapshot) -> list[Booking]:
-    """Those that no longer hold, when all are booked in their order."""
-    overlay, lost = Overlay(locked), []
-    structures = {tree.root_id: tree.structure_version for tree in locked.trees}
-    providers = {provider.id: provider for tree in locked.trees for provider in tree.providers}
-    for booking in bookings:
-        if all(structures.get(tree.root_id) == tree.structure_version for tree in booking.trees):
-            takes = [(providers[provider.id], name, amount) for provider, name, amount in booking.takes]
-            if overlay.fits(takes):
-                overlay.book(takes)
-                continue
-        lost.append(booking)
-    return lost
+def roots_of(bindings: Iterable[Binding]) -> set[int]:
+    return {tree.root_id for binding in bindings for tree in binding.trees}
 
 
 def _check_and_write(tx: Transaction, proposal: Proposal[Result]) -> Result:
-    bookings = proposal.bookings
-    chosen = (tree.root_id for booking in bookings for tree in booking.trees)
-    is_outdated = proposal.lock_first(tx)
-    locks.lock_trees(tx, itertools.chain(chosen, proposal.other_roots), structure=False)
-    locked = snapshots.locked_trees(tx)
-    tx.expect_pause(len(bookings) / _PLACED_PER_SECOND)
-    if is_outdated or lost_bookings(bookings, Snapshot(locked)):
-        bookings = proposal.place_again(snapshots.of_trees(tx, locked))
-    return proposal.write(tx, bookings)
+    proposal.lock(tx)
+    locks.lock_trees(tx, proposal.roots, structure=False)
+    locked = Snapshot(snapshots.locked_trees(tx))
+    steps = proposal.steps(tx, locked)
+    tx.expect_pause(len(steps) / _PLACED_PER_SECOND)
+    if objection := _objection(steps, locked):
+        steps = proposal.revise(tx, locked, objection)
+    try:
+        _write(tx, proposal, steps)
+    except NoRoom as error:
+        LOG.error("The derived tables show room that the allocations do not: %s", error)
+        raise Unavailable(
+            "The room that was found is not there by the allocations, and nothing was claimed. "
+            "If another service has written to this database, run placement-manage db sync."
+        ) from None
+    return proposal.record(tx, steps)
+
+
+def _objection(steps: Sequence[Step], locked: Snapshot) -> Objection | None:
+    """Takes the steps on the trees as they are under the lock, and returns the first that fails."""
+    structures = {tree.root_id: tree.structure_version for tree in locked.trees}
+    providers = {provider.id: provider for tree in locked.trees for provider in tree.providers}
+    current: list[Step] = []
+    for workload, binding in steps:
+        if binding:
+            if any(structures.get(tree.root_id) != tree.structure_version for tree in binding.trees):
+                return Objection(workload, None)
+            binding = binding._replace(takes=[(providers[one.id], name, amount) for one, name, amount in binding.takes])
+        current.append((workload, binding))
+    return take_steps(State(FleetIndex(locked)), current)
+
+
+def _write(tx: Transaction, proposal: Proposal[Result], steps: Sequence[Step]) -> None:
+    if evicted := [workload.uuid for workload, binding in steps if binding is None]:
+        allocations.release(tx, evicted)
+    if moved := {workload.uuid: binding.allocations for workload, binding in steps if binding and workload.host}:
+        allocations.move(tx, moved)
+    if new := [(workload.uuid, binding.allocations) for workload, binding in steps if binding and not workload.host]:
+        allocations.add(tx, [Claim(*one, proposal.owner, proposal.consumer_type) for one in new])

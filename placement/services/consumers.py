@@ -9,12 +9,12 @@ from typing import NamedTuple
 from placement.db import tables
 from placement.db.core.transaction import Transaction
 from placement.db.store import (
+    consumer_details,
     consumer_listing,
     consumer_states,
     consumers,
     labels,
     node_groups,
-    placed_claims,
     providers,
 )
 from placement.db.store.consumer_states import amounts_by_consumer
@@ -74,7 +74,7 @@ def page(tx: Transaction, selection: Selection) -> tuple[list[Listed], str | Non
         held[allocation.consumer_uuid].append(allocation)
     names = {root.uuid: root.name for root in providers.by_id(tx, {one.root_id for one in every})}
     names |= {one.provider_uuid: one.provider_name or "" for one in every}
-    leases = {claim.consumer_uuid: claim.expires_at for claim, _ in placed_claims.among(tx, uuids)}
+    leases = {uuid: claim.expires_at for uuid, claim in consumer_details.claims_among(tx, uuids).items()}
     groups, amounts = node_groups.headings_of(tx, uuids), amounts_by_consumer(every)
     listed = []
     for consumer, created in found:

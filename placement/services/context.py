@@ -13,10 +13,13 @@ from placement.db.core.transaction import Transaction
 from placement.db.database import Database
 from placement.db.index import snapshots
 from placement.db.store import providers, recent_requests
+from placement.engine.budget import Budget
+from placement.engine.scheduler.scheduler import Scheduler
 from placement.engine.scoring.request_mix import RequestMix, sample_of
 from placement.engine.search.compiled import CompiledQuery
 from placement.engine.state.columns import Columns
 from placement.engine.state.fleet import FleetIndex
+from placement.engine.state.state import State
 from placement.model.errors import Invalid, Unavailable
 from placement.model.query import Query
 from placement.model.snapshot import Snapshot
@@ -27,6 +30,8 @@ LOG = logging.getLogger(__name__)
 
 _SHAPES = 64
 """The mix is so many of the recent requests."""
+_MOST_AT_ONCE = 16
+"""A large group counts as so many requests, or it would push all others out of the mix."""
 _STALE_SHARE = 8
 """The mix is read again once the fleet has had an eighth as many writes as there are recent requests."""
 
@@ -44,9 +49,14 @@ class Context:
     def parse(self, tx: Transaction, request: str) -> Query:
         return labels.resolved(tx, self._parsed(request))
 
-    def fleet(self, tx: Transaction, snapshot: Snapshot) -> FleetIndex:
-        """Of the whole fleet. Its scores must be made while the transaction lasts."""
-        return FleetIndex(snapshot, self._columns, functools.partial(self._current_mix, tx, snapshot.writes))
+    def fleet(self, snapshot: Snapshot) -> FleetIndex:
+        """Returns a snapshot of the whole fleet with this process's columns."""
+        return FleetIndex(snapshot, self._columns)
+
+    def scheduler(self, tx: Transaction, snapshot: Snapshot) -> Scheduler:
+        """Returns a scheduler on the whole fleet. Its first choice must be made while the transaction lasts."""
+        read_mix = functools.cache(functools.partial(self.request_mix, tx, snapshot))
+        return Scheduler(State(self.fleet(snapshot)), Budget(self.budget), read_mix)
 
     def warm_up(self, database: Database) -> None:
         """Loads the whole fleet, if the cache can hold it. It does so once, and no other thread waits for it."""
@@ -64,10 +74,13 @@ class Context:
             with self._columns.lock:
                 self._columns.update(snapshot)
 
-    def learn(self, tx: Transaction, request: str) -> None:
-        recent_requests.record(tx, next(self._turns), request)
+    def learn(self, tx: Transaction, request: str, count: int = 1) -> None:
+        """Adds granted requests to the recent ones, which `fit` keeps room for."""
+        for _ in range(min(count, _MOST_AT_ONCE)):
+            recent_requests.record(tx, next(self._turns), request)
 
-    def _current_mix(self, tx: Transaction, writes: int) -> RequestMix:
+    def request_mix(self, tx: Transaction, snapshot: Snapshot) -> RequestMix:
+        writes = snapshot.writes
         with self._reading_mix:
             if writes not in self._mix_holds_for:
                 requests = recent_requests.counts(tx)

@@ -14,9 +14,9 @@ from placement.model.inventory import Inventory
 from placement.model.phrases import did_you_mean
 from placement.model.query import Query
 from placement.model.snapshot import Snapshot
+from placement.model.topology import HostLabel
 from placement.model.tree import Provider, Tree
 from placement.services import anchors, cordons
-from placement.services.labels import HostLabel
 
 UNLABELLED = ""
 _MAX_GUESSES = 5

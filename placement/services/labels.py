@@ -12,7 +12,6 @@ from placement.model.errors import BadQueryValue, Conflict, DuplicateName, NotFo
 from placement.model.labels import Label, format_label, is_label, parse_label
 from placement.model.phrases import did_you_mean, listed
 from placement.model.query import Query
-from placement.model.tree import Tree
 
 
 class LabelConflict(Conflict):
@@ -23,30 +22,6 @@ class Aggregate(NamedTuple):
     uuid: str
     label: Label | None
     members: int
-
-
-class HostLabel:
-    """The values of one key, which a host has by its root. With no key, no host has a value."""
-
-    def __init__(self, named: Mapping[str, Label], key: str | None) -> None:
-        self._key, self._keys = key or "", {label.key for label in named.values()}
-        self._by_aggregate = {uuid: label.value for uuid, label in named.items() if label.key == key}
-        self.values = frozenset(self._by_aggregate.values())
-
-    def of(self, tree: Tree) -> str | None:
-        for aggregate in tree.root.aggregates:
-            if aggregate in self._by_aggregate:
-                return self._by_aggregate[aggregate]
-        return None
-
-    def differs_below(self, tree: Tree) -> bool:
-        """Whether a descendant has a value that is not the host's."""
-        below = frozenset[str]().union(*tree.layout.aggregates) - tree.root.aggregates
-        return any(aggregate in self._by_aggregate for aggregate in below)
-
-    def unknown(self) -> str:
-        """What to say when there are no values."""
-        return f"No aggregate has a label with the key {self._key}.{did_you_mean(self._key, self._keys)}"
 
 
 def resolved(tx: Transaction, query: Query, assumed: Mapping[str, Label] | None = None) -> Query:

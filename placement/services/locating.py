@@ -2,7 +2,7 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from placement.db.core.transaction import Transaction
@@ -13,10 +13,10 @@ from placement.engine.budget import Budget
 from placement.engine.search.search import Search
 from placement.model.errors import Invalid
 from placement.model.inventory import Inventory, Stock
+from placement.model.query import UNSUFFIXED, Query
 from placement.model.records import Allocation, Allocations, Mappings, Planned, ProviderRecord
-from placement.model.tree import Provider, pools_in
+from placement.model.tree import Provider, Tree, pools_in
 from placement.services.context import Context
-from placement.services.labels import HostLabel
 
 
 class Locator:
@@ -34,8 +34,8 @@ class Locator:
         self._roots = {record.id: record for record in providers.by_id(tx, roots)}
         self.trees = {tree.root_id: tree for tree in loader.load(tx, narrowing.versions_of(tx, roots))}
         self._pools = {pool.provider.id for pool in pools_in(list(self.trees.values()))}
-        named = labels.by_aggregate(tx, {uuid for tree in self.trees.values() for uuid in tree.root.aggregates})
-        self._labels = functools.cache(functools.partial(HostLabel, named))
+        self.labels = labels.by_aggregate(tx, {uuid for tree in self.trees.values() for uuid in tree.root.aggregates})
+        """Only those of these trees."""
         self._parse, self._budget = functools.cache(functools.partial(context.parse, tx)), context.budget
 
     def hosts(self, consumer: str) -> list[ProviderRecord]:
@@ -51,9 +51,6 @@ class Locator:
         roots = sorted(own or {allocation.root_id for allocation in held}, key=lambda root: (root != home, root))
         return [self._roots[root] for root in (roots if own else roots[:1])]
 
-    def label_of(self, root_id: int, key: str | None) -> str | None:
-        return self._labels(key).of(self.trees[root_id]) if root_id in self.trees else None
-
     def now(self, consumer: str, request: str) -> Planned:
         """For one that holds something."""
         held, planned, host = self._by_consumer[consumer], self._planned[consumer], self.hosts(consumer)[0]
@@ -63,18 +60,35 @@ class Locator:
         return Planned(host.uuid, amounts, self._mappings(request, host.id, {one.root_id for one in held}, amounts))
 
     def _mappings(self, request: str, host: int, roots: set[int], amounts: Allocations) -> Mappings:
-        """Allocations have no mappings, so the request is solved again, on trees that have only what is held."""
+        """Returns mappings for allocations that somebody has changed, or none if they do not answer the request."""
         try:
-            query = replace(self._parse(request), heeds_cordons=False)
+            query = self._parse(request)
         except Invalid:
             return {}
+        trees = [self.trees[root] for root in roots | {host} if root in self.trees]
+        found = mappings_for(query, self.trees[host], trees, amounts, self._budget) if host in self.trees else None
+        if not found:
+            return {}
+        # A provider that the consumer was given besides serves the group that asks for its class.
+        for uuid in sorted(amounts.keys() - {uuid for served in found.values() for uuid in served}):
+            asking = (
+                group.suffix for group in query.groups if any(name in amounts[uuid] for name, _ in group.resources)
+            )
+            found.setdefault(next(asking, UNSUFFIXED), []).append(uuid)
+        return found
 
-        def held(provider: Provider) -> dict[str, Stock]:
-            return {name: Inventory(amount).stock(0) for name, amount in amounts.get(provider.uuid, {}).items()}
 
-        trees = {root: self.trees[root].with_stocks(held) for root in roots | {host} if root in self.trees}
-        search = Search(query, pools_in(trees.values()), Budget(self._budget))
-        for anchor, host_class, solutions in search.viable([trees[host]] if host in trees else []):
-            reach, served = host_class.reach(anchor), search.compiled.mappings(solutions.first or ())
-            return {suffix: [reach[at].uuid for at in positions] for suffix, positions in served.items()}
-        return {}
+def mappings_for(
+    query: Query, host: Tree, trees: Iterable[Tree], amounts: Allocations, budget: int
+) -> dict[str, list[str]] | None:
+    """Solves a query on trees that have only these amounts. Returns who serves each group, or None if they cannot."""
+
+    def held(provider: Provider) -> dict[str, Stock]:
+        return {name: Inventory(amount).stock(0) for name, amount in amounts.get(provider.uuid, {}).items()}
+
+    reduced = {tree.root_id: tree.with_stocks(held) for tree in (*trees, host)}
+    search = Search(replace(query, heeds_cordons=False), pools_in(reduced.values()), Budget(budget))
+    for anchor, host_class, solutions in search.viable([reduced[host.root_id]]):
+        reach, served = host_class.reach(anchor), search.compiled.mappings(solutions.first or ())
+        return {suffix: [reach[at].uuid for at in positions] for suffix, positions in served.items()}
+    return None

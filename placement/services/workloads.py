@@ -1,171 +1,205 @@
-"""Reads the consumers of some hosts as residents, with the requests and the ties that their moves must keep."""
+"""Reads the consumers of some hosts as workloads, with all that their moves must keep."""
 
 import contextlib
-import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Mapping, Sequence, Set
+from typing import NamedTuple
+
+import orjson
 
 from placement.db.core.transaction import Read, Transaction
 from placement.db.index import narrowing
-from placement.db.store import consumers, node_groups, placed_claims
+from placement.db.store import consumer_details, consumers
 from placement.db.store.catalog import CLASSES
 from placement.db.store.consumers import Holding
-from placement.engine.constraints.ties import BY_HOST, Evenness, Limit, Tie
-from placement.engine.planners.specs import Keep, Requests
-from placement.engine.state.overlay import Take
-from placement.engine.state.workloads import Request, Resident
+from placement.engine.planners.specs import MoveRules, Needs, Specs
+from placement.engine.state.overlay import Take, totals_of
+from placement.engine.state.workloads import Workload
+from placement.model.constraints import Stated
 from placement.model.errors import Invalid
-from placement.model.labels import Label
-from placement.model.node_groups import NodeGroup
-from placement.model.records import Consumer, Planned
+from placement.model.names import MIGRATION_TYPE, UNTYPED, is_custom
+from placement.model.query import Query
+from placement.model.records import Consumer
 from placement.model.snapshot import Snapshot
 from placement.model.tree import Provider, Tree
+from placement.services import constraints
+from placement.services.constraints import Checked, RuleReader, Rules
 from placement.services.context import Context
-from placement.services.labels import HostLabel
+from placement.services.fleet.labelling import usual_uuid
+
+_NOTHING_STATED = Needs()
+_NO_RULES = Rules()
 
 
 class Outdated(Exception):
     """A host has changed since the snapshot, so its consumers no longer match its usage there."""
 
 
-class Census:
-    def __init__(self, read: Read, context: Context, snapshot: Snapshot, stored: Snapshot, keep: Keep) -> None:
-        """`stored` is the fleet as the database had it, and `snapshot` as the plan assumes it."""
-        self.read, self._context, self._snapshot, self._as_stored = read, context, snapshot, stored
-        self.consumers: dict[str, Consumer] = {}
-        self._requests = Requests(keep, snapshot.labels)
-        self._pools = {pool.provider.id: (pool.tree, pool.provider) for pool in snapshot.pools}
-        self._by_uuid: dict[str, Resident] = {}
-        self._on: dict[Tree, list[Resident]] = {}
-        self._ties: dict[object, tuple[Tie, ...]] = {}
-        self._labels: dict[str, HostLabel] = {}
-        self._stored: dict[str, Request | None] = {}
+class PlanRules(NamedTuple):
+    """What the body of a plan says about consumers."""
 
-    def residents_on(self, hosts: Sequence[Tree]) -> list[Resident]:
+    moves: MoveRules = MoveRules()
+    immovable: Set[str] = frozenset()
+    """Consumer types."""
+    constraints: Mapping[str, Stated] = {}
+    """By consumer UUID. Each field replaces the stored one."""
+
+
+class WorkloadReader:
+    """The working state's source of workloads. It reads a host's consumers when they are first asked for."""
+
+    def __init__(
+        self, read: Read, context: Context, snapshot: Snapshot, stored: Snapshot, rules: PlanRules, checked: Checked
+    ) -> None:
+        """`stored` is the fleet as the database had it, and `snapshot` is the fleet as the plan assumes it."""
+        self.read, self._context, self._snapshot, self._stored = read, context, snapshot, stored
+        self._immovable, self._checked = rules.immovable, checked
+        self.consumers: dict[str, Consumer] = {}
+        made_by_labels = {uuid for uuid, label in snapshot.labels.items() if uuid == usual_uuid(label)}
+        self._specs = Specs(rules.moves, snapshot.labels, made_by_labels)
+        self._rules = RuleReader(context, snapshot, rules.constraints)
+        self._by_uuid: dict[str, Workload] = {}
+        self._on: dict[Tree, list[Workload]] = {}
+        self._gangs: defaultdict[Hashable, list[Workload]] = defaultdict(list)
+        self._in_transit: list[Workload] = []
+        self._migrating: Mapping[str, str] | None = None
+        self._requests: dict[str, tuple[Query, Counter[str]] | None] = {}
+        self._needs: dict[Hashable, Needs | str] = {}
+
+    def on(self, hosts: Sequence[Tree]) -> list[Workload]:
         if unread := [host for host in hosts if host not in self._on]:
             self.read(self._read, unread)
-        return list(dict.fromkeys([resident for host in hosts for resident in self._on[host]]))
+        return list(dict.fromkeys([workload for host in hosts for workload in self._on[host]]))
+
+    def gang_of(self, workload: Workload) -> Sequence[Workload]:
+        if workload.gang and len(self._on) < self._snapshot.tree_count:
+            self.on(self._snapshot.trees)
+        return self._gangs[workload.gang] if workload.gang else [workload]
+
+    def any_in_transit(self, besides: Collection[Workload] = ()) -> bool:
+        return any(one not in besides for one in self._in_transit)
+
+    def type_of(self, workload: Workload) -> str:
+        consumer = self.consumers.get(workload.uuid)
+        return (consumer and consumer.consumer_type) or UNTYPED
 
     def _read(self, tx: Transaction, hosts: Sequence[Tree]) -> None:
-        """One pass over all allocations is quicker than asking for those of a good part of the fleet."""
+        # One pass over all allocations is quicker than asking for those of a good part of the fleet.
         is_much = len(hosts) * 4 > self._snapshot.tree_count
         hosts = [host for host in self._snapshot.trees if host not in self._on] if is_much else hosts
-        self._tx = tx
-        versions = {tree.root_id: tree.version for host in hosts if (tree := self._as_stored.tree(host.root_id))}
+        versions = {tree.root_id: tree.version for host in hosts if (tree := self._stored.tree(host.root_id))}
         if self.read != tx.read and dict(narrowing.versions_of(tx, versions)) != versions:
             raise Outdated
-        providers = {one.id: (host, one) for host in hosts for one in host.providers}
-        held = consumers.holdings(self._tx, None if is_much else providers)
-        names = CLASSES.names(self._tx, {class_id for rows in held.values() for _, class_id, _ in rows})
-        on: dict[Tree | None, list[Resident]] = {host: [] for host in hosts}
-        new: dict[str, Resident] = {}
+        providers, pools = {one.id: (host, one) for host in hosts for one in host.providers}, self._snapshot.pools
+        held = consumers.holdings(tx, None if is_much else providers)
+        homes: dict[str, list[Tree | None]] = {}
         for uuid, rows in held.items():
-            homes = {providers[at][0] if at in providers else None: None for at, _, _ in rows if at not in self._pools}
-            # One that holds only pools is found at the first of them.
-            for host in homes or [self._pools[rows[0][0]][0]]:
-                if host and host in on:
-                    if uuid not in self._by_uuid:
-                        new[uuid] = self._by_uuid[uuid] = self._resident(uuid, host, len(homes), rows, providers, names)
-                    on[host].append(self._by_uuid[uuid])
-        self._on |= {host: on[host] for host in hosts}
+            own = {providers[at][0] if at in providers else None: None for at, _, _ in rows if not pools.get(at)}
+            homes[uuid] = list(own) or [pool.tree for at, _, _ in rows[:1] if (pool := pools.get(at))]
+        on: dict[Tree | None, list[Workload]] = {host: [] for host in hosts}
+        new = {uuid for uuid, some in homes.items() if uuid not in self._by_uuid and any(one in on for one in some)}
         self.consumers |= consumers.by_uuid(tx, new)
-        self._add_claims(new)
-        self._add_groups(new)
+        names = CLASSES.names(tx, {class_id for rows in held.values() for _, class_id, _ in rows})
+        rules = self._rules.read(tx, new)
+        if self._migrating is None:
+            self._migrating = consumer_details.migrating(tx)
+        for uuid, some in homes.items():
+            for host in (host for host in some if host and host in on):
+                if uuid not in self._by_uuid:
+                    takes = self._takes(host, held[uuid], providers, names)
+                    self._add(tx, uuid, host, takes, rules.get(uuid, _NO_RULES), len(some), len(held[uuid]))
+                on[host].append(self._by_uuid[uuid])
+        self._on |= {host: on[host] for host in hosts}
 
-    def _resident(
+    def _takes(
         self,
-        uuid: str,
         host: Tree,
-        homes: int,
         rows: Sequence[Holding],
         providers: Mapping[int, tuple[Tree, Provider]],
         names: Mapping[int, str],
-    ) -> Resident:
-        own: list[Take] = []
-        pooled: list[Take] = []
+    ) -> list[Take]:
+        """Returns what a consumer holds of this host and of pools, without the classes that its providers have lost."""
+        takes = []
         for provider_id, class_id, amount in rows:
-            tree, provider = self._pools.get(provider_id) or providers.get(provider_id) or (None, None)
-            if provider and names.get(class_id) in provider.stocks and (tree is host or provider.is_pool):
-                (pooled if provider_id in self._pools else own).append((provider, names[class_id], amount))
-        pinned = _why_pinned(homes, len(rows) - len(own) - len(pooled), pooled)
-        return Resident(uuid, self._requests.shape(host, own, pooled), host, own, pooled, pinned=pinned)
+            pool = self._snapshot.pools.get(provider_id)
+            tree, provider = (host, pool.provider) if pool else providers.get(provider_id, (None, None))
+            if provider and tree is host and names.get(class_id) in provider.stocks:
+                takes.append((provider, names[class_id], amount))
+        return takes
 
-    def _add_claims(self, residents: Mapping[str, Resident]) -> None:
-        for claim, number in placed_claims.among(self._tx, residents):
-            resident = residents[claim.consumer_uuid]
-            self._state(resident, claim.wish.request, claim.planned, None)
-            if number is not None:
-                if number not in self._ties:
-                    self._ties[number] = self._apart(number)
-                resident.ties += self._ties[number]
+    def _add(
+        self, tx: Transaction, uuid: str, host: Tree, takes: Sequence[Take], rules: Rules, hosts: int, rows: int
+    ) -> None:
+        needs = _NOTHING_STATED if rules is _NO_RULES else self._needs_of(tx, rules, takes)
+        spec = self._specs.of(_NOTHING_STATED if isinstance(needs, str) else needs, host, takes, rules.mappings)
+        own, pooled = [take for take in takes if not take[0].is_pool], [take for take in takes if take[0].is_pool]
+        workload = self._by_uuid[uuid] = Workload(uuid, spec, rules.constraints, host, own, pooled)
+        if waiting := self._why_in_transit(workload, rules, hosts):
+            workload.pinned, workload.is_in_transit = waiting, True
+            self._in_transit.append(workload)
+        elif len(takes) < rows:
+            workload.pinned = "it holds a class that its provider no longer has; see placement-manage db check"
+        else:
+            workload.pinned = needs if isinstance(needs, str) else self._why_pinned(workload, rules)
+        if group := rules.group:
+            workload.gang = (group.project_id, group.cluster) if group.cluster else group.uuid
+            self._gangs[workload.gang].append(workload)
 
-    def _add_groups(self, residents: Mapping[str, Resident]) -> None:
-        uuids = set(node_groups.groups_of(self._tx, residents).values())
-        members = node_groups.members_of(self._tx, uuids)
-        for group in node_groups.by_uuid(self._tx, uuids):
-            rows = members[group.uuid]
-            if group.uuid not in self._ties:
-                self._ties[group.uuid] = self._spread(group, [row.consumer_uuid for row in rows])
-            for row in rows:
-                if resident := residents.get(row.consumer_uuid):
-                    self._state(resident, group.request, row.planned, group.within)
-                    resident.ties += self._ties[group.uuid]
+    def _needs_of(self, tx: Transaction, rules: Rules, takes: Sequence[Take]) -> Needs | str:
+        """Returns what a consumer has stated, or why that cannot be used.
 
-    def _state(self, resident: Resident, text: str, planned: Planned, within: Label | None) -> None:
-        """Its stored request counts unless that is no longer valid, or it has been given other amounts."""
-        if text not in self._stored:
-            self._stored[text] = None
-            with contextlib.suppress(Invalid):
-                self._stored[text] = Request(self._context.parse(self._tx, text))
-        stored = self._stored[text]
-        request = stored if stored and stored.amounts == resident.request.amounts else resident.request
-        if resident.host:
-            providers = {one.uuid: one for one, _, _ in [*resident.own, *resident.pooled]}
-            resident.request = self._requests.stated(request, resident.host, within, planned.mappings, providers)
+        Its request counts unless that is no longer valid, or the consumer has been given other amounts.
+        """
+        if (text := rules.request) and text not in self._requests:
+            query = constraints.valid_request(tx, self._context, text)
+            self._requests[text] = (query, query.totals()) if query else None
+        known = self._requests[text] if text else None
+        request = known[0] if known and known[1] == totals_of(takes) else None
+        stated = {field: rules.stated[field] for field in ("requires", "prefer", "strategy") if field in rules.stated}
+        if (key := (request and text, orjson.dumps(stated))) not in self._needs:
+            try:
+                self._needs[key] = self._parsed(tx, request, stated)
+            except Invalid as error:
+                self._needs[key] = f"what it requires can no longer be checked: {error.detail.rstrip('.')}"
+        return self._needs[key]
 
-    def _apart(self, number: int) -> tuple[Tie, ...]:
-        claims = placed_claims.with_apart_number(self._tx, number)
-        hosts = self._hosts(claim.consumer_uuid for claim in claims)
-        return tuple(
-            Limit(f"the apart key {key!r}" + (f" over {label}" if label else ""), self._domain_of(label), hosts, 1)
-            for key, label in dict.fromkeys(claim.wish.apart for claim in claims if claim.wish.apart)
-        )
+    def _parsed(self, tx: Transaction, request: Query | None, stated: Stated) -> Needs:
+        """Parses what a consumer has stated. Preferences that are no longer valid are left out."""
+        with contextlib.suppress(Invalid):
+            return constraints.parse_needs(tx, self._context, request, stated, self._checked)
+        return constraints.parse_needs(tx, self._context, request, {**stated, "prefer": ()}, self._checked)
 
-    def _spread(self, group: NodeGroup, members: Sequence[str]) -> tuple[Tie, ...]:
-        spread, ties = group.spread, list[Tie]()
-        hosts = self._hosts(members) if spread.label or spread.max_per_host else []
-        if spread.max_per_host:
-            ties.append(Limit(f"max_per_host of the group {group.name!r}", BY_HOST, hosts, spread.max_per_host))
-        if spread.label and group.domains:
-            name = f"the spread of the group {group.name!r} over {spread.label}"
-            return *ties, Evenness(name, self._domain_of(spread.label), hosts, group)
-        return tuple(ties)
+    def _why_in_transit(self, workload: Workload, rules: Rules, hosts: int) -> str | None:
+        if hosts > 1:
+            return "it holds room on several hosts, as in the middle of a move; finish that first"
+        if rules.migration_of or self.type_of(workload) == MIGRATION_TYPE:
+            server = f" of {rules.migration_of}" if rules.migration_of else ""
+            return f"it is the record of a migration{server}; wait for that to end, or confirm it"
+        if self._migrating and (record := self._migrating.get(workload.uuid)):
+            return f"its migration {record} is under way; wait for that to end, or confirm it"
+        return None
 
-    def _hosts(self, uuids: Iterable[str]) -> list[Tree]:
-        """An entry for each host of each of these consumers, as the snapshot has their providers."""
-        found = set()
-        for one in consumers.allocations_of(self._tx, uuids):
-            if one.provider_id not in self._pools:
-                tree = self._snapshot.tree(one.root_id)
-                is_there = tree and one.provider_uuid in tree.uuids
-                found.add((one.consumer_uuid, tree if is_there else self._tree_of.get(one.provider_uuid)))
-        return [tree for _, tree in found if tree]
-
-    @functools.cached_property
-    def _tree_of(self) -> dict[str, Tree]:
-        return {uuid: tree for tree in self._snapshot.trees for uuid in tree.uuids}
-
-    def _domain_of(self, label: str | None) -> Callable[[Tree], object]:
-        if label and label not in self._labels:
-            self._labels[label] = HostLabel(self._snapshot.labels, label)
-        return self._labels[label].of if label else BY_HOST
+    def _why_pinned(self, workload: Workload, rules: Rules) -> str | None:
+        movable = rules.stated.get("movable")
+        if movable is False:
+            return 'its constraints say "movable": false'
+        if self._immovable and (kind := self.type_of(workload)) in self._immovable:
+            return f"the plan says that consumers of the type {kind} are immovable"
+        if movable is None and workload.spec.is_shape and _is_bare_metal(workload):
+            return 'it seems to hold a whole bare-metal node; if it can move, give it the constraint "movable": true'
+        for pool, name, amount in workload.pooled:
+            if (rule := pool.stocks[name].obstacle(amount)) not in (None, "capacity"):
+                return (
+                    f"its {name}:{amount} breaks the {rule} of {pool.name}, so its allocations cannot be written again"
+                )
+        return None
 
 
-def _why_pinned(hosts: int, lost_inventories: int, pooled: Sequence[Take]) -> str | None:
-    if hosts > 1:
-        return "it holds room on several hosts, as in the middle of a move; finish that first"
-    if lost_inventories:
-        return "it holds a class that its provider no longer has; see placement-manage db check"
-    for pool, name, amount in pooled:
-        if (rule := pool.stocks[name].obstacle(amount)) not in (None, "capacity"):
-            return f"its {name}:{amount} breaks the {rule} of {pool.name}, so its allocations cannot be written again"
-    return None if hosts else "it holds only shared pools"
+def _is_bare_metal(workload: Workload) -> bool:
+    """Ironic gives a node's root one unit of a custom class. An instance takes that, and all or nothing of the rest."""
+    stocks = [
+        (one.parent is None and is_custom(name), one.stocks[name].capacity, amount)
+        for one, name, amount in workload.own
+    ]
+    is_node = any(is_class_of_node and capacity <= 1 for is_class_of_node, capacity, _ in stocks)
+    return is_node and all(amount >= capacity for _, capacity, amount in stocks)

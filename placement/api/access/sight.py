@@ -16,10 +16,11 @@ from placement.api.access.auth import Identity
 from placement.api.access.policy import Policy
 from placement.db.store.consumer_states import PLACED
 from placement.model.claims import ClaimState
+from placement.model.constraints import Violation
 from placement.model.errors import Invalid, NoRoom
 from placement.model.events import Change, Facts
 from placement.model.names import STANDARD_CLASSES, STANDARD_TRAITS
-from placement.model.node_groups import GroupState, Member, NotAdmitted, Violation
+from placement.model.node_groups import GroupState, Member, NotAdmitted
 from placement.model.records import Owner, Planned, Visible
 from placement.services.consumers import Listed
 
@@ -28,7 +29,7 @@ _NO_PROJECT = ""
 _EXPLAIN = "allocation_candidates:explain"
 _HINT = re.compile(r" (?:Did you mean (\w+\?)?|The values of ).*", re.DOTALL)
 """A hint ends the message that it is part of."""
-_OWN_REFUSAL_FIELDS = ("node_group", "shortfall", "truncated")
+_OWN_REFUSAL_FIELDS = ("node_group", "shortfall", "truncated", "verdict")
 _RULES_OF_EVENTS = {"aggregate": "aggregates:list", "trait": "traits:list", "resource_class": "resource_classes:list"}
 
 
@@ -83,22 +84,22 @@ class Sight:
         """Hides what another project asked for, and where that was placed."""
         if self.all_owners("claims:show"):
             return state
-        wish = state.claim.wish._replace(request="", prefer=(), apart=None)
-        state = state._replace(claim=state.claim._replace(wish=wish), now=state.now._replace(preferred=()))
+        claim = state.claim._replace(request="", stated={"strategy": state.claim.stated.get("strategy")})
+        state = state._replace(claim=claim, now=state.now._replace(preferred=()))
         return self.unplaced_claim(state)
 
     def group(self, state: GroupState) -> GroupState:
         """Hides the providers of members that a dry run only planned, and the labels' values where no member is."""
-        group, members = state
+        group, members, violations = state
         if not self.providers:
             members = [one if one.consumer_uuid else _nowhere(one) for one in members]
         if not self.labels:
             placed = [one for one in members if one.consumer_uuid]
             known = {*(group.spread.values or ()), *(one.domain for one in placed)}
             members = [one if one.domain in known else one._replace(domain=None) for one in members]
-            within = group.within if placed or not group.within else group.within._replace(value="")
+            within = group.within if placed else [label._replace(value="") for label in group.within]
             group = replace(group, domains=[one for one in group.domains if one in known], within=within)
-        return GroupState(group, members)
+        return GroupState(group, members, self.violations(violations))
 
     def violations(self, violations: Sequence[Violation]) -> list[Violation]:
         """Of the rules that a group's members break, only the skew names a domain that may have none of them."""
@@ -106,6 +107,11 @@ class Sight:
         return [
             one._replace(detail=uneven) if one.rule == "max_skew" and not self.labels else one for one in violations
         ]
+
+    def consumer_violations(self, violations: Sequence[Violation]) -> list[Violation]:
+        """Hides the hosts that the violations of any consumer name."""
+        hidden = "The policy hides the details from this token."
+        return [one if self.providers and self.labels else one._replace(detail=hidden) for one in violations]
 
     def change(self, change: Change, owners: Visible | None) -> Change | None:
         """Returns an event's change as the caller sees it, or None. `owners` is None for one who sees all projects."""
@@ -123,7 +129,7 @@ class Sight:
         sides = [facts for facts in (before, after) if facts]
         shown = {change.subject, *(uuid for facts in sides for uuid in facts.get("allocations", ()))}
         names = {uuid: name for uuid, name in change.names.items() if uuid in shown}
-        is_located = all("resources" not in facts for facts in sides)
+        is_located = self.providers or all(facts.keys().isdisjoint(["resources", "constraints"]) for facts in sides)
         return Change(kind, change.subject, before, after, trees if is_located else (), names)
 
     def _facts(self, facts: Facts | None, owners: Visible | None) -> Facts | None:
@@ -133,6 +139,8 @@ class Sight:
         if "allocations" in facts and not (self.providers or facts.get(PLACED)):
             totals = sum((Counter(one["resources"]) for one in facts["allocations"].values()), Counter[str]())
             shown.update(allocations={}, resources=dict(totals))
+        if "constraints" in facts and not self.providers:
+            shown["constraints"] = dict.fromkeys(facts["constraints"], "hidden")
         if "domains" in facts and not self.labels:
             shown["domains"] = facts["spread"].get("values", [])
         return shown

@@ -28,6 +28,9 @@ WORK: Mapping[str, Sequence[str]] = {
     "clusters:delete": RELEASE,
     "clusters:list": _READ_ALLOCATIONS,
     "clusters:show": _READ_ALLOCATIONS,
+    "constraints:delete": ("allocations:update",),
+    "constraints:show": _READ_ALL_ALLOCATIONS,
+    "constraints:update": ("allocations:update",),
     "consumers:list": _READ_ALL_ALLOCATIONS,
     "cordons:delete": ("resource_providers:update",),
     "cordons:list": ("resource_providers:list",),
@@ -36,6 +39,7 @@ WORK: Mapping[str, Sequence[str]] = {
     "fleet:apply": (),  # The handler checks what the document changes.
     "fleet:export": (),  # The handler checks what it reads.
     "metrics:show": ("resource_providers:usages",),
+    "moves:apply": ("allocations:update", "allocations:manage"),  # The handler checks evictions.
     "node_groups:create": PLACE_MEMBERS,
     "node_groups:delete": RELEASE,
     "node_groups:list": _READ_ALLOCATIONS,

@@ -8,16 +8,18 @@ import webob
 
 from placement.api.extensions import claims_json
 from placement.api.extensions.claims_json import CLAIM, CREATE, PREVIEW, RELEASE, RENEW, claim_view
+from placement.api.extensions.constraints_json import stated_in
 from placement.api.extensions.insight_json import explanation_view
 from placement.api.extensions.shared import DRY_RUN, NO_QUERY, authorized_owner, uuid_in
 from placement.api.http import validation
 from placement.api.http.call import Call
 from placement.api.http.routing import Routes, always
-from placement.model.claims import CONSUMER_TYPE, Apart, ClaimState, Wish
+from placement.model.claims import CONSUMER_TYPE, ClaimState
+from placement.model.constraints import without_nulls
 from placement.model.errors import Invalid
 from placement.services import consumers
 from placement.services.scheduling import claiming, lookup
-from placement.services.scheduling.deciding import NoCandidate
+from placement.services.scheduling.refusal import NoCandidate
 
 routes = Routes(extension=True)
 
@@ -70,7 +72,7 @@ def _explained() -> Iterator[None]:
     try:
         yield
     except NoCandidate as error:
-        error.extra = {"explanation": explanation_view(error.explanation)}
+        error.extra = {**error.extra, "explanation": explanation_view(error.explanation)}
         raise
 
 
@@ -82,20 +84,18 @@ def _seen(call: Call, state: ClaimState) -> ClaimState:
 
 
 def _preview_view(call: Call, preview: claiming.Preview) -> dict[str, Any]:
-    if not preview.ranked:
+    if not preview.choices:
         return claims_json.unranked_view(_seen(call, preview.state), "The claim exists already.")
     if not call.sight.providers:
         return claims_json.unranked_view(call.sight.unplaced_claim(preview.state), "A host has room.")
     return claims_json.preview_view(preview)
 
 
-def _order(call: Call) -> claiming.Order:
-    body = {name: value for name, value in call.body.items() if value is not None}
-    wish = Wish(
-        body["request"], prefer=tuple(body.get("prefer", ())), apart=body.get("apart") and Apart(**body["apart"])
-    )
-    return claiming.Order(
-        wish._replace(strategy=body.get("strategy", wish.strategy)),
+def _order(call: Call) -> claiming.ClaimOrder:
+    body = without_nulls(call.body)
+    return claiming.ClaimOrder(
+        body["request"],
+        stated_in(body),
         authorized_owner(call, "claims:create", body),
         body.get("consumer_type", CONSUMER_TYPE),
         validation.uuid_of(body["consumer_uuid"]) if "consumer_uuid" in body else None,

@@ -1,35 +1,34 @@
 """What the routes for claims accept and answer."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from placement.api.extensions.shared import LABEL_KEY, OWNER, REQUEST, STRATEGY, TIME, allocations_view
+from placement.api.extensions.constraints_json import FIELDS, FRAGMENTS, stated_view
+from placement.api.extensions.shared import OWNER, REQUEST, TIME, allocations_view
 from placement.api.http import answers
-from placement.engine.scheduler.scheduler import Ranked
+from placement.engine.scheduler.scheduler import Choice
 from placement.model import schema
-from placement.model.claims import ClaimState, Wish
+from placement.model.claims import DEFAULT_STRATEGY, ClaimState
 from placement.model.names import UUID_PATTERN
 from placement.model.times import format_time
 from placement.services.scheduling.claiming import Preview
 
-MAX_PREFERENCES = 16
 MAX_TTL = 366 * 24 * 3600
 
 _TTL = {**schema.INTEGER, "minimum": 1, "maximum": MAX_TTL}
-_FRAGMENTS = schema.array({**schema.TEXT, "maxLength": 4096}, maxItems=MAX_PREFERENCES)
-_APART = schema.record({"key": schema.EXTERNAL_ID}, {"label": schema.nullable(LABEL_KEY)}, title="Apart")
-_WISH = {"request": REQUEST, "strategy": STRATEGY, "prefer": _FRAGMENTS, "apart": schema.nullable(_APART)}
+_ASKED = {"request": REQUEST, **FIELDS}
 _CONSUMER = {"consumer_uuid": schema.nullable(schema.UUID), **OWNER}
 CREATE = schema.record(
-    {"request": REQUEST}, {**_WISH, **_CONSUMER, "consumer_type": schema.NAME, "ttl": schema.nullable(_TTL)}
+    {"request": REQUEST}, {**_ASKED, **_CONSUMER, "consumer_type": schema.NAME, "ttl": schema.nullable(_TTL)}
 )
 RENEW = schema.record({"ttl": _TTL}, {"lease_id": schema.nullable(schema.UUID), "take_over": schema.BOOLEAN})
 RELEASE = schema.record({}, {"lease_id": schema.UUID})
 
-_HOST = {"root_provider_uuid": schema.UUID, "root_provider_name": schema.TEXT, "preferred": _FRAGMENTS}
+_HOST = {"root_provider_uuid": schema.UUID, "root_provider_name": schema.TEXT, "preferred": FRAGMENTS}
 _CLAIM = {
     **_CONSUMER,
     "consumer_type": schema.nullable(schema.TEXT),
-    **_WISH,
+    **_ASKED,
     **_HOST,
     # These are null where the policy hides them.
     "request": schema.seldom_null(REQUEST),
@@ -52,14 +51,12 @@ PREVIEW = schema.record(
 
 def claim_view(state: ClaimState) -> dict[str, Any]:
     claim, now = state.claim, state.now
-    apart = claim.wish.apart
     return {
         "consumer_uuid": claim.consumer_uuid or None,
         **state.owner._asdict(),
         "consumer_type": state.consumer_type,
-        **claim.wish._asdict(),
-        "request": claim.wish.request or None,
-        "apart": apart and {name: value for name, value in apart._asdict().items() if value is not None},
+        "request": claim.request or None,
+        **stated_view({"strategy": DEFAULT_STRATEGY, "movable": True, **claim.stated}),
         "root_provider_uuid": now.root_uuid or None,
         "root_provider_name": state.provider_names.get(now.root_uuid, "") if now.root_uuid else None,
         "allocations": allocations_view(now.allocations),
@@ -76,21 +73,21 @@ def unranked_view(state: ClaimState, why: str) -> dict[str, Any]:
 
 
 def preview_view(preview: Preview) -> dict[str, Any]:
-    view, wish = claim_view(preview.state), preview.state.claim.wish
-    winner, *others = (_host_view(one, wish) for one in preview.ranked)
-    return view | {"score": winner["score"], "why": _why(preview.ranked[0], wish), "runners_up": others}
+    view = claim_view(preview.state)
+    winner, *others = (_host_view(one, view["prefer"]) for one in preview.choices)
+    return view | {"score": winner["score"], "why": _why(preview.choices[0], view["prefer"]), "runners_up": others}
 
 
-def _host_view(ranked: Ranked, wish: Wish) -> dict[str, Any]:
+def _host_view(choice: Choice, prefer: Sequence[str]) -> dict[str, Any]:
     return {
-        "root_provider_uuid": ranked.tree.root.uuid,
-        "root_provider_name": ranked.tree.root.name,
-        "score": round(ranked.score.shown(ranked.cost), 10),
-        "preferred": [wish.prefer[number] for number in ranked.preferred],
+        "root_provider_uuid": choice.binding.host.root.uuid,
+        "root_provider_name": choice.binding.host.root.name,
+        "score": round(choice.score.shown(choice.cost), 10),
+        "preferred": [prefer[number] for number in choice.binding.preferred],
     }
 
 
-def _why(winner: Ranked, wish: Wish) -> str:
-    met = " and ".join(wish.prefer[number] for number in winner.preferred)
-    opening = "No host with room meets a preference. " if wish.prefer and not met else ""
+def _why(winner: Choice, prefer: Sequence[str]) -> str:
+    met = " and ".join(prefer[number] for number in winner.binding.preferred)
+    opening = "No host with room meets a preference. " if prefer and not met else ""
     return f"{opening}Of the hosts with room{met and ' that meet '}{met}, {winner.score.in_words(winner.cost)}."

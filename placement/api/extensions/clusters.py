@@ -9,11 +9,12 @@ import webob
 from placement.api.extensions import node_groups_input
 from placement.api.extensions.node_groups_input import FIELDS
 from placement.api.extensions.node_groups_json import GROUP, WITHIN, group_view, refusals_shown
-from placement.api.extensions.shared import DRY_RUN, LABEL_KEY, OWNER, authorized_owner, caller
+from placement.api.extensions.shared import DRY_RUN, OWNER, authorized_owner, caller
 from placement.api.http import validation
 from placement.api.http.call import Call
 from placement.api.http.routing import JSON, Routes, always
 from placement.model import schema
+from placement.model.constraints import LABEL_KEY
 from placement.model.node_groups import GroupState, NotAdmitted
 from placement.services.clusters import changes
 from placement.services.clusters.planning import ClusterDraft
@@ -39,10 +40,10 @@ def _create(part: schema.Schema) -> schema.Schema:
     return schema.record({"name": name, "node_groups": groups}, {"within": within, **OWNER}, title="ClusterSpec")
 
 
+CREATE = _create(_PART)
 _OUTLINE = _create({})
-_CLUSTER = schema.record(
-    {"name": schema.TEXT, "project_id": schema.TEXT, "within": WITHIN, "node_groups": schema.array(GROUP)},
-    title="Cluster",
+CLUSTER = schema.record(
+    {"name": schema.TEXT, "project_id": schema.TEXT, "within": WITHIN, "node_groups": schema.array(GROUP)}, title="Cluster"
 )
 
 
@@ -51,26 +52,26 @@ _CLUSTER = schema.record(
     _ALL,
     "clusters:create",
     query=DRY_RUN,
-    body=always(_create(_PART)),
+    body=always(CREATE),
     reads_body=(JSON,),
-    answers={201: _CLUSTER, 200: _CLUSTER},
+    answers={201: CLUSTER, 200: CLUSTER},
 )
 def create_cluster(call: Call) -> webob.Response:
     """Place several node groups inside the tightest domain that holds them, all or none."""
-    draft = _draft(call)
+    draft = cluster_draft(call, validation.json_document(call.request, call.settings.limits), "clusters:create")
     with refusals_shown(call.sight):
         if call.parameters.flag("dry_run"):
             states = call.database.read(changes.preview, call.context, draft)
-            return call.json(_view(call, states, is_preview=True), modified=None)
+            return call.json(cluster_view(call, states, is_preview=True), modified=None)
         states = changes.create(call.database, call.context, draft)
-    return call.located(call.json(_view(call, states), 201), f"{_ALL}/{quote(draft.name, safe='')}")
+    return call.located(call.json(cluster_view(call, states), 201), f"{_ALL}/{quote(draft.name, safe='')}")
 
 
-@routes.add("GET", _ONE, "clusters:show", query=_OF_PROJECT, answers={200: _CLUSTER})
+@routes.add("GET", _ONE, "clusters:show", query=_OF_PROJECT, answers={200: CLUSTER})
 def show_cluster(call: Call, name: str) -> webob.Response:
     """Show a cluster's groups, with their members where they are now."""
     states = call.database.read(changes.show, call.context, _project(call), name, call.sight.owners("clusters:show"))
-    return call.json(_view(call, states))
+    return call.json(cluster_view(call, states))
 
 
 @routes.add("DELETE", _ONE, "clusters:delete", query=_OF_PROJECT, produces=None, answers={204: None})
@@ -80,22 +81,19 @@ def delete_cluster(call: Call, name: str) -> webob.Response:
     return call.empty()
 
 
-def _draft(call: Call) -> ClusterDraft:
-    body = validation.json_document(call.request, call.settings.limits)
+def cluster_draft(call: Call, body: Any, rule: str) -> ClusterDraft:
     fields, violations = node_groups_input.draft(body, _OUTLINE)
     if violations:
         raise NotAdmitted(violations)
     groups = [node_groups_input.draft(one, _PART) for one in fields["node_groups"]]
-    return ClusterDraft(
-        fields["name"], authorized_owner(call, "clusters:create", fields), fields.get("within", ()), groups
-    )
+    return ClusterDraft(fields["name"], authorized_owner(call, rule, fields), fields.get("within", ()), groups)
 
 
 def _project(call: Call) -> str:
     return call.parameters.one("project_id") or caller(call).project_id
 
 
-def _view(call: Call, states: Sequence[GroupState], is_preview: bool = False) -> dict[str, Any]:
+def cluster_view(call: Call, states: Sequence[GroupState], is_preview: bool = False) -> dict[str, Any]:
     sight, unmade = call.sight, {"uuid": None, "generation": None} if is_preview else {}
     groups = [group_view(sight, one) | unmade for one in states]
     within = max((one["within"] for one in groups), key=lambda one: bool(one and one["value"]))

@@ -42,6 +42,12 @@ def _of_consumer(verb: str, before: Facts, after: Facts, names: Mapping[str, str
             return f"released {was}"
         case "expired":
             return f"ran out of its lease, and lost {was}"
+        case "constrained":
+            return (
+                f"was given constraints: {', '.join(after['constraints'])}"
+                if after["constraints"]
+                else "lost its constraints"
+            )
         case "renewed":
             return f"was renewed until {after['expires_at']}"
     old, new = ({name: facts[name] for name in _OWN_FIELDS} for facts in (before, after))

@@ -89,8 +89,8 @@ def scale_group(call: Call, uuid: str) -> webob.Response:
 
     def plan(tx: Transaction, spares: int) -> planning.GroupChange:
         change = planning.plan_scale(tx, spares, call.context, uuid, draft)
-        call.policy.require_work(work.PLACE_MEMBERS if change.bookings else (), call.identity)
-        call.policy.require_work(work.RELEASE if change.releases else (), call.identity)
+        call.policy.require_work(work.PLACE_MEMBERS if change.added else (), call.identity)
+        call.policy.require_work(work.RELEASE if change.leavers else (), call.identity)
         return change
 
     return call.json(_carried_out(call, plan))
@@ -108,7 +108,7 @@ def delete_group(call: Call, uuid: str) -> webob.Response:
 def _carried_out(call: Call, plan: changes.Planner) -> dict[str, Any]:
     with refusals_shown(call.sight):
         if not call.parameters.flag("dry_run"):
-            return group_view(call.sight, changes.carry_out(call.database, plan))
+            return group_view(call.sight, changes.carry_out(call.database, call.context, plan))
         return group_view(call.sight, call.database.read(plan, 0).preview())
 
 

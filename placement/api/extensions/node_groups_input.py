@@ -6,10 +6,11 @@ from typing import Any
 
 import jsonschema
 
-from placement.api.extensions.shared import LABEL_KEY, OWNER, REQUEST, STRATEGY
+from placement.api.extensions.shared import OWNER, REQUEST, STRATEGY
 from placement.model import labels, schema
+from placement.model.constraints import LABEL_KEYS, MAX_LEVELS, Violation
 from placement.model.inventory import MAX_AMOUNT
-from placement.model.node_groups import MAX_MEMBERS, Violation
+from placement.model.node_groups import MAX_MEMBERS
 from placement.model.phrases import did_you_mean
 from placement.services.node_groups.admission import Draft
 
@@ -32,12 +33,12 @@ _VALUES = {
     "maxItems": _MAX_VALUES,
     # A list past the limit is refused without looking at its items.
     "if": {"maxItems": _MAX_VALUES},
-    "then": {"items": _text(labels.MAX_VALUE_LENGTH, 1), "uniqueItems": True},
+    "then": {"items": _text(labels.MAX_VALUE_LENGTH * MAX_LEVELS, 1), "uniqueItems": True},
 }
 _SPREAD = schema.record(
     {},
     {
-        "label": LABEL_KEY,
+        "label": LABEL_KEYS,
         "values": _VALUES,
         "max_per_host": _count(MAX_AMOUNT),
         "max_skew": _count(),

@@ -10,12 +10,12 @@ from placement.api.extensions.node_groups_input import FIELDS
 from placement.api.extensions.shared import allocations_view
 from placement.api.http import answers
 from placement.model import schema
-from placement.model.labels import Label
+from placement.model.constraints import Violation
+from placement.model.labels import KEY_PATTERN, Label
 from placement.model.names import NAME_PATTERN
-from placement.model.node_groups import GroupState, Member, Violation
+from placement.model.node_groups import GroupState, Member
 from placement.services.node_groups.members import GroupPage
 from placement.services.node_groups.shortfall import Shortfall
-from placement.services.node_groups.violations import violations_of
 
 _MEMBER = schema.record(
     {
@@ -39,6 +39,7 @@ GROUP = schema.record(
         **FIELDS,
         "domains": schema.array(schema.TEXT),
         "within": WITHIN,
+        "within_labels": schema.keyed(KEY_PATTERN, schema.nullable(schema.TEXT)),
         "missing": schema.INTEGER,
         "violations": VIOLATIONS,
         "members": schema.array(_MEMBER),
@@ -58,16 +59,17 @@ PAGE = schema.record(
 
 
 def group_view(sight: Sight, state: GroupState) -> dict[str, Any]:
-    group, members = sight.group(state)
+    group, members, violations = sight.group(state)
     return {
         "uuid": group.uuid,
         "generation": group.generation,
         **{name: getattr(group, name) for name in FIELDS},
         "spread": group.spread.given,
         "domains": group.domains,
-        "within": _within_view(group.within),
+        "within": _within_view(group.within[0]) if group.within else None,
+        "within_labels": {key: value or None for key, value in group.within},
         "missing": state.missing,
-        "violations": [violation._asdict() for violation in sight.violations(violations_of(state))],
+        "violations": [violation._asdict() for violation in violations],
         "members": list(map(_member_view, members)),
     }
 
@@ -83,8 +85,8 @@ def page_view(sight: Sight, page: GroupPage) -> dict[str, Any]:
     return {"node_groups": groups, "totals": totals, "next_marker": page.next_marker}
 
 
-def _within_view(within: Label | None) -> dict[str, str | None] | None:
-    return within and {"label": within.key, "value": within.value or None}
+def _within_view(within: Label) -> dict[str, str | None]:
+    return {"label": within.key, "value": within.value or None}
 
 
 @contextlib.contextmanager

@@ -2,29 +2,43 @@
 
 import webob
 
-from placement.api.extensions import insight_json, plans_json
+from placement.api.extensions import clusters, insight_json, plans_json
+from placement.api.extensions.constraints_json import BY_CONSUMER, stated_by_consumer
 from placement.api.extensions.insight import counted_answer
-from placement.api.extensions.shared import LABEL_KEY, NO_QUERY, REQUEST
+from placement.api.extensions.node_groups_json import refusals_shown
+from placement.api.extensions.shared import NO_QUERY, REQUEST, STRATEGY
 from placement.api.http import validation
 from placement.api.http.call import Call
 from placement.api.http.routing import Heavy, Routes, always
-from placement.engine.planners.specs import Keep
+from placement.engine.planners.specs import MoveRules
 from placement.fleet import check_fleet
 from placement.model import schema
+from placement.model.constraints import LABEL_KEY, LABEL_KEYS
 from placement.model.errors import Invalid
-from placement.model.labels import Label, parse_label
+from placement.model.labels import Label, is_label, parse_label
+from placement.model.names import CONSUMER_TYPE_FILTER_PATTERN, canonical_uuid
 from placement.query.checking import SchemaAt
-from placement.services.plans import planning
+from placement.services.plans import making_room, planning
 from placement.services.plans.assuming import Assumption
+from placement.services.plans.setting import Terms
+from placement.services.workloads import PlanRules
 
 routes = Routes(extension=True)
 
 MAX_HOSTS = 100_000
 _MAX_NAMES = 100
+_TYPES = schema.record(
+    {"consumer_types": schema.array({**schema.NAME, "pattern": CONSUMER_TYPE_FILTER_PATTERN}, maxItems=_MAX_NAMES)}
+)
 _TERMS = {
     "assuming": {"type": "object", "description": "A fleet document, as POST /fleet takes it."},
+    "strategy": STRATEGY,
     "keep_labels": schema.array(LABEL_KEY, maxItems=_MAX_NAMES),
     "keep_traits": schema.array(schema.NAME, maxItems=_MAX_NAMES),
+    "drop_traits": schema.array(schema.NAME, maxItems=_MAX_NAMES),
+    "drop_aggregates": schema.array({**schema.TEXT, "maxLength": 255}, maxItems=_MAX_NAMES),
+    "immovable": _TYPES,
+    "constraints": BY_CONSUMER,
 }
 
 
@@ -42,9 +56,9 @@ def _body(required: dict[str, schema.Schema], **optional: schema.Schema) -> Sche
     heavy=Heavy.PLAN,
 )
 def plan_drain(call: Call) -> webob.Response:
-    """Plan the moves that empty some hosts."""
+    """Plan the moves that empty some hosts, cells or devices."""
     if ("hosts" in call.body) == ("label" in call.body):
-        raise Invalid('Give either "hosts", a list of root UUIDs, or "label", such as "rack=r1".')
+        raise Invalid('Give either "hosts", a list of provider UUIDs, or "label", such as "rack=r1".')
     hosts = [*map(validation.uuid_of, call.body.get("hosts", ()))] or Label(*parse_label(call.body["label"]))
     return call.json(
         plans_json.drain_view(planning.drain(call.database, call.context, _terms(call), hosts)), modified=None
@@ -57,17 +71,24 @@ def plan_drain(call: Call) -> webob.Response:
     "plans:make_room",
     query=NO_QUERY,
     body=_body(
-        {"request": REQUEST},
-        evictable=schema.record({"consumer_types": schema.array(schema.NAME, maxItems=_MAX_NAMES)}),
+        {}, request=REQUEST, cluster={"type": "object", "description": "A body of POST /clusters."}, evictable=_TYPES
     ),
     answers={200: plans_json.ROOM},
     heavy=Heavy.PLAN,
 )
 def plan_make_room(call: Call) -> webob.Response:
-    """Plan the moves, or else the evictions, after which a request fits."""
-    types = frozenset(call.body.get("evictable", {}).get("consumer_types", ()))
-    plan = planning.make_room(call.database, call.context, _terms(call), call.body["request"], types)
-    return call.json(plans_json.room_view(plan), modified=None)
+    """Plan the moves, or else the evictions, after which a request or a cluster fits."""
+    body, types = call.body, _types_in(call, "evictable")
+    if ("request" in body) == ("cluster" in body):
+        raise Invalid('Give either "request", a query, or "cluster", a body of POST /clusters.')
+    if "request" in body:
+        found = making_room.for_request(call.database, call.context, _terms(call), body["request"], types)
+    else:
+        with refusals_shown(call.sight):
+            draft = clusters.cluster_draft(call, body["cluster"], "plans:make_room")
+            found = making_room.for_cluster(call.database, call.context, _terms(call), draft, types)
+    cluster = clusters.cluster_view(call, found.cluster, is_preview=True) if found.cluster else None
+    return call.json(plans_json.room_view(found) | {"cluster": cluster}, modified=None)
 
 
 @routes.add(
@@ -75,7 +96,7 @@ def plan_make_room(call: Call) -> webob.Response:
     "/plans/survive",
     "plans:survive",
     query=NO_QUERY,
-    body=_body({}, label=LABEL_KEY),
+    body=_body({}, label=LABEL_KEYS),
     answers={200: plans_json.SURVIVALS},
     heavy=Heavy.PLAN,
 )
@@ -101,13 +122,28 @@ def plan_capacity(call: Call) -> webob.Response:
     return counted_answer(call, insight_json.capacity_view(found, notes))
 
 
-def _terms(call: Call) -> planning.Terms:
+def _terms(call: Call) -> Terms:
     body, assumption = call.body, None
     if "assuming" in body:
         try:
             assumption = Assumption(check_fleet(body["assuming"]), call.settings.limits.max_tree_depth)
         except Invalid as error:
             raise type(error)(f"assuming: {error.detail}") from None
-    return planning.Terms(
-        assumption, Keep(frozenset(body.get("keep_labels", ())), frozenset(body.get("keep_traits", ())))
+    moves = MoveRules(
+        frozenset(body.get("keep_labels", ())),
+        frozenset(body.get("keep_traits", ())),
+        frozenset(body.get("drop_traits", ())),
+        frozenset(map(_aggregate, body.get("drop_aggregates", ()))),
+        body.get("strategy", MoveRules().strategy),
     )
+    return Terms(assumption, PlanRules(moves, _types_in(call, "immovable"), stated_by_consumer(body)))
+
+
+def _types_in(call: Call, field: str) -> frozenset[str]:
+    return frozenset(call.body.get(field, {}).get("consumer_types", ()))
+
+
+def _aggregate(text: str) -> str:
+    if found := text if is_label(text) else canonical_uuid(text):
+        return found
+    raise Invalid(f"drop_aggregates: {text[:80]!r} is neither an aggregate's UUID nor a label such as zone=a.")

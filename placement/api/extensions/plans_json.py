@@ -3,13 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
+from placement.api.extensions.clusters import CLUSTER
 from placement.api.extensions.shared import allocations_view
 from placement.api.http import answers
-from placement.engine.state.overlay import allocations_of
-from placement.engine.state.workloads import Place, Resident
+from placement.engine.state.workloads import Binding, Workload
 from placement.model import schema
 from placement.model.records import Consumer
-from placement.services.plans.planning import Plan, Survivals, Verdict
+from placement.services.plans.making_room import RoomPlan
+from placement.services.plans.planning import Survivals
+from placement.services.plans.setting import Plan, Verdict
 
 _TEXTS = schema.array(schema.TEXT)
 _WHO = {
@@ -21,11 +23,13 @@ _WHO = {
     "from_name": schema.TEXT,
 }
 _HOLDING = answers.ALLOCATION_REQUEST["properties"]
-_STUCK = schema.array(schema.record({**_WHO, "reason": schema.TEXT}, title="Stuck"))
+_STUCK = schema.array(schema.record({**_WHO, "reason": schema.TEXT, "waiting": schema.BOOLEAN}, title="Stuck"))
+MOVE = schema.record({**_WHO, "to": schema.UUID, "to_name": schema.TEXT, **_HOLDING, "batch": schema.INTEGER}, title="Move")
+EVICTION = schema.record(_WHO, title="Eviction")
 _PLAN = {
     "complete": schema.BOOLEAN,
     "verdict": schema.choice(get_args(Verdict), "PlanVerdict"),
-    "moves": schema.array(schema.record({**_WHO, "to": schema.UUID, "to_name": schema.TEXT, **_HOLDING}, title="Move")),
+    "moves": schema.array(MOVE),
     "at_least": schema.INTEGER,
     "notes": _TEXTS,
 }
@@ -42,8 +46,10 @@ DRAIN = schema.record({**_PLAN, "stuck": _STUCK}, title="DrainPlan")
 ROOM = schema.record(
     {
         **_PLAN,
-        "evictions": schema.array(schema.record(_WHO, title="Eviction")),
+        "evictions": schema.array(EVICTION),
         "candidate": schema.nullable(_CANDIDATE),
+        "cluster": schema.nullable(CLUSTER),
+        "would_fit_by_evicting": _TEXTS,
     },
     title="RoomPlan",
 )
@@ -56,12 +62,14 @@ def drain_view(plan: Plan) -> dict[str, Any]:
     return _plan_view(plan) | {"stuck": _stuck_view(plan.stuck, plan.consumers)}
 
 
-def room_view(plan: Plan) -> dict[str, Any]:
-    place = plan.candidate
-    host = place and {"root_provider_uuid": place.host.root.uuid, "root_provider_name": place.host.root.name}
+def room_view(found: RoomPlan) -> dict[str, Any]:
+    plan, binding = found.plan, found.candidate
+    host = binding and {"root_provider_uuid": binding.host.root.uuid, "root_provider_name": binding.host.root.name}
+    evicted = (workload for batch in plan.batches for workload, target in batch if target is None)
     return _plan_view(plan) | {
-        "evictions": [_who(resident, plan.consumers) for resident, target in plan.steps if target is None],
-        "candidate": place and host and host | _holding(place),
+        "evictions": [_who(workload, plan.consumers) for workload in evicted],
+        "candidate": binding and host and host | _holding(binding),
+        "would_fit_by_evicting": found.helpful_types,
     }
 
 
@@ -75,9 +83,11 @@ def survivals_view(found: Survivals) -> dict[str, Any]:
 
 def _plan_view(plan: Plan) -> dict[str, Any]:
     moves = [
-        _who(resident, plan.consumers) | {"to": place.host.root.uuid, "to_name": place.host.root.name} | _holding(place)
-        for resident, place in plan.steps
-        if place
+        _who(workload, plan.consumers)
+        | {"to": binding.host.root.uuid, "to_name": binding.host.root.name, **_holding(binding), "batch": number}
+        for number, batch in enumerate((batch for batch in plan.batches if batch[0][1]), 1)
+        for workload, binding in batch
+        if binding
     ]
     complete = plan.verdict == "complete"
     return {
@@ -89,15 +99,17 @@ def _plan_view(plan: Plan) -> dict[str, Any]:
     }
 
 
-def _stuck_view(stuck: Sequence[tuple[Resident, str]], consumers: Mapping[str, Consumer]) -> list[dict[str, Any]]:
-    return [_who(resident, consumers) | {"reason": reason} for resident, reason in stuck]
+def _stuck_view(stuck: Sequence[tuple[Workload, str]], consumers: Mapping[str, Consumer]) -> list[dict[str, Any]]:
+    return [
+        _who(workload, consumers) | {"reason": reason, "waiting": workload.is_in_transit} for workload, reason in stuck
+    ]
 
 
-def _who(resident: Resident, consumers: Mapping[str, Consumer]) -> dict[str, Any]:
+def _who(workload: Workload, consumers: Mapping[str, Consumer]) -> dict[str, Any]:
     """Allocations that lack their consumer have no generation or owner."""
-    consumer, root = consumers.get(resident.uuid), resident.host and resident.host.root
+    consumer, root = consumers.get(workload.uuid), workload.host and workload.host.root
     return {
-        "consumer_uuid": resident.uuid,
+        "consumer_uuid": workload.uuid,
         "consumer_generation": consumer and consumer.generation,
         "consumer_type": consumer and consumer.consumer_type,
         "project_id": consumer and consumer.project_id,
@@ -107,5 +119,5 @@ def _who(resident: Resident, consumers: Mapping[str, Consumer]) -> dict[str, Any
     }
 
 
-def _holding(place: Place) -> dict[str, Any]:
-    return {"allocations": allocations_view(allocations_of(place.takes)), "mappings": place.mappings()}
+def _holding(binding: Binding) -> dict[str, Any]:
+    return {"allocations": allocations_view(binding.allocations), "mappings": binding.mappings}

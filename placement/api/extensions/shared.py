@@ -8,7 +8,7 @@ from placement.api.http import validation
 from placement.api.http.call import Call
 from placement.api.http.routing import always
 from placement.engine.scoring import BY_STRATEGY
-from placement.model import labels, schema
+from placement.model import schema
 from placement.model.errors import PastLimit
 from placement.model.labels import Label, parse_label
 from placement.model.records import Allocations, Owner
@@ -22,7 +22,6 @@ DRY_RUN = always(schema.record({}, {"dry_run": schema.TEXT}))
 OWNER = dict.fromkeys(Owner._fields, schema.EXTERNAL_ID)
 REQUEST = {**schema.TEXT, "minLength": 1, "maxLength": 65_536}
 STRATEGY = {**schema.TEXT, "enum": list(BY_STRATEGY)}
-LABEL_KEY = {**schema.TEXT, "minLength": 1, "maxLength": labels.MAX_KEY_LENGTH}
 SOUGHT = {**schema.TEXT, "maxLength": 255}
 TIME = {**schema.TEXT, "format": "date-time"}
 

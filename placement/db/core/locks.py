@@ -47,8 +47,12 @@ def tokens(tx: Transaction) -> dict[str, int]:
 
 
 def lock_by_digest(tx: Transaction, kind: str, *words: str) -> None:
-    """For names that users choose. They share a bounded number of rows."""
-    lock_name(tx, f"{kind} {digest(*words) % _ROWS_PER_KIND}")
+    lock_name(tx, name_for(kind, *words))
+
+
+def name_for(kind: str, *words: str) -> str:
+    """Returns the lock for a name that users choose. Such names share a bounded number of rows."""
+    return f"{kind} {digest(*words) % _ROWS_PER_KIND}"
 
 
 def digest(*words: str) -> int:

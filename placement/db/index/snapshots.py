@@ -54,9 +54,9 @@ def locked_trees(tx: Transaction) -> list[Tree]:
     return loader.load(tx, narrowing.versions_of(tx, tx.locked_roots))
 
 
-def of_trees(tx: Transaction, trees: Sequence[Tree]) -> Snapshot:
-    """Only these trees, with the present labels."""
-    return Snapshot(trees, _labels(tx, tx.memory.fleet, shards.marks(tx).get(shards.LABELS)))
+def labels_now(tx: Transaction) -> Mapping[str, Label]:
+    """Returns all labels by aggregate. It reads them only if they have changed since the last snapshot."""
+    return _labels(tx, tx.memory.fleet, shards.marks(tx).get(shards.LABELS))
 
 
 def _labels(tx: Transaction, before: Remembered, mark: shards.Mark | None) -> Mapping[str, Label]:

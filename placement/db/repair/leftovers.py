@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from placement.db.core import locks
 from placement.db.core.transaction import KEYS, Retry, Transaction
-from placement.db.store import labels, placed_claims, providers
+from placement.db.store import consumer_details, labels, providers
 from placement.db.tables import aggregates, claims, consumers, cordons, is_cordon_of_provider
 from placement.db.tables import providers as provider_rows
 from placement.model.names import canonical_uuid
@@ -50,14 +50,15 @@ def mend_cordons(tx: Transaction) -> None:
 
 def stray_claims(tx: Transaction) -> list[str]:
     """Returns the UUID of each claim whose consumer is gone, or was made anew, even with the same id."""
-    return sorted({*placed_claims.without_consumers(tx), *_made_anew(tx)})
+    return sorted({*consumer_details.without_consumers(tx), *_made_anew(tx)})
 
 
 def delete_stray_claims(tx: Transaction, uuids: Collection[str]) -> None:
     """Deletes the rows of those claims that are still stray. A consumer that was made anew stays, with no lease."""
-    placed_claims.delete_without_consumers(tx, uuids)
+    consumer_details.delete_without_consumers(tx, uuids)
     statement = claims.delete().where(claims.c.consumer_uuid.in_(KEYS), sa.exists().where(_IS_MADE_ANEW))
     tx.run_in(statement, _made_anew(tx).intersection(uuids))
+    consumer_details.delete_stray_keys(tx, uuids)
 
 
 def _made_anew(tx: Transaction) -> set[str]:

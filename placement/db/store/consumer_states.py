@@ -6,10 +6,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 import sqlalchemy as sa
 
 from placement.db.core.journal import State
-from placement.db.core.locks import digest
 from placement.db.core.prepared import Prepared
 from placement.db.core.transaction import KEYS, Transaction
-from placement.db.store import placed_claims
+from placement.db.store import consumer_details
 from placement.db.tables import claims, consumers, node_group_members, node_groups
 from placement.model.records import Allocation, Allocations, Claim, Consumer, Owner, ProviderRecord
 from placement.model.times import format_time
@@ -27,6 +26,7 @@ _PLACERS = Prepared(
         ),
         sa.select(claims.c.consumer_uuid, sa.null()).where(
             claims.c.consumer_uuid.in_(KEYS),
+            claims.c.is_claim,
             consumers.c.id == claims.c.consumer_id,
             consumers.c.uuid == claims.c.consumer_uuid,
         ),
@@ -45,12 +45,8 @@ def placed(tx: Transaction, known: Iterable[Consumer]) -> set[str]:
 
 def inherited(tx: Transaction, projects: Mapping[str, str]) -> set[str]:
     """Takes the present projects of some claims, by UUID, and returns the claims that another project made."""
-    return {
-        claim.consumer_uuid
-        for claim, number in placed_claims.among(tx, projects)
-        if claim.project_id not in (None, projects[claim.consumer_uuid])
-        or (claim.wish.apart and number != digest(projects[claim.consumer_uuid], claim.wish.apart.key))
-    }
+    found = consumer_details.claims_among(tx, projects)
+    return {uuid for uuid, claim in found.items() if claim.project_id not in (None, projects[uuid])}
 
 
 def marked(states: Mapping[str, State], placed_uuids: Collection[str]) -> dict[str, State]:

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from placement.db import tables
 from placement.db.core.prepared import Prepared
 from placement.db.core.transaction import KEYS, Retry, Transaction
-from placement.db.store import catalog, placed_claims
+from placement.db.store import catalog, consumer_details
 from placement.db.tables import allocations, consumer_types, consumers, projects, providers, resource_classes, users
 from placement.model.records import Allocation, Claim, Consumer, Usage
 
@@ -147,7 +147,7 @@ def _owner_ids(tx: Transaction, *values: str | None) -> dict[str, Any]:
 def delete(tx: Transaction, uuids: Collection[str]) -> None:
     """A lease ends with its consumer."""
     tx.run_in(_DELETE, uuids)
-    placed_claims.delete(tx, uuids)
+    consumer_details.delete(tx, uuids)
 
 
 def delete_empty(tx: Transaction, uuids: Sequence[str]) -> None:
@@ -156,7 +156,7 @@ def delete_empty(tx: Transaction, uuids: Sequence[str]) -> None:
         delete_stranded(tx, uuids)  # no reader sees those, yet they would keep the consumer for ever
     if tx.run_in(_DELETE_EMPTY, uuids) < len(uuids):
         raise Retry
-    placed_claims.delete(tx, uuids)
+    consumer_details.delete(tx, uuids)
 
 
 def delete_stranded(tx: Transaction, consumer_uuids: Iterable[str]) -> None:

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from placement.db.core import clock, locks
 from placement.db.core.prepared import Prepared
 from placement.db.core.transaction import KEYS, Transaction, upsert
-from placement.db.store.placed_claims import ENDED, HAS_CONSUMER, IS_LIVE
+from placement.db.store.consumer_details import ENDED, HAS_CONSUMER, IS_LIVE, delete_stray_keys
 from placement.db.tables import claims, heartbeat
 from placement.model.claims import StoredClaim
 
@@ -108,6 +108,7 @@ def take_ended(tx: Transaction, consumers: Collection[str]) -> dict[str, int]:
     # A heartbeat may end more of them meanwhile, and those must keep their rows until they are released.
     tx.run_in(claims.delete().where(ended, ~HAS_CONSUMER), consumers)
     tx.run_in(claims.delete().where(_LISTED), found)
+    delete_stray_keys(tx, consumers)
     return found
 
 

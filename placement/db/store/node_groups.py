@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from placement.db.core.journal import State
 from placement.db.core.transaction import KEYS, MANY_KEYS, Transaction
 from placement.db.tables import allocations, node_group_members, node_groups, resource_classes
-from placement.model.labels import Label, format_label, parse_label
+from placement.model.labels import Label, format_label
 from placement.model.node_groups import Member, NodeGroup, Spread
 from placement.model.records import Owner, Planned, Usage
 
@@ -60,7 +60,8 @@ def by_uuid(tx: Transaction, uuids: Iterable[str]) -> list[NodeGroup]:
     rows = [dict(zip(_groups.keys(), row, strict=True)) for row in tx.rows_in(_GROUPS, uuids)]
     for row in rows:
         row.update(spread=Spread(**orjson.loads(row["spread"])), domains=orjson.loads(row["domains"]))
-        row.update(within=Label(*parse_label(text)) if (text := row.pop("within_label")) else None)
+        texts = ",".join(filter(None, [row.pop("within_label"), row.pop("within_outer")]))
+        row.update(within=tuple(Label(*text.split("=")) for text in texts.split(",") if text))
     return [NodeGroup(**row) for row in rows]
 
 
@@ -73,9 +74,9 @@ def headings(tx: Transaction, equal: Mapping[str, str]) -> list[Heading]:
 def insert(tx: Transaction, group: NodeGroup) -> None:
     encoded = {"spread": _json(group.spread.given), "domains": _json(group.domains)}
     columns = asdict(group) | encoded
-    within = columns.pop("within")
+    within, *outer = [format_label(*label) for label in columns.pop("within")] or [""]
     with _noted(tx, group.uuid):
-        tx.run(node_groups.insert(), **columns, within_label=within and format_label(*within))
+        tx.run(node_groups.insert(), **columns, within_label=within or None, within_outer=",".join(outer))
 
 
 def lock(tx: Transaction, uuid: str) -> None:
@@ -103,7 +104,8 @@ def _noted(tx: Transaction, uuid: str) -> Iterator[None]:
 
 def _state(tx: Transaction, uuid: str) -> State | None:
     for group in by_uuid(tx, [uuid]):
-        facts = asdict(group) | {"spread": group.spread.given, "within": group.within and format_label(*group.within)}
+        within = format_label(*group.within[0]) if group.within else None
+        facts = asdict(group) | {"spread": group.spread.given, "within": within}
         del facts["uuid"], facts["generation"]
         return State(facts, names={uuid: group.name})
     return None

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from placement.engine.budget import Budget, GaveUp
-from placement.engine.capacity.filling import Filling, Placer
+from placement.engine.capacity.filling import Filler, Filling
 from placement.engine.capacity.own_room import Packing
 from placement.engine.capacity.upper_bound import UpperBound
 from placement.engine.search.host_class import HostClass, Levels
@@ -36,10 +36,10 @@ def capacity(
     query: Query, snapshot: Snapshot, budget: Budget, value_of: Callable[[Tree], str] | None = None
 ) -> Capacity:
     """With `value_of`, the count is also broken down by each anchor's value."""
-    placer = Placer(query, Overlay(snapshot), budget)
-    filling = placer.fill()
+    filler = Filler(query, Overlay(snapshot), budget)
+    filling = filler.fill()
     packings = filling.packings
-    doubts = {tree: placer.sum_bound(tree, its_class).claims for tree, its_class in placer.undecided}
+    doubts = {tree: filler.sum_bound(tree, its_class).claims for tree, its_class in filler.undecided}
     at_most = sum(bound.claims for _, bound in filling.rivals) + sum(doubts.values())
 
     by: dict[str, Count] = {}
@@ -51,9 +51,9 @@ def capacity(
         for tree, claims in doubts.items():
             doubted[value_of(tree)] += claims
         for value, some in by_value.items():
-            alone = sum(placer.pool_bound(rivals).claims for rivals in placer.pool_bound.rivals(some))
+            alone = sum(filler.pool_bound(rivals).claims for rivals in filler.pool_bound.rivals(some))
             by[value] = Count(sum(one.claims for one in some), min(alone + doubted[value], at_most))
-    scarce = Counter(_scarce_classes(filling) if packings else _exhausted_classes(placer.search, snapshot.trees))
+    scarce = Counter(_scarce_classes(filling) if packings else _exhausted_classes(filler.search, snapshot.trees))
     limiting = scarce.most_common(1)[0][0] if scarce else None
     return Capacity(Count(sum(one.claims for one in packings), at_most), limiting, by, packings, budget.exhausted)
 

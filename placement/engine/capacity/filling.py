@@ -1,38 +1,24 @@
-"""Places claims of one query on an overlay: filter, score, choose, book.
+"""Fills hosts with as many claims of one query as can be found, whatever the strategy.
 
-`place` takes them one by one, each where the score wants it. `fill` takes as many as can be found, wherever. When the
-first falls short it chooses among the claims of the second, so whatever `fill` counts, `place` can place.
+Capacity counts these claims. The scheduler chooses among them when its own order falls short, so it can place whatever
+capacity counts.
 """
 
-import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from placement.engine.budget import Budget, GaveUp
-from placement.engine.capacity.hosts import Booking, DomainOf, Host, filter_hosts
+from placement.engine.capacity.hosts import DomainOf, Host, filter_hosts
 from placement.engine.capacity.own_room import OwnRoom, Packing
 from placement.engine.capacity.pool_bound import PoolBound
 from placement.engine.capacity.pool_room import divide_exactly, divide_greedily
 from placement.engine.capacity.upper_bound import Bound, SumBound
-from placement.engine.constraints.constraint import Rule, most_on
-from placement.engine.scheduler.assigning import Chooser
-from placement.engine.scheduler.ranking import Turns
-from placement.engine.scoring.load import Load
-from placement.engine.scoring.score import Score
+from placement.engine.constraints.constraint import Constraint
 from placement.engine.search.search import Search
 from placement.engine.state.overlay import Overlay
 from placement.model.query import Query
 from placement.model.tree import Tree
-
-_WORK_PER_CLAIM = 500
-
-
-class Placed(NamedTuple):
-    bookings: list[Booking]
-    """In the order chosen. Fewer than were asked for if no more were found."""
-    overlay: Overlay
-    """A fork that has them booked."""
 
 
 class Filling(NamedTuple):
@@ -44,15 +30,14 @@ class Filling(NamedTuple):
         return [packing for packings, _ in self.rivals for packing in packings]
 
 
-class Placer:
-    """It never changes the overlay that it is given."""
+class Filler:
+    """Packs the hosts of an overlay, and leaves the overlay as it is."""
 
     def __init__(
         self,
         query: Query,
         overlay: Overlay,
         budget: Budget,
-        *,
         among: Sequence[Tree] | None = None,
         one_host_per_pool_in: DomainOf | None = None,
     ) -> None:
@@ -60,9 +45,8 @@ class Placer:
 
         With `one_host_per_pool_in`, a request that a pool alone serves has that pool as its host.
         """
-        self._among = overlay.snapshot.trees if among is None else among
-        self._overlay, self._budget, self._one_host_per_pool_in = overlay, budget, one_host_per_pool_in
-        trees = list(map(overlay.tree, self._among))
+        self._overlay, self._budget = overlay, budget
+        trees = list(map(overlay.tree, overlay.snapshot.trees if among is None else among))
         budget.earn_for(trees)
         self.search = Search(query, overlay.pools, budget)
         self.hosts, self.undecided = filter_hosts(self.search, trees, one_host_per_pool_in)
@@ -70,74 +54,37 @@ class Placer:
         self.sum_bound = SumBound(query)
         self.pool_bound = PoolBound(query, overlay)
 
-    def place(self, count: int, score: Score, rules: Sequence[Rule], present: Mapping[int, int]) -> Placed:
-        """`present` counts, by root id, the members that these claims join."""
-        best = self.place_greedily(count, score, rules, present)
-        if len(best.bookings) == count or not (best.bookings or self._budget.exhausted):
-            return best
-        # With a budget of its own it finds just what `fill` does, whatever the first attempt has spent.
-        budget, query = Budget(self._budget.size), self.search.compiled.query
-        afresh = Placer(
-            query, self._overlay, budget, among=self._among, one_host_per_pool_in=self._one_host_per_pool_in
-        )
-        for packings in afresh._fillings(count, rules):
-            if _claims(packings) <= len(best.bookings):
-                continue
-            overlay = self._overlay.fork()
-            again = self._in_turns(count, score, rules, present, overlay, _booking_from(packings, overlay))
-            best = max(best, again, key=lambda placement: len(placement.bookings))
-            if len(best.bookings) == count:
-                break
-        self._budget.exhausted |= budget.exhausted
-        return best
-
-    def place_greedily(self, count: int, score: Score, rules: Sequence[Rule], present: Mapping[int, int]) -> Placed:
-        self._budget.earn(_WORK_PER_CLAIM * count)
-        overlay = self._overlay.fork()
-        return self._in_turns(count, score, rules, present, overlay, Chooser(overlay, score))
-
     def fill(self) -> Filling:
         return self._divided(self._packed_alone(()))
 
-    def _in_turns(
-        self,
-        count: int,
-        score: Score,
-        rules: Sequence[Rule],
-        present: Mapping[int, int],
-        overlay: Overlay,
-        choose: Callable[[Load], Booking | None],
-    ) -> Placed:
-        def book(load: Load) -> Booking | None:
-            try:
-                return choose(load)
-            except GaveUp:
-                return None
+    def fillings(self, count: int, constraints: Sequence[Constraint]) -> Iterator[Sequence[Packing]]:
+        """Yields packings in which to look for `count` claims that meet the constraints.
 
-        loads = [Load(host, overlay, present.get(host.tree.root_id, 0)) for host, _ in self._allowed(rules)]
-        return Placed(list(itertools.islice(Turns(loads, score, rules).bookings(book), count)), overlay)
-
-    def _fillings(self, count: int, rules: Sequence[Rule]) -> Iterator[Sequence[Packing]]:
-        """First as many claims as fit. If the pools then went to the wrong domains, a division that heeds the rules."""
-        alone = self._packed_alone(rules)
+        The first has as many claims as fit. It may give the pools to the wrong domains, so a second one divides them
+        under the constraints.
+        """
+        alone = self._packed_alone(constraints)
         filling = self._divided(alone)
         yield filling.packings
-        spanning = [rule for rule in rules if rule.spans_hosts]
         contested = any(component.pooled for packing in alone for component in packing.host.components)
-        worthwhile = spanning and contested and sum(bound.claims for _, bound in filling.rivals) >= count
-        if worthwhile and (divided := divide_exactly(alone, self._overlay, self._budget, spanning, count)):
+        may_suffice = sum(bound.claims for _, bound in filling.rivals) >= count
+        # `_packed_alone` has applied the limits on single hosts.
+        wider = [one for one in constraints if not one.is_per_host]
+        if not (wider and contested and may_suffice):
+            return
+        if divided := divide_exactly(alone, self._overlay, self._budget, wider, count):
             yield divided[0]
 
-    def _allowed(self, rules: Sequence[Rule]) -> Iterator[tuple[Host, int | None]]:
-        """The hosts that the rules let take a claim, each with the most that they let it take."""
+    def _allowed(self, constraints: Sequence[Constraint]) -> Iterator[tuple[Host, int | None]]:
+        """Yields the hosts that the constraints let take a claim, each with the most that it may take."""
         for host in self.hosts:
-            if (most := most_on(host.tree, rules)) != 0:
+            if (most := min([one.room(host.tree) for one in constraints], default=None)) != 0:
                 yield host, most
 
-    def _packed_alone(self, rules: Sequence[Rule]) -> list[Packing]:
-        """Each host as if no pool could run out. All are packed quickly before any is packed thoroughly."""
+    def _packed_alone(self, constraints: Sequence[Constraint]) -> list[Packing]:
+        """Packs each host as if no pool could run out. All are packed quickly before any is packed thoroughly."""
         own_room, budget = OwnRoom(self._overlay, self._budget), self._budget
-        allowed = list(self._allowed(rules))
+        allowed = list(self._allowed(constraints))
         packings = [self._packed_quickly(own_room, host) for host, _ in allowed]
         for at, (packing, (_, most)) in enumerate(zip(packings, allowed, strict=True)):
             worth_more = packing.claims < min(packing.bound.claims, most or packing.bound.claims)
@@ -183,16 +130,3 @@ def _is_partial(packing: Packing) -> bool:
 
 def _claims(packings: Iterable[Packing]) -> int:
     return sum([packing.claims for packing in packings])
-
-
-def _booking_from(packings: Iterable[Packing], overlay: Overlay) -> Callable[[Load], Booking | None]:
-    """Books on a host the next of the claims that it was packed with."""
-
-    def book_each(packing: Packing) -> Iterator[Booking]:
-        for booking, times in packing.bookings():
-            for _ in range(times):
-                overlay.book(booking.takes)
-                yield booking
-
-    left = {packing.host.tree: book_each(packing) for packing in packings}
-    return lambda load: next(left[load.host.tree], None) if load.host.tree in left else None

@@ -1,17 +1,16 @@
-"""The hosts that have room for a claim, and a claim booked on one."""
+"""Finds the hosts that have room for one claim, and cuts the query into components for each."""
 
-import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from placement.engine.budget import GaveUp
-from placement.engine.components.component import Component, Way
+from placement.engine.components.component import Component, Way, binding_of
 from placement.engine.components.cutting import Cutter
 from placement.engine.search.host_class import HostClass
 from placement.engine.search.problem import Assignment, members
 from placement.engine.search.search import Search, Viable
-from placement.engine.state.overlay import Balance, Overlay, Take, allocations_of
+from placement.engine.state.workloads import Binding
 from placement.model.tree import Tree
 
 DomainOf = Callable[[Tree], Hashable]
@@ -25,61 +24,14 @@ class Host:
     first: Assignment
     """The way that the search found for one claim."""
 
+    def binding(self, ways: Sequence[Way]) -> Binding:
+        """Returns the binding that takes one way of each component."""
+        solved = [(one.compiled, way.assignment) for one, way in zip(self.components, ways, strict=True)]
+        return binding_of(self.tree, self.host_class, solved)
+
     def as_first_found(self, search: Search) -> "Host":
         """For when the budget allows no more search."""
         return Host(self.tree, self.host_class, [Component(search, self.host_class, self.first)], self.first)
-
-
-class Booking(NamedTuple):
-    """One claim."""
-
-    host: Host
-    ways: Sequence[Way]
-    """One for each of the host's components."""
-
-    @property
-    def takes(self) -> list[Take]:
-        tree, provider = self.host.tree, self.host.host_class.provider
-        return [
-            (provider(tree, at), name, amount)
-            for component, way in zip(self.host.components, self.ways, strict=True)
-            for index, amount in way.needs
-            for at, name in [component.host_class.stocks[index]]
-        ]
-
-    @property
-    def allocations(self) -> dict[str, dict[str, int]]:
-        return allocations_of(self.takes)
-
-    @property
-    def mappings(self) -> dict[str, list[str]]:
-        tree, host_class = self.host.tree, self.host.host_class
-        served: dict[str, dict[str, None]] = {group.suffix: {} for group in host_class.compiled.query.groups}
-        for component, way in zip(self.host.components, self.ways, strict=True):
-            for at, (suffix, _) in component.compiled.filled(way.assignment):
-                served[suffix][host_class.provider(tree, at).uuid] = None
-        return {suffix: list(uuids) for suffix, uuids in served.items()}
-
-    @property
-    def trees(self) -> set[Tree]:
-        """The host, and the trees of the pools that serve it."""
-        tree, tree_at = self.host.tree, self.host.host_class.tree_at
-        return {tree, *(tree_at(tree, at) for way in self.ways for at in way.assignment)}
-
-
-class Balances:
-    """Each component's balances on one overlay. Those of the pools are looked up once for a whole host class."""
-
-    def __init__(self, overlay: Overlay) -> None:
-        self._balance = overlay.balance
-        self._of_pools: dict[Component, list[Balance]] = {}
-
-    def __call__(self, component: Component, tree: Tree) -> list[Balance]:
-        if component not in self._of_pools:
-            self._of_pools[component] = list(itertools.starmap(self._balance, component.pool_stocks()))
-        if not component.host_class.own_stocks:
-            return self._of_pools[component]
-        return [*itertools.starmap(self._balance, component.own_stocks(tree)), *self._of_pools[component]]
 
 
 class Feasible(NamedTuple):

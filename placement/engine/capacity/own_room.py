@@ -1,12 +1,12 @@
 """Fills a host as far as its own room decides: greedily, and where that falls short of the bound, exactly."""
 
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from placement.engine.budget import Budget
-from placement.engine.capacity.hosts import Booking, Host
+from placement.engine.capacity.hosts import Host
 from placement.engine.capacity.runs import (
     Runs,
     book_fair_shares,
@@ -18,8 +18,9 @@ from placement.engine.capacity.runs import (
 )
 from placement.engine.capacity.upper_bound import UNBOUNDED, Bound, UpperBound, demands_of, lowest
 from placement.engine.components.component import Component
-from placement.engine.integer_program import IntegerProgram
+from placement.engine.milp import Model
 from placement.engine.state.overlay import Balance, Overlay
+from placement.engine.state.workloads import Binding
 from placement.model.inventory import Stock
 
 _BOUND_COST = 4
@@ -38,12 +39,12 @@ class Packing:
     bound: Bound
     """What its own room allows at best."""
 
-    def bookings(self) -> Iterator[tuple[Booking, int]]:
-        """Each with how many times it is claimed."""
+    def bindings(self) -> Iterator[tuple[Binding, int]]:
+        """Yields each binding with how many times it is claimed."""
         queues, left = [deque(runs) for runs in self.runs], self.claims
         while left:
             times = min(left, *(queue[0][1] for queue in queues))
-            yield Booking(self.host, [take_first(queue, times)[0][0] for queue in queues]), times
+            yield self.host.binding([take_first(queue, times)[0][0] for queue in queues]), times
             left -= times
 
 
@@ -141,16 +142,13 @@ class OwnRoom:
     def _exactly(self, component: Component, balances: Sequence[Balance], greedy: _Packed) -> _Packed | None:
         if (ways := component.fitting_ways(balances)) is None:
             return None
-        program = IntegerProgram()
-        uses: defaultdict[int, dict[int, int]] = defaultdict(dict)
-        variables = [program.variable(way.times(balances, greedy.at_most), gain=1) for way in ways]
+        model = Model()
+        variables = [model.variable(way.times(balances, greedy.at_most), gain=1) for way in ways]
         for variable, way in zip(variables, ways, strict=True):
             for index, amount in way.needs:
-                uses[index][variable] = amount
-        for index, terms in uses.items():
-            program.require(terms, most=balances[index].free)
-        program.require(dict.fromkeys(variables, 1), most=greedy.at_most)
-        if (optimum := program.maximize(self._budget)) is None or optimum.gain < greedy.claims:
+                model.use(variable, balances[index], amount)
+        model.require(dict.fromkeys(variables, 1), most=greedy.at_most)
+        if (optimum := model.solve(self._budget)) is None or optimum.gain < greedy.claims:
             return None
         runs = [(way, times) for way, times in zip(ways, optimum.values, strict=True) if times]
         return _Packed(

@@ -5,12 +5,11 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
 from placement.engine.budget import Budget, GaveUp
-from placement.engine.capacity.hosts import Balances
 from placement.engine.capacity.own_room import Packing
 from placement.engine.capacity.runs import Runs, book_runs, claims_in, take_first
-from placement.engine.components.component import Component, Way
-from placement.engine.constraints.constraint import Rule
-from placement.engine.integer_program import IntegerProgram
+from placement.engine.components.component import Balances, Component, Way
+from placement.engine.constraints.constraint import Constraint
+from placement.engine.milp import Model
 from placement.engine.state.overlay import Balance, Overlay
 
 
@@ -51,24 +50,27 @@ def divide_greedily(packings: Sequence[Packing], overlay: Overlay) -> list[Packi
 
 
 def divide_exactly(
-    packings: Sequence[Packing], overlay: Overlay, budget: Budget, rules: Sequence[Rule] = (), most: int | None = None
+    packings: Sequence[Packing],
+    overlay: Overlay,
+    budget: Budget,
+    constraints: Sequence[Constraint] = (),
+    most: int | None = None,
 ) -> tuple[list[Packing], int] | None:
-    """With a bound on what any division gives. None if it is too large for the budget, or the rules cannot be met."""
-    model = _Model(Balances(overlay.fork()))
+    """Divides the pools with the exact solver. Returns the packings, and a bound on what any division gives.
+
+    Returns None if the problem is too large for the budget, or the constraints cannot be met.
+    """
+    division = _Division(Balances(overlay.fork()))
     merged: defaultdict[tuple[Hashable, ...], list[Packing]] = defaultdict(list)
     for packing in packings:
         has_own = any(component.private_providers or component.partial for component in _pooled(packing))
-        domains = (rule.domain(packing.host.tree) for rule in rules)
+        domains = (constraint.domain(packing.host.tree) for constraint in constraints)
         merged[packing if has_own else packing.host.host_class, *domains].append(packing)
-    by_domain: list[defaultdict[Hashable, list[int]]] = [defaultdict(list) for _ in rules]
-    for (_, *domains_of_these), some in merged.items():
-        if (variable := model.add_hosts(some, budget)) is None:
+    for some in merged.values():
+        if (variable := division.add_hosts(some, budget)) is None:
             return None
-        for added, domain in zip(by_domain, domains_of_these, strict=True):
-            added[domain].append(variable)
-    for rule, added in zip(rules, by_domain, strict=True):
-        rule.constrain(model.program, added)
-    return model.solve(budget, most)
+        division.model.count(variable, constraints, some[0].host.tree, 1)
+    return division.solve(budget, most)
 
 
 def _pooled(packing: Packing) -> Sequence[Component]:
@@ -78,21 +80,20 @@ def _pooled(packing: Packing) -> Sequence[Component]:
 _Variables = list[tuple[Way, int]]
 
 
-class _Model:
+class _Division:
     """A variable for the claims of each set of alike hosts, and one for each way in which those can be served.
 
     Ways that take only from pools serve every host of a class, so they have one variable for all.
     """
 
     def __init__(self, balances_of: Balances) -> None:
-        self.program, self._balances_of = IntegerProgram(), balances_of
+        self.model, self._balances_of = Model(), balances_of
         self._hosts: list[tuple[Sequence[Packing], int, list[_Variables]]] = []
         self._shared: dict[Component, _Variables] = {}
         self._left_to_pools: defaultdict[Component, dict[int, int]] = defaultdict(dict)
-        self._uses: defaultdict[Balance, dict[int, int]] = defaultdict(dict)
 
     def add_hosts(self, packings: Sequence[Packing], budget: Budget) -> int | None:
-        claims = self.program.variable(sum(packing.claims for packing in packings), gain=1)
+        claims = self.model.variable(sum(packing.claims for packing in packings), gain=1)
         own_ways = []
         for component in _pooled(packings[0]):
             own: _Variables = []
@@ -107,7 +108,7 @@ class _Model:
                 own = self._variables(sorted(set(ways).difference(shared)), balances)
             rest = {claims: 1} | {variable: -1 for _, variable in own}
             if own:
-                self.program.require(rest, least=0)
+                self.model.require(rest, least=0)
             self._left_to_pools[component] |= rest
             own_ways.append(own)
         self._hosts.append((packings, claims, own_ways))
@@ -116,19 +117,17 @@ class _Model:
     def solve(self, budget: Budget, most: int | None) -> tuple[list[Packing], int] | None:
         for component, variables in self._shared.items():
             served = {variable: -1 for _, variable in variables}
-            self.program.require(self._left_to_pools[component] | served, least=0, most=0)
-        for balance, terms in self._uses.items():
-            self.program.require(terms, most=balance.free)
+            self.model.require(self._left_to_pools[component] | served, least=0, most=0)
         if most is not None:
-            self.program.require({claims: 1 for _, claims, _ in self._hosts}, most=most)
-        optimum = self.program.maximize(budget)
+            self.model.require({claims: 1 for _, claims, _ in self._hosts}, most=most)
+        optimum = self.model.solve(budget)
         return optimum and (list(self._packings(optimum.values)), optimum.at_most)
 
     def _variables(self, ways: Sequence[Way], balances: Sequence[Balance]) -> _Variables:
-        variables = [(way, self.program.variable()) for way in ways]
+        variables = [(way, self.model.variable()) for way in ways]
         for way, variable in variables:
             for index, amount in way.needs:
-                self._uses[balances[index]][variable] = amount
+                self.model.use(variable, balances[index], amount)
         return variables
 
     def _packings(self, values: Sequence[int]) -> Iterator[Packing]:

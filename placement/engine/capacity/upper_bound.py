@@ -7,6 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from placement.engine.components.component import Share
+from placement.engine.integer_program import UNLIMITED
 from placement.engine.search.compiled import CompiledQuery
 from placement.engine.search.host_class import HostClass
 from placement.engine.search.problem import Problem, members
@@ -21,8 +23,7 @@ class Bound(NamedTuple):
     """The class that sets it."""
 
 
-UNBOUNDED = Bound(2**100, "")
-"""More than all the stocks of any fleet could give."""
+UNBOUNDED = Bound(UNLIMITED, "")
 
 
 class Demand(NamedTuple):
@@ -44,13 +45,6 @@ def demands_of(query: Query) -> dict[str, Demand]:
 
 def lowest(limits: Iterable[Bound]) -> Bound:
     return min(limits, key=operator.itemgetter(0))
-
-
-class Share(NamedTuple):
-    """How many pieces a provider can give."""
-
-    total: int
-    per_claim: int
 
 
 class SumBound:

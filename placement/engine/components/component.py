@@ -2,17 +2,17 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from placement.engine.budget import GaveUp
-from placement.engine.capacity.upper_bound import Share
 from placement.engine.search.compiled import CompiledQuery
 from placement.engine.search.host_class import HostClass
 from placement.engine.search.problem import Assignment
 from placement.engine.search.search import Search
 from placement.engine.search.solutions import Lazy, Solutions
-from placement.engine.state.overlay import Balance
+from placement.engine.state.overlay import Balance, Overlay
+from placement.engine.state.workloads import Binding
 from placement.model.inventory import MAX_CAPACITY
 from placement.model.tree import Provider, Tree
 
@@ -21,6 +21,13 @@ MANY_PROVIDERS = 32
 _ALTERNATIVES = 16
 _MAX_LISTED = 64
 _MAX_ENUMERATED = 2000
+
+
+class Share(NamedTuple):
+    """How many pieces a provider can give."""
+
+    total: int
+    per_claim: int
 
 
 class Way(NamedTuple):
@@ -173,6 +180,38 @@ class Component:
             if len(found := list(itertools.islice(solver, most + 1))) <= most:
                 return list({way.needs: way for way in map(self.way, found)}.values())
         return None
+
+
+class Balances:
+    """Finds each component's balances on one overlay. Those of the pools are looked up once for a whole host class."""
+
+    def __init__(self, overlay: Overlay) -> None:
+        self._balance = overlay.balance
+        self._of_pools: dict[Component, list[Balance]] = {}
+
+    def __call__(self, component: Component, tree: Tree) -> list[Balance]:
+        if component not in self._of_pools:
+            self._of_pools[component] = list(itertools.starmap(self._balance, component.pool_stocks()))
+        if not component.host_class.own_stocks:
+            return self._of_pools[component]
+        return [*itertools.starmap(self._balance, component.own_stocks(tree)), *self._of_pools[component]]
+
+
+def binding_of(host: Tree, whole: HostClass, solved: Iterable[tuple[CompiledQuery, Assignment]]) -> Binding:
+    """Joins the solutions of a query's components, or the one solution of the whole query, into a binding."""
+    amounts: dict[tuple[int, str], int] = {}
+    served: dict[str, list[str]] = {group.suffix: [] for group in whole.compiled.query.groups}
+    pools: dict[Tree, None] = {}
+    for compiled, assignment in solved:
+        for at, (suffix, resources) in compiled.filled(assignment):
+            if (uuid := whole.provider(host, at).uuid) not in served[suffix]:
+                served[suffix].append(uuid)
+            if at >= whole.own_size:
+                pools[whole.tree_at(host, at)] = None
+            for name, amount in resources:
+                amounts[at, name] = amounts.get((at, name), 0) + amount
+    takes = [(whole.provider(host, at), name, amount) for (at, name), amount in amounts.items()]
+    return Binding(host, takes, served, tuple(pools))
 
 
 def _is_tied(compiled: CompiledQuery) -> bool:

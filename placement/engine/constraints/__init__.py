@@ -1,1 +1,13 @@
-"""Rules say how many of the claims placed together may share a host or a domain. Each is a file here."""
+"""Constraints say which hosts a workload may share with others. Each kind is one file in this package.
+
+Placing, plans, the integer program, the commit and `violations` all use the same object. A constraint that a consumer
+can state has a line in `BY_FIELD`, and the API then accepts and stores that field.
+"""
+
+from collections.abc import Mapping
+
+from placement.engine.constraints.apart import Apart
+from placement.engine.constraints.constraint import StatedConstraint
+from placement.engine.constraints.together import Together
+
+BY_FIELD: Mapping[str, type[StatedConstraint]] = {"apart": Apart, "together": Together}

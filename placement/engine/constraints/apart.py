@@ -1,17 +1,45 @@
-"""No two claims share a domain."""
+"""`apart`: a host or a domain has at most so many of the workloads with one key."""
 
-from collections.abc import Callable, Hashable, Set
-
-from placement.engine.constraints.constraint import Rule
+from placement.engine.constraints.constraint import Penalty, StatedConstraint
+from placement.engine.integer_program import UNLIMITED
+from placement.model import schema
+from placement.model.constraints import LABEL_KEYS
+from placement.model.inventory import MAX_AMOUNT
+from placement.model.topology import Domain
 from placement.model.tree import Tree
 
+_FIELDS = {
+    "label": schema.nullable(LABEL_KEYS),
+    "most": schema.nullable({**schema.INTEGER, "minimum": 1, "maximum": MAX_AMOUNT}),
+    "soft": schema.nullable(schema.BOOLEAN),
+}
 
-class Apart(Rule):
-    def __init__(self, domain_of: Callable[[Tree], Hashable], taken: Set[Hashable]) -> None:
-        self._domain_of, self._taken = domain_of, taken
 
-    def domain(self, host: Tree) -> Hashable:
-        return self._domain_of(host)
+class Apart(StatedConstraint):
+    """With `soft`, it forbids nothing, and only ranks a host lower for each member too many."""
 
-    def most(self, domain: Hashable) -> int:
-        return 0 if domain in self._taken else 1
+    field = "apart"
+    schema = schema.record({"key": schema.EXTERNAL_ID}, _FIELDS, title="Apart")
+
+    def most(self, domain: Domain) -> int:
+        return UNLIMITED if domain is None or self.stated.get("soft") else self._limit
+
+    def penalty(self, source: Tree | None, target: Tree) -> Penalty:
+        if not self.stated.get("soft"):
+            return ()
+        if (domain := self.domain(target)) is None:
+            return (UNLIMITED,)
+        return (max(0, self.counts[domain] - self.stays(source, target) + 1 - self._limit),)
+
+    def objection(self, host: Tree) -> str:
+        claims = "a claim that has" if self._limit == 1 else f"{self._limit} claims that have"
+        place = f"is in a {self.topology} that already has" if self.topology.keys else "already has"
+        return f"{place} {claims} the apart key {self.stated['key']!r}"
+
+    @property
+    def needs_label(self) -> bool:
+        return super().needs_label and not self.stated.get("soft")
+
+    @property
+    def _limit(self) -> int:
+        return int(self.stated.get("most", 1))

@@ -1,69 +1,213 @@
-"""Members go to the domain that has fewest, and never make one exceed the emptiest by more than `max_skew`."""
+"""`spread`: a node group's members are even over its domains, at each level of the topology."""
 
-from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 
-from placement.engine.constraints.constraint import Rule
+from placement.engine.constraints.constraint import Changes, Constraint, Penalty, host_names
 from placement.engine.integer_program import IntegerProgram
-from placement.model.node_groups import even_level
+from placement.model.constraints import Violation
+from placement.model.node_groups import with_missing_members
+from placement.model.topology import Domain, Topology
 from placement.model.tree import Tree
 
-
-class _Counted(NamedTuple):
-    attempt: object
-    total: int
-    fewest: int
-    up_to_level: int
+Histogram = Counter[int]
+"""For each count of members, how many domains have it. It is short, however many domains there are."""
+_TOP = ""
+"""The parent of the loosest domains."""
 
 
-class EvenSpread(Rule):
+class _Unevenness(NamedTuple):
+    skew: int
+    """By how many members the fullest domain exceeds the emptiest, or `max_skew` if that is more."""
+    excess: int
+    """How many members are more than `max_skew` above the emptiest domain."""
+
+
+class Spread(Constraint):
+    """Compares each domain with its siblings: zones with zones, and a rack with the other racks of its zone.
+
+    Members that are missing count where they would be put, so a gap that a scale would mend breaks nothing.
+    """
+
+    field = "spread"
+    is_eased_by_eviction = False
+
     def __init__(
-        self, domain_of: Callable[[Tree], Hashable], present: Mapping[Hashable, int], count: int, max_skew: int
+        self,
+        name: str,
+        topology: Topology,
+        hosts: Iterable[Tree],
+        domains: Sequence[str],
+        size: int,
+        max_skew: int = 1,
+        replication_factor: int = 1,
     ) -> None:
-        """`present` has every domain, with its members so far. `count` more are to come."""
-        self._domain_of, self._present, self._count, self._max_skew = domain_of, present, count, max_skew
-        self._level = even_level(list(present.values()), count)
-        self._odd = count - sum(max(0, self._level - members) for members in present.values())
-        """The members that are left when every domain has reached the level."""
-        self._counted = _Counted(None, 0, 0, 0)
+        """`domains` are those of the tightest level, and `size` is how many members the group should have."""
+        super().__init__(name, topology, hosts)
+        self._size, self._max_skew, self._replication_factor = size, max_skew, replication_factor
+        self._paths: dict[Domain, list[str]] = {domain: topology.path_to(domain) for domain in domains}
+        self._children: defaultdict[str, dict[str, list[Domain]]] = defaultdict(dict)
+        """For each parent, its children, each with the tightest domains under it."""
+        self._members: Counter[str] = Counter()
+        for domain, path in self._paths.items():
+            for parent, child in _steps(path):
+                self._children[parent].setdefault(child, []).append(domain)
+                self._members[child] += self.counts[domain]
+        self._histograms = {
+            parent: Histogram(self._members[child] for child in children) for parent, children in self._children.items()
+        }
+        self._placed = self.counts.total()
+        self._used = sum(self.counts[domain] > 0 for domain in self._paths)
 
-    def domain(self, host: Tree) -> Hashable:
-        return self._domain_of(host)
+    def most(self, domain: Domain) -> int:
+        return self._size if domain in self._paths else 0
 
-    def most(self, domain: Hashable) -> int:
-        return self._count if domain in self._present else 0
+    def add(self, host: Tree, members: int) -> None:
+        domain = self.domain(host)
+        if path := self._paths.get(domain):
+            self._used += (self.counts[domain] + members > 0) - (self.counts[domain] > 0)
+            for parent, child in _steps(path):
+                _shift(self._histograms[parent], self._members[child], members)
+                self._members[child] += members
+        self._placed += members
+        super().add(host, members)
 
-    def turn(self, domain: Hashable, added: Counter[Hashable]) -> int:
-        return self._present[domain] + added[domain]
+    def allows(self, source: Tree | None, target: Tree) -> bool:
+        if not self.admits(target) or self.stays(source, target):
+            return self.admits(target)
+        origin, goal = source and self.domain(source), self.domain(target)
+        empties_a_domain = origin in self._paths and self.counts[origin] == 1 and self.counts[goal] > 0
+        if empties_a_domain and self._used <= self._replication_factor:
+            return False
+        shifts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for path, change in (self._paths.get(origin, ()), -1), (self._paths[goal], 1):
+            for parent, child in _steps(path):
+                shifts[parent][child] += change
+        return all(self._is_no_worse(parent, changes, is_new=source is None) for parent, changes in shifts.items())
 
-    def allows(self, domain: Hashable, added: Counter[Hashable]) -> bool:
-        """A domain gets its even share also when another is full, so that a refusal can say which fell short."""
-        members = self.turn(domain, added)
-        if members < self._level:
+    def penalty(self, source: Tree | None, target: Tree) -> Penalty:
+        """The emptiest domain goes first, level by level."""
+        own = self._paths.get(self.domain(source), ()) if source else ()
+        return tuple([self._members[one] - (one in own) for one in self._paths.get(self.domain(target), ())])
+
+    def bound(self, program: IntegerProgram, changes: Changes) -> None:
+        for parent, children in self._children.items():
+            by_child = {child: _summed(changes, domains) for child, domains in children.items()}
+            if any(by_child.values()):
+                self._bound_siblings(program, parent, by_child, _summed(changes, changes))
+        if (needed := min(self._replication_factor, self._used)) > 1:
+            used = {domain: program.variable(1) for domain in self._paths}
+            for domain, variable in used.items():
+                program.require({**changes.get(domain, {}), variable: -1}, least=-self.counts[domain])
+            program.require(dict.fromkeys(used.values(), 1), least=needed)
+
+    def could_hold_in(self, domains: Set[Domain]) -> bool:
+        if not (left := self._paths.keys() & domains):
+            return False
+        if len(left) < min(self._replication_factor, self._used):
+            return False
+        loosest = self._children[_TOP]
+        usable = sum(not left.isdisjoint(under) for under in loosest.values())
+        most = self._measured(self._histograms[_TOP], self._missing).skew + self._missing
+        return usable == len(loosest) or sum(self._members[one] for one in loosest) <= usable * most
+
+    def excess(self) -> int:
+        uneven = sum(self._measured(self._histograms[parent], missing).excess for parent, missing in self._gaps())
+        return uneven + sum(count for domain, count in self.counts.items() if domain not in self._paths)
+
+    def violations(self) -> Iterator[Violation]:
+        if strays := [host for host in +self.hosts if not self.admits(host)]:
+            detail = f"Members are outside the group's domains, on {host_names(strays)}."
+            yield Violation("spread.label", "in_domains", detail)
+        for parent, missing in self._gaps():
+            whole = self._filled(parent, missing)
+            most, fewest = max(whole, key=whole.__getitem__), min(whole, key=whole.__getitem__)
+            if whole[most] - whole[fewest] > self._max_skew:
+                yield Violation(
+                    "spread.max_skew",
+                    "max_skew",
+                    f"{self.topology.in_words(most)} has {self._members[most]} members and "
+                    f"{self.topology.in_words(fewest)} has {self._members[fewest]}; they may differ by {self._max_skew}.",
+                )
+        if (used := min(len(self._paths), self._used + self._missing)) < self._replication_factor:
+            detail = f"It is {self._replication_factor}, but members are in only {used} of the domains."
+            yield Violation("replication_factor", "enough_domains", detail)
+
+    @property
+    def _missing(self) -> int:
+        return max(0, self._size - self._placed)
+
+    def _gaps(self) -> Iterator[tuple[str, int]]:
+        """Yields each parent with the missing members that would be put under it."""
+        waiting = [(_TOP, self._missing)] if self._paths else []
+        for parent, missing in waiting:
+            yield parent, missing
+            whole = self._filled(parent, missing)
+            # An odd member could go to any of the emptiest domains.
+            spare = min(whole.values()) + (len(set(whole.values())) > 1 and missing > 0)
+            waiting += [(one, max(0, spare - self._members[one])) for one in whole if one in self._children]
+
+    def _filled(self, parent: str, missing: int) -> dict[str, int]:
+        return with_missing_members({child: self._members[child] for child in self._children[parent]}, missing)
+
+    def _is_no_worse(self, parent: str, changes: Mapping[str, int], is_new: bool) -> bool:
+        before = self._histograms[parent]
+        if is_new and self._members[next(iter(changes))] == min(before):
             return True
-        # Counting every domain is dear. An earlier count of this attempt can only refuse too much.
-        if self._counted.attempt is not added:
-            self._counted = self._count_all(added)
-        if self._counted.total != added.total() and not self._leaves_room(members, added):
-            self._counted = self._count_all(added)
-        return self._leaves_room(members, added)
+        after, missing = before.copy(), self._missing if parent == _TOP else 0
+        for child, change in changes.items():
+            _shift(after, self._members[child], change)
+        now, then = self._measured(before, missing), self._measured(after, max(0, missing - is_new))
+        return then.skew <= now.skew and then.excess <= now.excess
 
-    def _leaves_room(self, members: int, added: Counter[Hashable]) -> bool:
-        if members < self._counted.fewest + self._max_skew:
-            return True
-        return members == self._level and added.total() - self._counted.up_to_level < self._odd
+    def _measured(self, histogram: Histogram, missing: int) -> _Unevenness:
+        fewest = _level(histogram, missing)
+        excess = sum([max(0, count - fewest - self._max_skew) * domains for count, domains in histogram.items()])
+        return _Unevenness(max(self._max_skew, max(histogram) - fewest), excess)
 
-    def _count_all(self, added: Counter[Hashable]) -> _Counted:
-        up_to_level = sum(min(new, max(0, self._level - self._present[domain])) for domain, new in added.items())
-        return _Counted(added, added.total(), min(self.turn(one, added) for one in self._present), up_to_level)
+    def _bound_siblings(
+        self, program: IntegerProgram, parent: str, by_child: Mapping[str, Mapping[int, int]], total: Mapping[int, int]
+    ) -> None:
+        missing = self._missing if parent == _TOP else 0
+        now = self._measured(self._histograms[parent], missing)
+        fewest, fills, excesses = program.variable(self._size + self._placed), {}, {}
+        for child, terms in by_child.items():
+            members, fill, excess = self._members[child], program.variable(missing), program.variable(now.excess)
+            program.require({**terms, fill: 1, fewest: -1}, least=-members)
+            program.require({**terms, fewest: -1}, most=now.skew - members)
+            program.require({**terms, fewest: -1, excess: -1}, most=self._max_skew - members)
+            fills[fill], excesses[excess] = 1, 1
+        program.require(excesses, most=now.excess)
+        if missing:
+            program.require({**total, **fills}, most=missing)
 
-    def constrain(self, program: IntegerProgram, added: Mapping[Hashable, Sequence[int]]) -> None:
-        fewest, beyond = program.variable(self._level), max(self._present.values())
-        for domain, present in self._present.items():
-            new = dict.fromkeys(added.get(domain, ()), 1)
-            program.require(new | {fewest: -1}, least=-present)
-            # A domain that is already too full breaks no rule as long as it does not grow.
-            grows = program.variable(1)
-            program.require(new | {grows: -self._count}, most=0)
-            program.require(new | {fewest: -1, grows: beyond}, most=self._max_skew - present + beyond)
+
+def _steps(path: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Yields each domain of a path with its parent."""
+    return zip([_TOP, *path], path, strict=False)
+
+
+def _shift(histogram: Histogram, count: int, change: int) -> None:
+    histogram[count] -= 1
+    histogram[count + change] += 1
+    if not histogram[count]:
+        del histogram[count]
+
+
+def _level(histogram: Histogram, more: int) -> int:
+    """Returns the highest count to which `more` members can raise every domain."""
+    domains = 0
+    for count in sorted(histogram):
+        if domains and more // domains < count:
+            break
+        domains += histogram[count]
+        more += count * histogram[count]
+    return more // domains
+
+
+def _summed(changes: Changes, domains: Iterable[Domain]) -> Counter[int]:
+    terms: Counter[int] = Counter()
+    for domain in domains:
+        terms.update(changes.get(domain, {}))
+    return terms

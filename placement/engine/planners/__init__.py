@@ -1,1 +1,1 @@
-"""Plans moves: to empty hosts, to make room, or to see whether a failure could be survived."""
+"""Plans: moves and evictions that reach a goal. Each goal is one file, and all use the one state and scheduler."""

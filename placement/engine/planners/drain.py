@@ -1,145 +1,136 @@
-"""Empties hosts: the largest residents first, each to the tightest host; and where that sticks, exactly, near by."""
+"""Empties closed hosts and devices: by direct moves, and where those stick, with the exact solver on the hosts nearby."""
 
-import itertools
 import random
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from placement.engine.planners import neighbourhoods
-from placement.engine.scheduler.exact import Bounds, Scope, rearrange
-from placement.engine.state.state import Board
-from placement.engine.state.workloads import Resident, ResidentsOn, own_amounts
+from placement.engine.planners import moving, neighbourhoods
+from placement.engine.planners.moving import unplanned
+from placement.engine.planners.proofs import Proofs
+from placement.engine.scheduler.exact import Bounds, Scope, can_solve, rearrange
+from placement.engine.scheduler.scheduler import Scheduler
+from placement.engine.scoring.best_fit import BestFit
+from placement.engine.state import ordering
+from placement.engine.state.state import State
+from placement.engine.state.workloads import Workload
 from placement.model.tree import Tree
 
 _AT_A_TIME = 6
-"""Stuck residents in one program."""
+"""Stuck workloads in one program."""
 _TARGETS, _RECEIVERS, _BYSTANDERS = 4, 2, 16
-"""Hosts for each stuck resident; for each sort that may be displaced; and others to which something has been moved."""
+"""Hosts for each stuck workload; for each kind that may be displaced; and others to which something has been moved."""
 _FRUITLESS_ROUNDS = 6
 
 
 class Drained(NamedTuple):
-    """The moves are on the board."""
+    """The outcome of a drain. Its moves are in the state."""
 
-    stuck: Sequence[Resident]
+    stuck: Sequence[Workload]
     is_impossible: bool
     at_least: int
+    """No complete plan has fewer moves."""
 
 
-def drain(board: Board, movers: Sequence[Resident], residents_on: ResidentsOn | None) -> Drained:
-    """Without `residents_on`, nobody but the movers is moved."""
-    movers = sorted(movers, key=board.size, reverse=True)
+def drain(scheduler: Scheduler, movers: Sequence[Workload]) -> Drained:
+    """Moves these workloads off the closed providers, in as few moves as it can, and then by their strategies."""
+    state, movers = scheduler.state, neighbourhoods.largest_first(scheduler.state, movers)
     free = [one for one in movers if not one.pinned]
-    if not (stuck := _move_directly(board, free)):
-        return Drained(_unplanned(board, movers), False, len(movers))
-    hopeless = {one for one in stuck if is_hopeless(board, one)}
-    free = [one for one in free if one not in hopeless]
-    is_impossible = bool(hopeless or board.doomed_ties(free)) or exceeds_the_fleet(board, free)
-    at_least = len(movers)
-    if hosts := neighbourhoods.all_open_hosts(board):
-        if bounds := _solve_whole(board, free, hosts, residents_on):
-            is_impossible |= bounds.movers < len(free)
+    is_pinned = any(one.pinned and not one.is_in_transit for one in movers)
+    moving.move_directly(scheduler, free, None, may_take_others=True)
+    if (direct := _outcome(state, free)) == (0, len(free)):
+        return Drained(unplanned(state, movers), is_pinned, len(movers))
+    by_strategy = state.undo(state.changes)
+    found = evacuate(scheduler, Proofs(scheduler), free, may_move_others=True)
+    if _outcome(state, free) < direct:
+        moving.follow_strategies(scheduler)
+    else:
+        state.undo(state.changes)
+        state.apply_all(by_strategy)
+    is_impossible = is_pinned or (found.is_impossible and not state.workloads.any_in_transit(besides=movers))
+    return Drained(unplanned(state, movers), is_impossible, found.at_least + len(movers) - len(free))
+
+
+def evacuate(scheduler: Scheduler, proofs: Proofs, movers: Sequence[Workload], may_move_others: bool) -> Drained:
+    """Finds a place for as many of the movers as it can, wherever that is. They come largest first, and none is pinned."""
+    state = scheduler.state
+    hopeless = proofs.hopeless(moving.move_directly(scheduler, movers, BestFit, may_move_others))
+    hopeful, at_least = [one for one in movers if one not in hopeless], len(movers)
+    if _outcome(state, hopeful) == (0, len(hopeful)):
+        return Drained(unplanned(state, movers), bool(hopeless) and not scheduler.budget.exhausted, at_least)
+    is_impossible = bool(hopeless or proofs.doomed(hopeful)) or proofs.exceed_the_fleet(hopeful)
+    if hosts := neighbourhoods.all_open_hosts(state):
+        if bounds := _solve_whole(scheduler, hopeful, hosts, may_move_others):
+            is_impossible |= bounds.movers < len(hopeful)
             at_least += 0 if is_impossible else bounds.other_moves
     else:
-        draw = random.Random(0)
-        for others_on in [None, residents_on] if residents_on else [None]:
-            _improve(board, free, others_on, draw, 1 if is_impossible else _FRUITLESS_ROUNDS)
-    board.keep_what_has_an_order()
-    return Drained(_unplanned(board, movers), is_impossible and not board.budget.exhausted, at_least)
+        draw, patience = random.Random(0), 1 if is_impossible else _FRUITLESS_ROUNDS
+        for with_others in [False, True] if may_move_others else [False]:
+            _improve(scheduler, hopeful, with_others, draw, patience)
+    ordering.put_in_order(state)
+    return Drained(unplanned(state, movers), is_impossible and not scheduler.budget.exhausted, at_least)
 
 
-def is_hopeless(board: Board, resident: Resident) -> bool:
-    """Whether no open host would have room for it even if all of them were empty."""
-    pools = [pool.provider for pool in board.snapshot.pools]
-    for host in filter(board.is_open, board.rooms.nearest(resident.request)):
-        stocks = ((one.id, name, stock) for one in (*host.providers, *pools) for name, stock in one.stocks.items())
-        emptied = {(number, name): max(0, stock.capacity) + stock.used for number, name, stock in stocks}
-        is_admitted = all(tie.admits(tie.domain_of(host)) for tie in resident.ties)
-        if is_admitted and any(board.places(resident, host, emptied)):
-            return False
-    return True
-
-
-def exceeds_the_fleet(board: Board, movers: Sequence[Resident]) -> bool:
-    asked = own_amounts(movers)
-    for provider in (one for host in board.closed for one in host.providers):
-        asked.update({name: stock.free for name, stock in provider.stocks.items() if name in asked})
-    return board.rooms.fleet_lacks(asked)
-
-
-def _move_directly(board: Board, movers: Sequence[Resident]) -> list[Resident]:
-    """A tie may allow a move once another has been made, so those that have one get more turns."""
-    stuck, refused = [], set()
-    for one in movers:
-        if one.sort in refused or not board.move_to_first(one, board.rooms.tightest(one.request)):
-            stuck.append(one)
-            refused |= set() if one.ties else {one.sort}
-    tied = [one for one in stuck if one.ties]
-    if tied and len(stuck) < len(movers):
-        _move_directly(board, tied)
-    return _unplanned(board, stuck)
-
-
-def _unplanned(board: Board, residents: Sequence[Resident]) -> list[Resident]:
-    return [one for one in residents if one not in board.planned]
+def _outcome(state: State, movers: Sequence[Workload]) -> tuple[int, int]:
+    """Returns how many movers are stuck, and how many moves there are. Lower is better."""
+    return len(unplanned(state, movers)), len(state.changes)
 
 
 def _solve_whole(
-    board: Board, movers: Sequence[Resident], hosts: Sequence[Tree], residents_on: ResidentsOn | None
+    scheduler: Scheduler, movers: Sequence[Workload], hosts: Sequence[Tree], may_move_others: bool
 ) -> Bounds | None:
-    if not _unplanned(board, movers):
-        return None
-    _, bounds = _replan(board, Scope(movers, hosts), list(board.planned), thoroughly=True)
-    if not (residents_on and _unplanned(board, movers)):
+    state = scheduler.state
+    _, bounds = _replan(scheduler, Scope(movers, hosts), list(state.changes), thoroughly=True)
+    if not may_move_others or _outcome(state, movers) == (0, len(movers)):
         return bounds
-    scope = Scope(movers, hosts, [one for one in residents_on(board.snapshot.trees) if one.host not in board.closed])
-    return _replan(board, scope, list(board.planned), thoroughly=True)[1]
+    others = [one for one in state.workloads.on(state.snapshot.trees) if one.own and not state.is_displaced(one)]
+    return _replan(scheduler, Scope(movers, hosts, others), list(state.changes), thoroughly=True)[1]
 
 
 def _improve(
-    board: Board, movers: Sequence[Resident], residents_on: ResidentsOn | None, draw: random.Random, patience: int
+    scheduler: Scheduler, movers: Sequence[Workload], with_others: bool, draw: random.Random, patience: int
 ) -> None:
-    is_mover, fruitless = set(movers), 0
-    while fruitless < patience and board.can_solve and (stuck := _unplanned(board, movers)):
-        find = board.rooms.nearest if residents_on else board.rooms.at_first
-        if not residents_on:
-            stuck = [one for one in stuck if any(map(board.is_open, find(one.request)))]
+    """Solves for a few stuck workloads at a time, with the hosts around them, for as long as that helps."""
+    state, is_mover, fruitless = scheduler.state, set(movers), 0
+
+    def near(workload: Workload) -> Iterator[Tree]:
+        for host in neighbourhoods.nearest(state, workload.spec, "emptied" if with_others else "at_first"):
+            if scheduler.is_target(workload, host) and all(one.admits(host) for one in workload.constraints):
+                yield host
+
+    while fruitless < patience and can_solve(scheduler.budget) and (stuck := unplanned(state, movers)):
+        if not with_others:
+            stuck = [one for one in stuck if any(near(one))]
         stuck = draw.sample(stuck, min(len(stuck), _AT_A_TIME)) if fruitless else stuck[:_AT_A_TIME]
         wider = 1 + fruitless // 2
-        targets = {
-            host: None
-            for one in stuck
-            for host in neighbourhoods.some_of(board, find(one.request), _TARGETS * wider, draw)
-        }
+        targets = {host: None for one in stuck for host in neighbourhoods.some_of(near(one), _TARGETS * wider, draw)}
         if not targets:
             return
-        arrivals = [one for one, place in board.planned.items() if place and place.host in targets]
-        others = [one for one in residents_on(list(targets)) if one not in board.planned] if residents_on else []
-        used = list(dict.fromkeys(place.host for place in board.planned.values() if place))
-        hosts = targets | dict.fromkeys(neighbourhoods.receivers(board, arrivals + others, _RECEIVERS * wider))
+        arrivals = [one for one, binding in state.changes.items() if binding and binding.host in targets]
+        others = [one for one in state.workloads.on(list(targets)) if one.own] if with_others else []
+        used = list(dict.fromkeys(binding.host for binding in state.changes.values() if binding))
+        hosts = targets | dict.fromkeys(neighbourhoods.receivers(scheduler, arrivals + others, _RECEIVERS * wider))
         hosts |= dict.fromkeys(draw.sample(used, min(len(used), _BYSTANDERS)))
-        reopened = [one for one, place in board.planned.items() if place and place.host in hosts]
+        reopened = [one for one, binding in state.changes.items() if binding and binding.host in hosts]
+        involved = dict.fromkeys([*stuck, *reopened, *unplanned(state, others)])
+        involved |= dict.fromkeys(tied for one in list(involved) for tied in state.tied_to(one))
         scope = Scope(
-            [*stuck, *filter(is_mover.__contains__, reopened)],
+            [one for one in involved if one in is_mover],
             list(hosts),
-            [*others, *itertools.filterfalse(is_mover.__contains__, reopened)],
+            [one for one in involved if one not in is_mover and (with_others or one in state.changes)],
         )
-        fruitless = 0 if _replan(board, scope, reopened)[0] else fruitless + 1
-        _move_directly(board, _unplanned(board, movers))
+        fruitless = 0 if _replan(scheduler, scope, list(involved))[0] else fruitless + 1
+        moving.move_directly(scheduler, unplanned(state, movers), BestFit, with_others)
 
 
 def _replan(
-    board: Board, scope: Scope, reopened: Sequence[Resident], thoroughly: bool = False
+    scheduler: Scheduler, scope: Scope, reopened: Sequence[Workload], thoroughly: bool = False
 ) -> tuple[bool, Bounds | None]:
-    """Keeps what was planned unless the solver does as well. Says whether it placed more."""
-
-    def outcome() -> tuple[int, int]:
-        return -len(_unplanned(board, scope.movers)), -len(board.planned)
-
-    before, undone = outcome(), board.take_back(reopened)
-    is_ordered, bounds = rearrange(board, scope, thoroughly)
-    if is_ordered and outcome() >= before:
-        return outcome()[0] > before[0], bounds
-    board.take_back(one for one in [*scope.movers, *scope.others] if one in board.planned)
-    board.plan_all(undone)
+    """Keeps what was planned unless the solver does as well. Returns whether it placed more, and what is proven."""
+    state = scheduler.state
+    before, undone = _outcome(state, scope.movers), state.undo(reopened)
+    is_ordered, bounds = rearrange(scheduler, scope, thoroughly)
+    if is_ordered and (after := _outcome(state, scope.movers)) <= before:
+        return after[0] < before[0], bounds
+    state.undo([*scope.movers, *scope.others])
+    state.apply_all(undone)
     return False, bounds

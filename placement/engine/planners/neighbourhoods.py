@@ -1,39 +1,91 @@
-"""Chooses the few hosts around stuck residents that are worth the exact solver's time."""
+"""Finds the hosts that are worth a closer look, or worth the exact solver's time, around a stuck workload."""
 
 import itertools
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
+import numpy as np
 from more_itertools import unique_everseen
 
-from placement.engine.state.state import Board
-from placement.engine.state.workloads import Resident
+from placement.engine.scheduler.scheduler import Scheduler
+from placement.engine.state.columns import Floats, Rows
+from placement.engine.state.host_rows import lowest_first
+from placement.engine.state.prefilter import Prefilter
+from placement.engine.state.state import State, When
+from placement.engine.state.workloads import Spec, Workload
 from placement.model.tree import Tree
 
 WHOLE_FLEET = 24
 """With no more open hosts than this, the solver gets them all, and its answer is a proof."""
-_SORTS = 16
+_KINDS = 16
 
 
-def all_open_hosts(board: Board) -> list[Tree] | None:
-    """None if they are too many."""
-    if board.snapshot.tree_count - len(board.closed) > 4 * WHOLE_FLEET:
+def size(state: State, workload: Workload) -> float:
+    """Returns how large a workload is, in average hosts."""
+    units = state.fleet.units
+    return sum([amount * units.get(name, 0) for name, amount in workload.spec.amounts.items()])
+
+
+def largest_first(state: State, workloads: Iterable[Workload]) -> list[Workload]:
+    sizes: dict[Spec, tuple[float, int]] = {}
+    # Workloads with one spec stay together, so that they share a ranking.
+    return sorted(
+        workloads, key=lambda one: sizes.get(one.spec) or sizes.setdefault(one.spec, (-size(state, one), len(sizes)))
+    )
+
+
+def roomiest(state: State, spec: Spec) -> Iterator[Tree]:
+    """Yields the open hosts that may have room now, those with room for most such workloads first."""
+    return _ranked(state, spec, "now", lambda prefilter, rows: -_times_free(prefilter, rows).min(axis=0))
+
+
+def nearest(state: State, spec: Spec, when: When = "emptied") -> Iterator[Tree]:
+    """Yields the open hosts that would have room if they were empty, or had room at first. Who lacks least now leads."""
+    return _ranked(
+        state, spec, when, lambda prefilter, rows: (1 - _times_free(prefilter, rows).clip(max=1)).sum(axis=0)
+    )
+
+
+def all_open_hosts(state: State) -> list[Tree] | None:
+    """Returns every host that can take a workload, or None if they are too many for the solver."""
+    if state.snapshot.tree_count - len(state.closed) > 4 * WHOLE_FLEET:
         return None
-    hosts = [tree for tree in board.snapshot.trees if board.is_open(tree) and tree.cordon is None]
-    return hosts if len(hosts) <= WHOLE_FLEET else None
+    usable = [tree for tree in state.snapshot.trees if state.is_open(tree) and tree.cordon is None]
+    return usable if sum(not tree.root.is_pool for tree in usable) <= WHOLE_FLEET else None
 
 
-def some_of(board: Board, hosts: Iterable[Tree], count: int, draw: random.Random) -> list[Tree]:
-    """From near the front, and other ones each time."""
-    front = list(itertools.islice(filter(board.is_open, hosts), 3 * count))
+def some_of(hosts: Iterable[Tree], count: int, draw: random.Random) -> list[Tree]:
+    """Draws hosts from near the front, and different ones each time."""
+    front = list(itertools.islice(hosts, 3 * count))
     return draw.sample(front, min(count, len(front)))
 
 
-def receivers(board: Board, residents: Sequence[Resident], each: int) -> list[Tree]:
-    """Hosts that could take some of these at once: for each of the smaller sorts, the roomiest."""
-    found: dict[Tree, None] = {}
-    samples = unique_everseen(sorted(residents, key=board.size), key=lambda one: one.sort)
-    for sample in itertools.islice((one for one in samples if not one.pinned), _SORTS):
-        others = (host for host in board.rooms.roomiest(sample.request) if host not in found)
-        found |= dict.fromkeys(itertools.islice(board.hosts_with_room(sample, others), each))
+def receivers(scheduler: Scheduler, workloads: Sequence[Workload], each: int) -> list[Tree]:
+    """Returns hosts that could take some of these workloads at once: the roomiest for each of the smaller kinds."""
+    state, found = scheduler.state, dict[Tree, None]()
+    samples = unique_everseen(sorted(workloads, key=lambda one: size(state, one)), key=lambda one: one.kind)
+    for sample in itertools.islice((one for one in samples if one.can_make_way), _KINDS):
+        others = (host for host in roomiest(state, sample.spec) if host not in found)
+        bindings = itertools.islice(scheduler.first_fit(sample.without_ties(), others), each)
+        found |= dict.fromkeys([binding.host for binding in bindings])
     return list(found)
+
+
+def _ranked(state: State, spec: Spec, when: When, cost: Callable[[Prefilter, Rows], Floats]) -> Iterator[Tree]:
+    with state.host_rows(spec.query, when) as hosts:
+        passes = hosts.has_room
+        if when == "now":
+            costs = hosts.each(cost)
+    if when != "now":
+        with state.host_rows(spec.query) as hosts:
+            costs = hosts.each(cost)
+    for _, root_id in lowest_first(np.where(passes, costs, np.inf), hosts.root_ids):
+        if root_id not in state.closed and (tree := state.snapshot.tree(root_id)):
+            yield tree
+
+
+def _times_free(prefilter: Prefilter, rows: Rows) -> Floats:
+    """Returns, by class and host, how many times the query's amount is free."""
+    stocks_of = prefilter.block.stocks_of
+    shares = [rows.free_of(stocks_of[name]) / amount for name, amount in prefilter.own_amounts.items()]
+    return np.array(shares or [np.ones(len(rows.root_ids))])

@@ -1,60 +1,91 @@
-"""Why a resident is stuck, in words that say what to change."""
+"""Says why a workload is stuck, in words that tell the operator what to change."""
 
 import itertools
 from collections.abc import Hashable
+from dataclasses import replace
 
-from placement.engine.constraints.ties import Tie
 from placement.engine.explain.constraints import constraints_of
-from placement.engine.planners.drain import is_hopeless
-from placement.engine.state.state import Board
-from placement.engine.state.workloads import Resident
+from placement.engine.planners import neighbourhoods
+from placement.engine.planners.proofs import Proofs
+from placement.engine.scheduler.scheduler import Scheduler
+from placement.engine.state.workloads import Guess, Workload
+from placement.model.labels import format_label
 from placement.model.names import DISABLED_TRAIT
 from placement.model.phrases import listed
+from placement.model.tree import Tree
 
 _HOSTS_ASKED = 200
 
 
 class Reasons:
-    """On the board as it is, with the moves that could be made."""
+    """Judges the state as it is, with the moves that could be made."""
 
-    def __init__(self, board: Board) -> None:
-        self._board = board
+    def __init__(self, scheduler: Scheduler, proofs: Proofs) -> None:
+        self._scheduler, self._state, self._proofs = scheduler, scheduler.state, proofs
         self._known: dict[Hashable, str] = {}
 
-    def of(self, resident: Resident) -> str:
-        key = resident.sort, resident.ties and resident.host
-        if not (resident.pinned or key in self._known):
-            self._known[key] = self._found(resident)
-        return resident.pinned or self._known[key]
+    def of(self, workload: Workload) -> str:
+        key = workload.kind, workload.constraints and workload.host
+        if not (workload.pinned or key in self._known):
+            self._known[key] = self._by_constraint(workload) or self._by_guess(workload) or self._by_room(workload)
+        return workload.pinned or self._known[key]
 
-    def _found(self, resident: Resident) -> str:
-        board = self._board
-        objectors: dict[str, None] = {}
-        for host in itertools.islice(board.rooms.roomiest(resident.request), _HOSTS_ASKED):
-            tie = board.books.objector(resident, host)
-            if tie and tie.name not in objectors and any(board.hosts_with_room(resident, [host], heeding_ties=False)):
-                objectors[tie.name] = None
-        if objectors:
-            return f"every other host with room would break {' or '.join(objectors)}"
-        needs = _in_words(resident)
-        if is_hopeless(board, resident):
-            within = "".join(f" under {tie.name}" for tie in resident.ties[-1:] if not tie.counts_hosts)
-            return f"no other host in service{within} could hold {needs}, even if it were empty"
-        nearest = next(filter(board.is_open, board.rooms.nearest(resident.request)))
-        after = " once the others have moved" if board.planned else ""
+    def _by_constraint(self, workload: Workload) -> str | None:
+        broken: dict[str, None] = {}
+        hosts = neighbourhoods.roomiest(self._state, workload.spec) if workload.constraints else ()
+        for host in itertools.islice(hosts, _HOSTS_ASKED):
+            one = next((one for one in workload.constraints if not one.allows(workload.host, host)), None)
+            if one and one.name not in broken and any(self._scheduler.first_fit(workload.unconstrained(), [host])):
+                broken[one.name] = None
+        return f"every other host with room would break {' or '.join(broken)}" if broken else None
+
+    def _by_guess(self, workload: Workload) -> str | None:
+        """Names the assumed traits and aggregates that keep a workload off a host that could otherwise hold it."""
+        if not (guess := workload.spec.guess):
+            return None
+        plain = replace(workload, spec=guess.without)
+        roomy = itertools.islice(neighbourhoods.roomiest(self._state, plain.spec), _HOSTS_ASKED)
+        hosts = [binding.host for binding in self._scheduler.first_fit(plain, roomy)]
+        host = min(hosts, key=lambda host: sum(map(len, _lacking(guess, host))), default=None)
+        could = "has room" if host else "could hold it"
+        if not host and not self._proofs.first_empty_host_for(workload):
+            host = self._proofs.first_empty_host_for(plain)
+        if not host:
+            return None
+        traits, aggregates = _lacking(guess, host)
+        traits = traits if traits or aggregates else sorted(guess.traits)
+        labels = self._state.snapshot.labels
+        aggregates = [f"{uuid} ({format_label(*labels[uuid])})" if uuid in labels else uuid for uuid in aggregates]
+        parts = [("trait", traits, "drop_traits"), ("aggregate", aggregates, "drop_aggregates")]
+        needs = " and ".join(f"the {noun}{'s' * (len(names) > 1)} {listed(names)}" for noun, names, _ in parts if names)
+        options = " and ".join(option for _, names, option in parts if names)
+        return (
+            f"it is only assumed to need {needs} of its present host, and {host.root.name} {could} but lacks that; "
+            f"waive the assumption with {options}, or state the consumer's needs in requires"
+        )
+
+    def _by_room(self, workload: Workload) -> str:
+        needs, state = _in_words(workload), self._state
+        if not (nearest := self._proofs.first_empty_host_for(workload)):
+            if pools := sorted({pool.name for pool, _, _ in workload.pooled if pool.id in state.lost}):
+                return f"it loses the pool {listed(pools)}, and no host in service could hold {needs} without that"
+            under = "".join(f" under {one.name}" for one in workload.constraints[-1:] if not one.is_per_host)
+            return f"no other host in service{under} could hold {needs}, even if it were empty"
+        after = " once the others have moved" if state.changes else ""
         return f"no other host has room for {needs}{after}; {nearest.root.name} comes nearest"
 
 
-def of_doomed(tie: Tie) -> str:
-    return f"no way to move everything here keeps {tie.name}"
+def _lacking(guess: Guess, host: Tree) -> tuple[list[str], list[str]]:
+    return sorted(guess.traits.difference(*host.layout.traits)), sorted(guess.aggregates - host.root.aggregates)
 
 
-def _in_words(resident: Resident) -> str:
-    request = resident.request
-    amounts = ",".join(f"{name}:{amount}" for name, amount in sorted(request.amounts.items()))
-    conditions = [one for one in constraints_of(request.query.as_written()) if one.names != (DISABLED_TRAIT,)]
+def _in_words(workload: Workload) -> str:
+    spec = workload.spec
+    amounts = ",".join(f"{name}:{amount}" for name, amount in sorted(spec.amounts.items()))
+    conditions = [one for one in constraints_of(spec.query.as_written()) if one.names != (DISABLED_TRAIT,)]
     words = [str(one) for one in conditions if one.key != "resources"]
-    if request.is_shape:  # whose suffixes would mean nothing to its owner
+    if spec.is_shape:  # Its suffixes are ours, and would mean nothing to its owner.
         words = [name for one in conditions if one.key not in ("resources", "same_subtree") for name in one.names]
-        words += ["its parts under one cell"] * bool(request.query.same_subtree)
+        if any(group.below_root for group in spec.query.groups):
+            words.append("its parts under one cell")
     return f"{amounts} with {listed(list(dict.fromkeys(words)))}" if words else amounts

@@ -1,16 +1,17 @@
-"""Whether the residents of a failed domain could all go elsewhere at once, with nobody making way."""
+"""Whether the workloads of a failed domain could all go elsewhere at once, with nobody making way."""
 
 import itertools
 from collections import Counter
 from collections.abc import Sequence, Set
 from typing import NamedTuple
 
-from placement.engine.constraints.ties import Tie
-from placement.engine.planners import drain as draining
-from placement.engine.planners import reasons
+from placement.engine.constraints.constraint import Constraint
+from placement.engine.planners import drain, moving, neighbourhoods
+from placement.engine.planners.proofs import Proofs
+from placement.engine.planners.reasons import Reasons
 from placement.engine.scheduler.exact import Program, Scope
-from placement.engine.state.state import Board
-from placement.engine.state.workloads import Request, Resident
+from placement.engine.scheduler.scheduler import Scheduler
+from placement.engine.state.workloads import Binding, Spec, Workload
 from placement.model.tree import Tree
 
 _REMEMBERED = 8
@@ -20,90 +21,123 @@ _NODES = 500
 
 class Survival(NamedTuple):
     survives: bool | None
-    stuck: Sequence[tuple[Resident, str]]
+    """None if that is not known."""
+    stuck: Sequence[tuple[Workload, str]]
 
 
 class Failures:
-    """Tries one after another on one board, which it leaves as it was."""
+    """Tries one failure after another on one state, which it leaves as it was."""
 
-    def __init__(self, board: Board) -> None:
-        self._board = board
-        self._roomiest: dict[Request, list[Tree]] = {}
-        self._is_all: set[Request] = set()
-        """Those for which no other host ever has room."""
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler, self._state, self._proofs = scheduler, scheduler.state, Proofs(scheduler)
+        self._roomiest: dict[Spec, list[Tree]] = {}
+        self._is_all: set[Spec] = set()
+        """The specs for which no host but the remembered ones has room."""
 
-    def of(self, hosts: Sequence[Tree], residents: Sequence[Resident]) -> Survival:
-        board = self._board
-        board.closed = set(hosts)
+    def of(self, lost: Set[int], workloads: Sequence[Workload]) -> Survival:
+        """`lost` has the ids of the providers that fail, and `workloads` all that hold any of them."""
+        state = self._state
+        movers = neighbourhoods.largest_first(state, workloads)
+        self._remember_hosts_for(movers)
+        state.closed = state.lost = lost
         try:
-            movers = sorted(residents, key=board.size, reverse=True)
-            if doomed := board.doomed_ties(movers):
+            if doomed := self._proofs.doomed(movers):
                 return Survival(False, self._stuck_by(doomed, movers))
             stuck = [one for one in movers if one.pinned or not self._move(one)]
             return self._harder(movers, stuck) if stuck else Survival(True, [])
         finally:
-            board.take_back(board.planned)
+            state.undo(state.changes)
+            state.closed = state.lost = frozenset()
 
-    def _move(self, resident: Resident) -> bool:
-        """In a fleet with room to spare, the hosts that served a request before nearly always serve it again."""
-        board, request = self._board, resident.request
-        if request not in self._roomiest:
-            hosts = self._roomiest[request] = list(itertools.islice(board.rooms.at_first(request), _REMEMBERED))
-            if len(hosts) < _REMEMBERED:
-                self._is_all.add(request)
-        moved = board.move_to_first(resident, self._roomiest[request], carefully=False)
-        if moved or request in self._is_all:
-            return moved
-        roomiest = (host for host in board.rooms.roomiest(request) if host not in board.closed)
-        self._roomiest[request] = list(itertools.islice(roomiest, _REMEMBERED))
-        return board.move_to_first(resident, itertools.chain(self._roomiest[request], roomiest), carefully=False)
+    def _remember_hosts_for(self, movers: Sequence[Workload]) -> None:
+        for spec in {one.spec for one in movers if one.spec not in self._roomiest}:
+            self._roomiest[spec] = list(itertools.islice(neighbourhoods.roomiest(self._state, spec), _REMEMBERED))
+            if len(self._roomiest[spec]) < _REMEMBERED:
+                self._is_all.add(spec)
 
-    def _stuck_by(self, doomed: Set[Tie], movers: Sequence[Resident]) -> list[tuple[Resident, str]]:
-        """Their consumers are not tried, since each would be refused by host after host."""
-        bound = {one: reasons.of_doomed(tie) for one in movers for tie in one.ties if tie in doomed}
+    def _move(self, workload: Workload) -> bool:
+        if binding := self._scheduler.reassignment(workload) or self._first_fit(workload):
+            self._state.apply(workload, binding)
+        return binding is not None
+
+    def _first_fit(self, workload: Workload) -> Binding | None:
+        """In a fleet with room to spare, the hosts that served a spec before nearly always serve it again."""
+        scheduler, spec = self._scheduler, workload.spec
+        binding = next(scheduler.first_fit(workload, self._roomiest[spec]), None)
+        if binding or spec in self._is_all:
+            return binding
+        if workload.constraints:
+            return next(scheduler.first_fit(workload, scheduler.hosts_for(workload)), None)
+        hosts = neighbourhoods.roomiest(self._state, spec)
+        self._roomiest[spec] = list(itertools.islice(hosts, _REMEMBERED))
+        return next(scheduler.first_fit(workload, itertools.chain(self._roomiest[spec], hosts)), None)
+
+    def _stuck_by(self, doomed: Set[Constraint], movers: Sequence[Workload]) -> list[tuple[Workload, str]]:
+        """The members of a doomed constraint are not tried, because host after host would refuse each of them."""
+        bound = {
+            one: f"no way to move everything here keeps {constraint.name}"
+            for one in movers
+            for constraint in one.constraints
+            if constraint in doomed
+        }
         stuck = [one for one in movers if one in bound or one.pinned or not self._move(one)]
-        told = reasons.Reasons(self._board)
-        return [(one, bound.get(one) or told.of(one)) for one in stuck]
+        reasons = Reasons(self._scheduler, self._proofs)
+        return [(one, bound.get(one) or reasons.of(one)) for one in stuck]
 
-    def _harder(self, movers: Sequence[Resident], stuck: Sequence[Resident]) -> Survival:
-        board, free = self._board, [one for one in movers if not one.pinned]
-        told = reasons.Reasons(board)
-        found = [(one, told.of(one)) for one in stuck]
-        board.take_back(board.planned)
-        if board.budget.exhausted or self._is_refuted(free, [one for one in stuck if not one.pinned]):
-            return Survival(None if board.budget.exhausted else False, found)
-        drained = draining.drain(board, movers, None)
-        if not drained.stuck:
-            return Survival(True, [])
-        told = reasons.Reasons(board)
-        found = [(one, told.of(one)) for one in drained.stuck]
-        board.take_back(board.planned)
-        return Survival(False if drained.is_impossible or self._has_no_solution(free) else None, found)
+    def _harder(self, movers: Sequence[Workload], stuck: Sequence[Workload]) -> Survival:
+        scheduler, state, free = self._scheduler, self._state, [one for one in movers if not one.pinned]
+        found = self._with_reasons(stuck)
+        state.undo(state.changes)
+        if any(one.pinned and not one.is_in_transit for one in stuck):
+            return Survival(False, found)
+        if scheduler.budget.exhausted or self._is_refuted(free, [one for one in stuck if not one.pinned]):
+            return Survival(None if scheduler.budget.exhausted else False, found)
+        evacuated = drain.evacuate(scheduler, self._proofs, free, may_move_others=False)
+        found = self._with_reasons(moving.unplanned(state, movers))
+        if not evacuated.stuck:
+            return Survival(None if found else True, found)
+        state.undo(state.changes)
+        return Survival(False if evacuated.is_impossible or self._has_no_solution(free) else None, found)
 
-    def _is_refuted(self, movers: Sequence[Resident], stuck: Sequence[Resident]) -> bool:
-        """One of them has no host even as the first to go, and no other's move could give it one."""
-        board, ties = self._board, Counter(tie for one in movers for tie in one.ties)
+    def _with_reasons(self, stuck: Sequence[Workload]) -> list[tuple[Workload, str]]:
+        reasons = Reasons(self._scheduler, self._proofs)
+        return [(one, reasons.of(one)) for one in stuck]
+
+    def _is_refuted(self, movers: Sequence[Workload], stuck: Sequence[Workload]) -> bool:
+        """Returns whether some workload has no host even as the first to go, and no other move could give it one."""
+        state, scheduler = self._state, self._scheduler
+        if self._frees_open_hosts(movers):
+            return bool(self._proofs.hopeless(stuck)) or self._proofs.exceed_the_fleet(movers)
+        members = Counter(constraint for one in movers for constraint in one.constraints)
         on_pools = sum([bool(one.pooled) for one in movers])
-        for one in {one.sort: one for one in stuck}.values():
-            hosts = self._roomiest[one.request] if one.request in self._is_all else board.rooms.at_first(one.request)
-            if on_pools > bool(one.pooled):  # another's move may free a pool
-                if not any(map(board.is_open, hosts)):
+        for one in {one.kind: one for one in stuck}.values():
+            hosts = self._roomiest[one.spec] if one.spec in self._is_all else neighbourhoods.roomiest(state, one.spec)
+            if on_pools > bool(one.pooled):  # Another move may free a pool.
+                if not any(map(state.is_open, hosts)):
                     return True
-            elif not any(board.hosts_with_room(one, hosts, heeding_ties=all(ties[tie] == 1 for tie in one.ties))):
+                continue
+            alone = one if all(members[constraint] == 1 for constraint in one.constraints) else one.unconstrained()
+            if not any(scheduler.first_fit(alone, hosts)):
                 return True
-        return draining.exceeds_the_fleet(board, movers)
+        return self._proofs.exceed_the_fleet(movers)
 
-    def _has_no_solution(self, movers: Sequence[Resident]) -> bool:
-        """Even for those alone that have few hosts to choose from."""
-        board, choosy = self._board, set()
+    def _has_no_solution(self, movers: Sequence[Workload]) -> bool:
+        """Returns whether even the movers that have few hosts to choose from do not fit together."""
+        if self._frees_open_hosts(movers):
+            return False
         hosts: dict[Tree, None] = {}
-        for request in dict.fromkeys(one.request for one in movers):
-            own = list(itertools.islice(filter(board.is_open, board.rooms.at_first(request)), _HOSTS_IN_A_PROOF + 1))
+        choosy = set()
+        for spec in dict.fromkeys(one.spec for one in movers):
+            own = list(itertools.islice(neighbourhoods.roomiest(self._state, spec), _HOSTS_IN_A_PROOF + 1))
             if len(hosts.keys() | own) <= _HOSTS_IN_A_PROOF:
                 hosts |= dict.fromkeys(own)
-                choosy.add(request)
-        kept = [one for one in movers if one.request in choosy]
-        if any(one.ties or one.pooled for one in movers if one.request not in choosy):
-            return False  # their moves could help the others
-        solved = Program(board, Scope(kept, list(hosts))).solve(_NODES)
+                choosy.add(spec)
+        kept = [one for one in movers if one.spec in choosy]
+        if any(one.constraints or one.pooled for one in movers if one.spec not in choosy):
+            return False  # Their moves could help the others.
+        solved = Program(self._scheduler, Scope(kept, list(hosts))).solve(_NODES)
         return bool(solved and solved.bounds and solved.bounds.movers < len(kept))
+
+    def _frees_open_hosts(self, movers: Sequence[Workload]) -> bool:
+        """Returns whether some movers lose only a pool. Their moves free room, which the quick proofs do not count."""
+        return any(one.host and self._state.is_open(one.host) for one in movers)

@@ -1,1 +1,1 @@
-"""The placer: where many claims of one query go. Scores and rules plug into it."""
+"""Chooses hosts and providers for workloads: it filters, ranks and assigns, and solves exactly what that misses."""

@@ -1,232 +1,286 @@
-"""Rearranges the residents of some hosts exactly, as an integer program.
+"""Places and rearranges some workloads on some hosts exactly, as an integer program.
 
-Residents of one sort leave their hosts, and as many arrive at others. It places as many of the movers as it can, then
-evicts as few as it can, then moves as few of the others as it can.
+It places as many of the movers as it can, then evicts as few workloads as it can, then moves as few others as it can.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict, deque
 from collections.abc import Collection, Hashable, Iterator, Sequence, Set
 from typing import NamedTuple
 
-from placement.engine.constraints.ties import Tie
-from placement.engine.integer_program import IntegerProgram
-from placement.engine.state.overlay import Balance, Take
-from placement.engine.state.state import MAX_WAYS, Board
-from placement.engine.state.workloads import Place, Resident, but_for, keys_of
+from placement.engine.budget import Budget, GaveUp
+from placement.engine.components.component import Component, Way
+from placement.engine.milp import Model
+from placement.engine.scheduler.matching import MAX_WAYS, Options
+from placement.engine.scheduler.scheduler import Scheduler
+from placement.engine.state import ordering
+from placement.engine.state.overlay import Take
+from placement.engine.state.workloads import Amounts, Binding, Workload, amounts_of, keys_of
 from placement.model.tree import Tree
 
 _MAX_VARIABLES = 12_000
+_MAX_WAYS_OF_NEW = 2000
 _NODES, _NODES_FOR_A_PROOF = 100, 2000
-_MOST_WAVES = 3
+_MOST_STAGES = 3
+_LEAST_TO_SOLVE = 60_000
 
 
 class Scope(NamedTuple):
-    """None of its residents has a move on the board."""
+    """A problem for the solver. None of its workloads has been changed in the state."""
 
-    movers: Sequence[Resident]
+    movers: Sequence[Workload]
+    """The workloads that need a new host, or their first."""
     hosts: Sequence[Tree]
-    """Where residents may go."""
-    others: Sequence[Resident] = ()
-    evictable: Set[Resident] = frozenset()
-    """Among the others."""
+    """Where workloads may go."""
+    others: Sequence[Workload] = ()
+    """The workloads that may make way."""
+    evictable: Set[Workload] = frozenset()
+    """Those of the others that may be evicted, each with its whole gang."""
     hosts_for_movers: Collection[Tree] | None = None
+    all_or_none: bool = False
 
 
 class Bounds(NamedTuple):
-    """On any rearrangement within the scope, in any order."""
+    """What is proven of every rearrangement within the scope, in any order."""
 
     movers: int
     """No more can be placed."""
     other_moves: int
-    """No fewer place them all without an eviction."""
+    """No fewer moves of others place all the movers without an eviction."""
 
 
 class Solved(NamedTuple):
-    planned: dict[Resident, Place | None] | None
-    """None if some resident would have to move to the host that it is on."""
+    changes: dict[Workload, Binding | None] | None
+    """None if there is no solution, or some workload would have to move to the host that it is on."""
     gain: int
     bounds: Bounds | None
-    """None if some ways or orders were left out."""
+    """None if some ways or orders were left out, so that nothing is proven."""
 
 
-class _Sort:
-    """The moves of residents that could take each other's place, in one wave."""
-
-    def __init__(self, sample: Resident, is_mover: bool, wave: int) -> None:
-        self.sample, self.is_mover, self.wave = sample, is_mover, wave
-        self.leaving: list[tuple[list[Resident], int]] = []
-        """Residents that hold the same, and the variable for how many of them move."""
-        self.arriving: list[tuple[Place, int]] = []
+def can_solve(budget: Budget) -> bool:
+    return budget.optional >= _LEAST_TO_SOLVE
 
 
-class _Term(NamedTuple):
+def rearrange(scheduler: Scheduler, scope: Scope, thoroughly: bool = False) -> tuple[bool, Bounds | None]:
+    """Applies the best changes for which it finds an order. Returns whether there were any, and what is proven.
+
+    It solves for the final layout first. If those moves block each other, it solves again in stages.
+    """
+    state, nodes = scheduler.state, _NODES_FOR_A_PROOF if thoroughly else _NODES
+    attempts = [0] if not scope.others else [0, 1, _MOST_STAGES] if thoroughly else [0, 1]
+    ideal = best = None
+    for stages in attempts:
+        if (solved := Program(scheduler, scope, stages).solve(nodes)) is None:
+            break
+        ideal = ideal or solved
+        if solved.changes is not None and (not best or solved.gain > best.gain):
+            state.apply_all(solved.changes)
+            best = solved if ordering.has_an_order(state) else best
+            state.undo(solved.changes)
+        if (best and best.gain >= ideal.gain) or (ideal.bounds and not ideal.bounds.movers):
+            break
+    state.apply_all((best and best.changes) or {})
+    return best is not None, ideal and ideal.bounds
+
+
+class _Arrival(NamedTuple):
+    """The variables for workloads of one kind that arrive at one host: how many do, and how many take each way."""
+
+    host: Tree
     variable: int
-    factor: int
-    wave: int
+    ways: Sequence[tuple[Component, Sequence[tuple[Way, int]]]]
+
+
+class _Flow:
+    """Workloads that could take each other's place, in one stage. As many arrive as leave."""
+
+    def __init__(self, sample: Workload, is_mover: bool, stage: int) -> None:
+        self.sample, self.is_mover, self.stage = sample, is_mover, stage
+        self.leaving: list[tuple[list[Workload], int]] = []
+        """Workloads that hold the same, with the variable for how many of them move."""
+        self.arriving: list[_Arrival] = []
 
 
 class Program:
-    """With no `waves` only the end must fit, so it gives bounds, but its moves may wait for each other.
+    """With no `stages` only the end must fit. That gives bounds, but the moves may wait for each other.
 
-    Otherwise the others go in so many waves, and then the movers. A wave takes only room that is free before it.
+    Otherwise the others move in so many stages, and then the movers. A stage takes only room that is free before it.
     """
 
-    def __init__(self, board: Board, scope: Scope, waves: int = 0) -> None:
-        self._board, self._scope, self._waves = board, scope, waves
-        self._program, self._is_whole = IntegerProgram(), not waves
-        self._uses: defaultdict[Balance, list[_Term]] = defaultdict(list)
-        self._changes: defaultdict[Tie, defaultdict[Hashable, list[_Term]]] = defaultdict(lambda: defaultdict(list))
-        self._eviction_cost = len(scope.others) + 1
-        self._mover_gain = self._eviction_cost * (len(scope.evictable) + 1)
-        self._sorts: dict[Hashable, _Sort] = {}
-        self._evictions: list[tuple[list[Resident], int]] = []
+    def __init__(self, scheduler: Scheduler, scope: Scope, stages: int = 0) -> None:
+        self._scheduler, self._state, self._scope, self._stages = scheduler, scheduler.state, scope, stages
+        self._model, self._is_complete = Model(stages + 1), not stages
+        self._flows: dict[Hashable, _Flow] = {}
+        self._evictions: list[tuple[list[Sequence[Workload]], int]] = []
+        """Gangs that hold the same, with the variable for how many of them are evicted."""
+        self._gangs = {
+            one.gang or one: self._state.workloads.gang_of(one) for one in scope.others if one in scope.evictable
+        }
+        # One eviction outweighs all moves, and one more gang outweighs all members.
+        self._member_cost, members = len(scope.others) + 1, sum(map(len, self._gangs.values()))
+        self._gang_cost = self._member_cost * members if members > len(self._gangs) else 0
+        self._mover_gain = self._member_cost * (members + 1) + self._gang_cost * len(self._gangs)
 
-    def solve(self, nodes: int) -> Solved | None:
-        """Once. None if it is too large, or the budget has ended."""
-        if not self._board.can_solve:
+    def solve(self, nodes: int, budget: Budget | None = None) -> Solved | None:
+        """Returns None if the program is too large, or the budget has ended. Call it once."""
+        budget, scope = budget or self._scheduler.budget, self._scope
+        if not can_solve(budget):
             return None
         self._add_departures()
-        if not self._add_arrivals():
+        try:
+            self._add_arrivals()
+        except GaveUp:
             return None
-        for sort in self._sorts.values():
-            self._balance(sort)
-        for wave in range(1, self._waves + 2):
-            self._add_limits(wave)
-        if not (optimum := self._program.maximize(self._board.budget, nodes)):
-            return None
-        lost = max(0, self._mover_gain * len(self._scope.movers) - optimum.at_most)
-        bounds = Bounds(len(self._scope.movers) - lost // self._mover_gain, lost)
-        is_proof = self._is_whole and not self._board.budget.exhausted
-        return Solved(self._planned(optimum.values), optimum.gain, bounds if is_proof else None)
+        for flow in self._flows.values():
+            self._conserve(flow)
+        optimum = self._model.solve(budget, nodes)
+        is_proof = self._is_complete and not self._scheduler.budget.exhausted
+        if not optimum:
+            return Solved(None, 0, Bounds(0, 0)) if scope.all_or_none and is_proof and self._model.is_refuted else None
+        if scope.all_or_none:
+            bounds = Bounds(len(scope.movers), max(0, -optimum.at_most))
+        else:
+            lost = max(0, self._mover_gain * len(scope.movers) - optimum.at_most)
+            bounds = Bounds(len(scope.movers) - lost // self._mover_gain, lost)
+        return Solved(self._changes(optimum.values), optimum.gain, bounds if is_proof else None)
 
     def _add_departures(self) -> None:
-        lots: defaultdict[Hashable, list[Resident]] = defaultdict(list)
-        movers, closed, evictable = set(self._scope.movers), self._board.closed, self._scope.evictable
-        for one in [*self._scope.movers, *self._scope.others]:
-            # What is freed on a closed host serves nobody, so there only ties tell residents apart.
-            held = one.ties and one.host if one.host in closed else keys_of(one.own)
-            lots[one in movers, one.sort, held, one in evictable, one.pinned].append(one)
-        for residents in lots.values():
-            first, count, is_mover, variables = residents[0], len(residents), residents[0] in movers, []
-            waves = [self._waves + 1] if is_mover or not self._waves else range(1, self._waves + 1)
-            for wave in () if first.pinned else waves:
-                variables.append(self._program.variable(count, gain=self._mover_gain if is_mover else -1))
-                sort = self._sorts.setdefault((is_mover, first.sort, wave), _Sort(first, is_mover, wave))
-                sort.leaving.append((residents, variables[-1]))
-                self._use(_Term(variables[-1], -1, wave), () if first.host in closed else first.own, first, first.host)
-            if first in evictable:
-                variables.append(self._program.variable(count, gain=-self._eviction_cost))
-                self._evictions.append((residents, variables[-1]))
-                self._use(_Term(variables[-1], -1, 0), [*first.own, *first.pooled], first, first.host)
-            if len(variables) > 1:
-                self._program.require(dict.fromkeys(variables, 1), most=count)
+        scope, model, movers = self._scope, self._model, set(self._scope.movers)
+        lots: defaultdict[Hashable, list[Workload]] = defaultdict(list)
+        for one in [*scope.movers, *scope.others]:
+            # What is freed on a closed host serves nobody, so there only constraints tell workloads apart.
+            held = (one.constraints and one.host) if self._is_on_closed_host(one) else (one.host, keys_of(one.own))
+            evictable = one in scope.evictable and (one.gang or True)
+            lots[one in movers, one.kind, held, evictable, one.pinned].append(one)
+        evicted_gangs = {key: self._evict([gang]) for key, gang in self._gangs.items() if gang[0].gang}
+        for lot in lots.values():
+            first, is_mover = lot[0], lot[0] in movers
+            stages = [self._stages + 1] if is_mover or not self._stages else range(1, self._stages + 1)
+            ways_out = {self._leave(lot, is_mover, stage): 1 for stage in stages if is_mover or first.can_make_way}
+            if first in scope.evictable and first.gang:
+                ways_out[evicted_gangs[first.gang]] = len(lot)
+            elif first in scope.evictable:
+                ways_out[self._evict([[one] for one in lot])] = 1
+            if is_mover and scope.all_or_none:
+                model.require(ways_out, least=len(lot), most=len(lot))
+            elif len(ways_out) > 1:
+                model.require(ways_out, most=len(lot))
 
-    def _add_arrivals(self) -> bool:
-        scope, variables = self._scope, 0
-        freed: Counter[tuple[int, str]] = Counter()
-        for one in [*scope.others, *scope.movers]:
-            for provider, name, amount in [*one.own, *one.pooled]:
-                freed[provider.id, name] += amount
-        for sort in self._sorts.values():
-            sample, count = sort.sample, sum([len(residents) for residents, _ in sort.leaving])
-            hosts = scope.hosts_for_movers if sort.is_mover and scope.hosts_for_movers is not None else scope.hosts
-            is_first = self._waves and sort.wave == 1 and not scope.evictable
-            self._is_whole &= not any(group.is_split for group in sample.request.query.groups)
-            for host in (host for host in hosts if all(tie.admits(tie.domain_of(host)) for tie in sample.ties)):
-                places = list(self._board.places(sample, host, None if is_first else freed))
-                self._is_whole &= len(places) < MAX_WAYS
-                for place in {keys_of(place.takes): place for place in places}.values():
-                    sort.arriving.append((place, variable := self._program.variable(count)))
-                    staying = keys_of(sample.pooled) & keys_of(place.takes)
-                    self._use(_Term(variable, 1, sort.wave), but_for(place.takes, staying), sample, host)
-                    self._use(_Term(variable, -1, sort.wave), but_for(sample.pooled, staying), sample, None)
-            if (variables := variables + len(sort.arriving)) > _MAX_VARIABLES:
-                return False
-        return True
+    def _leave(self, lot: list[Workload], is_mover: bool, stage: int) -> int:
+        first, gain = lot[0], 0 if self._scope.all_or_none else self._mover_gain
+        variable = self._model.variable(len(lot), gain=gain if is_mover else -1)
+        # A mover on an open host has a flow for that host, which says exactly whether it may stay there.
+        home = first.host if is_mover and not self._is_on_closed_host(first) else None
+        flow = self._flows.setdefault((is_mover, first.kind, stage, home), _Flow(first, is_mover, stage))
+        flow.leaving.append((lot, variable))
+        self._use(variable, () if self._is_on_closed_host(first) else first.own, -1, stage)
+        if first.host:
+            self._model.count(variable, first.constraints, first.host, -1, stage)
+        return variable
 
-    def _use(self, term: _Term, takes: Sequence[Take], resident: Resident, host: Tree | None) -> None:
+    def _evict(self, gangs: list[Sequence[Workload]]) -> int:
+        variable = self._model.variable(len(gangs), gain=-self._gang_cost - self._member_cost * len(gangs[0]))
+        self._evictions.append((gangs, variable))
+        for member in gangs[0]:
+            self._use(variable, member.takes, -1, 0)
+            if member.host:
+                eased = (one for one in member.constraints if one.is_eased_by_eviction)
+                self._model.count(variable, eased, member.host, -1, 0)
+        return variable
+
+    def _add_arrivals(self) -> None:
+        """Raises `GaveUp` if there are too many."""
+        scope, scheduler = self._scope, self._scheduler
+        everyone = {*scope.others, *scope.movers, *(one for gang in self._gangs.values() for one in gang)}
+        freed: Amounts = amounts_of(take for one in everyone for take in one.takes)
+        for flow in self._flows.values():
+            sample, matcher = flow.sample, scheduler.matcher(flow.sample.spec)
+            hosts = scope.hosts_for_movers if flow.is_mover and scope.hosts_for_movers is not None else scope.hosts
+            is_first = self._stages and flow.stage == 1 and not scope.evictable
+            for host in hosts:
+                if host is sample.host:
+                    is_allowed = not flow.is_mover or scheduler.may_reassign(sample)
+                else:
+                    is_allowed = scheduler.is_target(sample, host)
+                if is_allowed and all(one.admits(host) for one in sample.constraints):
+                    most = MAX_WAYS if sample.host else _MAX_WAYS_OF_NEW
+                    if options := matcher.options(sample, host, {} if is_first else freed, most):
+                        self._arrive(flow, host, options)
+                if self._model.size > _MAX_VARIABLES:
+                    raise GaveUp
+
+    def _arrive(self, flow: _Flow, host: Tree, options: Options) -> None:
+        model, sample, count = self._model, flow.sample, sum([len(lot) for lot, _ in flow.leaving])
+        self._is_complete &= options.is_complete
+        arrivals, staying = model.variable(count), keys_of(self._scheduler.matcher(sample.spec).staying(sample, host))
+        model.count(arrivals, sample.constraints, host, 1, flow.stage)
+        self._use(arrivals, _but_for(sample.pooled, staying), -1, flow.stage)
+        by_component = []
+        for component, ways in options.ways:
+            variables = [arrivals] if len(ways) == 1 else [model.variable(count) for _ in ways]
+            if len(ways) != 1:
+                model.require(dict.fromkeys(variables, 1) | {arrivals: -1}, least=0, most=0)
+            stocks = [*component.own_stocks(host), *component.pool_stocks()]
+            for way, variable in zip(ways, variables, strict=True):
+                takes = [(*stocks[index], amount) for index, amount in way.needs]
+                self._use(variable, _but_for(takes, staying), 1, flow.stage)
+            by_component.append((component, list(zip(ways, variables, strict=True))))
+        flow.arriving.append(_Arrival(host, arrivals, by_component))
+
+    def _use(self, variable: int, takes: Sequence[Take], sign: int, stage: int) -> None:
         for provider, name, amount in takes:
-            self._uses[self._board.books.overlay.balance(provider, name)].append(
-                term._replace(factor=term.factor * amount)
-            )
-        if host:
-            for tie in resident.ties:
-                self._changes[tie][tie.domain_of(host)].append(term)
+            self._model.use(variable, self._state.stocks.balance(provider, name), sign * amount, stage)
 
-    def _balance(self, sort: _Sort) -> None:
-        arriving = {variable: 1 for _, variable in sort.arriving}
-        self._program.require(arriving | {moving: -1 for _, moving in sort.leaving}, least=0, most=0)
-        if self._waves and not sort.is_mover:
+    def _conserve(self, flow: _Flow) -> None:
+        model, arriving = self._model, {one.variable: 1 for one in flow.arriving}
+        model.require(arriving | {moving: -1 for _, moving in flow.leaving}, least=0, most=0)
+        if self._stages and not flow.is_mover:
             # No host has so many of the arrivals and departures that one of its own would have to come back.
-            total, at_host = self._program.variable(), defaultdict(list)
-            self._program.require(arriving | {total: -1}, least=0, most=0)
-            for residents, moving in sort.leaving:
-                at_host[residents[0].host].append(moving)
-            for place, variable in sort.arriving:
-                if place.host in at_host:
-                    at_host[place.host].append(variable)
+            total, at_host = model.variable(), defaultdict(list)
+            model.require(arriving | {total: -1}, least=0, most=0)
+            for lot, moving in flow.leaving:
+                at_host[lot[0].host].append(moving)
+            for one in flow.arriving:
+                if one.host in at_host:
+                    at_host[one.host].append(one.variable)
             for variables in at_host.values():
-                self._program.require(dict.fromkeys(variables, 1) | {total: -1}, most=0)
+                model.require(dict.fromkeys(variables, 1) | {total: -1}, most=0)
 
-    def _add_limits(self, wave: int) -> None:
-        """On the way, what was short at the start need not have been made up yet."""
-        is_last = wave > self._waves
-        for balance, terms in self._uses.items():
-            over_full_by = max(0, balance.stock.used - balance.stock.capacity)
-            most = balance.free + over_full_by if is_last else max(0, balance.free)
-            self._program.require(_up_to(wave, terms, with_departures=is_last), most=most)
-        for tie, by_domain in self._changes.items():
-            changes = {at: _up_to(wave, terms, is_last or not tie.counts_hosts) for at, terms in by_domain.items()}
-            tie.constrain(self._program, self._board.books.counts(tie), changes)
-            if not (is_last or tie.counts_hosts):  # two could trade domains, which no order allows
-                arrivals = (term for terms in by_domain.values() for term in terms if term.factor > 0)
-                self._program.require({term.variable: 1 for term in arrivals if term.wave == wave}, most=1)
-
-    def _planned(self, values: Sequence[int]) -> dict[Resident, Place | None] | None:
-        """It uses up the lots."""
-        evicted = [residents.pop() for residents, variable in self._evictions for _ in range(values[variable])]
-        planned: dict[Resident, Place | None] = dict.fromkeys(evicted)
-        for sort in sorted(self._sorts.values(), key=lambda sort: (sort.wave, sort.is_mover)):
-            leaving = [residents.pop() for residents, variable in sort.leaving for _ in range(values[variable])]
-            places = [place for place, variable in sort.arriving for _ in range(values[variable])]
-            for resident, place in _paired(leaving, places):
-                if resident.host is place.host:
+    def _changes(self, values: Sequence[int]) -> dict[Workload, Binding | None] | None:
+        evicted = (one for gangs, variable in self._evictions for gang in gangs[: values[variable]] for one in gang)
+        changes: dict[Workload, Binding | None] = dict.fromkeys(evicted)
+        for flow in sorted(self._flows.values(), key=lambda flow: (flow.stage, flow.is_mover)):
+            leaving: list[Workload] = []
+            for lot, variable in flow.leaving:
+                leaving += [one for one in lot if one not in changes][: values[variable]]
+            bindings = [binding for one in flow.arriving for binding in self._bindings(flow.sample, one, values)]
+            for workload, binding in _paired(leaving, bindings):
+                if workload.host is binding.host and not flow.is_mover:
                     return None
-                planned[resident] = place
-        return planned
+                changes[workload] = binding
+        return changes
+
+    def _bindings(self, sample: Workload, arrival: _Arrival, values: Sequence[int]) -> Iterator[Binding]:
+        queues = [
+            (component.compiled, deque(way for way, variable in ways for _ in range(values[variable])))
+            for component, ways in arrival.ways
+        ]
+        for _ in range(values[arrival.variable]):
+            solved = [(compiled, ways.popleft().assignment) for compiled, ways in queues]
+            yield self._scheduler.matcher(sample.spec).binding(sample, arrival.host, solved)
+
+    def _is_on_closed_host(self, workload: Workload) -> bool:
+        return bool(workload.host and not self._state.is_open(workload.host))
 
 
-def _up_to(wave: int, terms: Sequence[_Term], with_departures: bool) -> Counter[int]:
-    """The factors by variable, of the earlier waves and of this one's arrivals."""
-    factors: Counter[int] = Counter()
-    for variable, factor, its_wave in terms:
-        if its_wave < wave or (its_wave == wave and (with_departures or factor > 0)):
-            factors[variable] += factor
-    return factors
+def _but_for(takes: Sequence[Take], keys: Set[tuple[int, str, int]]) -> list[Take]:
+    return [take for take in takes if (take[0].id, *take[1:]) not in keys]
 
 
-def _paired(residents: Sequence[Resident], places: Sequence[Place]) -> Iterator[tuple[Resident, Place]]:
-    """As few as can be with a place on their own host."""
-    if not {one.host for one in residents}.isdisjoint(place.host for place in places):
+def _paired(workloads: Sequence[Workload], bindings: Sequence[Binding]) -> Iterator[tuple[Workload, Binding]]:
+    """Pairs workloads with bindings, so that as few as possible get a binding on their own host."""
+    if not {one.host for one in workloads}.isdisjoint(binding.host for binding in bindings):
         from scipy.optimize import linear_sum_assignment
 
-        _, chosen = linear_sum_assignment([[one.host is place.host for place in places] for one in residents])
-        places = [places[at] for at in chosen]
-    return zip(residents, places, strict=True)
-
-
-def rearrange(board: Board, scope: Scope, thoroughly: bool = False) -> tuple[bool, Bounds | None]:
-    """Puts on the board the best moves that it finds an order for, and says whether there were any such."""
-    nodes, ideal, best = _NODES_FOR_A_PROOF if thoroughly else _NODES, None, None
-    for waves in (0, 1, _MOST_WAVES)[: 1 + bool(scope.others) + bool(scope.others and thoroughly)]:
-        if (solved := Program(board, scope, waves).solve(nodes)) is None:
-            break
-        ideal = ideal or solved
-        if solved.planned is not None and (not best or solved.gain > best.gain):
-            board.plan_all(solved.planned)
-            best = solved if len(board.in_order()) == len(board.planned) else best
-            board.take_back(solved.planned)
-        if best and best.gain >= ideal.gain:
-            break
-    board.plan_all((best and best.planned) or {})
-    return best is not None, ideal and ideal.bounds
+        _, chosen = linear_sum_assignment([[one.host is binding.host for binding in bindings] for one in workloads])
+        bindings = [bindings[at] for at in chosen]
+    return zip(workloads, bindings, strict=True)

@@ -1,7 +1,5 @@
 """The strategy `spread`: the emptiest host, and in it the emptiest provider; of equals, that of the emptiest cell."""
 
-from collections.abc import Sequence
-
 from placement.engine.scoring.load import Load
 from placement.engine.scoring.score import Rank, Score
 from placement.engine.state.columns import Floats
@@ -10,13 +8,12 @@ from placement.engine.state.prefilter import Prefilter
 
 
 class LeastAllocated(Score):
-    def hosts(self, loads: Sequence[Load]) -> list[Rank]:
-        return [(load.fullness(), load.members) for load in loads]
+    only_rises = True
 
     def provider(self, load: Load, position: int) -> Rank:
         return tuple(map(load.fullness, load.lineage(position)))
 
-    def fleet(self, hosts: HostRows) -> Floats:
+    def costs(self, hosts: HostRows) -> Floats:
         return hosts.each(Prefilter.fullness)
 
     def shown(self, cost: float) -> float:

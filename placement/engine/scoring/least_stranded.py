@@ -6,23 +6,20 @@ The others need no history.
 
 import functools
 import math
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable
 
 import numpy as np
 
-from placement.engine.capacity.hosts import Host
 from placement.engine.components.component import MANY_PROVIDERS
 from placement.engine.scoring.load import Load
 from placement.engine.scoring.most_allocated import MostAllocated
+from placement.engine.scoring.request_mix import RequestMix
 from placement.engine.scoring.score import Rank
-from placement.engine.search.compiled import CompiledQuery
-from placement.engine.state.columns import Block, Floats, Integers, Rows
-from placement.engine.state.fleet import FleetIndex
-from placement.engine.state.host_rows import HostRows
+from placement.engine.state.columns import Floats, Integers, Rows
+from placement.engine.state.host_rows import HostRows, lowest
 from placement.engine.state.prefilter import Prefilter
+from placement.engine.state.state import State
 from placement.model.query import Query
-from placement.model.tree import Tree
 
 _SCARCITY = 6
 """A class that the mix uses up half as fast as the scarcest counts 1 / 2 ** this as much."""
@@ -50,10 +47,10 @@ _DECIMALS = 10
 class LeastStranded(MostAllocated):
     """Where costs are equal, it packs."""
 
-    def __init__(self, query: Query, fleet: FleetIndex) -> None:
-        super().__init__(query, fleet)
-        self._mix, (hosts, capacity, holders) = fleet.mix, fleet.totals
-        self._units = {name: hosts / total for name, total in capacity.items()}
+    def __init__(self, query: Query, state: State, read_mix: Callable[[], RequestMix]) -> None:
+        super().__init__(query, state, read_mix)
+        self._mix, (hosts, capacity, holders) = read_mix(), state.fleet.totals
+        self._units = state.fleet.units
         pressures = {name: self._mix.demand.get(name, 0) * unit for name, unit in self._units.items()}
         highest = max(pressures.values(), default=0) or 1
         self._prices = {name: (pressures[name] / highest) ** _SCARCITY * unit for name, unit in self._units.items()}
@@ -63,10 +60,9 @@ class LeastStranded(MostAllocated):
             if holders[name] < hosts
         }
         self._asked = query.totals()
-        self._prefilters: dict[Block, Prefilter] = {}
-        self._by_provider: tuple[tuple[Host, int], list[float]] | None = None
+        self._by_provider: tuple[tuple[Load, int], list[float]] | None = None
 
-    def fleet(self, hosts: HostRows) -> Floats:
+    def costs(self, hosts: HostRows) -> Floats:
         costs = np.where(hosts.has_room, hosts.each(self._plain_costs), np.inf)
         if not self._mix.demand:
             return costs.round(_DECIMALS)
@@ -77,19 +73,9 @@ class LeastStranded(MostAllocated):
         costs[twins] = (costs[twins] - worst + losses[twin_of]).round(_DECIMALS)
         return costs
 
-    def hosts(self, loads: Sequence[Load]) -> list[Rank]:
-        costs, by_shape = np.empty(len(loads)), defaultdict(list)
-        for at, load in enumerate(loads):
-            by_shape[load.host.tree.layout.shape].append(at)
-        with self.fleet.columns.lock:
-            for places in by_shape.values():
-                prefilter, rows = self._rows([loads[at].tree for at in places])
-                costs[places] = self._plain_costs(prefilter, rows) + self._losses(prefilter, rows)
-        return [(cost, -load.members) for cost, load in zip(costs.round(_DECIMALS).tolist(), loads, strict=True)]
-
     def provider(self, load: Load, position: int) -> Rank:
-        if self._by_provider is None or self._by_provider[0] != (load.host, load.members):
-            self._by_provider = (load.host, load.members), self._losses_by_provider(load)
+        if self._by_provider is None or self._by_provider[0] != (load, load.bookings):
+            self._by_provider = (load, load.bookings), self._losses_by_provider(load)
         losses = self._by_provider[1]
         return losses[position] if position < len(losses) else 0, *super().provider(load, position)
 
@@ -98,14 +84,14 @@ class LeastStranded(MostAllocated):
 
     def _losses_by_provider(self, load: Load) -> list[float]:
         """If the claim starts there. Nothing where there is no choice, or too much."""
-        host_class = load.host.host_class
+        host_class = load.host_class
         has_choice = any(sum(at < host_class.own_size for at in able) > 1 for able in host_class.eligible)
         if not has_choice or host_class.own_size > 2 * MANY_PROVIDERS:
             return []
-        with self.fleet.columns.lock:
-            prefilter, rows = self._rows([load.tree])
-            positions = np.arange(host_class.own_size)
-            losses: list[float] = self._losses(prefilter, rows.take(positions * 0), positions).round(_DECIMALS).tolist()
+        positions = np.arange(host_class.own_size)
+        with self.state.host_rows(self.query, only=[load.host]) as hosts:
+            measure = functools.partial(self._losses, first=positions)
+            losses: list[float] = hosts.some(positions * 0, measure).round(_DECIMALS).tolist()
         return losses
 
     def _sample(self, hosts: HostRows, costs: Floats) -> tuple[Integers, Integers, Integers]:
@@ -113,7 +99,9 @@ class LeastStranded(MostAllocated):
         able = np.flatnonzero(hosts.has_room)
         if len(able) <= _WEIGHED:
             return able, able, np.arange(len(able))
-        near = np.concatenate([hosts.lowest(costs, 3 * _WEIGHED), able[:: max(1, len(able) // (3 * _WEIGHED))]])
+        near = np.concatenate(
+            [lowest(costs, hosts.root_ids, 3 * _WEIGHED), able[:: max(1, len(able) // (3 * _WEIGHED))]]
+        )
         states = hosts.some(near, _state)
         order = np.lexsort([states, costs[near]])
         near, states = near[order], states[order]
@@ -151,7 +139,7 @@ class LeastStranded(MostAllocated):
         return costs
 
     def _losses(self, prefilter: Prefilter, rows: Rows, first: Integers | None = None) -> Floats:
-        worth = self._mix.worth(prefilter.block, self.fleet.pool_classes)
+        worth = self._mix.worth(prefilter.block, self.state.fleet.pool_classes)
         if not worth.size:
             return np.zeros(len(rows.root_ids))
         after = rows._replace(free=prefilter.booked(rows, first))
@@ -161,17 +149,6 @@ class LeastStranded(MostAllocated):
         before, later = np.concatenate([worth(batch, self._prices) for batch in batches]).reshape(2, -1)
         losses: Floats = before - later
         return losses
-
-    def _rows(self, trees: Sequence[Tree]) -> tuple[Prefilter, Rows]:
-        block = self.fleet.columns.block(trees[0].layout.shape)
-        rows = block.rows_of(trees)
-        if not (block in self._prefilters and self._prefilters[block].is_current):
-            self._prefilters[block] = self.fleet.prefilter(self._compiled, block)
-        return self._prefilters[block], rows
-
-    @functools.cached_property
-    def _compiled(self) -> CompiledQuery:
-        return CompiledQuery(self.query.in_any_tree())
 
 
 def _state(prefilter: Prefilter, rows: Rows) -> Floats:

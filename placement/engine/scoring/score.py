@@ -1,39 +1,43 @@
-"""What the placer asks of a score."""
+"""What the scheduler asks of a score."""
 
 import abc
-from collections.abc import Sequence
+from collections.abc import Callable
+from typing import ClassVar
 
 from placement.engine.scoring.load import Load
+from placement.engine.scoring.request_mix import RequestMix
 from placement.engine.state.columns import Floats
-from placement.engine.state.fleet import FleetIndex
 from placement.engine.state.host_rows import HostRows
+from placement.engine.state.state import State
 from placement.model.query import Query
 
 Rank = tuple[float, ...]
-"""Lower goes first."""
+"""A sort key. Lower goes first."""
 
 
 class Score(abc.ABC):
-    """For one query. It never rules anything out. It is asked again about a host whenever that has taken a claim."""
+    """Ranks hosts, and the providers inside a host, for one query. It never rules anything out."""
 
-    def __init__(self, query: Query, fleet: FleetIndex) -> None:
-        self.query, self.fleet = query, fleet
+    gathers: ClassVar[bool] = False
+    """Whether, of hosts with equal costs, the one that has more members of the same group goes first."""
+    only_rises: ClassVar[bool] = False
+    """Whether a placement never lowers its host's cost. The new cost is then worked out only when it matters."""
+
+    def __init__(self, query: Query, state: State, read_mix: Callable[[], RequestMix]) -> None:
+        self.query, self.state = query, state
 
     @abc.abstractmethod
-    def hosts(self, loads: Sequence[Load]) -> list[Rank]: ...
+    def costs(self, hosts: HostRows) -> Floats:
+        """Returns each host's cost. The lowest wins. It is given the whole fleet, and later the hosts that changed."""
 
     @abc.abstractmethod
     def provider(self, load: Load, position: int) -> Rank:
-        """Among those that could fill a slot. The host's own go before pools whatever this says."""
-
-    @abc.abstractmethod
-    def fleet(self, hosts: HostRows) -> Floats:
-        """Each host's cost, which is the first number of its rank. It is called under the columns' lock."""
+        """Ranks a provider among those that could serve. A host's own go before pools, whatever this says."""
 
     @abc.abstractmethod
     def in_words(self, cost: float) -> str:
-        """Why the host with the lowest cost won."""
+        """Says why the host with the lowest cost won."""
 
     def shown(self, cost: float) -> float:
-        """As users see it: higher is better."""
+        """Returns the cost as users see it, where higher is better."""
         return 0.0 - cost

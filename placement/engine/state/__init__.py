@@ -1,1 +1,1 @@
-"""The hosts' stocks as NumPy columns, so that a whole fleet can be ranked at once."""
+"""The fleet as the engine works on it: stocks, workloads, and NumPy arrays that rank all hosts at once."""

@@ -34,6 +34,11 @@ class Rows(NamedTuple):
     def take(self, which: slice | Integers) -> "Rows":
         return Rows._make([column[..., which] for column in self])
 
+    def free_of(self, stocks: Sequence[int]) -> Floats:
+        """Returns what each tree has free of these stocks together."""
+        free: Floats = self.free[stocks[0]] if len(stocks) == 1 else self.free[stocks].sum(axis=0)
+        return free
+
     def chunks(self) -> Iterator["Rows"]:
         return (self.take(slice(start, start + _CHUNK)) for start in range(0, len(self.root_ids), _CHUNK))
 

@@ -1,28 +1,29 @@
-"""What a score may know of the whole fleet."""
+"""A snapshot together with the arrays that index it."""
 
+import contextlib
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 from placement.engine.search.compiled import CompiledQuery
 from placement.engine.state.columns import Block, Columns, Totals
-from placement.engine.state.host_rows import HostRows
 from placement.engine.state.prefilter import PoolClasses, Prefilter
 from placement.model.snapshot import Snapshot
 
 
 @dataclass(frozen=True, eq=False)
 class FleetIndex:
-    """The columns may serve other snapshots too. Nothing is read or worked out until it is asked for."""
+    """The whole fleet at one instant. A process has one set of columns, which follows whichever snapshot is in use."""
 
     snapshot: Snapshot
     columns: Columns = field(default_factory=Columns)
-    read_mix: Callable[[], Any] = lambda: None
 
-    @functools.cached_property
-    def mix(self) -> Any:
-        return self.read_mix()
+    @contextlib.contextmanager
+    def blocks(self) -> Iterator[list[Block]]:
+        """Gives the blocks as this snapshot has them. No other thread changes them until the context ends."""
+        with self.columns.lock:
+            self.columns.update(self.snapshot)
+            yield self.columns.blocks
 
     @functools.cached_property
     def pool_classes(self) -> PoolClasses:
@@ -30,20 +31,16 @@ class FleetIndex:
 
     @functools.cached_property
     def totals(self) -> Totals:
-        with self.columns.lock:
-            self.columns.update(self.snapshot)
+        with self.blocks():
             return self.columns.totals
 
-    def prefilter(self, compiled: CompiledQuery, block: Block) -> Prefilter:
-        return Prefilter(compiled, block, self.pool_classes)
+    @functools.cached_property
+    def units(self) -> dict[str, float]:
+        """For each class, one unit as a share of the average host."""
+        return {name: self.totals.hosts / total for name, total in self.totals.capacity.items()}
 
     def prefilters(self, compiled: CompiledQuery, blocks: Iterable[Block]) -> list[Prefilter]:
-        """On those of the blocks that could serve it."""
+        """Returns the query's prefilter for each of these blocks that could serve it."""
         needed = compiled.query.class_names.difference(*self.pool_classes)
-        found = (self.prefilter(compiled, block) for block in blocks if needed <= block.stocks_of.keys())
+        found = (Prefilter(compiled, block, self.pool_classes) for block in blocks if needed <= block.stocks_of.keys())
         return [prefilter for prefilter in found if prefilter.suitable.any()]
-
-    def hosts(self, compiled: CompiledQuery) -> HostRows:
-        """The caller holds the columns' lock for as long as it measures them."""
-        self.columns.update(self.snapshot)
-        return HostRows([(one, one.block.rows) for one in self.prefilters(compiled, self.columns.blocks)])

@@ -1,6 +1,6 @@
 """Bookings and releases, tried on top of a snapshot that never changes."""
 
-import functools
+from collections import Counter
 from collections.abc import Iterable
 
 from placement.model.inventory import Stock
@@ -27,6 +27,12 @@ class Balance:
         capacity, _, *units = self.stock
         return Stock(capacity, capacity - self.free, *units)
 
+    def with_free(self, free: int) -> "Balance":
+        """Returns a copy with another free amount, for a search. Booking it changes no overlay."""
+        copy = Balance(self.stock)
+        copy.free = free
+        return copy
+
     def times(self, amount: int) -> int:
         """How many claims of a valid amount fit. `max_unit` bounds each claim, not their sum."""
         return self.free // amount if amount <= self.free and amount <= self.stock.max_unit else 0
@@ -41,6 +47,14 @@ def allocations_of(takes: Iterable[Take]) -> dict[str, dict[str, int]]:
     for provider, name, amount in takes:
         given.setdefault(provider.uuid, {})[name] = amount
     return given
+
+
+def totals_of(takes: Iterable[Take]) -> Counter[str]:
+    """Returns the amounts by class."""
+    totals: Counter[str] = Counter()
+    for _, name, amount in takes:
+        totals[name] += amount
+    return totals
 
 
 class Overlay:
@@ -66,8 +80,9 @@ class Overlay:
             balance = self._balances[provider.id, name] = Balance(self.stock(provider, name))
         return balance
 
-    def fits(self, takes: Iterable[Take]) -> bool:
-        return all(name in one.stocks and self.stock(one, name).fits(amount) for one, name, amount in takes)
+    def free_on(self, host: Tree) -> list[int]:
+        """Returns what is free of each of a host's stocks, in the order of its columns."""
+        return [self.balance(one, name).free for one in host.providers for name in one.stocks]
 
     def book(self, takes: Iterable[Take], times: int = 1) -> None:
         for provider, name, amount in takes:
@@ -83,9 +98,9 @@ class Overlay:
             return tree
         return tree.with_stocks(lambda one: {name: self.stock(one, name) for name in one.stocks})
 
-    @functools.cached_property
+    @property
     def pools(self) -> Pools:
-        """As they were when first asked for, so ask once the booking is done."""
+        """The pools as they are now. Each use builds them anew."""
         if not self._balances and not self._emptied:
             return self.snapshot.pools
         trees = {tree: self.tree(tree) for tree in {pool.tree for pool in self.snapshot.pools}}

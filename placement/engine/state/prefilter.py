@@ -4,6 +4,8 @@ It leaves out pools, ancestry and how groups get in each other's way. So it may 
 finds nothing, and never drops one that fits.
 """
 
+import functools
+import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -95,21 +97,38 @@ class Prefilter:
         return has_own.take(self.classes(rows))
 
     def fullness(self, rows: Rows) -> Floats:
-        """As `Load.fullness`, for many hosts."""
+        """Returns each host's used share of its most used class, counting only stocks that the query could take."""
+        stocks, eligible, by_class = self._counted_stocks
+        if not len(stocks):
+            return np.zeros(len(rows.root_ids))
+        capacity, free = rows.capacity[stocks], rows.free[stocks]
+        if eligible is not None:
+            counts = eligible.take(self.classes(rows), axis=1)
+            capacity, free = capacity * counts, free * counts
+        if by_class is not None:
+            capacity, free = (np.array([one[run].sum(axis=0) for run in by_class]) for one in (capacity, free))
+        found: Floats = ((capacity - free) / np.where(capacity > 0, capacity, np.inf)).max(axis=0)
+        return found
+
+    @functools.cached_property
+    def _counted_stocks(self) -> tuple[Integers, Flags | None, list[slice] | None]:
+        """The stocks that count, the host classes on which each does, and the run of them that each class has.
+
+        The second is None if all count everywhere, and the third if each class has one stock.
+        """
         counted: dict[str, dict[int, Flags]] = {}
         for need in self.needs:
             for (name, _), stocks in zip(need.amounts, need.stocks.tolist(), strict=True):
-                for stock, eligible in zip(stocks, need.eligible, strict=True):
-                    counted.setdefault(name, {})[stock] = eligible | counted.get(name, {}).get(stock, False)
-        classes, found = self.classes(rows), np.zeros(len(rows.root_ids))
-        for by_stock in counted.values():
-            capacity, free = np.zeros((2, len(classes)))
-            for stock, eligible in by_stock.items():
-                counts = eligible.take(classes)
-                capacity += rows.capacity[stock] * counts
-                free += rows.free[stock] * counts
-            np.maximum(found, np.divide(capacity - free, capacity, out=found.copy(), where=capacity > 0), out=found)
-        return found
+                for stock, able in zip(stocks, need.eligible, strict=True):
+                    counted.setdefault(name, {})[stock] = able | counted.get(name, {}).get(stock, False)
+        every = [stock for by_stock in counted.values() for stock in by_stock]
+        eligible = np.array([able for by_stock in counted.values() for able in by_stock.values()], bool)
+        ends = [0, *itertools.accumulate(map(len, counted.values()))]
+        return (
+            np.array(every, np.intp),
+            None if (not every or eligible[:, self.suitable].all()) else eligible,
+            None if len(every) == len(counted) else list(itertools.starmap(slice, itertools.pairwise(ends))),
+        )
 
     def booked(self, rows: Rows, first: Integers | None = None) -> Floats:
         """What is free once each host has taken a claim on its tightest providers, or starting at position `first`."""

@@ -14,11 +14,10 @@ FEW_ROWS = 200
 
 def worth_a_search(fleet: FleetIndex, compiled: CompiledQuery) -> Integers:
     """Root ids, in no order. The query has no `in_tree`."""
-    with fleet.columns.lock:
-        fleet.columns.update(fleet.snapshot)
+    with fleet.blocks() as blocks:
         large: list[Block] = []
         found: list[Integers] = [np.empty(0, np.intp)]
-        for block in fleet.columns.blocks:
+        for block in blocks:
             if len(block) > FEW_ROWS:
                 large.append(block)
             else:

@@ -5,32 +5,35 @@ from collections.abc import Sequence
 
 from placement.db.core.transaction import Transaction
 from placement.db.database import Database
+from placement.db.index import snapshots
 from placement.db.store import node_groups
 from placement.engine.budget import Budget
-from placement.engine.capacity.hosts import Booking
-from placement.engine.state.overlay import Overlay
+from placement.engine.scheduler.gangs import place_gang
+from placement.engine.scheduler.scheduler import Scheduler
+from placement.engine.state.ordering import Objection
+from placement.engine.state.state import State
+from placement.engine.state.workloads import Step
 from placement.model.errors import NotFound
-from placement.model.node_groups import GroupState
+from placement.model.node_groups import CONSUMER_TYPE, GroupState
 from placement.model.records import Visible
 from placement.model.snapshot import Snapshot
 from placement.services import allocations
 from placement.services.clusters import planning
-from placement.services.clusters.arranging import Stuck, arrange
-from placement.services.clusters.planning import ClusterDraft, Plans
-from placement.services.commit import Overtaken, Proposal, commit
+from placement.services.clusters.planning import ClusterDraft, ClusterPlanner
+from placement.services.commit import Overtaken, Proposal, commit, roots_of
 from placement.services.context import Context
-from placement.services.node_groups import changes, members
-from placement.services.node_groups.planning import GroupChange
+from placement.services.node_groups import changes, growth, members
+from placement.services.node_groups.planning import GroupChange, with_spares
 
 _MAX_SPARE_DOMAINS = 16
 
 
 def create(database: Database, context: Context, draft: ClusterDraft) -> list[GroupState]:
-    return commit(database, lambda tx, spares: _Attempt(tx, context, draft, spares).proposal)
+    return commit(database, lambda tx, spares: _ClusterProposal(tx, context, draft, spares))
 
 
 def preview(tx: Transaction, context: Context, draft: ClusterDraft) -> list[GroupState]:
-    (plan,) = _best_plans(Plans(tx, context, draft), 1)
+    [plan] = _best_plans(tx, context, context.scheduler(tx, snapshots.whole_fleet(tx)), draft, 1)
     return [change.preview() for change in plan]
 
 
@@ -56,42 +59,45 @@ def _uuids(tx: Transaction, project_id: str, name: str, visible: Visible) -> lis
     return [heading.uuid for heading in headings]
 
 
-def _best_plans(plans: Plans, count: int) -> list[list[GroupChange]]:
-    if found := list(itertools.islice(plans, count)):
+def _best_plans(
+    tx: Transaction, context: Context, scheduler: Scheduler, draft: ClusterDraft, count: int
+) -> list[list[GroupChange]]:
+    """Returns the cluster's groups in each of the best domains, or raises the refusal."""
+    planner = ClusterPlanner(tx.read, scheduler, draft.within, planning.admit(tx, context, draft, scheduler))
+    planning.check_name_is_free(tx, draft)
+    if found := list(itertools.islice(planner.placements(), count)):
         return found
-    raise plans.refusal()
+    raise planner.refusal()
 
 
-class _Attempt:
-    """Its runners-up are more hosts, and the next domains."""
+class _ClusterProposal(Proposal[list[GroupState]]):
+    """A cluster in its best domain. Its runners-up are more hosts there, and the next domains."""
 
     def __init__(self, tx: Transaction, context: Context, draft: ClusterDraft, spares: int) -> None:
-        self._draft, self._budget = draft, context.budget
-        self._plans = _best_plans(Plans(tx, context, draft), 1 + min(spares, _MAX_SPARE_DOMAINS))
-        self._chosen = self._plans[0]
-        others = {tree.root_id for plan in self._plans for booking in _bookings(plan) for tree in booking.trees}
-        for change in self._chosen if spares else ():
-            others |= change.growth.runners_up(change.group, (), spares) if change.growth else set()
-        self.proposal = Proposal(_bookings(self._chosen), others, self._lock_name, self._place_again, self._write)
+        self._context, self._draft = context, draft
+        self.owner, self.consumer_type = draft.owner, CONSUMER_TYPE
+        self._scheduler = context.scheduler(tx, snapshots.whole_fleet(tx))
+        self._plans = _best_plans(tx, context, self._scheduler, draft, 1 + min(spares, _MAX_SPARE_DOMAINS))
+        self.roots = roots = roots_of(one for plan in self._plans for change in plan for one in change.added.values())
+        for change in self._plans[0] if spares else ():
+            roots |= growth.runners_up(self._scheduler, with_spares(change.group, spares), change.spec, ())
 
-    def _lock_name(self, tx: Transaction) -> bool:
+    def lock(self, tx: Transaction) -> None:
         changes.lock_cluster(tx, self._draft.owner.project_id, self._draft.name)
         planning.check_name_is_free(tx, self._draft)
-        self._chosen = self._plans[0]
-        return False
 
-    def _place_again(self, locked: Snapshot) -> Sequence[Booking]:
-        overlay, exact = Overlay(locked), Budget(self._budget)
+    def steps(self, tx: Transaction, locked: Snapshot) -> Sequence[Step]:
+        named = snapshots.labels_now(tx)
+        return [(one, change.added[one.uuid]) for change in self._plans[0] for one in change.workloads(named)]
+
+    def revise(self, tx: Transaction, locked: Snapshot, objection: Objection) -> Sequence[Step]:
+        named, exact = snapshots.labels_now(tx), Budget(self._context.budget)
         for plan in self._plans:
-            parts = [(one.group, one.growth.on_locked(one.group, overlay)) for one in plan if one.growth]
-            if not isinstance(outcome := arrange(parts, exact), Stuck):
-                self._chosen = planning.changes_for(parts, outcome)
-                return _bookings(self._chosen)
+            scheduler = self._scheduler.on(State(self._scheduler.state.fleet, snapshot=locked))
+            if not place_gang(scheduler, {change.group.name: change.workloads(named) for change in plan}, exact):
+                return list(scheduler.state.changes.items())
         raise Overtaken("The chosen hosts were taken or changed.")
 
-    def _write(self, tx: Transaction, bookings: Sequence[Booking]) -> list[GroupState]:
-        return [changes.write(change, tx, change.bookings) for change in self._chosen]
-
-
-def _bookings(plan: Sequence[GroupChange]) -> list[Booking]:
-    return [booking for change in plan for booking in change.bookings]
+    def record(self, tx: Transaction, steps: Sequence[Step]) -> list[GroupState]:
+        plan = next(plan for plan in self._plans if any(steps[0][0].uuid in change.added for change in plan))
+        return [changes.record(tx, self._context, change, steps) for change in plan]

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from placement.model.labels import Label
 from placement.model.snapshot import Snapshot
+from placement.model.topology import HostLabel
 from placement.model.tree import Tree
 from placement.services.free_room import stocks_with_free_room
 from placement.services.insight import UNLABELLED
-from placement.services.labels import HostLabel
 from placement.services.monitoring.settings import MetricsSettings
 
 

@@ -1,22 +1,26 @@
 """The rules that a group must meet before anything is placed. Every broken rule is reported at once."""
 
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from placement.db.core.transaction import Transaction
+from placement.db.core.transaction import Read, Transaction
 from placement.db.store import node_groups
-from placement.engine.state.fleet import FleetIndex
+from placement.engine.constraints.groups import constraints_within
+from placement.engine.scheduler.scheduler import Scheduler
+from placement.engine.state.workloads import Spec
+from placement.model.constraints import Violation
 from placement.model.errors import DuplicateName, Invalid, StaleGeneration
 from placement.model.labels import Label
-from placement.model.node_groups import NodeGroup, NotAdmitted, Spread, Violation
+from placement.model.node_groups import NodeGroup, NotAdmitted, Spread
 from placement.model.phrases import did_you_mean, listed
 from placement.model.query import Query
+from placement.model.topology import Topology, keys_in
 from placement.services import vocabulary
 from placement.services.context import Context
-from placement.services.labels import HostLabel
 from placement.services.node_groups.domains import possible_domains
-from placement.services.node_groups.growth import Growth
+
+Parser = Callable[[Transaction, str], Query]
 
 _DEFAULTS = {"cluster": "", "description": "", "replication_factor": 1, "strategy": "spread"}
 
@@ -32,38 +36,55 @@ class Draft(NamedTuple):
 
 
 def admit(
-    tx: Transaction, context: Context, draft: Draft, fleet: FleetIndex, within: Label | None = None
-) -> tuple[NodeGroup, Growth]:
-    """A rule that depends on a malformed field is not judged."""
+    tx: Transaction,
+    context: Context,
+    draft: Draft,
+    scheduler: Scheduler,
+    within: Sequence[Label] = (),
+    assumed: Parser | None = None,
+) -> tuple[NodeGroup, Spec]:
+    """Returns the group and the spec of its members. A rule that depends on a malformed field is not judged.
+
+    A plan gives `assumed`, which parses a request for the fleet that it assumes.
+    """
     fields: dict[str, Any] = {**_DEFAULTS, **draft.fields}
     spread, factor = Spread(**fields.get("spread", {})), fields["replication_factor"]
     violations = list(draft.violations)
     if "node_count" in fields:
         violations += _uneven(fields["node_count"], factor)
-    labelled = HostLabel(fleet.snapshot.labels, spread.label)
-    violations += _unknown_values(spread, labelled)
-    query = _query(tx, context, fields["request"], violations) if "request" in fields else None
-    growth = query and Growth.of(query, fields["strategy"], spread.label, within, fleet, context.budget)
-    domains = settled_domains(tx, spread, growth) if growth else spread.values or sorted(labelled.values)
-    if draft.is_sound("spread") and (labelled.values or spread.values or not spread.label):
+    topology = Topology(scheduler.state.snapshot.labels, spread.label)
+    violations += _unknown_values(spread, topology)
+    query = _query(tx, context, fields["request"], violations, assumed) if "request" in fields else None
+    spec = query and Spec(query.on_enabled_hosts(), fields["strategy"])
+    if spec:
+        domains = settled_domains(tx.read, scheduler, spread, spec, within)
+    else:
+        domains = spread.values or sorted(map(str, scheduler.state.domains(topology).keys() - {None}))
+    if draft.is_sound("spread") and (spread.values or not topology.unknown()):
         violations += too_few_domains(spread, domains, factor)
-    if violations or not growth:
+    if violations or not spec:
         raise NotAdmitted(violations)
     fields.setdefault("allow_shrink", factor == 1)
     fields.update(spread=spread, domains=domains, within=within)
-    return NodeGroup(str(uuid.uuid4()), generation=1, **fields), growth
+    return NodeGroup(str(uuid.uuid4()), generation=1, **fields), spec
 
 
-def settled_domains(tx: Transaction, spread: Spread, growth: Growth) -> Sequence[str]:
-    return spread.values or (possible_domains(tx, growth) if growth.label.values else [])
+def settled_domains(
+    read: Read, scheduler: Scheduler, spread: Spread, spec: Spec, within: Sequence[Label]
+) -> Sequence[str]:
+    """Returns the domains that a group is spread over from now on."""
+    named = scheduler.state.snapshot.labels
+    if spread.values or not spread.label or (topology := Topology(named, spread.label)).unknown():
+        return spread.values or []
+    return possible_domains(read, scheduler, spec, topology, constraints_within(within, named))
 
 
-def cluster_domain(tx: Transaction, fields: Mapping[str, Any]) -> Label | None:
-    """The one that a group must stay in, if it joins a cluster that has one."""
+def cluster_domain(tx: Transaction, fields: Mapping[str, Any]) -> Sequence[Label]:
+    """Returns the labels that a group must stay within, if it joins a cluster that has any."""
     if not fields.get("cluster"):
-        return None
+        return ()
     others = node_groups.headings(tx, {"project_id": fields["project_id"], "cluster": fields["cluster"]})
-    return next((group.within for group in node_groups.by_uuid(tx, [one.uuid for one in others[:1]])), None)
+    return next((group.within for group in node_groups.by_uuid(tx, [one.uuid for one in others[:1]])), ())
 
 
 def admit_scale(group: NodeGroup, draft: Draft) -> int:
@@ -106,9 +127,17 @@ def check_name_is_free(tx: Transaction, group: NodeGroup) -> None:
             )
 
 
-def _query(tx: Transaction, context: Context, request: str, violations: list[Violation]) -> Query | None:
-    """Adds to `violations` when it gives None."""
+def _query(
+    tx: Transaction,
+    context: Context,
+    request: str,
+    violations: list[Violation],
+    assumed: Parser | None = None,
+) -> Query | None:
+    """Returns the parsed request, or adds to `violations` and returns None."""
     try:
+        if assumed:
+            return assumed(tx, request)
         query = context.parse(tx, request)
     except Invalid as error:
         violations.append(Violation("request", "valid_query", error.detail))
@@ -128,15 +157,16 @@ def _uneven(count: int, factor: int) -> Iterator[Violation]:
         yield Violation("node_count", "multiple_of_replication_factor", detail)
 
 
-def _unknown_values(spread: Spread, labelled: HostLabel) -> Iterator[Violation]:
-    if not spread.label:
-        return
-    if not labelled.values:
-        yield Violation("spread.label", "exists", labelled.unknown())
-    if unknown := [value for value in spread.values or () if value not in labelled.values]:
-        named = listed([f"{spread.label}={value}" for value in unknown])
-        hint = did_you_mean(unknown[0], labelled.values)
-        yield Violation("spread.values", "exists", f"No aggregate has the label {named}.{hint}")
+def _unknown_values(spread: Spread, topology: Topology) -> Iterator[Violation]:
+    if unknown_key := topology.unknown():
+        yield Violation("spread.label", "exists", unknown_key)
+    if spread.label and (unknown := [value for value in spread.values or () if not topology.exists(value)]):
+        if len(topology.keys) > 1:
+            detail = f"No domain is named {listed(unknown)}. Write the values of {topology} with slashes between them."
+        else:
+            hint = did_you_mean(unknown[0], topology.labels[0].values)
+            detail = f"No aggregate has the label {listed(list(map(topology.in_words, unknown)))}.{hint}"
+        yield Violation("spread.values", "exists", detail)
 
 
 def too_few_domains(spread: Spread, domains: Sequence[str], factor: int) -> Iterator[Violation]:
@@ -150,7 +180,7 @@ def too_few_domains(spread: Spread, domains: Sequence[str], factor: int) -> Iter
         cause = f"spread.values names {len(domains)}"
     elif domains:
         cause = f"even on empty hosts a member fits in only {len(domains)}"
-        cause += f". The values of {spread.label} where it fits are {listed(domains)}"
+        cause += f". The values of {' and '.join(keys_in(spread.label))} where it fits are {listed(domains)}"
     else:
-        cause = f"even on empty hosts a member fits in no {spread.label}; /allocation_candidates/explain says why"
+        cause = f"even on empty hosts a member fits in no {keys_in(spread.label)[-1]}; /allocation_candidates/explain says why"
     yield Violation("replication_factor", "enough_domains", f"It needs {factor} or more domains, but {cause}.")

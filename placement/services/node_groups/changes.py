@@ -1,21 +1,24 @@
 """Writes changes to groups."""
 
-import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from placement.db.core import locks
 from placement.db.core.transaction import Transaction
 from placement.db.database import Database
+from placement.db.index import snapshots
 from placement.db.store import node_groups
-from placement.engine.capacity.hosts import Booking
-from placement.engine.state.overlay import Overlay
-from placement.model.node_groups import CONSUMER_TYPE, GroupState, NodeGroup, NotAdmitted, Violation
-from placement.model.records import Allocation, Claim
+from placement.engine.state.ordering import Objection
+from placement.engine.state.state import State
+from placement.engine.state.workloads import Step, Workload
+from placement.model.constraints import Violation
+from placement.model.node_groups import CONSUMER_TYPE, GroupState, NodeGroup, NotAdmitted
+from placement.model.records import Allocation
 from placement.model.snapshot import Snapshot
 from placement.services import allocations
-from placement.services.commit import Overtaken, Proposal, commit
-from placement.services.node_groups import admission, members
+from placement.services.commit import Overtaken, Proposal, commit, roots_of
+from placement.services.context import Context
+from placement.services.node_groups import admission, growth, members
 from placement.services.node_groups.admission import Draft
 from placement.services.node_groups.planning import GroupChange
 
@@ -23,18 +26,64 @@ Planner = Callable[[Transaction, int], GroupChange]
 """Takes the number of spare members to find runners-up for."""
 
 
-def carry_out(database: Database, plan: Planner) -> GroupState:
-    def propose(tx: Transaction, spares: int) -> Proposal[GroupState]:
-        change = plan(tx, spares)
-        return Proposal(
-            change.bookings,
-            [*change.runners_up, *(allocation.root_id for allocation in change.held)],
-            functools.partial(_lock_first, change),
-            functools.partial(_place_again, change),
-            functools.partial(write, change),
-        )
+def carry_out(database: Database, context: Context, plan: Planner) -> GroupState:
+    """Commits a create or a scale."""
+    return commit(database, lambda tx, spares: _GroupProposal(context, plan(tx, spares)))
 
-    return commit(database, propose)
+
+class _GroupProposal(Proposal[GroupState]):
+    def __init__(self, context: Context, change: GroupChange) -> None:
+        self._context, self._change = context, change
+        self.owner, self.consumer_type = change.group.owner, CONSUMER_TYPE
+        self.roots = roots_of(change.added.values()).union(change.runners_up, (one.root_id for one in change.held))
+
+    def lock(self, tx: Transaction) -> None:
+        group = self._change.group
+        if not self._change.is_new:
+            _lock(tx, group.uuid, group.generation)
+        elif group.cluster:
+            lock_cluster(tx, group.project_id, group.cluster)
+            if admission.cluster_domain(tx, {"project_id": group.project_id, "cluster": group.cluster}) != group.within:
+                raise Overtaken("Its cluster was made or deleted.")
+
+    def steps(self, tx: Transaction, locked: Snapshot) -> Sequence[Step]:
+        change = self._change
+        held = allocations.lock(tx, [row.consumer_uuid for row in change.rows], ()).held if change.rows else []
+        if _amounts(held) != _amounts(change.held):
+            raise Overtaken("A member was moved or released.")
+        leaving: list[Step] = [(Workload(uuid, change.spec), None) for uuid in sorted(change.leavers)]
+        return [*leaving, *((one, change.added[one.uuid]) for one in self._workloads(tx))]
+
+    def revise(self, tx: Transaction, locked: Snapshot, objection: Objection) -> Sequence[Step]:
+        if first := self._change.scheduler:
+            scheduler, workloads = first.on(State(first.state.fleet, snapshot=locked)), self._workloads(tx)
+            if scheduler.place(workloads, growth.members_by_host(self._change.survivors)) == len(workloads):
+                return list(scheduler.state.changes.items())
+        raise Overtaken("The chosen hosts were taken or changed.")
+
+    def record(self, tx: Transaction, steps: Sequence[Step]) -> GroupState:
+        return record(tx, self._context, self._change, steps)
+
+    def _workloads(self, tx: Transaction) -> list[Workload]:
+        group = self._change.group
+        return self._change.workloads(snapshots.labels_now(tx) if group.spread.label or group.within else {})
+
+
+def record(tx: Transaction, context: Context, change: GroupChange, steps: Sequence[Step]) -> GroupState:
+    """Writes a group's rows, once the commit has written these steps. Those of other groups are passed over."""
+    group = change.group
+    added = change.new_members({one.uuid: binding for one, binding in steps if binding and one.uuid in change.added})
+    if change.is_new:
+        admission.check_name_is_free(tx, group)
+        node_groups.insert(tx, group)
+    else:
+        group = replace(group, generation=group.generation + 1)
+        node_groups.update(tx, group.uuid, node_count=group.node_count, generation=group.generation)
+    staying = {member.position for member in change.survivors}
+    node_groups.drop_members(tx, group.uuid, [row.position for row in change.rows if row.position not in staying])
+    node_groups.add_members(tx, group.uuid, added)
+    context.learn(tx, group.request, len(added))
+    return change.outcome(added)._replace(group=group)
 
 
 def update(tx: Transaction, uuid: str, draft: Draft) -> NodeGroup:
@@ -66,56 +115,12 @@ def lock_cluster(tx: Transaction, project_id: str, name: str) -> None:
     locks.lock_by_digest(tx, "cluster", project_id, name)
 
 
-def _lock_first(change: GroupChange, tx: Transaction) -> bool:
-    group = change.group
-    if not change.is_new:
-        _lock(tx, group.uuid, group.generation)
-    elif group.cluster:
-        lock_cluster(tx, group.project_id, group.cluster)
-        if admission.cluster_domain(tx, {"project_id": group.project_id, "cluster": group.cluster}) != group.within:
-            raise Overtaken("Its cluster was made or deleted.")
-    return False
-
-
 def _lock(tx: Transaction, uuid: str, generation: int | None) -> NodeGroup:
     """Groups are locked before trees. Whoever takes this lock goes on to change the row, which Galera needs."""
     node_groups.lock(tx, uuid)
     group = members.find(tx, uuid)
     admission.check_generation(group.generation, generation)
     return group
-
-
-def _place_again(change: GroupChange, locked: Snapshot) -> Sequence[Booking]:
-    if first := change.growth:
-        again = first.on_locked(change.group, Overlay(locked))
-        if len(bookings := again.place(change.group, change.survivors).bookings) == len(change.bookings):
-            return bookings
-    raise Overtaken("The chosen hosts were taken or changed.")
-
-
-def write(change: GroupChange, tx: Transaction, bookings: Sequence[Booking]) -> GroupState:
-    added = change.new_members(bookings)
-    group = change.group
-    if change.is_new:
-        admission.check_name_is_free(tx, group)
-        node_groups.insert(tx, group)
-    else:
-        group = replace(group, generation=group.generation + 1)
-        node_groups.update(tx, group.uuid, node_count=group.node_count, generation=group.generation)
-
-    new = [Claim(member.consumer_uuid, member.allocations, group.owner, CONSUMER_TYPE) for member in added]
-    locked = allocations.lock(tx, [row.consumer_uuid for row in change.rows], ())
-    if _amounts(locked.held) != _amounts(change.held):
-        raise Overtaken("A member was moved or released.")
-
-    staying = {member.position for member in change.survivors}
-    if gone := [row for row in change.rows if row.position not in staying]:
-        # A member that was missing is let go, even if its consumer has just come back.
-        allocations.release(tx, [row.consumer_uuid for row in gone if row.consumer_uuid in locked.consumers])
-        node_groups.drop_members(tx, group.uuid, [row.position for row in gone])
-    allocations.add(tx, new)
-    node_groups.add_members(tx, group.uuid, added)
-    return change.outcome(added)._replace(group=group)
 
 
 def _amounts(held: Iterable[Allocation]) -> set[tuple[str, int, int, int, int]]:

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from placement.db.core.transaction import Row, Transaction
 from placement.db.store import health, node_groups, providers
+from placement.model.constraints import Violation
 from placement.model.labels import Label
-from placement.model.node_groups import NodeGroup, Violation
+from placement.model.node_groups import NodeGroup
 from placement.model.snapshot import Snapshot
 from placement.services.context import Context
 from placement.services.node_groups import members
-from placement.services.node_groups.violations import violations_of
 
 _TRUSTED_SECONDS = 3600
 """Then all groups are judged again, in case rows were changed by hand, which leaves no event."""
@@ -69,7 +69,7 @@ class HealthWatch:
             found = {uuid: known.health[uuid] for uuid, one in grounds.items() if known.grounds.get(uuid) == one}
         if doubted := [one.group for uuid, one in grounds.items() if uuid not in found]:
             for state in members.states(tx, self._context, doubted):
-                found[state.group.uuid] = GroupHealth(state.group.name, state.missing, violations_of(state))
+                found[state.group.uuid] = GroupHealth(state.group.name, state.missing, state.violations)
         trusted_until = known.trusted_until if known else now + _TRUSTED_SECONDS
         self._known = _Known(weakref.ref(snapshot), mark, snapshot.labels, grounds, found, trusted_until)
         return found

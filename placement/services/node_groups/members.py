@@ -6,10 +6,13 @@ from typing import NamedTuple
 from placement.db.core.transaction import Transaction
 from placement.db.store import node_groups
 from placement.db.store.node_groups import MemberRow
+from placement.engine.constraints.groups import constraints_of_group
 from placement.model.errors import NotFound
+from placement.model.labels import Label
 from placement.model.names import DISABLED_TRAIT
 from placement.model.node_groups import GroupState, Member, NodeGroup
 from placement.model.records import Owner, Usage
+from placement.model.topology import Topology
 from placement.services.context import Context
 from placement.services.locating import Locator
 
@@ -59,7 +62,13 @@ def page(
 def states(tx: Transaction, context: Context, groups: Sequence[NodeGroup]) -> list[GroupState]:
     rows = node_groups.members_of(tx, [group.uuid for group in groups])
     locator = locate(tx, context, [row for of_group in rows.values() for row in of_group])
-    return [GroupState(group, present(locator, group, rows[group.uuid])) for group in groups]
+    return [state_of(group, present(locator, group, rows[group.uuid]), locator.labels) for group in groups]
+
+
+def state_of(group: NodeGroup, members: Sequence[Member], named: Mapping[str, Label]) -> GroupState:
+    """Returns a group with the rules that its members break, which they do only if somebody has moved or lost some."""
+    constraints = constraints_of_group(group, named, [member.trees for member in members])
+    return GroupState(group, members, [violation for one in constraints for violation in one.violations()])
 
 
 def locate(tx: Transaction, context: Context, rows: Iterable[MemberRow]) -> Locator:
@@ -67,7 +76,7 @@ def locate(tx: Transaction, context: Context, rows: Iterable[MemberRow]) -> Loca
 
 
 def present(locator: Locator, group: NodeGroup, rows: Iterable[MemberRow]) -> list[Member]:
-    found = []
+    found, topology = [], Topology(locator.labels, group.spread.label)
     for row in rows:
         if hosts := locator.hosts(row.consumer_uuid):
             root, now, tree = hosts[0], locator.now(row.consumer_uuid, group.request), locator.trees.get(hosts[0].id)
@@ -76,12 +85,12 @@ def present(locator: Locator, group: NodeGroup, rows: Iterable[MemberRow]) -> li
                 row.consumer_uuid,
                 root.uuid,
                 root.name,
-                locator.label_of(root.id, group.spread.label),
+                topology.name_of(tree) if tree else None,
                 now.allocations,
                 now.mappings,
                 {host.id: host.name for host in hosts},
+                [locator.trees[host.id] for host in hosts if host.id in locator.trees],
                 on_disabled_host=tree is not None and (DISABLED_TRAIT in tree.root.traits or tree.cordon is not None),
-                is_outside=bool(group.within and locator.label_of(root.id, group.within.key) != group.within.value),
             )
             found.append(member)
     return found

@@ -1,70 +1,71 @@
 """Decides what a create or a scale would change, without writing."""
 
-import uuid
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from placement.db.core.transaction import Transaction
 from placement.db.index import snapshots
 from placement.db.store import node_groups
 from placement.db.store.node_groups import MemberRow
-from placement.engine.capacity.hosts import Booking
+from placement.engine.scheduler.scheduler import Scheduler
+from placement.engine.state.workloads import Binding, Spec, Workload
+from placement.model.labels import Label
 from placement.model.node_groups import GroupState, Member, NodeGroup
+from placement.model.query import Query
 from placement.model.records import Allocation
+from placement.model.topology import Topology
 from placement.services.context import Context
-from placement.services.node_groups import admission, members, shortfall, shrinking
+from placement.services.node_groups import admission, growth, members, shortfall, shrinking
 from placement.services.node_groups.admission import Draft
-from placement.services.node_groups.growth import Growth
 
 
 @dataclass(frozen=True)
 class GroupChange:
     group: NodeGroup
     """With its new count, at the generation that was read."""
+    labels: Mapping[str, Label]
     is_new: bool = False
     rows: Sequence[MemberRow] = ()
     held: Sequence[Allocation] = ()
     """The members' rows and allocations that it rests on."""
     survivors: Sequence[Member] = ()
-    growth: Growth | None = None
-    bookings: Sequence[Booking] = ()
+    spec: Spec = field(default_factory=lambda: Spec(Query(())))
+    added: Mapping[str, Binding] = field(default_factory=dict)
+    """The new members, by consumer UUID, in the order in which they were placed."""
+    scheduler: Scheduler | None = None
     runners_up: Collection[int] = ()
 
     @property
-    def releases(self) -> bool:
-        """Whether a member that holds something leaves."""
-        return bool({one.consumer_uuid for one in self.held} - {one.consumer_uuid for one in self.survivors})
+    def leavers(self) -> set[str]:
+        """The members that hold something and do not stay."""
+        return {one.consumer_uuid for one in self.held} - {one.consumer_uuid for one in self.survivors}
 
-    def new_members(self, bookings: Sequence[Booking]) -> list[Member]:
+    def workloads(self, named: Mapping[str, Label]) -> list[Workload]:
+        """Returns the new members as workloads that are still to be placed."""
+        return growth.new_workloads(self.group, self.spec, named, self.survivors, self.added) if self.added else []
+
+    def new_members(self, bindings: Mapping[str, Binding]) -> list[Member]:
         first = max((row.position + 1 for row in self.rows), default=0)
-        return [
-            Member(
-                position,
-                str(uuid.uuid4()),
-                tree.root.uuid,
-                tree.root.name,
-                self.growth.label.of(tree) if self.growth else None,
-                booking.allocations,
-                booking.mappings,
-                {tree.root_id: tree.root.name},
-            )
-            for position, booking in enumerate(bookings, first)
-            for tree in [booking.host.tree]
-        ]
+        topology, found = Topology(self.labels, self.group.spread.label), []
+        for position, (uuid, binding) in enumerate(bindings.items(), first):
+            host = binding.host
+            where = host.root.uuid, host.root.name, topology.name_of(host), binding.allocations, binding.mappings
+            found.append(Member(position, uuid, *where, {host.root_id: host.root.name}, [host]))
+        return found
 
     def outcome(self, added: Sequence[Member]) -> GroupState:
-        return GroupState(self.group, [*self.survivors, *added])
+        return members.state_of(self.group, [*self.survivors, *added], self.labels)
 
     def preview(self) -> GroupState:
         """Returns the group as it would be. Its new members have no consumer UUID."""
-        return self.outcome([member._replace(consumer_uuid="") for member in self.new_members(self.bookings)])
+        return self.outcome([member._replace(consumer_uuid="") for member in self.new_members(self.added)])
 
 
 def plan_create(tx: Transaction, spares: int, context: Context, draft: Draft) -> GroupChange:
-    fleet = context.fleet(tx, snapshots.whole_fleet(tx))
-    group, growth = admission.admit(tx, context, draft, fleet, admission.cluster_domain(tx, draft.fields))
+    scheduler = context.scheduler(tx, snapshots.whole_fleet(tx))
+    group, spec = admission.admit(tx, context, draft, scheduler, admission.cluster_domain(tx, draft.fields))
     admission.check_name_is_free(tx, group)
-    return _grown(tx, GroupChange(group, is_new=True), growth, spares)
+    return _grown(tx, GroupChange(group, scheduler.state.snapshot.labels, is_new=True, spec=spec), scheduler, spares)
 
 
 def plan_scale(tx: Transaction, spares: int, context: Context, group_uuid: str, draft: Draft) -> GroupChange:
@@ -72,23 +73,28 @@ def plan_scale(tx: Transaction, spares: int, context: Context, group_uuid: str, 
     count = admission.admit_scale(group, draft)
     rows = node_groups.members_of(tx, [group.uuid])[group.uuid]
     locator = members.locate(tx, context, rows)
-    present = members.present(locator, group, rows)
-    leavers = shrinking.leavers(present, group.every_domain, group.spread.skew_allowed, max(0, len(present) - count))
+    present, named = members.present(locator, group, rows), snapshots.labels_now(tx)
+    leavers = shrinking.leavers(present, group, Topology(named, group.spread.label), max(0, len(present) - count))
     leaving = {member.position for member in leavers}
     survivors = [member for member in present if member.position not in leaving]
-    change = GroupChange(replace(group, node_count=count), rows=rows, held=locator.held, survivors=survivors)
+    change = GroupChange(replace(group, node_count=count), named, rows=rows, held=locator.held, survivors=survivors)
     if len(survivors) == count:
         return change
-    query, fleet = admission.stored_query(tx, context, group), context.fleet(tx, snapshots.whole_fleet(tx))
-    growth = Growth.of(query, group.strategy, group.spread.label, group.within, fleet, context.budget)
-    return _grown(tx, change, growth, spares)
+    spec = Spec(admission.stored_query(tx, context, group).on_enabled_hosts(), group.strategy)
+    return _grown(tx, replace(change, spec=spec), context.scheduler(tx, snapshots.whole_fleet(tx)), spares)
 
 
-def _grown(tx: Transaction, change: GroupChange, growth: Growth, spares: int) -> GroupChange:
-    group, survivors = change.group, change.survivors
-    placement = growth.place(group, survivors)
-    if len(survivors) + len(placement.bookings) < group.node_count:
-        growth.budget.check("whether the members have room")
-        raise shortfall.refusal(tx, GroupState(group, survivors), growth, placement)
-    runners_up = growth.runners_up(group, survivors, spares) if spares else ()
-    return replace(change, growth=growth, bookings=placement.bookings, runners_up=runners_up)
+def with_spares(group: NodeGroup, spares: int) -> NodeGroup:
+    """Returns the group with so many more members for each domain."""
+    return replace(group, node_count=group.node_count + spares * len(group.every_domain))
+
+
+def _grown(tx: Transaction, change: GroupChange, scheduler: Scheduler, spares: int) -> GroupChange:
+    group, spec, survivors = change.group, change.spec, change.survivors
+    runners_up = growth.runners_up(scheduler, with_spares(group, spares), spec, survivors) if spares else ()
+    workloads = growth.new_workloads(group, spec, change.labels, survivors)
+    if scheduler.place(workloads, growth.members_by_host(survivors)) < len(workloads):
+        scheduler.budget.check("whether the members have room")
+        verdict = shortfall.verdict(scheduler, growth.new_workloads(group, spec, change.labels))
+        raise shortfall.refusal(tx.read, scheduler, GroupState(group, survivors), workloads, verdict)
+    return replace(change, added=growth.bindings_of(scheduler, workloads), scheduler=scheduler, runners_up=runners_up)

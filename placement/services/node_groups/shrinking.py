@@ -1,27 +1,51 @@
 """Which members leave when a group shrinks."""
 
-import heapq
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from placement.model.node_groups import Domain, Member
+from placement.model.node_groups import Member, NodeGroup
+from placement.model.topology import Topology
 
 
-def leavers(members: Sequence[Member], domains: Sequence[Domain], max_skew: int, count: int) -> list[Member]:
-    """Those outside the domains go first; then those of the fullest domain, or on disabled hosts if the skew allows.
+class _Candidate(NamedTuple):
+    """A member that could leave. The greater leaves first."""
 
-    In one domain, those on disabled hosts go first, and then the newest on the most crowded host.
+    on_disabled_host: bool
+    crowd: int
+    position: int
+    member: Member
+
+
+def leavers(members: Sequence[Member], group: NodeGroup, topology: Topology, count: int) -> list[Member]:
+    """Returns the members to release, those outside the group's domains first.
+
+    Then it takes from the fullest domain at each level, or from disabled hosts if the skew allows. In one domain, the
+    members on disabled hosts go first, and then the newest on the most crowded host.
     """
-    in_domain: defaultdict[Domain, list[tuple[bool, int, int, Member]]] = defaultdict(list)
-    on_host: Counter[int] = Counter()
+    candidates, on_host = [], Counter[int]()
     for member in sorted(members, key=lambda member: member.position):
         on_host.update(member.hosts.keys())
         crowd = max(on_host[host] for host in member.hosts)
-        in_domain[member.domain].append((member.on_disabled_host, crowd, member.position, member))
-    inside = set(domains)
-    ranked = [
-        (domain not in inside, height + entry[0] * (max_skew - 1), entry)
-        for domain, entries in in_domain.items()
-        for height, entry in enumerate(sorted(entries))
-    ]
-    return [entry[-1] for _, _, entry in heapq.nlargest(count, ranked)]
+        candidates.append(_Candidate(member.on_disabled_host, crowd, member.position, member))
+
+    def last_first(some: Sequence[_Candidate], level: int) -> list[_Candidate]:
+        """Orders the members under one domain, from the last to leave to the first."""
+        if level == len(topology.keys):
+            return sorted(some)
+        by_domain = defaultdict(list)
+        for one in some:
+            by_domain[one.member.domain and topology.path_to(one.member.domain)[level]].append(one)
+        slack = group.spread.skew_allowed - 1
+        ranked = [
+            (height + slack * one.on_disabled_host, one)
+            for inside in by_domain.values()
+            for height, one in enumerate(last_first(inside, level + 1))
+        ]
+        return [one for _, one in sorted(ranked)]
+
+    domains = set(group.every_domain)
+    inside, outside = (
+        [one for one in candidates if (one.member.domain in domains) == is_in] for is_in in (True, False)
+    )
+    return [one.member for one in reversed([*last_first(inside, 0), *last_first(outside, 0)])][:count]

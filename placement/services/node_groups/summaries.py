@@ -7,7 +7,7 @@ from typing import NamedTuple
 from placement.db.core.transaction import Transaction
 from placement.db.index import snapshots
 from placement.db.store import node_groups
-from placement.model.node_groups import Violation
+from placement.model.constraints import Violation
 from placement.model.records import Owner
 from placement.model.sought import Sought, name_order
 from placement.services.node_groups.health import HealthWatch

@@ -34,9 +34,9 @@ class World:
     """What a plan is made for. A document that could not be applied is refused as it would be then."""
 
     def __init__(self, tx: Transaction, context: Context, assumption: Assumption | None) -> None:
-        self._tx, self._context = tx, context
+        self._context = context
         self.snapshot = self.stored = snapshots.whole_fleet(tx)
-        self.fleet = context.fleet(tx, self.snapshot)
+        self.fleet = context.fleet(self.snapshot)
         self._new_names: set[str] = set()
         if assumption:
             diff = compare(tx, assumption.fleet, find(tx, assumption.fleet), assumption.max_depth)
@@ -48,13 +48,16 @@ class World:
             self.snapshot = _applied(self.snapshot, diff)
             self.fleet = FleetIndex(self.snapshot)
 
-    def query(self, request: str) -> Query:
-        query = parse_query_string(request, self._context.max_groups)
-        anchors.check_names(self._tx, query, self._new_names)
-        return labels.resolved(self._tx, query, self.snapshot.labels)
+    def query(self, tx: Transaction, request: str) -> Query:
+        return self.checked(tx, parse_query_string(request, self._context.max_groups))
 
-    def check_traits(self, names: frozenset[str]) -> None:
-        vocabulary.trait_ids(self._tx, names - self._new_names)
+    def checked(self, tx: Transaction, query: Query) -> Query:
+        """Refuses names that exist neither in the database nor in the assumption, and resolves labels."""
+        anchors.check_names(tx, query, self._new_names)
+        return labels.resolved(tx, query, self.snapshot.labels)
+
+    def check_traits(self, tx: Transaction, names: frozenset[str]) -> None:
+        vocabulary.trait_ids(tx, names - self._new_names)
 
 
 def _applied(snapshot: Snapshot, diff: Diff) -> Snapshot:

@@ -1,37 +1,50 @@
-"""Takes a decision to the commit, once however often it is asked for."""
+"""Chooses a host for one claim and takes that to the commit, once however often it is asked for."""
 
 import contextlib
 import itertools
 import uuid
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
-from placement.db.core import locks
+from more_itertools import unique_everseen
+
 from placement.db.core.transaction import Transaction
 from placement.db.database import Database
-from placement.db.store import consumers, leases, placed_claims
-from placement.engine.capacity.hosts import Booking
-from placement.engine.scheduler.scheduler import Ranked
-from placement.model.claims import ClaimState, OtherClaim, StoredClaim, Wish
+from placement.db.index import snapshots
+from placement.db.store import consumer_details, consumers, leases
+from placement.engine.scheduler.assigning import wider_domains
+from placement.engine.scheduler.scheduler import Choice
+from placement.engine.state.ordering import Objection
+from placement.engine.state.state import State
+from placement.engine.state.workloads import Binding, Spec, Step, Workload
+from placement.model.claims import DEFAULT_STRATEGY, ClaimState, OtherClaim, StoredClaim
+from placement.model.constraints import Stated
 from placement.model.errors import NotFound
-from placement.model.records import Claim, Owner, Planned
+from placement.model.records import Owner, Planned
 from placement.model.snapshot import Snapshot
 from placement.query.parameters import Parameters
-from placement.services import allocations
-from placement.services.commit import Overtaken, Proposal, commit
+from placement.services import allocations, anchors, constraints
+from placement.services.commit import Overtaken, Proposal, commit, roots_of
+from placement.services.constraints import RuleReader
 from placement.services.context import Context
-from placement.services.scheduling import apartness, lookup
-from placement.services.scheduling.deciding import Decision
+from placement.services.scheduling import lookup
 from placement.services.scheduling.leases import release_ended
+from placement.services.scheduling.refusal import refusal
 
 Result = TypeVar("Result")
 
 _RUNNERS_UP = 4
+_ONLY_GUIDE = ("strategy", "prefer", "movable")
+"""The fields in which a retry may differ."""
+_SPARES_TO_GIVE_WAY = 64
+"""Once so many runners-up have been locked in vain, a soft constraint gives way to the race."""
 
 
-class Order(NamedTuple):
-    wish: Wish
+class ClaimOrder(NamedTuple):
+    request: str
+    stated: Stated
     owner: Owner
     consumer_type: str
     consumer_uuid: str | None = None
@@ -40,7 +53,7 @@ class Order(NamedTuple):
 
 class Preview(NamedTuple):
     state: ClaimState
-    ranked: Sequence[Ranked]
+    choices: Sequence[Choice]
     """The winner and the runners-up. Empty if the claim exists."""
 
 
@@ -49,13 +62,13 @@ class _Exists(Exception):
         self.state = state
 
 
-def claim(database: Database, context: Context, order: Order) -> tuple[ClaimState, bool]:
-    """With whether it is new."""
+def claim(database: Database, context: Context, order: ClaimOrder) -> tuple[ClaimState, bool]:
+    """Chooses and claims a host. Returns the claim, and whether this call created it."""
 
     def propose(tx: Transaction, spares: int) -> Proposal[ClaimState]:
         if state := _existing(tx, context, order):
             raise _Exists(state)
-        return _Attempt(context, order, Decision(tx, context, order.owner.project_id, order.wish)).proposal(spares)
+        return _Decision(tx, context, order, spares)
 
     try:
         return _past_ended_lease(database, order, lambda: commit(database, propose)), True
@@ -63,82 +76,121 @@ def claim(database: Database, context: Context, order: Order) -> tuple[ClaimStat
         return found.state, False
 
 
-def preview(database: Database, context: Context, order: Order) -> Preview:
-    return _past_ended_lease(database, order, lambda: database.read(_preview, context, order))
+def preview(database: Database, context: Context, order: ClaimOrder) -> Preview:
+    """Returns what `claim` would choose, with the runners-up."""
+
+    def decide(tx: Transaction) -> Preview:
+        if state := _existing(tx, context, order):
+            return Preview(state, [])
+        decision = _Decision(tx, context, order, 0)
+        state = _state(order, order.consumer_uuid or "", decision.winner.binding)
+        return Preview(state, [decision.winner, *itertools.islice(decision.runners_up, _RUNNERS_UP)])
+
+    return _past_ended_lease(database, order, lambda: database.read(decide))
 
 
-def _past_ended_lease(database: Database, order: Order, attempt: Callable[[], Result]) -> Result:
-    """The consumer that is in the way may have run out a moment ago."""
+class _Decision(Proposal[ClaimState]):
+    """The best host of the whole fleet for one claim. Making one raises `NoCandidate` if there is none."""
+
+    def __init__(self, tx: Transaction, context: Context, order: ClaimOrder, spares: int) -> None:
+        self._context, self._order, self._spares = context, order, spares
+        self.owner, self.consumer_type = order.owner, order.consumer_type
+        needs = constraints.parse_needs(
+            tx, context, anchors.checked(tx, context.parse(tx, order.request)), order.stated
+        )
+        snapshot = snapshots.whole_fleet(tx)
+        constraints.check_labels(order.stated, snapshot.labels)
+        self._workload = workload = Workload(
+            order.consumer_uuid or str(uuid.uuid4()),
+            Spec(needs.query.on_enabled_hosts(), needs.strategy or DEFAULT_STRATEGY, needs.preferences),
+            RuleReader(context, snapshot).for_new(tx, order.owner.project_id, order.stated),
+        )
+        self._scheduler = context.scheduler(tx, snapshot)
+        self.runners_up = self._scheduler.choices(workload)
+        if not (winner := next(self.runners_up, None)):
+            raise refusal(tx, context, self._scheduler, workload)
+        self.winner = winner
+        self.roots = roots_of([winner.binding, *itertools.islice(self._spare_bindings(), spares)])
+
+    def lock(self, tx: Transaction) -> None:
+        constraints.lock(tx, consumer_details.keys_in(self.owner.project_id, self._order.stated))
+
+    def steps(self, tx: Transaction, locked: Snapshot) -> Sequence[Step]:
+        if self._order.consumer_uuid and allocations.lock(tx, [self._workload.uuid], ()).held:
+            raise Overtaken("Another request made the same consumer.")
+        now = RuleReader(self._context).for_new(tx, self.owner.project_id, self._order.stated)
+        workload, binding = replace(self._workload, constraints=now), self.winner.binding
+        if self._ranks_lower(workload, binding):
+            return self.revise(tx, locked, Objection(workload, None))
+        return [(workload, binding)]
+
+    def revise(self, tx: Transaction, locked: Snapshot, objection: Objection) -> Sequence[Step]:
+        """Chooses again among the locked hosts that meet the same preferences."""
+        spec = Spec(self.winner.score.query, self._workload.spec.strategy)
+        workload, scheduler = replace(objection.workload, spec=spec), self._scheduler
+        choice = next(scheduler.on(State(scheduler.state.fleet, snapshot=locked)).choices(workload), None)
+        if not choice or self._ranks_lower(workload, choice.binding):
+            raise Overtaken("The chosen hosts were taken or changed.")
+        return [(workload, choice.binding._replace(preferred=self.winner.binding.preferred))]
+
+    def record(self, tx: Transaction, steps: Sequence[Step]) -> ClaimState:
+        [(workload, binding)], order = steps, self._order
+        assert binding
+        state = _state(order, workload.uuid, binding)
+        consumer_details.insert_claim(tx, state.claim)
+        self._context.learn(tx, order.request)
+        leased = order.ttl and leases.renew(tx, state.claim, order.ttl)
+        return state._replace(claim=leased or state.claim)
+
+    def _spare_bindings(self) -> Iterator[Binding]:
+        """Yields runners-up that meet the same preferences. Under `apart`, each is in another domain."""
+        alike = itertools.takewhile(lambda one: one.score is self.winner.score, self.runners_up)
+        bindings, workload = (one.binding for one in alike), self._workload.without_ties()
+        return unique_everseen(bindings, lambda one: wider_domains(workload, one.host) or one.host)
+
+    def _ranks_lower(self, workload: Workload, binding: Binding) -> bool:
+        """Returns whether a soft constraint now likes this host less than it liked the winner."""
+        is_lower = _penalty(workload, binding) > _penalty(self._workload, self.winner.binding)
+        return is_lower and self._spares < _SPARES_TO_GIVE_WAY
+
+
+def _penalty(workload: Workload, binding: Binding) -> int:
+    return sum([sum(one.penalty(None, binding.host)) for one in workload.constraints])
+
+
+def _past_ended_lease(database: Database, order: ClaimOrder, attempt: Callable[[], Result]) -> Result:
+    """Tries again if the consumer that is in the way had a lease, which may have ended a moment ago."""
     with contextlib.suppress(OtherClaim):
         return attempt()
     release_ended(database, [order.consumer_uuid or ""])
     return attempt()
 
 
-def _preview(tx: Transaction, context: Context, order: Order) -> Preview:
-    if state := _existing(tx, context, order):
-        return Preview(state, [])
-    decision = Decision(tx, context, order.owner.project_id, order.wish)
-    state = _state(order, order.consumer_uuid or "", decision, decision.booking)
-    return Preview(state, [decision.winner, *itertools.islice(decision.runners_up(), _RUNNERS_UP)])
-
-
-def _existing(tx: Transaction, context: Context, order: Order) -> ClaimState | None:
-    """A strategy and preferences only guided the choice, so they may differ."""
+def _existing(tx: Transaction, context: Context, order: ClaimOrder) -> ClaimState | None:
+    """Returns the claim that an earlier call with the same order made. Raises `OtherClaim` for any other consumer."""
     if not (order.consumer_uuid and consumers.allocations_of(tx, [order.consumer_uuid])):
         return None
     with contextlib.suppress(NotFound):
         state = lookup.show(tx, context, order.consumer_uuid, lambda one: one.project_id == order.owner.project_id)
-        wish = state.claim.wish
-        if wish.apart == order.wish.apart and _meaning(wish.request) == _meaning(order.wish.request):
+        if _meaning(state.claim.request, state.claim.stated) == _meaning(order.request, order.stated):
             return state
     raise OtherClaim(
         f"The consumer {order.consumer_uuid} exists, and was not made by this request. Release it, or use another UUID."
     )
 
 
-def _meaning(request: str) -> Counter[tuple[str, frozenset[str]]]:
-    """Whatever the order and the escaping."""
+def _meaning(request: str, stated: Stated) -> object:
+    """Returns a value that is equal for requests which differ only in order, escaping, or what guides the choice."""
     parameters = Parameters.parse(request).items()
-    return Counter((name, frozenset(value.split(","))) for name, values in parameters for value in values)
+    asked = Counter((name, frozenset(value.split(","))) for name, values in parameters for value in values)
+    return asked, {field: value for field, value in stated.items() if field not in _ONLY_GUIDE}
 
 
-def _state(order: Order, consumer_uuid: str, decision: Decision, booking: Booking) -> ClaimState:
-    preferred = [order.wish.prefer[number] for number in decision.winner.preferred]
-    planned = Planned(booking.host.tree.root.uuid, booking.allocations, booking.mappings, preferred)
+def _state(order: ClaimOrder, consumer_uuid: str, binding: Binding) -> ClaimState:
+    preferred = [order.stated["prefer"][number] for number in binding.preferred]
+    planned = Planned(binding.host.root.uuid, binding.allocations, binding.mappings, preferred)
     shown = {planned.root_uuid, *(one for served in planned.mappings.values() for one in served)}
-    names = {one.uuid: one.name for tree in booking.trees for one in tree.providers if one.uuid in shown}
-    stored = StoredClaim(consumer_uuid, order.wish, planned, None)
+    names = {one.uuid: one.name for tree in binding.trees for one in tree.providers if one.uuid in shown}
+    stated = {"strategy": DEFAULT_STRATEGY, **order.stated}
+    stored = StoredClaim(consumer_uuid, order.request, stated, planned, project_id=order.owner.project_id)
     return ClaimState(stored, order.owner, order.consumer_type, planned, names)
-
-
-class _Attempt:
-    def __init__(self, context: Context, order: Order, decision: Decision) -> None:
-        self._context, self._order, self._decision, self._taken = context, order, decision, decision.taken
-
-    def proposal(self, spares: int) -> Proposal[ClaimState]:
-        others = self._decision.spare_roots(spares) if spares else ()
-        return Proposal([self._decision.booking], others, self._lock_key, self._place_again, self._write)
-
-    def _lock_key(self, tx: Transaction) -> bool:
-        project_id, apart = self._order.owner.project_id, self._order.wish.apart
-        if apart:
-            locks.lock_by_digest(tx, "apart", project_id, apart.key)
-            self._taken = apartness.taken(tx, self._context, project_id, apart)
-        return self._taken != self._decision.taken
-
-    def _place_again(self, locked: Snapshot) -> Sequence[Booking]:
-        if bookings := self._decision.again(locked, self._taken.rules(locked.labels) if self._taken else ()):
-            return bookings
-        raise Overtaken("The chosen hosts were taken or changed.")
-
-    def _write(self, tx: Transaction, bookings: Sequence[Booking]) -> ClaimState:
-        order, consumer_uuid = self._order, self._order.consumer_uuid or str(uuid.uuid4())
-        state = _state(order, consumer_uuid, self._decision, bookings[0])
-        if order.consumer_uuid and allocations.lock(tx, [consumer_uuid], ()).held:
-            raise Overtaken("Another request made the same consumer.")
-        allocations.add(tx, [Claim(consumer_uuid, state.now.allocations, order.owner, order.consumer_type)])
-        placed_claims.insert(tx, consumer_uuid, order.owner.project_id, order.wish, state.now)
-        self._context.learn(tx, order.wish.request)
-        leased = order.ttl and leases.renew(tx, state.claim, order.ttl)
-        return state._replace(claim=leased or state.claim)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from placement.db.core.transaction import Transaction
-from placement.db.store import consumer_states, consumers, leases, placed_claims, providers
+from placement.db.store import consumer_details, consumer_states, consumers, leases, providers
 from placement.model.claims import ClaimState, StoredClaim
 from placement.model.errors import NotFound
 from placement.model.records import Consumer, Visible
@@ -25,7 +25,7 @@ def show(tx: Transaction, context: Context, uuid: str, visible: Visible) -> Clai
     locator = Locator(tx, context, {uuid: stored.planned})
     if not locator.hosts(uuid):
         raise _no_such_claim(uuid)
-    now = locator.now(uuid, stored.wish.request)
+    now = locator.now(uuid, stored.request)
     named = {now.root_uuid, *now.allocations, *(one for served in now.mappings.values() for one in served)}
     names = {uuid: record.name for uuid, record in providers.by_uuid(tx, named).items()}
     return ClaimState(stored, consumer.owner, consumer.consumer_type, now, names)
@@ -51,7 +51,7 @@ def release(tx: Transaction, uuid: str, visible: Visible, lease_id: str | None) 
 
 
 def _find(tx: Transaction, uuid: str, visible: Visible) -> tuple[StoredClaim, Consumer]:
-    stored, consumer = placed_claims.find(tx, uuid), consumers.by_uuid(tx, [uuid]).get(uuid)
+    stored, consumer = consumer_details.claims_among(tx, [uuid]).get(uuid), consumers.by_uuid(tx, [uuid]).get(uuid)
     if not (stored and consumer and visible(consumer.owner)):
         raise _no_such_claim(uuid)
     return stored, consumer

@@ -1,4 +1,4 @@
-"""The ranking of a whole fleet, held to the oracle and to the placer."""
+"""The ranking of a whole fleet, held to the oracle."""
 
 import random
 
@@ -8,15 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from placement.engine.budget import Budget
-from placement.engine.capacity.filling import Placer
-from placement.engine.scheduler.scheduler import Ranking
+from placement.engine.scheduler.scheduler import Scheduler
 from placement.engine.scoring import BY_STRATEGY
-from placement.engine.scoring.load import Load
 from placement.engine.scoring.request_mix import RequestMix
 from placement.engine.search.compiled import CompiledQuery
 from placement.engine.state.columns import Columns
 from placement.engine.state.fleet import FleetIndex
-from placement.engine.state.overlay import Overlay
+from placement.engine.state.state import State
+from placement.engine.state.workloads import Spec, Workload
 from placement.model.inventory import Stock
 from placement.model.query import Query, RequestGroup
 from placement.model.snapshot import Snapshot
@@ -27,32 +26,46 @@ from tests.strategies import provider
 seeds = st.integers(0, 2**32).map(random.Random)
 
 
-def outlook_of(draw, trees, columns=None):
+def mix_of(draw, trees):
     queries = [make(draw, trees) for make in (strategies.random_query, strategies.extended_query) * 2]
-    mix = RequestMix({CompiledQuery(query.in_any_tree()): 1 / 4 for query in queries})
-    return FleetIndex(Snapshot(trees), columns or Columns(), lambda: mix)
+    return RequestMix({CompiledQuery(query.in_any_tree()): 1 / 4 for query in queries})
 
 
-def ranked(fleet, query, strategy):
-    return list(Ranking(fleet, BY_STRATEGY[strategy], (), Budget()).hosts(query, ()))
+def scheduler_on(fleet, mix=None):
+    return Scheduler(State(fleet), Budget(), lambda: mix or RequestMix({}))
+
+
+def ranked(scheduler, query, strategy):
+    return [(one.binding.host.root_id, one.cost) for one in scheduler.choices(Workload("", Spec(query, strategy)))]
 
 
 @settings(max_examples=600)
 @given(seeds)
-def test_it_has_every_host_that_fits_at_the_cost_that_the_placer_gives_it(draw):
+def test_it_has_every_host_that_fits_but_those_that_only_pass_on_another(draw):
     trees, query = draw.choice([strategies.scenario, strategies.extended_scenario])(draw)
-    fleet = outlook_of(draw, trees)
-    found = ranked(fleet, query, draw.choice(list(BY_STRATEGY)))
-    assert sorted(one.tree.root_id for one in found) == [
-        t.root_id for t in trees if oracle.anchored_at(t, trees, query)
-    ]
-    if found and not fleet.snapshot.pools and not any(group.in_tree for group in query.groups):
-        overlay = Overlay(fleet.snapshot)
-        hosts = Placer(query, overlay, Budget()).hosts
-        ranks = found[0].score.hosts([Load(host, overlay, 0) for host in hosts])
-        costs = {host.tree: rank[0] for host, rank in zip(hosts, ranks, strict=True)}
-        assert {one.tree: one.cost for one in found} == pytest.approx(costs, abs=1e-8)
-        assert [one.cost for one in found] == sorted(one.cost for one in found)
+    scheduler = scheduler_on(FleetIndex(Snapshot(trees)), mix_of(draw, trees))
+    found = ranked(scheduler, query, draw.choice(list(BY_STRATEGY)))
+    fitting = [tree.root_id for tree in trees if oracle.anchored_at(tree, trees, query)]
+    assert sorted(host.root_id for host in scheduler.hosts_for(Workload("", Spec(query)))) == fitting
+    assert bool(found) == bool(fitting) and dict(found).keys() <= set(fitting)
+    if not scheduler.state.snapshot.pools:
+        assert sorted(dict(found)) == fitting
+        assert [cost for _, cost in found] == sorted(cost for _, cost in found)
+
+
+@settings(max_examples=200)
+@given(seeds)
+def test_a_ranking_that_follows_placements_and_undoing_equals_a_new_one(draw):
+    trees, query = strategies.scenario(draw)
+    strategy, mix = draw.choice(list(BY_STRATEGY)), mix_of(draw, trees)
+    scheduler = scheduler_on(FleetIndex(Snapshot(trees)), mix)
+    workloads = [Workload("", Spec(query, strategy)) for _ in range(3)]
+    for workload in workloads:
+        scheduler.move(workload)
+    scheduler.state.undo(draw.sample(workloads, 1))
+    if not scheduler.state.snapshot.pools:
+        after = scheduler_on(FleetIndex(Snapshot(map(scheduler.state.stocks.tree, trees))), mix)
+        assert ranked(scheduler, query, strategy) == ranked(after, query, strategy)
 
 
 @settings(max_examples=100)
@@ -63,10 +76,10 @@ def test_columns_that_follow_any_changes_rank_as_new_ones_do(draw):
         fresh = {tree.root_id: tree for tree in strategies.random_fleet(draw)}
         known = {root: tree for root, tree in known.items() if draw.random() < 0.7} | fresh
         trees = list(fresh.values()) + [tree for tree in known.values() if tree.root_id > 20]
-        query, fleet = strategies.random_query(draw, trees), outlook_of(draw, trees, columns)
-        anew = FleetIndex(fleet.snapshot, Columns(), fleet.read_mix)
-        assert fleet.totals == anew.totals
-        assert [one[:2] for one in ranked(fleet, query, "fit")] == [one[:2] for one in ranked(anew, query, "fit")]
+        query, mix, snapshot = strategies.random_query(draw, trees), mix_of(draw, trees), Snapshot(trees)
+        followed, anew = FleetIndex(snapshot, columns), FleetIndex(snapshot)
+        assert followed.totals == anew.totals
+        assert ranked(scheduler_on(followed, mix), query, "fit") == ranked(scheduler_on(anew, mix), query, "fit")
 
 
 @pytest.mark.parametrize("strategy", BY_STRATEGY)
@@ -74,7 +87,7 @@ def test_a_large_fleet_is_ranked_whole_and_in_order(strategy):
     used = np.random.default_rng(1).integers(0, 100, 9000).tolist()
     trees = [Tree([provider(at, VCPU=Stock(100, one, 1, 100, 1))]) for at, one in enumerate(used, 1)]
     query = Query((RequestGroup("", (("VCPU", 10),)),))
-    found = [one.tree.root_id for one in ranked(FleetIndex(Snapshot(trees)), query, strategy)]
+    found = [root for root, _ in ranked(scheduler_on(FleetIndex(Snapshot(trees))), query, strategy)]
     sign = 1 if strategy == "spread" else -1
     expected = sorted((at for at, one in enumerate(used, 1) if one <= 90), key=lambda at: sign * used[at - 1])
     assert [used[at - 1] for at in found] == [used[at - 1] for at in expected]

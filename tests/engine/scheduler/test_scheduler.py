@@ -1,4 +1,4 @@
-"""The placer against the oracle's candidates, against capacity, and against trying every placement."""
+"""The scheduler against the oracle's candidates, against capacity, and against trying every placement."""
 
 import functools
 import itertools
@@ -11,13 +11,17 @@ from hypothesis import strategies as st
 
 from placement.engine.budget import Budget
 from placement.engine.capacity.count import capacity
-from placement.engine.capacity.filling import Placer
-from placement.engine.constraints.constraint import Rule
+from placement.engine.capacity.filling import Filler
+from placement.engine.constraints.constraint import Constraint
 from placement.engine.constraints.max_per_host import MaxPerHost
-from placement.engine.constraints.spread import EvenSpread
+from placement.engine.constraints.spread import Spread
+from placement.engine.scheduler.scheduler import Scheduler
 from placement.engine.scoring import BY_STRATEGY
 from placement.engine.state.fleet import FleetIndex
 from placement.engine.state.overlay import Overlay
+from placement.engine.state.state import State
+from placement.engine.state.workloads import Spec, Workload
+from placement.model.topology import Topology
 from placement.model.inventory import Stock
 from placement.model.query import Query, RequestGroup, Requirement
 from placement.model.snapshot import Snapshot
@@ -30,27 +34,42 @@ seeds = st.integers(0, 2**32).map(random.Random)
 WITH_DISK = Query((RequestGroup(resources=(("VCPU", 1), ("DISK_GB", 1))),))
 
 
+class SpreadOver(Spread):
+    """Its domains are given as lists of trees, so that the fleets need no labels."""
+
+    def __init__(self, domains, present, count, max_skew):
+        self.names = {tree.root_id: str(name) for name, some in domains.items() for tree in some}
+        hosts = [domains[name][0] for name, members in present.items() for _ in range(members)]
+        super().__init__("", Topology({}), hosts, list(map(str, domains)), count + len(hosts), max_skew)
+
+    def domain(self, host):
+        return self.names.get(host.root_id)
+
+
+def placed(trees, query, count, strategy, constraints=(), budget=None):
+    scheduler, spec = Scheduler(State(FleetIndex(Snapshot(trees))), budget or Budget()), Spec(query, strategy)
+    scheduler.place([Workload("", spec, tuple(constraints)) for _ in range(count)])
+    return list(scheduler.state.changes.values())
+
+
 def place(trees, query, count, domains=None, present=None, strategy="spread", max_per_host=None, max_skew=1, rules=()):
-    """`domains` lists each domain's trees. Checks that the bookings are candidates which fit together."""
+    """`domains` lists each domain's trees. Checks that the bindings are candidates which fit together."""
     rules = list(rules)
     if domains:
-        domain_of = {tree: name for name, some in domains.items() for tree in some}.get
-        rules.append(EvenSpread(domain_of, dict.fromkeys(domains, 0) | (present or {}), count, max_skew))
+        rules.append(SpreadOver(domains, present or {}, count, max_skew))
     if max_per_host:
-        rules.append(MaxPerHost(max_per_host, {}))
-    snapshot = Snapshot(trees)
-    score = BY_STRATEGY[strategy](query, FleetIndex(snapshot))
-    bookings = Placer(query, Overlay(snapshot), Budget()).place(count, score, rules, {}).bookings
+        rules.append(MaxPerHost("", max_per_host))
+    bindings = placed(trees, query, count, strategy, rules)
     options = functools.cache(lambda anchor: oracle.claimable_at(anchor, trees, query))
-    claims = list(map(oracle.Candidate.from_booking, bookings))
-    assert all(claim in options(booking.host.tree) for booking, claim in zip(bookings, claims, strict=True))
+    claims = list(map(oracle.Candidate.from_binding, bindings))
+    assert all(claim in options(binding.host) for binding, claim in zip(bindings, claims, strict=True))
     assert fit_together(trees, [claim.allocations for claim in claims])
-    assert max(Counter(one.host for one in bookings).values(), default=0) <= (max_per_host or count)
-    return bookings
+    assert max(Counter(one.host for one in bindings).values(), default=0) <= (max_per_host or count)
+    return bindings
 
 
-def by_domain(bookings, domains):
-    return [sum(booking.host.tree in some for booking in bookings) for some in domains.values()]
+def by_domain(bindings, domains):
+    return [sum(binding.host in some for binding in bindings) for some in domains.values()]
 
 
 def fit_together(trees, claims):
@@ -82,9 +101,9 @@ def can_be_placed(trees, ways, domains, count, max_per_host, max_skew=1):
 
 def check_against_every_placement(draw, trees, query, domains, count):
     limit, skew, strategy = draw.choice([None, 1, 2]), draw.choice([1, 1, 2, 3]), draw.choice(list(BY_STRATEGY))
-    bookings = place(trees, query, count, domains, None, strategy, limit, skew)
-    if len(bookings) == count:
-        counts = by_domain(bookings, domains)
+    bindings = place(trees, query, count, domains, None, strategy, limit, skew)
+    if len(bindings) == count:
+        counts = by_domain(bindings, domains)
         assert (sum(counts), max(counts) - min(counts) <= skew) == (count, True)
     elif len(ways := ways_of(trees, query, domains)) <= 16:
         assert not can_be_placed(trees, ways, domains, count, limit, skew)
@@ -158,8 +177,8 @@ def test_the_cell_that_brings_a_trait_is_not_used_up(strategy):
 def test_a_strategy_holds_inside_a_host(strategy, taken):
     gpus = [provider(4 + at, 1 + at // 2, PGPU=Stock(1, int(at == 2), 1, 1, 1)) for at in range(4)]
     host = Tree([provider(1), provider(2, 0), provider(3, 0), *gpus])
-    bookings = place([host], Query((RequestGroup("", (("PGPU", 1),)),)), len(taken), strategy=strategy)
-    assert [giver.name for booking in bookings for giver, _, _ in booking.takes] == taken
+    bindings = place([host], Query((RequestGroup("", (("PGPU", 1),)),)), len(taken), strategy=strategy)
+    assert [giver.name for binding in bindings for giver, _, _ in binding.takes] == taken
 
 
 @given(st.lists(st.integers(0, 6), min_size=1, max_size=4), st.integers(1, 12), st.integers(1, 5))
@@ -173,8 +192,8 @@ def test_growth_goes_to_the_emptiest_domains(counts, more, max_skew):
     assert sorted(after) == sorted(counts)
 
 
-def test_a_rule_needs_only_its_domains_and_their_limits():
-    class OnePerParity(Rule):
+def test_a_constraint_needs_only_its_domains_and_their_limits():
+    class OnePerParity(Constraint):
         def domain(self, host):
             return host.root_id % 2
 
@@ -183,8 +202,8 @@ def test_a_rule_needs_only_its_domains_and_their_limits():
 
     pools = [Tree([provider(n, None, POOL, [str(n)], DISK_GB=1)]) for n in (1, 2)]
     hosts = [Tree([provider(n, None, (), links, VCPU=9)]) for n, links in [(10, "12"), (11, "1"), (12, "12")]]
-    bookings = place(hosts + pools, WITH_DISK, 2, rules=[OnePerParity()])
-    assert sorted(booking.host.tree.root_id % 2 for booking in bookings) == [0, 1]
+    bindings = place(hosts + pools, WITH_DISK, 2, rules=[OnePerParity("", Topology({}))])
+    assert sorted(binding.host.root_id % 2 for binding in bindings) == [0, 1]
 
 
 def test_a_fork_leaves_its_overlay_alone():
@@ -194,9 +213,9 @@ def test_a_fork_leaves_its_overlay_alone():
     fork = overlay.fork()
     fork.book(takes)
     assert [one.tree(host).root.stocks["VCPU"].used for one in (overlay, fork)] == [1, 3]
-    assert (overlay.fits(takes), fork.fits(takes), host.root.stocks["VCPU"].used) == (True, False, 3)
+    assert host.root.stocks["VCPU"].used == 3
     query = Query((RequestGroup("", (("VCPU", 1),)),))
-    assert sum(one.claims for one in Placer(query, overlay, Budget()).fill().packings) == 3
+    assert sum(one.claims for one in Filler(query, overlay, Budget()).fill().packings) == 3
 
 
 def test_what_capacity_counts_on_a_small_budget_can_be_placed_on_the_same():
@@ -207,9 +226,4 @@ def test_what_capacity_counts_on_a_small_budget_can_be_placed_on_the_same():
     ]
     query = Query(tuple(RequestGroup(f"_{amount}", (("VCPU", amount),)) for amount in (1, 2, 3)), isolate=True)
     fits, at_most = capacity(query, Snapshot(trees), Budget(1)).total
-    placer = Placer(query, Overlay(Snapshot(trees)), Budget(1))
-    assert (
-        len(placer.place(fits, BY_STRATEGY["pack"](query, FleetIndex(Snapshot(trees))), [], {}).bookings)
-        == fits
-        < at_most
-    )
+    assert len(placed(trees, query, fits, "pack", budget=Budget(1))) == fits < at_most
