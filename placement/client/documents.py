@@ -18,12 +18,24 @@ class Allocation(TypedDict):
 
 class Apart(TypedDict):
     key: str
-    label: NotRequired[str | None]
+    label: NotRequired[str | list[str] | None]
+    most: NotRequired[int | None]
+    soft: NotRequired[bool | None]
+
+
+class AppliedMoves(TypedDict):
+    done: list[str]
+    skipped: list[str]
 
 
 class Count(TypedDict):
     fits: int
     at_most: int
+
+
+class Together(TypedDict):
+    key: str
+    label: NotRequired[str | list[str] | None]
 
 
 class RunnerUp(TypedDict):
@@ -72,6 +84,7 @@ Stuck = TypedDict(
         "from": str,
         "from_name": str,
         "reason": str,
+        "waiting": bool,
     },
 )
 
@@ -154,7 +167,7 @@ MatchKind = Literal["root", "child", "consumer", "node_group", "cluster"]
 
 
 class Spread(TypedDict):
-    label: NotRequired[str]
+    label: NotRequired[str | list[str]]
     values: NotRequired[list[str]]
     max_per_host: NotRequired[int]
     max_skew: NotRequired[int]
@@ -221,6 +234,7 @@ Move = TypedDict(
         "to_name": str,
         "allocations": dict[str, Allocation],
         "mappings": dict[str, list[str]],
+        "batch": int,
     },
 )
 
@@ -232,15 +246,27 @@ class Room(TypedDict):
     mappings: dict[str, list[str]]
 
 
+class Capacity(TypedDict):
+    fits: int
+    at_most: int
+    limiting_resource: str | None
+    by: dict[str, Count]
+    notes: list[str]
+    truncated: bool
+
+
 class Claim(TypedDict):
     consumer_uuid: str
     project_id: str
     user_id: str
     consumer_type: str | None
     request: str | Any
-    strategy: str
+    requires: str | None
     prefer: list[str]
+    strategy: str | None
     apart: Apart | None
+    together: Together | None
+    movable: bool | None
     root_provider_uuid: str | Any
     root_provider_name: str | Any
     preferred: list[str]
@@ -251,13 +277,13 @@ class Claim(TypedDict):
     lease_id: str | None
 
 
-class Capacity(TypedDict):
-    fits: int
-    at_most: int
-    limiting_resource: str | None
-    by: dict[str, Count]
-    notes: list[str]
-    truncated: bool
+class Constraints(TypedDict):
+    requires: NotRequired[str | None]
+    prefer: NotRequired[list[str]]
+    strategy: NotRequired[str | None]
+    apart: NotRequired[Apart | None]
+    together: NotRequired[Together | None]
+    movable: NotRequired[bool | None]
 
 
 class ClaimPreview(TypedDict):
@@ -266,9 +292,12 @@ class ClaimPreview(TypedDict):
     user_id: str
     consumer_type: str | None
     request: str | Any
-    strategy: str
+    requires: str | None
     prefer: list[str]
+    strategy: str | None
     apart: Apart | None
+    together: Together | None
+    movable: bool | None
     root_provider_uuid: str | Any
     root_provider_name: str | Any
     preferred: list[str]
@@ -289,6 +318,17 @@ class ClusterSummary(TypedDict):
     missing: int
     violations: list[Violation]
     node_groups: int
+
+
+class ConsumerConstraints(TypedDict):
+    consumer_uuid: str
+    requires: str | None
+    prefer: list[str]
+    strategy: str | None
+    apart: Apart | None
+    together: Together | None
+    movable: bool | None
+    violations: list[Violation]
 
 
 class NodeGroupSummary(TypedDict):
@@ -415,6 +455,7 @@ class NodeGroup(TypedDict):
     strategy: str
     domains: list[str]
     within: Domain | None
+    within_labels: dict[str, str | None]
     missing: int
     violations: list[Violation]
     members: list[Member]
@@ -427,16 +468,6 @@ class DrainPlan(TypedDict):
     at_least: int
     notes: list[str]
     stuck: list[Stuck]
-
-
-class RoomPlan(TypedDict):
-    complete: bool
-    verdict: PlanVerdict
-    moves: list[Move]
-    at_least: int
-    notes: list[str]
-    evictions: list[Eviction]
-    candidate: Room | None
 
 
 class ClusterSummaries(TypedDict):
@@ -514,3 +545,15 @@ class FleetChanges(TypedDict):
     changed: bool
     changes: list[ProviderChange]
     warnings: NotRequired[list[FleetWarning]]
+
+
+class RoomPlan(TypedDict):
+    complete: bool
+    verdict: PlanVerdict
+    moves: list[Move]
+    at_least: int
+    notes: list[str]
+    evictions: list[Eviction]
+    candidate: Room | None
+    cluster: Cluster | None
+    would_fit_by_evicting: list[str]

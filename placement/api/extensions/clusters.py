@@ -43,7 +43,8 @@ def _create(part: schema.Schema) -> schema.Schema:
 CREATE = _create(_PART)
 _OUTLINE = _create({})
 CLUSTER = schema.record(
-    {"name": schema.TEXT, "project_id": schema.TEXT, "within": WITHIN, "node_groups": schema.array(GROUP)}, title="Cluster"
+    {"name": schema.TEXT, "project_id": schema.TEXT, "within": WITHIN, "node_groups": schema.array(GROUP)},
+    title="Cluster",
 )
 
 

@@ -24,7 +24,9 @@ _WHO = {
 }
 _HOLDING = answers.ALLOCATION_REQUEST["properties"]
 _STUCK = schema.array(schema.record({**_WHO, "reason": schema.TEXT, "waiting": schema.BOOLEAN}, title="Stuck"))
-MOVE = schema.record({**_WHO, "to": schema.UUID, "to_name": schema.TEXT, **_HOLDING, "batch": schema.INTEGER}, title="Move")
+MOVE = schema.record(
+    {**_WHO, "to": schema.UUID, "to_name": schema.TEXT, **_HOLDING, "batch": schema.INTEGER}, title="Move"
+)
 EVICTION = schema.record(_WHO, title="Eviction")
 _PLAN = {
     "complete": schema.BOOLEAN,

@@ -11,11 +11,21 @@ declare namespace Api {
   }
   interface Apart {
     key: string;
-    label?: string | null;
+    label?: string | string[] | null;
+    most?: number | null;
+    soft?: boolean | null;
+  }
+  interface AppliedMoves {
+    done: string[];
+    skipped: string[];
   }
   interface Count {
     fits: number;
     at_most: number;
+  }
+  interface Together {
+    key: string;
+    label?: string | string[] | null;
   }
   interface RunnerUp {
     root_provider_uuid: string;
@@ -54,6 +64,7 @@ declare namespace Api {
     from: string;
     from_name: string;
     reason: string;
+    waiting: boolean;
   }
   interface Event {
     cursor: string;
@@ -117,7 +128,7 @@ declare namespace Api {
   }
   type MatchKind = "root" | "child" | "consumer" | "node_group" | "cluster";
   interface Spread {
-    label?: string;
+    label?: string | string[];
     values?: string[];
     max_per_host?: number;
     max_skew?: number;
@@ -172,30 +183,13 @@ declare namespace Api {
     to_name: string;
     allocations: Record<string, Allocation>;
     mappings: Record<string, string[]>;
+    batch: number;
   }
   interface Room {
     root_provider_uuid: string;
     root_provider_name: string;
     allocations: Record<string, Allocation>;
     mappings: Record<string, string[]>;
-  }
-  interface Claim {
-    consumer_uuid: string;
-    project_id: string;
-    user_id: string;
-    consumer_type: string | null;
-    request: string;
-    strategy: string;
-    prefer: string[];
-    apart: Apart | null;
-    root_provider_uuid: string;
-    root_provider_name: string;
-    preferred: string[];
-    allocations: Record<string, Allocation>;
-    mappings: Record<string, string[]>;
-    provider_names: Record<string, string>;
-    expires_at: string | null;
-    lease_id: string | null;
   }
   interface Capacity {
     fits: number;
@@ -205,15 +199,47 @@ declare namespace Api {
     notes: string[];
     truncated: boolean;
   }
+  interface Claim {
+    consumer_uuid: string;
+    project_id: string;
+    user_id: string;
+    consumer_type: string | null;
+    request: string;
+    requires: string | null;
+    prefer: string[];
+    strategy: string | null;
+    apart: Apart | null;
+    together: Together | null;
+    movable: boolean | null;
+    root_provider_uuid: string;
+    root_provider_name: string;
+    preferred: string[];
+    allocations: Record<string, Allocation>;
+    mappings: Record<string, string[]>;
+    provider_names: Record<string, string>;
+    expires_at: string | null;
+    lease_id: string | null;
+  }
+  interface Constraints {
+    requires?: string | null;
+    prefer?: string[];
+    strategy?: string | null;
+    apart?: Apart | null;
+    together?: Together | null;
+    movable?: boolean | null;
+  }
   interface ClaimPreview {
     consumer_uuid: string | null;
     project_id: string;
     user_id: string;
     consumer_type: string | null;
     request: string;
-    strategy: string;
+    requires: string | null;
     prefer: string[];
+    strategy: string | null;
     apart: Apart | null;
+    together: Together | null;
+    movable: boolean | null;
     root_provider_uuid: string;
     root_provider_name: string;
     preferred: string[];
@@ -233,6 +259,16 @@ declare namespace Api {
     missing: number;
     violations: Violation[];
     node_groups: number;
+  }
+  interface ConsumerConstraints {
+    consumer_uuid: string;
+    requires: string | null;
+    prefer: string[];
+    strategy: string | null;
+    apart: Apart | null;
+    together: Together | null;
+    movable: boolean | null;
+    violations: Violation[];
   }
   interface NodeGroupSummary {
     name: string;
@@ -346,6 +382,7 @@ declare namespace Api {
     strategy: string;
     domains: string[];
     within: Domain | null;
+    within_labels: Record<string, string | null>;
     missing: number;
     violations: Violation[];
     members: Member[];
@@ -357,15 +394,6 @@ declare namespace Api {
     at_least: number;
     notes: string[];
     stuck: Stuck[];
-  }
-  interface RoomPlan {
-    complete: boolean;
-    verdict: PlanVerdict;
-    moves: Move[];
-    at_least: number;
-    notes: string[];
-    evictions: Eviction[];
-    candidate: Room | null;
   }
   interface ClusterSummaries {
     clusters: ClusterSummary[];
@@ -432,5 +460,16 @@ declare namespace Api {
     changed: boolean;
     changes: ProviderChange[];
     warnings?: FleetWarning[];
+  }
+  interface RoomPlan {
+    complete: boolean;
+    verdict: PlanVerdict;
+    moves: Move[];
+    at_least: number;
+    notes: string[];
+    evictions: Eviction[];
+    candidate: Room | null;
+    cluster: Cluster | null;
+    would_fit_by_evicting: string[];
   }
 }
