@@ -4,6 +4,7 @@ Tests run on SQLite, or on the server whose administrator URL is in PLACEMENT_TE
 Property tests are seeded, unless HYPOTHESIS_PROFILE is `fresh`.
 """
 
+import gc
 import os
 import secrets
 
@@ -34,6 +35,12 @@ def pytest_itemcollected(item):
         item.add_marker(marker)
     if "seed" in selection.parameters_of(item):
         item.callspec.params["seed"] += int(os.environ.get(SEED_OFFSET, 0))
+
+
+def pytest_collection_finish():
+    """Spares the garbage collector the modules and the collected tests, which it would walk again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def pytest_terminal_summary(terminalreporter):
