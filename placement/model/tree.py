@@ -74,13 +74,13 @@ class Tree:
     """A root and its descendants at one version, parents before children."""
 
     __slots__ = (
+        "__weakref__",
         "cordon",
         "layout",
         "providers",
         "rooms",
         "root_id",
         "structure_version",
-        "summary",
         "uuids",
         "version",
     )
@@ -103,8 +103,6 @@ class Tree:
         ]
         self.layout = _layout(_shape(parents, tuple(units)), traits, aggregates, cordon is not None)
         self.rooms: tuple[int, ...] = tuple([stock.room for held in stocks for stock in held.values()])
-        self.summary: bytes | None = None
-        """Its text in a candidates answer, kept once that has been encoded."""
 
     @property
     def root(self) -> Provider:

@@ -7,6 +7,7 @@ import functools
 import itertools
 import json
 import operator
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -44,6 +45,10 @@ class _OddSummary(bytes):
     """The summary of a tree whose UUIDs need escaping. Plain `bytes` vouch that they do not."""
 
 
+_kept_summaries = weakref.WeakKeyDictionary[Tree, bytes]()
+"""Each tree's text in an answer, from when it is first encoded until the tree is dropped."""
+
+
 def encode(answer: Answer, version: int) -> tuple[Iterable[bytes], int | None]:
     """The text in chunks, and its length unless it is so huge that it is sent as it is made."""
     requests, summaries = _pieces(answer, version)
@@ -68,6 +73,7 @@ def _pieces(answer: Answer, version: int) -> tuple[Iterator[str], Iterator[bytes
     pool_uuids = functools.cache(
         lambda host_class: _escaped_all(tuple(pool.provider.uuid for pool in host_class.pools))
     )
+    kept = _kept_summaries.get
     giving: dict[int, Tree] = {}
     """By root id, since a tree may have been loaded twice."""
 
@@ -84,12 +90,12 @@ def _pieces(answer: Answer, version: int) -> tuple[Iterator[str], Iterator[bytes
             (texts, in_order, _), pools, anchor_gives = prepare(host_class, assignment)
             if anchor_gives:
                 giving[anchor.root_id] = anchor
-            uuids = anchor.uuids if type(anchor.summary) is bytes else _escaped_all(anchor.uuids)
+            uuids = anchor.uuids if type(kept(anchor)) is bytes else _escaped_all(anchor.uuids)
             yield "".join(in_order(texts + uuids + pools))
 
     def summaries() -> Iterator[bytes]:
         if version >= Since.NESTED_CANDIDATES:
-            yield from [tree.summary or _keep_summary(tree) for tree in giving.values()]
+            yield from [kept(tree) or _keep_summary(tree) for tree in giving.values()]
             return
         used = {
             host_class.provider(anchor, at).uuid
@@ -142,8 +148,8 @@ def _keep_summary(tree: Tree) -> bytes:
             for one, uuid in zip(tree.providers, uuids, strict=True)
         ]
     ).encode()
-    tree.summary = text if uuids is tree.uuids else _OddSummary(text)
-    return tree.summary
+    summary = _kept_summaries[tree] = text if uuids is tree.uuids else _OddSummary(text)
+    return summary
 
 
 def _older_summaries(trees: Iterable[Tree], used: set[str], asked: frozenset[str], version: int) -> list[str]:

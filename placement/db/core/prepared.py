@@ -2,8 +2,6 @@
 
 import contextlib
 import hashlib
-import itertools
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -78,8 +76,8 @@ class Prepared:
         )
         if dialect.name != "postgresql":
             return _Text(expanded.statement, names, constants, converters, None, None)
-        numbers = itertools.count(1)
-        numbered = re.sub("%s", lambda _: f"${next(numbers)}", expanded.statement).replace("%%", "%")
+        # The statement is in the driver's format style, so it is filled in as the driver would fill it.
+        numbered = expanded.statement % tuple(f"${number + 1}" for number in range(len(names)))
         name = f"placement_{hashlib.sha256(numbered.encode()).hexdigest()[:24]}"
         execute = f"EXECUTE {name}({', '.join(['%s'] * len(names))})" if names else f"EXECUTE {name}"
         return _Text(expanded.statement, names, constants, converters, f"PREPARE {name} AS {numbered}", execute)
