@@ -53,8 +53,10 @@ def picture(api):
         for one in tree["providers"]:
             fields = ("name", "parent_provider_uuid", "root_provider_uuid", "traits", "aggregates")
             held = {name: {at: stock[at] for at in Inventory._fields} for name, stock in one["inventories"].items()}
-            cordon = None if one["parent_provider_uuid"] else tree["cordon"]
-            found["provider", one["uuid"]] = {at: one[at] for at in fields} | {"inventories": held, "cordon": cordon}
+            found["provider", one["uuid"]] = {at: one[at] for at in fields} | {
+                "inventories": held,
+                "cordon": one["cordon"],
+            }
     for one in api.get("/consumers")["consumers"]:
         found["consumer", one["uuid"]] = {
             at: one[at] for at in ("project_id", "user_id", "consumer_type", "allocations")

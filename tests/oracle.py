@@ -79,6 +79,8 @@ def _choices(anchor, trees, query, evenest):
     """For each choice of providers, the candidates that may stand for it."""
     if not (_meets(anchor.root.traits, query.root_traits) and _meets(anchor.root.aggregates, query.root_aggregates)):
         return
+    if query.heeds_cordons and anchor.cordon is not None:
+        return
     tree_of = {provider.uuid: tree for tree in trees for provider in tree.providers}
     linked = set().union(*(provider.aggregates for provider in anchor.providers))
     reach = [
@@ -86,6 +88,7 @@ def _choices(anchor, trees, query, evenest):
         for tree in trees
         for provider in tree.providers
         if tree is anchor or (SHARING in provider.traits and provider.aggregates & linked)
+        if not (query.heeds_cordons and _is_under_cordoned_child(provider, tree))
     ]
     ways = [
         _suffixed(group, reach, tree_of) if group.suffix else _unsuffixed(group, anchor, reach, tree_of)
@@ -108,6 +111,12 @@ def _choices(anchor, trees, query, evenest):
                 by_squares[evenest * sum(share[2] ** 2 for share in shares)].add(Candidate(allocations, mappings))
         if by_squares:
             yield frozenset(by_squares[min(by_squares)])
+
+
+def _is_under_cordoned_child(provider, tree):
+    if provider.parent is None:
+        return False
+    return provider.id in tree.child_cordons or _is_under_cordoned_child(tree.providers[provider.parent], tree)
 
 
 def fits(provider, name, amount):

@@ -81,6 +81,25 @@ def random_fleet(draw):
     return trees
 
 
+def with_cordons(draw, trees):
+    """The same fleet, with a cordon on a few hosts and on more of their children."""
+    return [
+        Tree(
+            tree.providers,
+            cordon="host" if draw.random() < 0.1 else None,
+            child_cordons={one.id: "child" for one in tree.providers if draw.random() < 0.25},
+        )
+        for tree in trees
+    ]
+
+
+def cordoned_scenarios():
+    def cordoned(scenario, seed):
+        return with_cordons(random.Random(seed), scenario[0]), scenario[1]
+
+    return st.builds(cordoned, all_scenarios(), st.integers(0, 2**32))
+
+
 def _requirement(draw, names, chance, any_of=True):
     forbidden = frozenset(_some(draw, names, chance / 3))
     clauses = {frozenset(draw.sample(names, draw.randint(1, 1 + any_of))) for _ in _some(draw, range(2), chance)}

@@ -188,7 +188,7 @@ class Client:
     # Cordons
 
     def add_cordon(self, root_uuid: str, reason: str) -> Cordon:
-        """Keeps new work off a host, or changes the reason."""
+        """Keeps new work off a host, a cell or a device, or changes the reason. `root_uuid` is that provider's."""
         path = target("cordons", root_uuid)
         return cast(Cordon, self._http.call("PUT", path, {"reason": reason}, repeatable=True))
 

@@ -63,11 +63,15 @@ class ConstraintCount(TypedDict):
 
 
 class Cordon(TypedDict):
+    provider_uuid: str
+    provider_name: str
     root_provider_uuid: str
     root_provider_name: str
     reason: str
     user_id: str
     created_at: str
+    consumers: list[str]
+    consumer_count: int | None
 
 
 PlanVerdict = Literal["complete", "impossible", "gave_up"]
@@ -386,6 +390,7 @@ class TreeProvider(TypedDict):
     traits: list[str]
     aggregates: list[str]
     labels: dict[str, str]
+    cordon: str | None
 
 
 class Provider(TypedDict):

@@ -165,12 +165,12 @@ recent_requests = sa.Table("engine_recent_requests", metadata, *_integers("slot"
 cordons = sa.Table(
     "engine_cordons",
     metadata,
-    *_integers("root_id"),
-    *(sa.Column(name, sa.String) for name in ("root_uuid", "reason", "user_id")),
+    *_integers("provider_id"),
+    *(sa.Column(name, sa.String) for name in ("provider_uuid", "reason", "user_id")),
     sa.Column("created_at", sa.BigInteger),
 )
 
-is_cordon_of_provider = sa.and_(cordons.c.root_id == providers.c.id, cordons.c.root_uuid == providers.c.uuid)
+is_cordon_of_provider = sa.and_(cordons.c.provider_id == providers.c.id, cordons.c.provider_uuid == providers.c.uuid)
 
 events = sa.Table(
     "engine_events",

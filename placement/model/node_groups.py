@@ -80,7 +80,7 @@ class Member(NamedTuple):
     trees: Sequence[Tree] = ()
     """Those hosts, its own first."""
     on_disabled_host: bool = False
-    """Or on a cordoned one."""
+    """Also true if it is on a cordoned host, or holds a cordoned provider."""
 
 
 class GroupState(NamedTuple):

@@ -101,7 +101,7 @@ class Query:
     labels: tuple[tuple[str, str], ...] = ()
     """The UUID and the label of each aggregate that was named by its label."""
     heeds_cordons: bool = True
-    """False only for questions about what could be, since no client can ask for a cordoned host."""
+    """False only for questions about what could be, since no client can ask for a cordoned provider."""
 
     @property
     def trait_names(self) -> frozenset[str]:

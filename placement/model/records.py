@@ -88,6 +88,10 @@ class Planned(NamedTuple):
 
 
 class Cordon(NamedTuple):
+    provider_id: int
+    provider_uuid: str
+    provider_name: str
+    root_id: int
     root_uuid: str
     root_name: str
     reason: str

@@ -11,6 +11,7 @@ from placement.model.names import SHARING_TRAIT
 
 _SHARED_VALUES = 20_000
 """Bounds the tables that share equal values. Dropping an entry loses some sharing and nothing else."""
+_NO_CORDONS: Mapping[int, str] = {}
 
 
 class Provider(NamedTuple):
@@ -53,11 +54,13 @@ class Layout:
     traits: tuple[frozenset[str], ...]
     aggregates: tuple[frozenset[str], ...]
     cordoned: bool
+    cordoned_children: tuple[int, ...]
+    """The positions of the children that have a cordon, and of all that is under them."""
 
     def as_seen_with(self, traits: frozenset[str], aggregates: frozenset[str]) -> Hashable:
         """Equal for layouts that a query which names only these cannot tell apart."""
         held = tuple(map(traits.intersection, self.traits)), tuple(map(aggregates.intersection, self.aggregates))
-        return self.shape, held, self.cordoned
+        return self.shape, held, self.cordoned, self.cordoned_children
 
 
 _shape = functools.lru_cache(_SHARED_VALUES)(Shape)
@@ -75,6 +78,7 @@ class Tree:
 
     __slots__ = (
         "__weakref__",
+        "child_cordons",
         "cordon",
         "layout",
         "providers",
@@ -86,10 +90,16 @@ class Tree:
     )
 
     def __init__(
-        self, providers: Sequence[Provider], version: int = 0, structure_version: int = 0, cordon: str | None = None
+        self,
+        providers: Sequence[Provider],
+        version: int = 0,
+        structure_version: int = 0,
+        cordon: str | None = None,
+        child_cordons: Mapping[int, str] | None = None,
     ) -> None:
+        """`child_cordons` gives reasons by provider id. Those of other providers than its children are ignored."""
         self.cordon = cordon
-        """The reason, if it is cordoned."""
+        """The reason, if the root is cordoned."""
         self.providers = tuple(providers)
         self.version = version
         self.structure_version = structure_version
@@ -101,17 +111,35 @@ class Tree:
             for position, held in enumerate(stocks)
             for name, stock in held.items()
         ]
-        self.layout = _layout(_shape(parents, tuple(units)), traits, aggregates, cordon is not None)
+        shape = _shape(parents, tuple(units))
+        self.child_cordons: Mapping[int, str] = _NO_CORDONS
+        """By provider id, the reason of each cordon below the root."""
+        closed: tuple[int, ...] = ()
+        if child_cordons and (own := {number: child_cordons[number] for number in ids[1:] if number in child_cordons}):
+            self.child_cordons = own
+            closed = tuple(at for at, lineage in enumerate(shape.lineages) if any(ids[up] in own for up in lineage))
+        self.layout = _layout(shape, traits, aggregates, cordon is not None, closed)
         self.rooms: tuple[int, ...] = tuple([stock.room for held in stocks for stock in held.values()])
 
     @property
     def root(self) -> Provider:
         return self.providers[0]
 
+    @property
+    def cordons(self) -> Mapping[int, str]:
+        """By provider id, the reason of each cordon, the root's included."""
+        return self.child_cordons if self.cordon is None else {self.root_id: self.cordon, **self.child_cordons}
+
+    def is_cordoned(self, position: int) -> bool:
+        """Says whether a cordon on this provider or above it closes it. A host's cordon leaves its pools open."""
+        if position in self.layout.cordoned_children:
+            return True
+        return self.cordon is not None and not self.providers[position].is_pool
+
     def with_stocks(self, stocks_of: Callable[[Provider], Mapping[str, Stock]]) -> "Tree":
         """It has no version, since it was never stored."""
         members = [Provider(*one[:-1], stocks_of(one)) for one in self.providers]
-        return Tree(members, structure_version=self.structure_version, cordon=self.cordon)
+        return Tree(members, 0, self.structure_version, self.cordon, self.child_cordons)
 
     def __repr__(self) -> str:
         return f"Tree({list(self.providers)!r})"

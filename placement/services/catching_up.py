@@ -29,7 +29,7 @@ def catch_up(database: Database) -> None:
     """Returns when every part has been compared and mended, by this process or by another."""
     tokens = database.read(locks.tokens)
     database.write(shards.add_missing)
-    # A label or a cordon finds its record by the usual spelling, and must do so before a deleted tree is dropped.
+    # A label or a cordon finds its record by the usual spelling.
     _mend(database, checking.MISSPELT_PROVIDERS, checking.MISSPELT_AGGREGATES)
     _mend(database, checking.STRAY_LABELS, checking.STRAY_CORDONS)
     parts = _parts(database)

@@ -170,7 +170,7 @@ STRAY_LABELS = DamageKind(
     lambda tx, _: leftovers.mend_labels(tx),
 )
 STRAY_CORDONS = DamageKind(
-    "Cordons whose host was deleted or made anew",
+    "Cordons whose provider was deleted or made anew",
     lambda tx: {f"provider {uuid}": uuid for uuid in leftovers.stray_cordons(tx).values()},
     lambda tx, _: leftovers.mend_cordons(tx),
 )

@@ -1,11 +1,13 @@
-"""Cordons: hosts that keep what they have, and are offered to no query."""
+"""Cordons: hosts, cells and devices that keep what they have, and are offered to no query."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from placement.db.core.transaction import Transaction
 from placement.db.index import loader
-from placement.db.store import cordons, providers
+from placement.db.store import consumers, cordons, providers
 from placement.model.errors import Invalid, NotFound
+from placement.model.parents import walk_up
 from placement.model.phrases import listed
 from placement.model.records import Cordon, ProviderRecord
 from placement.model.tree import Tree
@@ -13,31 +15,48 @@ from placement.model.tree import Tree
 _NAMED = 3
 
 
-def everyone(tx: Transaction) -> list[Cordon]:
-    return cordons.everyone(tx)
+class Listed(NamedTuple):
+    cordon: Cordon
+    consumers: list[str]
+    """The UUIDs, in order, of all who hold the provider or anything under it."""
 
 
-def put(tx: Transaction, uuid: str, reason: str, user_id: str) -> Cordon:
-    root = _locked_root(tx, uuid)
-    if any(tree.root.is_pool for tree in loader.read(tx, [root.id])):
-        raise Invalid(f"{root.name} is a pool, and only hosts can be cordoned. To close a pool, reserve its inventory.")
-    return cordons.put(tx, root, reason, user_id)
+def everyone(tx: Transaction) -> list[Listed]:
+    return _with_consumers(tx, cordons.everyone(tx))
+
+
+def put(tx: Transaction, uuid: str, reason: str, user_id: str) -> Listed:
+    provider = _locked(tx, uuid)
+    if any(one.is_pool for tree in loader.read(tx, [provider.root_id]) for one in tree.providers if one.uuid == uuid):
+        raise Invalid(f"{provider.name} is a pool, which cannot be cordoned. To close a pool, reserve its inventory.")
+    return _with_consumers(tx, [cordons.put(tx, provider, reason, user_id)])[0]
 
 
 def remove(tx: Transaction, uuid: str) -> None:
-    root = _locked_root(tx, uuid)
-    if not cordons.remove(tx, [root.id]):
-        raise NotFound(f"The host {root.name} is not cordoned.")
+    provider = _locked(tx, uuid)
+    if not cordons.remove(tx, [provider.id]):
+        raise NotFound(f"The provider {provider.name} has no cordon.")
 
 
 def notes(trees: Sequence[Tree]) -> Iterator[str]:
     if names := [tree.root.name for tree in trees if tree.cordon is not None]:
         yield f"Cordoned hosts are left out: {listed(names, _NAMED)}."
+    partly = [tree for tree in trees if tree.child_cordons]
+    if names := [one.name for tree in partly for one in tree.providers if one.id in tree.child_cordons]:
+        yield f"Cordoned parts of hosts are left out: {listed(names, _NAMED)}."
 
 
-def _locked_root(tx: Transaction, uuid: str) -> ProviderRecord:
+def _locked(tx: Transaction, uuid: str) -> ProviderRecord:
     if (record := providers.lock(tx, [uuid], structure=True).get(uuid)) is None:
         raise NotFound(f"No resource provider with uuid {uuid[:80]} found.")
-    if record.parent_id is not None:
-        raise Invalid(f"{record.name} is part of a host, and only whole hosts can be cordoned: use {record.root_uuid}.")
     return record
+
+
+def _with_consumers(tx: Transaction, found: Sequence[Cordon]) -> list[Listed]:
+    holders: dict[int, set[str]] = {one.provider_id: set() for one in found}
+    parents = {one.id: one.parent_id for one in providers.in_trees(tx, {one.root_id for one in found})}
+    above = {number: holders.keys() & walk_up(number, parents.get)[0] for number in {*parents, *holders}}
+    for provider_id, consumer in consumers.on_providers(tx, [number for number in above if above[number]]):
+        for cordoned in above[provider_id]:
+            holders[cordoned].add(consumer)
+    return [Listed(one, sorted(holders[one.provider_id])) for one in found]

@@ -10,10 +10,10 @@ _ANY_CLAIM = Query(groups=()).on_enabled_hosts()
 
 
 def stocks_with_free_room(tree: Tree) -> Iterator[tuple[str, Stock, int]]:
-    """Each stock by its class, with what a claim could still get of it: nothing on a disabled or cordoned host."""
+    """Each stock by its class, with what a claim could still get of it: nothing on a disabled host or under a cordon."""
     takes_claims = _ANY_CLAIM.anchors_at(tree)
-    for provider in tree.providers:
+    for position, provider in enumerate(tree.providers):
         # A pool serves other hosts even while the one that it stands in is closed.
-        is_open = takes_claims or provider.is_pool
+        is_open = (takes_claims or provider.is_pool) and not tree.is_cordoned(position)
         for name, stock in provider.stocks.items():
             yield name, stock, stock.free if is_open else 0

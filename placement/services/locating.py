@@ -33,6 +33,7 @@ class Locator:
         roots = {allocation.root_id for allocation in self.held}.union(self._planned_roots.values())
         self._roots = {record.id: record for record in providers.by_id(tx, roots)}
         self.trees = {tree.root_id: tree for tree in loader.load(tx, narrowing.versions_of(tx, roots))}
+        self.cordoned_children = {one.uuids[at] for one in self.trees.values() for at in one.layout.cordoned_children}
         self._pools = {pool.provider.id for pool in pools_in(list(self.trees.values()))}
         self.labels = labels.by_aggregate(tx, {uuid for tree in self.trees.values() for uuid in tree.root.aggregates})
         """Only those of these trees."""

@@ -33,12 +33,13 @@ class Selection(NamedTuple):
 
 
 class Details(NamedTuple):
-    """What a loaded tree leaves out, by provider id."""
+    """What whole trees show of their providers and pools, by provider id."""
 
     records: Mapping[int, ProviderRecord]
     inventories: Mapping[int, Sequence[StoredInventory]]
     pools: Mapping[int, Sequence[Provider]]
     """For each root, the pools that its tree reaches."""
+    cordons: Mapping[int, str]
 
 
 class TreePage(NamedTuple):
@@ -103,4 +104,6 @@ def _details(tx: Transaction, trees: Sequence[Tree], every_pool: Pools) -> Detai
     held = defaultdict(list)
     for stored in inventories.of_providers(tx, ids):
         held[stored.provider_id].append(stored)
-    return Details({record.id: record for record in providers.by_id(tx, ids)}, held, pools)
+    owners = {*trees, *(pool.tree for pool in every_pool)}
+    cordons = {number: reason for tree in owners for number, reason in tree.cordons.items()}
+    return Details({record.id: record for record in providers.by_id(tx, ids)}, held, pools, cordons)

@@ -15,7 +15,7 @@ from placement.model.query import Query, RequestGroup, Requirement
 from placement.model.snapshot import Snapshot
 from placement.model.tree import Tree
 from tests import oracle
-from tests.strategies import AGGREGATES, extended_scenarios, provider, scenarios
+from tests.strategies import AGGREGATES, cordoned_scenarios, extended_scenarios, provider, scenarios
 
 draws = st.integers(0, 2**32).map(random.Random)
 
@@ -72,7 +72,7 @@ def test_on_small_fleets_both_numbers_are_the_best_packing(scenario):
 
 
 @settings(max_examples=400)
-@given(extended_scenarios())
+@given(extended_scenarios() | cordoned_scenarios())
 def test_with_our_additions_the_best_packing_lies_between_the_numbers(scenario):
     trees, query = scenario
     found = counted(trees, query)

@@ -258,7 +258,7 @@ def test_labels_and_cordons_follow_their_uuids_to_other_ids(api, mend):
     sql(api, "UPDATE placement_aggregates SET uuid = upper(uuid)")
     mend(api.database)
     assert labels_of(api) == zones
-    assert api.get("/cordons")["cordons"] == [cordons[0] | {"root_provider_name": B}]
+    assert api.get("/cordons")["cordons"] == [cordons[0] | {"root_provider_name": B, "provider_name": B}]
     assert api.candidates("resources=VCPU:1") == [{B: {"VCPU": 1}}]
     races.assert_sound(api.database)
 

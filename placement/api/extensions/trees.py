@@ -46,6 +46,7 @@ _PROVIDERS = schema.array(
             "traits": schema.array(schema.NAME),
             "aggregates": schema.array(schema.UUID),
             "labels": _LABELS,
+            "cordon": schema.nullable(schema.TEXT),
         },
         title="TreeProvider",
     )
@@ -149,6 +150,7 @@ def _whole(tree: Tree, details: trees.Details, labels_of: _LabelsOf) -> dict[str
             "traits": sorted(provider.traits),
             "aggregates": sorted(provider.aggregates),
             "labels": labels_of(provider.aggregates),
+            "cordon": details.cordons.get(provider.id),
         }
 
     return {

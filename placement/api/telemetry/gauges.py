@@ -14,7 +14,7 @@ MAX_GROUPS = 100
 _AMOUNTS = {
     "capacity": "Capacity of all inventories",
     "used": "Amount allocated",
-    "free": "Amount free, without disabled and cordoned hosts",
+    "free": "Amount free, without disabled hosts and cordoned providers",
 }
 _Labels = Sequence[str]
 

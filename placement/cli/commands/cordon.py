@@ -1,43 +1,55 @@
-"""`placement cordon`: closes hosts to new work, opens them again, and lists those that are closed."""
+"""`placement cordon`: closes providers to new work, opens them again, and lists those that are closed."""
 
 import argparse
+import shlex
 from typing import Any
 
 from placement.cli.commands.actions import add_command
 from placement.cli.commands.connecting import connect
 from placement.cli.commands.formats import add_report_format_option
-from placement.cli.commands.hosts import find_hosts
+from placement.cli.commands.hosts import find_providers
 from placement.cli.output import terminal
-from placement.client import NotFound
+from placement.client import Cordon, NotFound
 
-_DESCRIPTION = "Keep new work off hosts. What they hold stays where it is."
+_DESCRIPTION = "Keep new work off hosts, cells or devices. What they hold stays where it is."
 _EXAMPLES = """\
 examples:
   placement cordon add gpu-a01 gpu-a02 --reason 'new firmware'
+  placement cordon add gpu-a03-gpu0 --reason 'ECC errors'
   placement cordon remove gpu-a01
 """
 
 
 def register(subparsers: Any) -> None:
-    action = add_command(subparsers, "cordon", "keep new work off hosts", _DESCRIPTION, _EXAMPLES)
-    add = action("add", "cordon hosts, or change the reason", _add)
+    action = add_command(subparsers, "cordon", "keep new work off hosts or devices", _DESCRIPTION, _EXAMPLES)
+    add = action("add", "cordon providers, or change the reason", _add)
     add.add_argument("--reason", required=True, metavar="TEXT", help="why, for whoever finds them cordoned")
-    for one in add, action("remove", "let hosts take new work again", _remove):
-        one.add_argument("hosts", nargs="+", metavar="HOST", help="its name or UUID")
-    add_report_format_option(action("list", "list cordoned hosts", _list))
+    for one in add, action("remove", "let providers take new work again", _remove):
+        one.add_argument("providers", nargs="+", metavar="PROVIDER", help="the name or UUID of a host, cell or device")
+    add_report_format_option(action("list", "list cordons", _list))
 
 
 def _add(args: argparse.Namespace) -> int:
     client = connect(args)
-    for uuid, name in find_hosts(client, args.hosts).items():
-        client.add_cordon(uuid, args.reason)
+    held = []
+    for uuid, name in find_providers(client, args.providers).items():
+        cordon = client.add_cordon(uuid, args.reason)
         terminal.say(f"cordoned {name}")
+        if count := cordon["consumer_count"]:
+            held.append(name)
+            for consumer in cordon["consumers"]:
+                terminal.say(f"  held by {consumer}")
+            if more := count - len(cordon["consumers"]):
+                terminal.say(f"  and by {more:,} more")
+    if held:
+        command = shlex.join(["placement", "plan", "drain", *held])
+        terminal.note(f"These consumers stay where they are. To plan their moves: {command}", "yellow")
     return 0
 
 
 def _remove(args: argparse.Namespace) -> int:
     client = connect(args)
-    for uuid, name in find_hosts(client, args.hosts).items():
+    for uuid, name in find_providers(client, args.providers).items():
         try:
             client.remove_cordon(uuid)
         except NotFound:
@@ -52,6 +64,11 @@ def _list(args: argparse.Namespace) -> int:
     if args.format == "json":
         terminal.write_json({"cordons": cordons})
         return 0
-    rows = [(one["root_provider_name"], one["created_at"], one["user_id"], one["reason"]) for one in cordons]
-    terminal.table(("HOST", "SINCE", "USER", "REASON"), sorted(rows))
+    terminal.table(("HOST", "PART", "CONSUMERS", "SINCE", "USER", "REASON"), sorted(map(_row, cordons)))
     return 0
+
+
+def _row(cordon: Cordon) -> tuple[str, ...]:
+    part = "-" if cordon["provider_uuid"] == cordon["root_provider_uuid"] else cordon["provider_name"]
+    count = "-" if cordon["consumer_count"] is None else str(cordon["consumer_count"])
+    return cordon["root_provider_name"], part, count, cordon["created_at"], cordon["user_id"], cordon["reason"]

@@ -16,6 +16,12 @@ def find_hosts(client: Client, typed: list[str]) -> dict[str, str]:
     return {provider["uuid"]: provider["name"] for provider in providers}
 
 
+def find_providers(client: Client, typed: list[str]) -> dict[str, str]:
+    """Returns names by UUID, of hosts or of their parts. All are looked up first, as in `find_hosts`."""
+    providers = [_provider(client, text, "provider") for text in typed]
+    return {provider["uuid"]: provider["name"] for provider in providers}
+
+
 def find_tree(client: Client, text: str | None, may_be_gone: bool = False) -> str | None:
     """The UUID for `in_tree`."""
     if text is None:
@@ -28,10 +34,10 @@ def find_tree(client: Client, text: str | None, may_be_gone: bool = False) -> st
         raise
 
 
-def _provider(client: Client, text: str) -> Provider:
+def _provider(client: Client, text: str, noun: str = "host") -> Provider:
     """A name may look like a UUID, so names are tried first."""
     if text and (named := client.list_providers(name=text)):  # an empty name would match every provider
         return named[0]
     if uuid := canonical_uuid(text):
         return client.get_provider(uuid)
-    raise Invalid(f"No host is named {text!r}.")
+    raise Invalid(f"No {noun} is named {text!r}.")

@@ -90,7 +90,7 @@ def _uncordoned(client: Client, hosts: dict[str, str], label: str | None) -> lis
     if label is not None:
         trees = client.iter_light_trees(root_labels=[label])
         return [tree["name"] for tree in trees if tree["cordon"] is None and not tree["is_pool"]]
-    cordoned = {cordon["root_provider_uuid"] for cordon in client.list_cordons()}
+    cordoned = {cordon["provider_uuid"] for cordon in client.list_cordons()}
     return [name for uuid, name in hosts.items() if uuid not in cordoned]
 
 

@@ -63,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _draw(tree: Document, in_full: bool) -> None:
-    provider_trees.show(tree["providers"], None if in_full else _TRAITS_IN_A_LISTING, tree.get("cordon"))
+    provider_trees.show(tree["providers"], None if in_full else _TRAITS_IN_A_LISTING)
     if pools := tree["shared_pools"]:
         terminal.say(f"shared pools: {', '.join(pool['name'] for pool in pools)}")
     for pool in pools if in_full else ():

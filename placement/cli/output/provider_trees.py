@@ -9,7 +9,7 @@ from placement.model.labels import format_labels
 _NEARLY_FULL = 0.9
 
 
-def show(providers: Sequence[Document], most_traits: int | None = None, cordon: str | None = None) -> None:
+def show(providers: Sequence[Document], most_traits: int | None = None) -> None:
     """`providers` are flat, with the top one first."""
     from placement.cli.output import outline  # rich is slow to load, and most commands draw no tree
 
@@ -20,8 +20,7 @@ def show(providers: Sequence[Document], most_traits: int | None = None, cordon: 
     def lines(provider: Document) -> Iterator[terminal.Line]:
         margin = trunk if provider["uuid"] in parents else "  "
         yield _title(provider), "bold" if provider is providers[0] else ""
-        if provider is providers[0]:
-            yield from _cordon(margin, cordon)
+        yield from _cordon(margin, provider.get("cordon"))
         if traits := provider["traits"]:
             shown = traits[:most_traits]
             more = f" and {len(traits) - len(shown)} more" if len(shown) < len(traits) else ""

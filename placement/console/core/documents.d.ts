@@ -48,11 +48,15 @@ declare namespace Api {
     remaining: number;
   }
   interface Cordon {
+    provider_uuid: string;
+    provider_name: string;
     root_provider_uuid: string;
     root_provider_name: string;
     reason: string;
     user_id: string;
     created_at: string;
+    consumers: string[];
+    consumer_count: number | null;
   }
   type PlanVerdict = "complete" | "impossible" | "gave_up";
   interface Stuck {
@@ -320,6 +324,7 @@ declare namespace Api {
     traits: string[];
     aggregates: string[];
     labels: Record<string, string>;
+    cordon: string | null;
   }
   interface Provider {
     uuid: string;

@@ -67,7 +67,7 @@ function Fleet({ trees }) {
   return [
     heading("Fleet", [counted, " · ", failures], controls),
     el("div.stats.picker", { role: "radiogroup", "aria-label": "Resource class" }, classes),
-    el("p.muted", "These are the whole fleet's totals. Free leaves out disabled and cordoned hosts."),
+    el("p.muted", "These are the whole fleet's totals. Free leaves out disabled hosts and whatever is cordoned."),
     h(HostMap, { trees, resourceClass, by, order, state }),
     h(MapKey, {}),
   ];

@@ -78,7 +78,7 @@ function cordonNotice(tree) {
     tree.root_provider_uuid,
     (client) => client.get("cordons"),
     (/** @type {{cordons: Api.Cordon[]}} */ { cordons }) => {
-      const cordon = cordons.find((one) => one.root_provider_uuid === tree.root_provider_uuid);
+      const cordon = cordons.find((one) => one.provider_uuid === tree.root_provider_uuid);
       return el(
         "p.muted",
         cordon

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from placement.db.core.prepared import Prepared
 from placement.db.core.transaction import KEYS, Transaction
-from placement.db.tables import cordons, locks, providers, trees
+from placement.db.tables import locks, providers, trees
 
 _ROWS_PER_KIND = 256
 
@@ -28,7 +28,6 @@ _ROOTS_IN_USE = sa.union(
     sa.select(providers.c.id).where(providers.c.id.in_(KEYS), providers.c.root_provider_id.is_(None)),
 )
 _DROP_TREES = trees.delete().where(trees.c.root_id.in_(KEYS))
-_DROP_CORDONS = cordons.delete().where(cordons.c.root_id.in_(KEYS))
 
 
 def _token() -> int:
@@ -99,6 +98,5 @@ def add_trees(tx: Transaction, root_ids: Iterable[int]) -> None:
 def drop_trees(tx: Transaction, root_ids: Iterable[int]) -> None:
     roots = set(root_ids)
     tx.run_in(_DROP_TREES, roots)
-    tx.run_in(_DROP_CORDONS, roots)
     tx.locked_roots -= roots
     tx.rewritten_roots |= roots

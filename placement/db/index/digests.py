@@ -22,10 +22,11 @@ def of_stock(provider_id: int, resource_class: str, stock: Stock) -> int:
     return _digest(b"%d %d %d %d %d %d %b" % (provider_id, *stock, resource_class.encode()))
 
 
-def structure_version(providers: Sequence[Provider], cordon: str | None) -> int:
+def structure_version(providers: Sequence[Provider], cordon: str | None, child_cordons: Mapping[int, str]) -> int:
     """Returns a digest of all but the stocks."""
     described = [(*one[:4], _of_names(one.traits), _of_names(one.aggregates)) for one in providers]
-    return _digest(orjson.dumps(described if cordon is None else [described, cordon])) - MODULUS
+    cordons = [*([] if cordon is None else [cordon]), *sorted(child_cordons.items())]
+    return _digest(orjson.dumps([described, *cordons] if cordons else described)) - MODULUS
 
 
 def version(structure: int, providers: Iterable[Provider]) -> int:

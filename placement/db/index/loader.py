@@ -103,15 +103,18 @@ def _build(tx: Transaction, rows: Iterable[Row], names: Names) -> Iterator[Tree]
         children[row[_ROOT], row[_PARENT]].append(row)
     for root in (row for row in rows if row[_ID] == row[_ROOT] and row[_PARENT] is None):
         members: list[Provider] = []
+        child_cordons: dict[int, str] = {}
         waiting: list[tuple[int | None, Row]] = [(None, root)]
-        for parent, (number, root_id, stock_text, _, uuid, name, trait_text, aggregate_text, _) in waiting:
+        for parent, (number, root_id, stock_text, _, uuid, name, trait_text, aggregate_text, cordon) in waiting:
+            if cordon is not None and parent is not None:
+                child_cordons[number] = cordon
             if (root_id, number) in children:
                 waiting += [(len(members), child) for child in children[root_id, number]]
             members.append(
                 Provider(number, uuid, name, parent, traits[trait_text], memberships[aggregate_text], held[stock_text])
             )
-        structure = digests.structure_version(members, root[_CORDON])
-        yield _versioned(Tree(members, structure_version=structure, cordon=root[_CORDON]))
+        structure = digests.structure_version(members, root[_CORDON], child_cordons)
+        yield _versioned(Tree(members, structure_version=structure, cordon=root[_CORDON], child_cordons=child_cordons))
 
 
 def _unpack_stocks(tx: Transaction, rows: Iterable[Row], names: dict[int, str]) -> dict[str | None, dict[str, Stock]]:

@@ -8,11 +8,9 @@ from placement.db.core import locks
 from placement.db.core.transaction import KEYS, Retry, Transaction
 from placement.db.store import consumer_details, labels, providers
 from placement.db.tables import aggregates, claims, consumers, cordons, is_cordon_of_provider
-from placement.db.tables import providers as provider_rows
 from placement.model.names import canonical_uuid
 
-_HAS_HOST = sa.exists().where(is_cordon_of_provider, provider_rows.c.parent_provider_id.is_(None))
-_STRAY_CORDONS = sa.select(cordons).where(~_HAS_HOST).order_by(cordons.c.root_id)
+_STRAY_CORDONS = sa.select(cordons).where(~sa.exists().where(is_cordon_of_provider)).order_by(cordons.c.provider_id)
 _IS_MADE_ANEW = sa.and_(consumers.c.id == claims.c.consumer_id, consumers.c.created_at > claims.c.created_at)
 _MADE_ANEW = sa.select(claims.c.consumer_uuid, claims.c.created_at, consumers.c.created_at).where(_IS_MADE_ANEW)
 _AGGREGATE_IDS = sa.select(aggregates.c.uuid, aggregates.c.id).where(aggregates.c.uuid.in_(KEYS))
@@ -30,22 +28,23 @@ def mend_labels(tx: Transaction) -> None:
 
 
 def stray_cordons(tx: Transaction) -> dict[int, str]:
-    """Returns, by the root id that it names, the host's UUID of each cordon whose host no longer has that id."""
-    return dict(tx.rows(_STRAY_CORDONS.with_only_columns(cordons.c.root_id, cordons.c.root_uuid)))
+    """Returns, by the id that it names, the provider's UUID of each cordon whose provider no longer has that id."""
+    return dict(tx.rows(_STRAY_CORDONS.with_only_columns(cordons.c.provider_id, cordons.c.provider_uuid)))
 
 
 def mend_cordons(tx: Transaction) -> None:
-    """Gives each stray cordon to the host that has its UUID now, or deletes it if there is no such host."""
+    """Gives each stray cordon to the provider that has its UUID now, or deletes it if there is no such provider."""
     strays = stray_cordons(tx)
-    found = providers.lock(tx, list(strays.values()), structure=True, other_roots=strays)
+    roots = {*strays, *(one.root_id for one in providers.by_id(tx, strays))}
+    found = providers.lock(tx, list(strays.values()), structure=True, other_roots=roots)
     if stray_cordons(tx) != strays:
         raise Retry
     rows = [dict(zip(cordons.c.keys(), row, strict=True)) for row in tx.rows(_STRAY_CORDONS)]
-    tx.run_in(cordons.delete().where(cordons.c.root_id.in_(KEYS)), strays)
-    cordoned = {root for (root,) in tx.rows(sa.select(cordons.c.root_id))}
-    hosts = {uuid: one.id for uuid, one in found.items() if one.parent_id is None and one.id not in cordoned}
-    moved = {hosts[row["root_uuid"]]: row for row in rows if row["root_uuid"] in hosts}
-    tx.run_each(cordons.insert(), [row | {"root_id": root} for root, row in moved.items()])
+    tx.run_in(cordons.delete().where(cordons.c.provider_id.in_(KEYS)), strays)
+    cordoned = {number for (number,) in tx.rows(sa.select(cordons.c.provider_id))}
+    ids = {uuid: one.id for uuid, one in found.items() if one.id not in cordoned}
+    moved = {ids[row["provider_uuid"]]: row for row in rows if row["provider_uuid"] in ids}
+    tx.run_each(cordons.insert(), [row | {"provider_id": number} for number, row in moved.items()])
 
 
 def stray_claims(tx: Transaction) -> list[str]:

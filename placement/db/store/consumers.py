@@ -52,6 +52,7 @@ _ON_PROVIDERS = Prepared(_ALLOCATIONS.where(allocations.c.resource_provider_id.i
 _PROVIDERS_IN_USE = (
     sa.select(allocations.c.resource_provider_id).where(allocations.c.resource_provider_id.in_(KEYS)).distinct()
 )
+_CONSUMERS_ON_PROVIDERS = _PROVIDERS_IN_USE.add_columns(allocations.c.consumer_id)
 _HELD = sa.select(
     allocations.c.consumer_id, allocations.c.resource_provider_id, allocations.c.resource_class_id, allocations.c.used
 )
@@ -113,6 +114,11 @@ def holdings(tx: Transaction, provider_ids: Iterable[int] | None) -> dict[str, l
 
 def providers_in_use(tx: Transaction, provider_ids: Iterable[int]) -> set[int]:
     return {provider for (provider,) in tx.rows_in(_PROVIDERS_IN_USE, provider_ids)}
+
+
+def on_providers(tx: Transaction, provider_ids: Iterable[int]) -> list[tuple[int, str]]:
+    """Returns a provider id and a consumer UUID for each consumer of each of these providers."""
+    return [(provider, consumer) for provider, consumer in tx.rows_in(_CONSUMERS_ON_PROVIDERS, provider_ids)]
 
 
 def drafted(tx: Transaction, claims: Sequence[Claim], existing: dict[str, Consumer]) -> Draft:

@@ -10,6 +10,7 @@ from placement.engine.budget import GaveUp
 from placement.engine.explain import reasons
 from placement.engine.explain.constraints import NOT_CORDONED, Constraint, amounts_by_class
 from placement.engine.explain.survey import Survey, TreeClass
+from placement.engine.search.problem import members
 from placement.model.tree import Provider, Tree
 
 SHOWN = 5
@@ -101,8 +102,27 @@ def _every_reason(
         if not conflict or (told and survey.subquery(conflict).met_by(tree_class) is not False):
             return
     conflict = survey.minimal(conflict, [tree_class], literal=False)
+    if NOT_CORDONED in conflict:
+        yield from _cordoned_children(survey, tree_class, tree, conflict)
     yield from reasons.together(survey, conflict, tree)
     yield from reasons.reserved(conflict, reach, stated)
+
+
+def _cordoned_children(
+    survey: Survey, tree_class: TreeClass, tree: Tree, conflict: Sequence[Constraint]
+) -> Iterator[str]:
+    """Names the cordons over the providers that could serve the rest of the conflict."""
+    _, problem, reach = survey.posed([one for one in conflict if one != NOT_CORDONED], tree)
+    suitable = {reach[at].id for domain in problem.domains for at in members(domain)}
+    for owner in dict.fromkeys([tree, *(pool.tree for pool in tree_class.host_class.pools)]):
+        lineages = owner.layout.shape.lineages
+        above = {
+            up for at in owner.layout.cordoned_children if owner.providers[at].id in suitable for up in lineages[at]
+        }
+        for provider in (owner.providers[at] for at in sorted(above)):
+            if (reason := owner.child_cordons.get(provider.id)) is not None:
+                whose = "its" if owner.root_id == tree.root_id else f"{owner.root.name}'s"
+                yield f"{whose} {provider.name} is cordoned: {reason}"
 
 
 def _reach(tree_class: TreeClass, tree: Tree) -> list[Provider]:

@@ -51,7 +51,8 @@ class Subquery:
 
 class Survey:
     def __init__(self, query: Query, trees: Collection[Tree], pools: Pools, budget: Budget) -> None:
-        self.subqueries = Subqueries(query, any(tree.layout.cordoned for tree in trees))
+        any_cordons = any(tree.cordons for tree in trees) or any(tree.is_cordoned(at) for tree, at in pools)
+        self.subqueries = Subqueries(query, any_cordons)
         self.constraints = self.subqueries.constraints
         self._pools, self._budget = pools, budget
         self._by_key: dict[Hashable, Subquery] = {}

@@ -71,6 +71,8 @@ class HostClass:
             places = []
         elif any(pool.tree.root_id == anchor.root_id for pool in self.pools):
             places = [place for place in places if place[0] >= self.own_size or not place[2].is_pool]
+        if self.compiled.query.heeds_cordons:
+            places = [place for place in places if not self._is_cordoned(place[0])]
         return [
             [at for at, tree, provider in places if _may_fill(kind, anchor, tree, provider)]
             for kind in self.compiled.kinds
@@ -133,6 +135,12 @@ class HostClass:
         room += 0, 1
         rooms = tuple(zip(*[pick(room) for pick in self._contended_rooms], strict=True))
         return Problem(tuple(domains), rooms, self.clauses, self.ancestry, self._unit_rows)
+
+    def _is_cordoned(self, position: int) -> bool:
+        if position < self.own_size:
+            return self.anchor.is_cordoned(position)
+        pool = self.pools[position - self.own_size]
+        return pool.tree.is_cordoned(pool.position)
 
     @cached_property
     def _indexes(self) -> dict[tuple[int, str], int]:

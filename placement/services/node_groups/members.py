@@ -90,7 +90,8 @@ def present(locator: Locator, group: NodeGroup, rows: Iterable[MemberRow]) -> li
                 now.mappings,
                 {host.id: host.name for host in hosts},
                 [locator.trees[host.id] for host in hosts if host.id in locator.trees],
-                on_disabled_host=tree is not None and (DISABLED_TRAIT in tree.root.traits or tree.cordon is not None),
+                on_disabled_host=(tree is not None and (DISABLED_TRAIT in tree.root.traits or tree.cordon is not None))
+                or not locator.cordoned_children.isdisjoint(now.allocations),
             )
             found.append(member)
     return found

@@ -87,9 +87,9 @@ def _applied(snapshot: Snapshot, diff: Diff) -> Snapshot:
     children = defaultdict(list)
     for name in providers:
         children[parents[name]].append(name)
-    cordons = {tree.root_id: tree.cordon for tree in before}
+    cordons = {number: reason for tree in before for number, reason in tree.cordons.items()}
     after = [
-        Tree(list(_top_down(root, providers, children)), cordon=cordons.get(providers[root].id))
+        Tree(list(_top_down(root, providers, children)), cordon=cordons.get(providers[root].id), child_cordons=cordons)
         for root in children[None]
     ]
     untouched = [tree for tree in snapshot.trees if tree.root_id not in touched]

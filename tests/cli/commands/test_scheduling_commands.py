@@ -59,12 +59,11 @@ def test_a_script_that_lost_its_lease_neither_renews_nor_releases_it(server, pla
 
 
 def test_cordons(server, placement):
-    host, other = server.provider(NASTY, VCPU=8), server.provider("other", VCPU=8)
-    server.provider("cell", other)
+    host = server.provider(NASTY, VCPU=8)
+    server.provider("other", VCPU=8)
     add = ["cordon", "add", "--reason", NASTY]
-    assert "No host is named 'typo'" in placement(*add, host, "typo", status=1)
-    assert "No host is named ''" in placement(*add, "", status=1)
-    assert "'cell' is not a host, but a part of 'other'" in placement(*add, host, "cell", status=1)
+    assert "No provider is named 'typo'" in placement(*add, host, "typo", status=1)
+    assert "No provider is named ''" in placement(*add, "", status=1)
     assert json.loads(placement("cordon", "list", "--format", "json")) == {"cordons": []}
     assert placement(*add, NASTY, host) == f"cordoned {SHOWN}\n"
     row = placement("cordon", "list").splitlines()[1].split("\t")
@@ -72,6 +71,17 @@ def test_cordons(server, placement):
     assert [placement("tree", *form).count(f"cordoned: {SHOWN}") for form in ([], ["--summary"])] == [1, 1]
     assert placement("cordon", "remove", "other", host) == f"other was not cordoned\nuncordoned {SHOWN}\n"
     assert "cordoned" not in placement("tree")
+
+
+def test_a_cordon_on_a_device_lists_who_holds_it(server, placement):
+    gpu, consumer = server.provider("gpu 0", server.provider("host"), PGPU=1), "11111111-1111-4111-8111-111111111111"
+    server.claim({gpu: {"PGPU": 1}}, consumer)
+    said = placement("cordon", "add", "gpu 0", "--reason", "ECC")
+    assert said.startswith(f"cordoned gpu 0\n  held by {consumer}\n") and "placement plan drain 'gpu 0'" in said
+    assert placement("cordon", "list").splitlines()[1].split("\t")[:3] == ["host", "gpu 0", "1"]
+    drawn = placement("tree", "host")
+    assert drawn.index("gpu 0") < drawn.index("cordoned: ECC")
+    assert placement("cordon", "remove", gpu) == "uncordoned gpu 0\n"
 
 
 def test_clusters(server, placement, tmp_path):

@@ -52,8 +52,8 @@ MENDABLE = {
     "UPDATE engine_trees SET version = 7": "drifted",
     "INSERT INTO engine_labels (aggregate_id, aggregate_uuid, label_key, label_value) "
     "VALUES (999999, 'gone', 'zone', 'a')": "zone=a of aggregate gone",
-    "INSERT INTO engine_cordons (root_id, root_uuid, reason, user_id, created_at) "
-    "SELECT id, 'gone', '', '', 0 FROM resource_providers WHERE name = 'root'": "Cordons whose host",
+    "INSERT INTO engine_cordons (provider_id, provider_uuid, reason, user_id, created_at) "
+    "SELECT id, 'gone', '', '', 0 FROM resource_providers WHERE name = 'root'": "Cordons whose provider",
     "INSERT INTO engine_claims (consumer_uuid, consumer_id, details) VALUES ('gone', 1, '')": "Claims whose consumer",
     "DELETE FROM projects": "project, user or type is gone",
     "DELETE FROM users": "project, user or type is gone",

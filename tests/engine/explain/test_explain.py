@@ -6,6 +6,7 @@ from dataclasses import replace
 from hypothesis import given, settings
 
 from placement.engine.budget import Budget
+from placement.engine.explain.constraints import NOT_CORDONED
 from placement.engine.explain.explanation import explain
 from placement.engine.state.overlay import Overlay
 from placement.model.inventory import Stock
@@ -13,7 +14,7 @@ from placement.model.query import Query, RequestGroup, Requirement
 from placement.model.snapshot import Snapshot
 from placement.model.tree import Tree
 from tests import oracle
-from tests.strategies import all_scenarios, provider
+from tests.strategies import all_scenarios, cordoned_scenarios, provider
 
 ANY = Stock(99, 0, 1, 99, 1)
 
@@ -23,7 +24,7 @@ def explained(trees, query, budget=None):
 
 
 def restocked(trees, change):
-    return [Tree([one._replace(stocks=change(one.stocks)) for one in tree.providers]) for tree in trees]
+    return [tree.with_stocks(lambda one: change(one.stocks)) for tree in trees]
 
 
 def requirement(values):
@@ -37,7 +38,7 @@ def meeting(trees, constraints, dropped_classes=0, unlimited=()):
     The groups in `unlimited` may be split any number of ways, unless these say otherwise.
     """
     given = defaultdict(list)
-    for parameter, value in (str(one).split("=") for one in constraints):
+    for parameter, value in (str(one).split("=") for one in constraints if one != NOT_CORDONED):
         given[parameter].append(value)
     lists = tuple(frozenset(value.split(",")) for value in given["same_subtree"])
     isolated = tuple(frozenset(value.split(",")) for value in given["isolate"])
@@ -55,6 +56,7 @@ def meeting(trees, constraints, dropped_classes=0, unlimited=()):
             groups.append(RequestGroup(suffix, tuple(resources), traits, aggregates, in_tree, 0, can_split))
     query = Query(tuple(groups), requirement(given["root_required"]), lists, bool(given["group_policy"]))
     query = replace(query, root_aggregates=requirement(given["root_member_of"]), isolated=isolated)
+    query = replace(query, heeds_cordons=NOT_CORDONED in constraints)
     trees = restocked(trees, lambda stocks: {**stocks, "ANY": ANY})
     return sum(bool(oracle.anchored_at(tree, trees, query)) for tree in trees)
 
@@ -89,6 +91,18 @@ def test_the_funnel_is_the_oracles(scenario):
         dropped = sum(one.parameter == "resources" for one in constraints[at:])
         assert step.alone == meeting(trees, [step.constraint], unlimited=split)
         assert step.remaining == meeting(trees, constraints[:at], dropped, split)
+
+
+@settings(max_examples=500)
+@given(cordoned_scenarios())
+def test_a_cordon_is_named_wherever_it_is_all_that_stands_in_the_way(scenario):
+    trees, query = scenario
+    found = explained(trees, query)
+    assert found.viable_trees == sum(bool(oracle.anchored_at(tree, trees, query)) for tree in trees)
+    assert not found.conflict or not meeting(trees, found.conflict)
+    for tree, reasons in found.nearest:
+        if oracle.anchored_at(tree, trees, replace(query, heeds_cordons=False)):
+            assert any(" is cordoned: " in reason for reason in reasons)
 
 
 def devices(amounts, isolate=False):

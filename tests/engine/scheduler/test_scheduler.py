@@ -21,10 +21,10 @@ from placement.engine.state.fleet import FleetIndex
 from placement.engine.state.overlay import Overlay
 from placement.engine.state.state import State
 from placement.engine.state.workloads import Spec, Workload
-from placement.model.topology import Topology
 from placement.model.inventory import Stock
 from placement.model.query import Query, RequestGroup, Requirement
 from placement.model.snapshot import Snapshot
+from placement.model.topology import Topology
 from placement.model.tree import Tree
 from tests import oracle
 from tests.groups import POOL

@@ -51,6 +51,14 @@ def test_our_additions_mean_what_the_oracle_says(scenario):
     assert_matches_oracle(*scenario)
 
 
+@settings(max_examples=1000)
+@given(strategies.cordoned_scenarios())
+def test_nothing_under_a_cordon_is_offered_unless_the_query_ignores_cordons(scenario):
+    trees, query = scenario
+    assert_matches_oracle(trees, query)
+    assert_matches_oracle(trees, replace(query, heeds_cordons=False))
+
+
 @settings(max_examples=300)
 @given(strategies.extended_scenarios())
 def test_fewer_providers_come_first(scenario):

@@ -64,8 +64,8 @@ def test_a_cordoned_zone_is_still_a_domain(api, uuids):
     assert "zone=a takes 0 of 1" in create(api, 2, expect=409, spread={"label": "zone"})["detail"]
 
 
-def test_only_hosts_can_be_cordoned(api, uuids):
-    assert uuids["h1"] in cordon(api, uuids["gpu"], expect=400).error["detail"]
+def test_a_pool_cannot_be_cordoned(api, uuids):
+    assert "is a pool" in cordon(api, api.provider("nfs", uuids["h2"], traits=POOL), expect=400).error["detail"]
     assert "is a pool" in cordon(api, uuids["disks"], expect=400).error["detail"]
     cordon(api, new_uuid(), expect=404)
 
