@@ -1,8 +1,11 @@
-"""Hands an integer program to HiGHS. SciPy is large, and is loaded only when there is one to solve."""
+"""Hands an integer program to HiGHS, which is loaded only when there is one to solve."""
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import numpy as np
 
 from placement.engine.budget import Budget
 
@@ -14,9 +17,8 @@ _CALL_COST, _VARIABLE_COST, _TERM_COST, _NODE_COST = 5000, 100, 4, 300
 _COSTLY_VARIABLES = 500
 """Programs with more are about pools. Those are nearly flows, and seldom need the cuts that make a packing costly."""
 MAX_NODES = 500
-_INFEASIBLE = 2
-_MAX_SECONDS = 5
-"""A backstop. Nodes bound the work, so that a busy server gives the same answer as an idle one."""
+_CHECKS_AT_THE_ROOT, _CHECKS_PER_NODE = 150, 3
+"""HiGHS asks whether to stop at fixed points of its work. To count those, and not seconds, makes answers repeatable."""
 _EXACT_UP_TO = 10**7
 """HiGHS works in floating point, with tolerances. Past this its solutions are still checked, but not its proofs."""
 
@@ -32,6 +34,13 @@ class _Row(NamedTuple):
     terms: Mapping[int, int]
     least: float
     most: float
+
+
+class _Result(NamedTuple):
+    values: Sequence[int] | None
+    at_most: float
+    nodes: int
+    is_infeasible: bool
 
 
 class IntegerProgram:
@@ -64,36 +73,53 @@ class IntegerProgram:
         self._rows.append(_Row({variable: factor // unit for variable, factor in terms.items()}, low, high))
 
     def maximize(self, budget: Budget, nodes: int = MAX_NODES) -> Optimum | None:
-        """The best solution found. None if there is none, or the budget does not allow for the attempt."""
+        """Returns the best solution found. None if there is none, or the budget does not allow for the attempt."""
         size = sum(len(row.terms) for row in self._rows)
         cost = _CALL_COST + _VARIABLE_COST * min(len(self._gains), _COSTLY_VARIABLES) + _TERM_COST * size
         if not self._gains or not budget.allows_optional(cost):
             return None
         node_cost = _NODE_COST + size // 4
         result = self._solve(nodes=max(1, min(nodes, budget.optional // node_cost)))
-        budget.optional -= node_cost * (result.mip_node_count or 0)
+        budget.optional -= node_cost * result.nodes
         trusted = all(abs(limit) <= _EXACT_UP_TO for row in self._rows for limit in row[1:] if math.isfinite(limit))
-        self.is_refuted = trusted and result.status == _INFEASIBLE
-        if result.x is None or not self._is_met(values := [round(value) for value in result.x]):
+        self.is_refuted = trusted and result.is_infeasible
+        if result.values is None or not self._is_met(result.values):
             return None
-        gain = sum(map(int.__mul__, values, self._gains))
-        proven = trusted and math.isfinite(result.mip_dual_bound)
-        return Optimum(values, gain, max(gain, math.floor(0.01 - result.mip_dual_bound)) if proven else UNLIMITED)
+        gain = sum(map(int.__mul__, result.values, self._gains))
+        proven = trusted and math.isfinite(result.at_most)
+        return Optimum(result.values, gain, max(gain, math.floor(result.at_most + 0.01)) if proven else UNLIMITED)
 
-    def _solve(self, nodes: int) -> Any:
-        from scipy import optimize, sparse
+    def _solve(self, nodes: int) -> _Result:
+        import highspy
 
-        rows = [at for at, row in enumerate(self._rows) for _ in row.terms]
-        columns = [variable for row in self._rows for variable in row.terms]
-        factors = [float(factor) for row in self._rows for factor in row.terms.values()]
-        matrix = sparse.csc_matrix((factors, (rows, columns)), shape=(len(self._rows), len(self._gains)))
-        limits = [float(row.least) for row in self._rows], [float(row.most) for row in self._rows]
-        return optimize.milp(
-            [-gain for gain in self._gains],
-            integrality=1,
-            bounds=optimize.Bounds(0, list(map(float, self._most))),
-            constraints=optimize.LinearConstraint(matrix, *limits),
-            options={"mip_rel_gap": 0, "node_limit": nodes, "time_limit": _MAX_SECONDS},
+        solver, count = highspy.Highs(), len(self._gains)
+        solver.silent()
+        for option, value in {"threads": 1, "mip_rel_gap": 0.0, "mip_max_nodes": nodes}.items():
+            solver.setOptionValue(option, value)
+        every = np.arange(count, dtype=np.int32)
+        solver.addVars(count, np.zeros(count), np.array(self._most, float))
+        solver.changeColsCost(count, every, np.array(self._gains, float))
+        solver.changeColsIntegrality(count, every, np.ones(count, np.uint8))
+        solver.changeObjectiveSense(highspy.ObjSense.kMaximize)
+        starts = np.cumsum([0, *[len(row.terms) for row in self._rows]], dtype=np.int32)
+        solver.addRows(
+            len(self._rows),
+            np.array([row.least for row in self._rows], float),
+            np.array([row.most for row in self._rows], float),
+            int(starts[-1]),
+            starts[:-1],
+            np.array([variable for row in self._rows for variable in row.terms], np.int32),
+            np.array([factor for row in self._rows for factor in row.terms.values()], float),
+        )
+        checks, most_checks = itertools.count(), _CHECKS_AT_THE_ROOT + _CHECKS_PER_NODE * nodes
+        solver.cbMipInterrupt.subscribe(lambda event: event.interrupt(next(checks) > most_checks))
+        solver.run()
+        info, solution = solver.getInfo(), solver.getSolution()
+        return _Result(
+            [round(value) for value in solution.col_value] if solution.value_valid else None,
+            info.mip_dual_bound,
+            max(0, info.mip_node_count),
+            solver.getModelStatus() == highspy.HighsModelStatus.kInfeasible,
         )
 
     def _is_met(self, values: Sequence[int]) -> bool:

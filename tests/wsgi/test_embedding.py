@@ -14,7 +14,7 @@ request = webob.Request.blank("/allocation_candidates/capacity?resources=VCPU:1"
 assert request.get_response(application).json["fits"] == 4
 assert (gc.get_threshold(), gc.get_freeze_count(), gc.isenabled()) == before
 assert psycopg2.extensions.get_wait_callback() is None
-assert "scipy" not in sys.modules
+assert "highspy" not in sys.modules
 """
 
 

@@ -278,9 +278,10 @@ def _but_for(takes: Sequence[Take], keys: Set[tuple[int, str, int]]) -> list[Tak
 
 def _paired(workloads: Sequence[Workload], bindings: Sequence[Binding]) -> Iterator[tuple[Workload, Binding]]:
     """Pairs workloads with bindings, so that as few as possible get a binding on their own host."""
-    if not {one.host for one in workloads}.isdisjoint(binding.host for binding in bindings):
-        from scipy.optimize import linear_sum_assignment
-
-        _, chosen = linear_sum_assignment([[one.host is binding.host for binding in bindings] for one in workloads])
-        bindings = [bindings[at] for at in chosen]
-    return zip(workloads, bindings, strict=True)
+    paired = list(bindings)
+    for at, workload in enumerate(workloads):
+        if (host := workload.host) is paired[at].host:
+            free = (n for n, one in enumerate(workloads) if one.host is not host and paired[n].host is not host)
+            if (other := next(free, None)) is not None:
+                paired[at], paired[other] = paired[other], paired[at]
+    return zip(workloads, paired, strict=True)
