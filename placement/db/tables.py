@@ -142,7 +142,7 @@ claims = sa.Table(
     sa.Column("is_claim", sa.Boolean),
     sa.Column("created_at", sa.DateTime, default=now),
 )
-"""`details` is JSON, and times are in milliseconds. A row that is no claim has only constraints, or marks a migration."""
+"""`details` is JSON, and times are in milliseconds. A row that is no claim has constraints or marks a migration."""
 
 constraint_keys = sa.Table(
     "engine_constraint_keys",

@@ -22,7 +22,7 @@ class Model(IntegerProgram):
     """An integer program whose variables take or free room, and add members to constraints or remove them.
 
     The caller adds variables with their gains, and says what each uses. Changes may happen in numbered stages. What
-    arrives in a stage must then fit before anything leaves in that stage, except in the last, where only the end counts.
+    arrives in a stage must fit before anything leaves in that stage, except in the last, where only the end counts.
     """
 
     def __init__(self, stages: int = 1) -> None:
@@ -38,7 +38,7 @@ class Model(IntegerProgram):
         self._uses[balance].append(_Term(variable, amount, stage))
 
     def count(self, variable: int, constraints: Iterable[Constraint], host: Tree, change: int, stage: int = 1) -> None:
-        """Says that each unit of the variable brings a member of these constraints to a host (1), or removes one (-1)."""
+        """Says that each unit of the variable adds a member of these constraints to a host (1) or removes one (-1)."""
         for constraint in constraints:
             self._members[constraint][constraint.domain(host)].append(_Term(variable, change, stage))
 

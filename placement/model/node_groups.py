@@ -53,7 +53,7 @@ class NodeGroup:
     domains: Sequence[str]
     """Settled at creation, so that a zone under maintenance is a failure and not a reason to skew."""
     within: Sequence[Label] = ()
-    """The label that all hosts of its cluster have, and then their looser labels. A value is empty if they have none."""
+    """The label that all hosts of its cluster have, and then their looser labels. A missing value is empty."""
 
     @property
     def owner(self) -> Owner:

@@ -120,7 +120,7 @@ class Query:
         return any(group.in_tree for group in self.groups)
 
     def named_anchor(self, pools: Pools) -> str | None:
-        """Returns the provider whose tree must be the host. `in_tree` names it, unless a pool there serves from afar."""
+        """Returns the provider that `in_tree` names, unless a pool in its tree could serve another host."""
         for group in self.groups:
             uuid = group.in_tree
             if uuid and (group.suffix == UNSUFFIXED or all(uuid not in pool.tree.uuids for pool in pools)):

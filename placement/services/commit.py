@@ -54,7 +54,7 @@ class Proposal(abc.ABC, Generic[Result]):
 
     @abc.abstractmethod
     def revise(self, tx: Transaction, locked: Snapshot, objection: Objection) -> Sequence[Step]:
-        """Returns other steps on the locked trees, because one step no longer holds. Raises `Overtaken` if there are none."""
+        """Returns other steps on the locked trees, because one step no longer holds. May raise `Overtaken`."""
 
     @abc.abstractmethod
     def record(self, tx: Transaction, steps: Sequence[Step]) -> Result:

@@ -15,7 +15,7 @@ from placement.db.index import snapshots
 from placement.db.store import providers, recent_requests
 from placement.engine.budget import Budget
 from placement.engine.scheduler.scheduler import Scheduler
-from placement.engine.scoring.request_mix import RequestMix, sample_of
+from placement.engine.scoring.request_mix import MAX_REQUESTS, RequestMix, sample_of
 from placement.engine.search.compiled import CompiledQuery
 from placement.engine.state.columns import Columns
 from placement.engine.state.fleet import FleetIndex
@@ -28,8 +28,6 @@ from placement.services import labels
 
 LOG = logging.getLogger(__name__)
 
-_SHAPES = 64
-"""The mix is so many of the recent requests."""
 _MOST_AT_ONCE = 16
 """A large group counts as so many requests, or it would push all others out of the mix."""
 _STALE_SHARE = 8
@@ -41,8 +39,10 @@ class Context:
         self.max_groups, self.budget = max_groups, budget
         self._columns = Columns()
         self._turns = itertools.count(secrets.randbelow(recent_requests.SLOTS))
-        self._parsed = functools.lru_cache(2 * _SHAPES)(functools.partial(parse_query_string, max_groups=max_groups))
-        self._compiled: cachetools.LRUCache[Query, CompiledQuery] = cachetools.LRUCache(2 * _SHAPES)
+        self._parsed = functools.lru_cache(2 * MAX_REQUESTS)(
+            functools.partial(parse_query_string, max_groups=max_groups)
+        )
+        self._compiled: cachetools.LRUCache[Query, CompiledQuery] = cachetools.LRUCache(2 * MAX_REQUESTS)
         self._unwarmed, self._reading_mix = threading.Lock(), threading.Lock()
         self._mix, self._mix_holds_for = RequestMix({}), range(0)
 
@@ -84,7 +84,7 @@ class Context:
         with self._reading_mix:
             if writes not in self._mix_holds_for:
                 requests = recent_requests.counts(tx)
-                counts = self._compiled_counts(tx, sample_of(requests, _SHAPES))
+                counts = self._compiled_counts(tx, sample_of(requests, MAX_REQUESTS))
                 total = sum(counts.values())
                 self._mix = RequestMix({compiled: count / total for compiled, count in counts.items()}, self._mix)
                 self._mix_holds_for = range(writes, writes + max(1, sum(requests.values()) // _STALE_SHARE))

@@ -10,7 +10,7 @@ _ANY_CLAIM = Query(groups=()).on_enabled_hosts()
 
 
 def stocks_with_free_room(tree: Tree) -> Iterator[tuple[str, Stock, int]]:
-    """Each stock by its class, with what a claim could still get of it: nothing on a disabled host or under a cordon."""
+    """Yields each stock with what a claim could still get of it, which is nothing if it is disabled or cordoned."""
     takes_claims = _ANY_CLAIM.anchors_at(tree)
     for position, provider in enumerate(tree.providers):
         # A pool serves other hosts even while the one that it stands in is closed.

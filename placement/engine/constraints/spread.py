@@ -128,7 +128,8 @@ class Spread(Constraint):
                     "spread.max_skew",
                     "max_skew",
                     f"{self.topology.in_words(most)} has {self._members[most]} members and "
-                    f"{self.topology.in_words(fewest)} has {self._members[fewest]}; they may differ by {self._max_skew}.",
+                    f"{self.topology.in_words(fewest)} has {self._members[fewest]}; "
+                    f"they may differ by {self._max_skew}.",
                 )
         if (used := min(len(self._paths), self._used + self._missing)) < self._replication_factor:
             detail = f"It is {self._replication_factor}, but members are in only {used} of the domains."

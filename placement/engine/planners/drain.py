@@ -1,4 +1,4 @@
-"""Empties closed hosts and devices: by direct moves, and where those stick, with the exact solver on the hosts nearby."""
+"""Empties closed hosts and devices: by direct moves, and where those stick, with the exact solver on hosts nearby."""
 
 import random
 from collections.abc import Iterator, Sequence
@@ -51,7 +51,7 @@ def drain(scheduler: Scheduler, movers: Sequence[Workload]) -> Drained:
 
 
 def evacuate(scheduler: Scheduler, proofs: Proofs, movers: Sequence[Workload], may_move_others: bool) -> Drained:
-    """Finds a place for as many of the movers as it can, wherever that is. They come largest first, and none is pinned."""
+    """Finds any place for as many of the movers as it can. They come largest first, and none is pinned."""
     state = scheduler.state
     hopeless = proofs.hopeless(moving.move_directly(scheduler, movers, BestFit, may_move_others))
     hopeful, at_least = [one for one in movers if one not in hopeless], len(movers)

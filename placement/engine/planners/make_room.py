@@ -255,7 +255,7 @@ class _HostSearch(_Search):
         )
 
     def _on_short_pools(self, host: Tree) -> list[Workload]:
-        """Returns the workloads that hold most of those pools in the host's reach which lack room, wherever they are."""
+        """Returns the largest holders, on any host, of the pools that this host reaches and that lack room."""
         amounts, stocks, found = self._newcomer.spec.amounts, self._state.stocks, []
         for pool in (one.provider for one in self._state.snapshot.pools.reached_from(host)):
             for name in (name for name in pool.stocks if stocks.stock(pool, name).free < amounts[name]):

@@ -40,7 +40,7 @@ def roomiest(state: State, spec: Spec) -> Iterator[Tree]:
 
 
 def nearest(state: State, spec: Spec, when: When = "emptied") -> Iterator[Tree]:
-    """Yields the open hosts that would have room if they were empty, or had room at first. Who lacks least now leads."""
+    """Yields the open hosts that have room when emptied, or had it at first. The one that lacks least now leads."""
     return _ranked(
         state, spec, when, lambda prefilter, rows: (1 - _times_free(prefilter, rows).clip(max=1)).sum(axis=0)
     )

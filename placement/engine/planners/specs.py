@@ -52,7 +52,7 @@ class Specs:
     """Makes the specs of one plan. Equal specs are one object."""
 
     def __init__(self, rules: MoveRules, labels: Mapping[str, Label], made_by_labels: Set[str]) -> None:
-        """`made_by_labels` are the aggregates that exist only to carry a label. Others may be Nova's zones or tenants."""
+        """`made_by_labels` are aggregates that exist only to carry a label. Others may be Nova's zones or tenants."""
         self._rules, self._labels, self._not_guessed = rules, labels, made_by_labels | rules.drop_aggregates
         self._kept_labels = frozenset(uuid for uuid, label in labels.items() if label.key in rules.keep_labels)
         self._by_key: dict[Hashable, Spec] = {}
@@ -82,7 +82,7 @@ class Specs:
         return self._spec(self._keeping(needs.query, host, served), needs, needs.preferences, is_shape=False)
 
     def _shape(self, needs: Needs, host: Tree, takes: Sequence[Take], _: Mappings) -> Spec:
-        """The same amounts, together where they are together. What the host and its providers have is assumed needed."""
+        """Asks for the same amounts, together where they are together, and guesses traits and aggregates."""
         bare, served = _same_amounts(host, takes)
         preferences = [_meeting(bare, one, host, served) for one in needs.preferences]
         query = self._keeping(_meeting(bare, needs.requires, host, served) if needs.requires else bare, host, served)

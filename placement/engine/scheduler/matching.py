@@ -74,7 +74,7 @@ class Matcher:
         return self._adjusted([*component.own_stocks(host), *component.pool_stocks()], balances, workload, host, freed)
 
     def options(self, workload: Workload, host: Tree, freed: Amounts | None, most: int = MAX_WAYS) -> Options | None:
-        """Lists the ways for the exact solver, up to `most` for a component. None if there are none. Raises `GaveUp`."""
+        """Lists up to `most` ways for each component, or returns None if there are none. Raises `GaveUp`."""
         host_class, assignment = self.solve(workload, host, freed)
         if not assignment:
             if self.search.budget.exhausted:

@@ -196,7 +196,7 @@ class HostQueue:
         return penalty, best.penalty, bucket.passes_pools_on, best.cost, best.root_id
 
     def _checked(self, bucket: _Bucket, entry: _Entry) -> Tree | None:
-        """Returns the entry's host if it is allowed and ranks as well as the entry says. A worse one is queued again."""
+        """Returns the entry's host if it is allowed and ranks as the entry says. A worse host is queued again."""
         host = self._ranking.state.snapshot.tree(entry.root_id)
         if not host or not all(one.allows(self._source, host) for one in self._by_host):
             return None

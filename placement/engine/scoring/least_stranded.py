@@ -30,6 +30,8 @@ Of such classes, those count most that the mix is shortest of, and then those th
 """
 _IDLED = 0.1
 """For what the request leaves without company: the free room of other classes, by its share of the host."""
+_WHOLE = 0.25
+"""For the first claim on any host. It fades as the mix gains variety, and so learns what whole hosts are worth."""
 _OPENED = 0.1
 _LARGE = 1.6
 """For the first claim on a host that has more than so many times the average of a class."""
@@ -83,7 +85,7 @@ class LeastStranded(MostAllocated):
         return f"it strands least: the claim costs later requests about {max(cost, 0):.3g} of an average host"
 
     def _losses_by_provider(self, load: Load) -> list[float]:
-        """If the claim starts there. Nothing where there is no choice, or too much."""
+        """Returns the loss if the claim starts on each provider. Empty if there is no choice, or too much."""
         host_class = load.host_class
         has_choice = any(sum(at < host_class.own_size for at in able) > 1 for able in host_class.eligible)
         if not has_choice or host_class.own_size > 2 * MANY_PROVIDERS:
@@ -95,7 +97,7 @@ class LeastStranded(MostAllocated):
         return losses
 
     def _sample(self, hosts: HostRows, costs: Floats) -> tuple[Integers, Integers, Integers]:
-        """The hosts to weigh; the hosts that those stand for; and for each of these, which stands for it."""
+        """Returns the hosts to weigh, the hosts that are equal to one of them, and which one each is equal to."""
         able = np.flatnonzero(hosts.has_room)
         if len(able) <= _WEIGHED:
             return able, able, np.arange(len(able))
@@ -135,11 +137,12 @@ class LeastStranded(MostAllocated):
                 is_begun = (rows.free[need.stocks] < rows.capacity[need.stocks]).any(axis=0)
                 costs += _BROKEN * ((need.room(rows, prefilter.classes(rows)) * is_begun).sum(axis=0) < need.pieces)
         if is_untouched.any():
-            costs[is_untouched] += _OPENED * np.maximum(size[is_untouched] - _LARGE, 0)
+            whole = (_WHOLE + _IDLED * idle[is_untouched]) * (1 - self._mix.variety)
+            costs[is_untouched] += whole + _OPENED * np.maximum(size[is_untouched] - _LARGE, 0)
         return costs
 
     def _losses(self, prefilter: Prefilter, rows: Rows, first: Integers | None = None) -> Floats:
-        worth = self._mix.worth(prefilter.block, self.state.fleet.pool_classes)
+        worth = self._mix.usable_room(prefilter.block, self.state.fleet.pool_classes)
         if not worth.size:
             return np.zeros(len(rows.root_ids))
         after = rows._replace(free=prefilter.booked(rows, first))
@@ -152,7 +155,7 @@ class LeastStranded(MostAllocated):
 
 
 def _state(prefilter: Prefilter, rows: Rows) -> Floats:
-    """Equal for hosts of one layout with the same free room, and hardly ever for others."""
+    """Returns a number that is equal for hosts of one layout with the same free room, and seldom for others."""
     weights = np.sqrt(np.arange(len(rows.free)) + np.pi)[:, None]
     states: Floats = (rows.free * weights).sum(axis=0) + rows.layouts * np.e
     return states

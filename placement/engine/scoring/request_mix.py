@@ -9,9 +9,12 @@ from placement.engine.search.compiled import CompiledQuery
 from placement.engine.state.columns import Block
 from placement.engine.state.prefilter import PoolClasses, Prefilter
 
+MAX_REQUESTS = 64
+"""A mix has at most so many different requests."""
+
 
 def sample_of(counts: Mapping[str, int], size: int) -> dict[str, float]:
-    """The common requests with their counts, and some of the rare ones that stand for the rest.
+    """Returns the common requests with their counts, and some of the rare ones that stand for the rest.
 
     It is Duffield, Lund and Thorup's priority sampling, with a digest for chance, so that all workers draw alike.
     """
@@ -22,7 +25,7 @@ def sample_of(counts: Mapping[str, int], size: int) -> dict[str, float]:
 
 
 class RequestMix:
-    """Whoever calls `worth` holds the columns' lock."""
+    """Recent requests, each with its share of them all."""
 
     def __init__(self, frequencies: Mapping[CompiledQuery, float], before: "RequestMix | None" = None) -> None:
         """The queries have no `in_tree`. What was worked out `before` for any of them is kept."""
@@ -33,13 +36,15 @@ class RequestMix:
             if key[0] in frequencies and len(key[1])
         }
         self._worths: dict[tuple[Block, PoolClasses], tuple[int, UsableRoom]] = {}
+        self.variety = min(1, len(frequencies) / MAX_REQUESTS)
         self.demand: defaultdict[str, float] = defaultdict(float)
         """By class, what a request asks on average."""
         for compiled, frequency in frequencies.items():
             for name, amount in compiled.query.amounts():
                 self.demand[name] += frequency * amount
 
-    def worth(self, block: Block, pools: PoolClasses) -> UsableRoom:
+    def usable_room(self, block: Block, pools: PoolClasses) -> UsableRoom:
+        """Returns the measure of what these requests could use on a block. The caller holds the columns' lock."""
         layouts, worth = self._worths.get((block, pools), (0, None))
         if worth is None or (layouts != block.layout_count and not all(one.is_current for one in worth.prefilters)):
             worth = UsableRoom(

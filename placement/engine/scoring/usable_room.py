@@ -46,10 +46,10 @@ class _Runs:
 
 
 class UsableRoom:
-    """On one block."""
+    """Scores how usable each host's free room is for the recent requests. It serves the hosts of one block."""
 
     def __init__(self, requests: Sequence[tuple[Prefilter, float]]) -> None:
-        """Each with its frequency."""
+        """Each request comes with its frequency."""
         self.prefilters = [prefilter for prefilter, _ in requests]
         lines: list[_Line] = []
         entries: list[tuple[int, int, int]] = []

@@ -40,8 +40,8 @@ def take_steps(state: State, steps: Sequence[Step]) -> Objection | None:
 def put_in_order(state: State) -> list[list[Step]]:
     """Makes the state's changes again in an order that works, and undoes those that have no place in any.
 
-    Returns them in batches: evictions, then moves, then placements. A batch has one step, or the steps of workloads that
-    must move as one.
+    Returns them in batches: evictions, then moves, then placements. A batch has one step, or the steps of workloads
+    that must move as one.
     """
     evictions: list[list[Step]] = []
     moves: dict[Hashable, list[Step]] = {}

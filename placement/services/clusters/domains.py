@@ -14,7 +14,7 @@ from placement.model.tree import Tree
 
 class Domain(NamedTuple):
     labels: tuple[Label, ...]
-    """The label that the cluster is within, and then the looser ones of its hosts. A value is empty if they have none."""
+    """The label that the cluster is within, and then the looser ones of its hosts. A missing value is empty."""
     trees: Sequence[Tree]
     tightness: tuple[float, ...]
     """For each class, the share of the free room that the cluster would take, largest first."""

@@ -182,5 +182,6 @@ def too_few_domains(spread: Spread, domains: Sequence[str], factor: int) -> Iter
         cause = f"even on empty hosts a member fits in only {len(domains)}"
         cause += f". The values of {' and '.join(keys_in(spread.label))} where it fits are {listed(domains)}"
     else:
-        cause = f"even on empty hosts a member fits in no {keys_in(spread.label)[-1]}; /allocation_candidates/explain says why"
+        key = keys_in(spread.label)[-1]
+        cause = f"even on empty hosts a member fits in no {key}; /allocation_candidates/explain says why"
     yield Violation("replication_factor", "enough_domains", f"It needs {factor} or more domains, but {cause}.")

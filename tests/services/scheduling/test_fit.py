@@ -1,5 +1,7 @@
 """The strategy `fit`, on plain cases."""
 
+import random
+
 import pytest
 
 from placement.db import tables
@@ -97,3 +99,38 @@ def test_requests_that_each_come_once_keep_their_share_of_the_mix():
     large = {f"resources=MEMORY_MB:{300000 + at}": 1 for at in range(300)}
     sample = sample_of(counts | large, 64)
     assert len(sample) == 64 and 0.2 < sum(sample.get(text, 0) for text in large) / sum(sample.values()) < 0.5
+
+
+def whole_hosts_after(api, requests, strategy):
+    """Returns how many hosts these claims leave untouched, and releases the claims."""
+    claims = [claim(api, request, strategy=strategy) for request in requests]
+    for one in claims:
+        api.call("DELETE", f"/claims/{one['consumer_uuid']}", expect=204)
+    return len(api.get("/provider_trees")["provider_trees"]) - len({one["root_provider_uuid"] for one in claims})
+
+
+def in_one_cell(gpus, vcpus, memory):
+    return f"resources_C=VCPU:{vcpus},MEMORY_MB:{memory}&resources_G=PGPU:{gpus}&same_subtree=_C,_G&group_policy=none"
+
+
+@pytest.mark.sqlite_suffices
+@pytest.mark.parametrize("nics", [0, 1])
+def test_without_history_it_leaves_as_many_hosts_whole_as_pack(api, nics):
+    devices = [hosts("{parent}g[1:4]", PGPU=1), *[hosts("{parent}nic", SRIOV_NET_VF=8)] * nics]
+    fleet(api, hosts("h[1:16]", children=[hosts("{parent}c[1:2]", children=devices, VCPU=64, MEMORY_MB=512)]))
+    assert whole_hosts_after(api, [in_one_cell(1, 8, 64)] * 32, "fit") == 12
+
+
+@pytest.mark.sqlite_suffices
+@pytest.mark.parametrize("seed", range(6))
+def test_it_leaves_about_as_many_hosts_whole_as_pack_on_any_fleet(api, seed):
+    draw, kinds = random.Random(seed), []
+    for name in "abc"[: draw.randint(1, 3)]:
+        devices = [hosts("{parent}g", PGPU=draw.choice([4, 8])), hosts("{parent}nic", SRIOV_NET_VF=8)]
+        sizes = {"VCPU": draw.choice([32, 48, 64]), "MEMORY_MB": draw.choice([256, 384, 512])}
+        cells = hosts("{parent}c[1:2]", children=devices[: draw.randint(1, 2)], **sizes)
+        kinds.append(hosts(f"{name}[1:16]", children=[cells], DISK_GB=draw.choice([500, 2000])))
+    fleet(api, *kinds)
+    flavors = [in_one_cell(draw.choice([1, 2]), draw.choice([4, 6, 12]), draw.choice([24, 64])) for _ in range(3)]
+    requests = draw.choices(flavors[: draw.randint(1, 3)], k=40)
+    assert whole_hosts_after(api, requests, "fit") >= whole_hosts_after(api, requests, "pack") - 2
