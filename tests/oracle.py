@@ -167,7 +167,7 @@ def _unsuffixed(group, anchor, reach, tree_of):
     if group.aggregates.forbidden & anchor.root.aggregates:
         return []
     if group.in_tree:
-        reach = anchor.providers if tree_of.get(group.in_tree) is anchor else []
+        reach = [one for one in reach if tree_of[one.uuid] is anchor is tree_of.get(group.in_tree)]
     members = [
         provider
         for provider in reach

@@ -86,8 +86,8 @@ def with_cordons(draw, trees):
     return [
         Tree(
             tree.providers,
-            cordon="host" if draw.random() < 0.1 else None,
-            child_cordons={one.id: "child" for one in tree.providers if draw.random() < 0.25},
+            cordon="host" if draw.random() < 0.1 and not tree.root.is_pool else None,
+            child_cordons={one.id: "child" for one in tree.providers if draw.random() < 0.25 and not one.is_pool},
         )
         for tree in trees
     ]

@@ -99,6 +99,21 @@ def test_answers_are_the_oracles_and_can_be_claimed(api, seed):
         check_both_ways(api, query)
 
 
+@settings(max_examples=15)
+@given(seed=st.integers(0, 2**32))
+def test_answers_under_cordons_are_the_oracles(api, seed):
+    draw = random.Random(seed)
+    trees = strategies.with_cordons(draw, strategies.random_fleet(draw))
+    strategies.load(api, trees)
+    for uuid in [one.uuid for tree in trees for one in tree.providers if one.id in tree.cordons]:
+        api.call("PUT", f"/cordons/{uuid}", {"reason": "repair"}, expect=200)
+    for _ in range(12):
+        query = strategies.random_query(draw, trees)
+        check_answer(api, trees, query, draw)
+        check_narrowing(api, trees, query)
+        check_both_ways(api, query)
+
+
 @settings(max_examples=EXTENDED_FLEETS)
 @given(seed=st.integers(0, 2**32))
 def test_answers_to_our_additions_are_the_oracles_and_can_be_claimed(api, seed):

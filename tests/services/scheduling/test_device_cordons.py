@@ -4,7 +4,7 @@ import pytest
 
 from placement.db import tables
 from placement.services import schema
-from tests import harness, races
+from tests import harness, races, tenants
 from tests.claims import claim, fleet, hosts
 from tests.groups import create
 from tests.harness import new_uuid
@@ -87,6 +87,13 @@ def test_it_lists_who_holds_anything_under_it(api, uuids, monkeypatch):
     assert cordon(api, uuids["cell0"]) == answers[1] | {"consumers": [first]}
 
 
+def test_who_may_not_list_consumers_is_not_told_of_them(api, make_api, tmp_path, uuids):
+    api.claim({uuids["gpu0"]: {"PGPU": 1}})
+    strict = tenants.under_policy(make_api, tmp_path, {"consumers:list": "!"})
+    for one in cordon(strict, uuids["gpu0"]), *strict.get("/cordons")["cordons"]:
+        assert (one["consumers"], one["consumer_count"]) == ([], None)
+
+
 @pytest.mark.parametrize(("parent", "host"), [("h2", "h2"), ("cell1", "h1"), (None, "cell0")])
 def test_it_follows_its_provider_to_another_parent_and_back(api, uuids, parent, host):
     cordon(api, uuids["cell0"])
@@ -130,6 +137,7 @@ def test_a_group_first_sheds_the_member_that_holds_it(api, uuids):
     group = create(api, 2, request="resources=PGPU:1")
     oldest, newest = group["members"]
     cordon(api, next(iter(oldest["allocations"])))
-    api.call("PATCH", f"/node_groups/{group['uuid']}", {"node_count": 1}, expect=200)
+    body = {"node_count": 1, "generation": group["generation"]}
+    api.call("POST", f"/node_groups/{group['uuid']}/scale", body, expect=200)
     left = api.get(f"/node_groups/{group['uuid']}")["members"]
     assert [one["consumer_uuid"] for one in left] == [newest["consumer_uuid"]]
