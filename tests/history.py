@@ -29,7 +29,7 @@ class Follower:
         self.seen.append(event)
         noun, verb = event["kind"].split(".")
         key, before, after = (noun, event["subject"]), event["before"], event["after"]
-        if verb == "renewed" or noun == "aggregate":
+        if verb in ("renewed", "constrained") or noun == "aggregate":
             return
         known = self.state.pop(key, None)
         assert before == (known and {field: known[field] for field in before or known}), event

@@ -18,6 +18,8 @@ def create_table(name: str, *parts: Any, indexes: Mapping[str, Sequence[str]] | 
         options |= {f"{dialect}_engine": "InnoDB", f"{dialect}_charset": "utf8mb4", f"{dialect}_collate": collation}
     op.create_table(name, *parts, if_not_exists=True, **options)
     present = {index["name"] for index in sa.inspect(op.get_bind()).get_indexes(name)}
+    # If an early migration is run again, a later one may have dropped a column that it indexes.
+    existing = {column["name"] for column in sa.inspect(op.get_bind()).get_columns(name)}
     for index, columns in (indexes or {}).items():
-        if index not in present:
+        if index not in present and existing.issuperset(columns):
             op.create_index(index, name, list(columns))

@@ -20,21 +20,21 @@ from tests.strategies import AGGREGATES, cordoned_scenarios, extended_scenarios,
 draws = st.integers(0, 2**32).map(random.Random)
 
 
-def bookings_of(found):
-    return [entry for packing in found.packings for entry in packing.bookings()]
+def bindings_of(found):
+    return [entry for packing in found.packings for entry in packing.bindings()]
 
 
 def counted(trees, query, budget=None, value_of=None):
-    """Checks that the bookings are candidates which fit together."""
+    """Checks that the bindings are candidates which fit together."""
     found = capacity(query, Snapshot(trees), budget or Budget(), value_of)
     taken = Counter()
-    for booking, times in bookings_of(found):
-        for giver, name, amount in booking.takes:
+    for binding, times in bindings_of(found):
+        for giver, name, amount in binding.takes:
             assert oracle.fits(giver, name, amount)
             taken[giver.uuid, name] += amount * times
     free = free_units(trees)
     assert all(0 < amount <= free[key] for key, amount in taken.items())
-    assert found.total.fits == sum(times for _, times in bookings_of(found))
+    assert found.total.fits == sum(times for _, times in bindings_of(found))
     return found
 
 
@@ -65,8 +65,8 @@ def test_on_small_fleets_both_numbers_are_the_best_packing(scenario):
     assert bool(found.total.fits) == bool(found.total.at_most) == bool(options)
     assert sum(count.fits for count in found.by.values()) == found.total.fits
     assert all(count.fits <= count.at_most for count in [found.total, *found.by.values()])
-    for booking, _ in bookings_of(found):
-        assert oracle.Candidate.from_booking(booking) in oracle.anchored_at(booking.host.tree, trees, query)
+    for binding, _ in bindings_of(found):
+        assert oracle.Candidate.from_binding(binding) in oracle.anchored_at(binding.host, trees, query)
     if len({entry[:2] for one in options for entry in one.allocations}) <= 5:
         assert found.total.fits == optimum(trees, options) == found.total.at_most
 
@@ -78,8 +78,8 @@ def test_with_our_additions_the_best_packing_lies_between_the_numbers(scenario):
     found = counted(trees, query)
     options = set().union(*(oracle.claimable_at(tree, trees, query) for tree in trees))
     assert bool(found.total.fits) == bool(found.total.at_most) == bool(options)
-    for booking, _ in bookings_of(found):
-        assert oracle.Candidate.from_booking(booking) in oracle.claimable_at(booking.host.tree, trees, query)
+    for binding, _ in bindings_of(found):
+        assert oracle.Candidate.from_binding(binding) in oracle.claimable_at(binding.host, trees, query)
     if len({entry[:2] for one in options for entry in one.allocations}) <= 5:
         assert found.total.fits <= optimum(trees, options) <= found.total.at_most
 

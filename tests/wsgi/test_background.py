@@ -14,7 +14,7 @@ from placement.api.http.routing import Heavy
 from placement.api.routes import ROUTES
 from placement.engine.budget import Budget
 from placement.services import insight
-from placement.services import workloads as census
+from placement.services.workloads import WorkloadReader
 from placement.wsgi.background import PLACES
 from tests import faults, harness
 from tests.claims import claim, fleet, hosts
@@ -161,7 +161,7 @@ def test_no_transaction_is_open_while_a_heavy_route_computes(make_api, uuids, mo
 
 
 def test_a_plan_is_of_one_instant_although_it_reads_several_times(api, uuids, monkeypatch):
-    real, newcomer = census.Census.residents_on, harness.new_uuid()
+    real, newcomer = WorkloadReader.on, harness.new_uuid()
 
     def after_a_claim(self, asked):
         if asked and not api.get(f"/allocations/{newcomer}")["allocations"]:
@@ -170,7 +170,7 @@ def test_a_plan_is_of_one_instant_although_it_reads_several_times(api, uuids, mo
                 api.claim({uuids[name]: {"VCPU": 5}})
         return real(self, asked)
 
-    monkeypatch.setattr(census.Census, "residents_on", after_a_claim)
+    monkeypatch.setattr(WorkloadReader, "on", after_a_claim)
     plan = api.call("POST", "/plans/drain", {"label": "rack=a"}, expect=200).json
     assert plan["verdict"] == "impossible" and {move["to_name"] for move in plan["moves"]} == {"b7"}, json.dumps(plan)
 

@@ -35,6 +35,8 @@ BODIES = {
     "apply_fleet": {"providers": [{"name": "new"}]},
     "create_claim": {"request": "resources=VCPU:1"},
     "renew_claim": {"ttl": 600},
+    "apply_moves": {"evictions": [{"consumer_uuid": CONSUMER, "consumer_generation": 1}]},
+    "set_constraints": {"movable": False},
     "put_cordon": {"reason": "another"},
     "create_cluster": {"name": "new", "node_groups": [{"name": "new", "node_count": 1, "request": "resources=VCPU:1"}]},
 }
@@ -43,7 +45,8 @@ WRITING = [one for one in ROUTES if one.method != "GET" and not one.path.startsw
 
 
 def path_of(route, group):
-    uuid = {"node_groups": group, "aggregates": ZONE, "claims": CLAIMANT}.get(route.path.split("/")[1], SPARE)
+    by_collection = {"node_groups": group, "aggregates": ZONE, "claims": CLAIMANT, "consumers": CLAIMANT}
+    uuid = by_collection.get(route.path.split("/")[1], SPARE)
     name = "CUSTOM_NEW" if route.method == "PUT" else "CUSTOM_OLD"
     values = {"uuid": uuid, "name": name, "consumer_uuid": CONSUMER, "resource_class": "DISK_GB"}
     return re.sub(r"{(\w+)}", lambda found: values[found[1]], route.path)

@@ -8,7 +8,7 @@ import pytest
 from placement.db import tables
 from placement.services import insight
 from placement.services.monitoring import room
-from placement.services.node_groups import health
+from placement.services.node_groups import members
 from tests import groups, harness
 from tests.claims import claim, fleet, hosts
 from tests.scraping import figures, named
@@ -55,7 +55,7 @@ def test_only_what_changed_is_worked_out_again(api, uuids, monkeypatch):
     changed, _ = groups.create(api, 2, spread=SPREAD), groups.create(api, 2, spread=SPREAD)
     api.database.upkeep = None
     before = figures(api)
-    summed, judged = calls_of(monkeypatch, room, "_sums_of"), calls_of(monkeypatch, health, "violations_of")
+    summed, judged = calls_of(monkeypatch, room, "_sums_of"), calls_of(monkeypatch, members, "state_of")
     counted = calls_of(monkeypatch, insight, "capacity_of")
     with harness.statements() as statements:
         assert figures(api) == before
@@ -67,7 +67,7 @@ def test_only_what_changed_is_worked_out_again(api, uuids, monkeypatch):
     groups.release(api, member)
     assert figures(api)["unhealthy_node_groups", "missing_members"] == 1
     assert {tree.root.name for tree in summed} == {member["root_provider_name"]}
-    assert [state.group.uuid for state in judged] == [changed["uuid"]] and len(counted) == 2
+    assert [group.uuid for group in judged] == [changed["uuid"]] and len(counted) == 2
 
 
 def test_a_member_that_swaps_places_with_its_like_is_noticed(api, uuids):

@@ -55,9 +55,10 @@ def test_a_sync_interrupted_at_any_stage_can_be_run_again(api, database):
         if allowed < 0:
             raise KeyboardInterrupt
 
-    for attempt in range(1, 200, 4):
+    for attempt in range(1, 400, 4):
         allowed = attempt
-        with contextlib.suppress(KeyboardInterrupt):
+        # Interrupted while it copies a table of SQLite's, Alembic tries to tidy up on the broken connection.
+        with contextlib.suppress(KeyboardInterrupt, sa.exc.PendingRollbackError):
             schema.sync(database)
             break
     assert attempt > 20

@@ -111,6 +111,16 @@ def scheduling(do):
     do("DELETE", "/clusters/c?project_id=p", None, "node_group.deleted", "consumer.deleted")
 
 
+def moves(do):
+    made = do("POST", "/claims", OWNER | {"request": SMALL}, "consumer.created")
+    path = f"/consumers/{made['consumer_uuid']}/constraints"
+    for kinds in ["consumer.constrained"], []:
+        do("PUT", path, {"apart": {"key": "web"}}, *kinds)
+    plan = do("POST", "/plans/drain", {"hosts": [made["root_provider_uuid"]]})
+    do("POST", "/moves", {"moves": plan["moves"]}, "consumer.updated")
+    do("DELETE", path, None, "consumer.constrained")
+
+
 def plans(do):
     before = stored_rows(do.api.database)
     do("POST", "/plans/drain", {"label": "zone=a"})
@@ -123,7 +133,7 @@ def plans(do):
 
 def test_every_route_that_can_write_leaves_the_events_of_what_it_changed(api):
     do = Walk(api)
-    for tour in vocabulary, providers, fleets, allocations, scheduling, plans:
+    for tour in vocabulary, providers, fleets, allocations, scheduling, moves, plans:
         tour(do)
     missed = {route for route in ROUTES if route.method != "GET"} - do.routes
     assert [(route.method, route.path) for route in missed] == []
