@@ -242,9 +242,11 @@ class RuleReader:
         found: defaultdict[str, list[Tree]] = defaultdict(list)
         if placed := {uuid: one for uuid, one in planned.items() if uuid != _NEW}:
             locator, snapshot = Locator(tx, self._context, placed), self._snapshot
+            # A plan may assume that a provider has another parent, so the snapshot is asked for what is held.
+            held = {(one.consumer_uuid, one.root_id): one.provider_uuid for one in locator.held}
             for uuid in placed:
-                roots = locator.hosts(uuid)
-                trees = (snapshot.tree_with(one.uuid) if snapshot else locator.trees.get(one.id) for one in roots)
+                roots = {one.id: held.get((uuid, one.id), one.uuid) for one in locator.hosts(uuid)}
+                trees = map(snapshot.tree_with, roots.values()) if snapshot else map(locator.trees.get, roots)
                 found[uuid] = list(filter(None, trees))
         return found
 

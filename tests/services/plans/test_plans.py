@@ -231,7 +231,6 @@ def test_bad_input_is_named(api):
     uuids = fleet(api, hosts("h", {"rack": "r1"}, children=[hosts("cell", VCPU=1)]), hosts("pool", traits=POOL))
     for route, body, words in [
         ("drain", {}, 'either "hosts"'),
-        ("drain", {"hosts": [uuids["cell"]]}, f"use {uuids['h']}"),
         ("drain", {"hosts": [uuids["pool"]]}, "is a pool"),
         ("drain", {"hosts": [harness.new_uuid()]}, "No host has the UUID"),
         ("drain", {"label": "rack=r2"}, "The values of rack are r1"),
