@@ -2,11 +2,14 @@
 
 from placement.client.client import Candidates, Client
 from placement.client.documents import (
+    AppliedMoves,
     Capacity,
     Claim,
     Cluster,
     ClusterSpec,
+    Constraints,
     Consumer,
+    ConsumerConstraints,
     Cordon,
     DrainPlan,
     Event,
@@ -34,6 +37,7 @@ from placement.client.leaks import Leaks
 from placement.client.lease import Lease
 
 __all__ = [
+    "AppliedMoves",
     "Candidates",
     "Capacity",
     "Claim",
@@ -42,7 +46,9 @@ __all__ = [
     "Cluster",
     "ClusterSpec",
     "Conflict",
+    "Constraints",
     "Consumer",
+    "ConsumerConstraints",
     "Cordon",
     "CursorExpired",
     "Denied",

@@ -14,22 +14,27 @@ from placement.client.documents import (
     Aggregate,
     Allocation,
     AllocationCandidates,
+    AppliedMoves,
     Capacity,
     Claim,
     ClaimPreview,
     Cluster,
     ClusterSpec,
     ClusterSummaries,
+    Constraints,
     Consumer,
+    ConsumerConstraints,
     Cordon,
     DrainPlan,
     Event,
     EventPage,
+    Eviction,
     Explanation,
     FleetChanges,
     LightTree,
     Matches,
     MatchKind,
+    Move,
     NodeGroup,
     NodeGroupSpec,
     NodeGroupSummaries,
@@ -185,6 +190,20 @@ class Client:
         with held(Lease(claim, ttl, asked_at), renew, lambda: self.release_claim(consumer, lease_id=lease_id)) as lease:
             yield lease
 
+    # Constraints
+
+    def get_constraints(self, consumer_uuid: str) -> ConsumerConstraints:
+        """Returns any consumer's constraints, with the `violations` that it has where it is now."""
+        return cast(ConsumerConstraints, self._http.get(target("consumers", consumer_uuid, "constraints")))
+
+    def set_constraints(self, consumer_uuid: str, constraints: Constraints) -> ConsumerConstraints:
+        """Replaces all of a consumer's constraints. It moves nothing."""
+        path = target("consumers", consumer_uuid, "constraints")
+        return cast(ConsumerConstraints, self._http.call("PUT", path, constraints, repeatable=True))
+
+    def clear_constraints(self, consumer_uuid: str) -> None:
+        self._http.delete(target("consumers", consumer_uuid, "constraints"))
+
     # Cordons
 
     def add_cordon(self, root_uuid: str, reason: str) -> Cordon:
@@ -258,23 +277,46 @@ class Client:
     def plan_drain(
         self, hosts: Sequence[str] | None = None, *, label: str | None = None, **options: Unpack[PlanOptions]
     ) -> DrainPlan:
-        """The moves that empty the hosts with these root UUIDs, or else those with the label, which is `key=value`."""
+        """Plans the moves that empty these hosts, cells or devices, or else the hosts with the label `key=value`."""
         return cast(DrainPlan, self._plan("drain", hosts=hosts, label=label, **options))
 
     def plan_make_room(
-        self, request: str, *, evictable: Sequence[str] = (), **options: Unpack[PlanOptions]
+        self,
+        request: str | None = None,
+        *,
+        cluster: ClusterSpec | None = None,
+        evictable: Sequence[str] = (),
+        **options: Unpack[PlanOptions],
     ) -> RoomPlan:
-        """The moves after which the request fits. If none would do, it may evict consumers of the `evictable` types."""
-        types = {"consumer_types": evictable} if evictable else None
-        return cast(RoomPlan, self._plan("make_room", request=request, evictable=types, **options))
+        """Plans the moves after which the request, or else the cluster, fits.
 
-    def plan_survive(self, *, label: str | None = None, **options: Unpack[PlanOptions]) -> Survival:
-        """Whether the rest of the fleet could take the consumers of each host, or of each value of this label key."""
+        If no moves would do, it may evict consumers of the `evictable` types.
+        """
+        return cast(RoomPlan, self._plan("make_room", request=request, cluster=cluster, evictable=evictable, **options))
+
+    def plan_survive(self, *, label: str | list[str] | None = None, **options: Unpack[PlanOptions]) -> Survival:
+        """Says whether the fleet could lose each host, or each domain of a label key or of keys from loose to tight."""
         return cast(Survival, self._plan("survive", label=label, **options))
 
     def plan_capacity(self, request: str, *, by: str | None = None, assuming: dict[str, Any] | None = None) -> Capacity:
         """As `capacity`, as if the fleet document `assuming` were applied."""
         return cast(Capacity, self._plan("capacity", request=request, by=by, assuming=assuming))
+
+    def apply_moves(
+        self,
+        moves: Sequence[Move] = (),
+        *,
+        evictions: Sequence[Eviction] = (),
+        constraints: Mapping[str, Constraints] | None = None,
+    ) -> AppliedMoves:
+        """Writes a plan's evictions and then its moves, all or none. `constraints` are those that the plan was given.
+
+        A consumer that no longer exists is skipped. Raises `NoRoom` if a target is full, and `Conflict` if a consumer
+        has changed or a constraint would break.
+        """
+        body = _given(evictions=evictions, moves=moves, constraints=constraints)
+        # A second attempt would take the first one's success for a conflict.
+        return cast(AppliedMoves, self._http.call("POST", target("moves"), body, repeatable=False))
 
     def set_allocations(
         self,
@@ -467,6 +509,8 @@ class Client:
         return self._http.call("POST", target(*segments, dry_run=dry_run or None), body, repeatable=dry_run)
 
     def _plan(self, question: str, **fields: object) -> Any:
+        for name in "evictable", "immovable":
+            fields[name] = {"consumer_types": types} if (types := fields.get(name)) else None
         return self._http.call("POST", target("plans", question), _given(**fields), repeatable=True)
 
     def _trees(self, **filters: Any) -> Iterator[Any]:

@@ -1,7 +1,7 @@
 """Every way in which a call fails, by what the caller can do about it."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 from placement.client.documents import Explanation
 
@@ -44,11 +44,16 @@ class CursorExpired(ClientError):
 
 
 class Conflict(ClientError):
-    """A name or UUID is taken, a generation is stale, or something is in use."""
+    """A name or UUID is taken, a generation is stale, something is in use, or a move would break a constraint."""
 
 
 class NoRoom(ClientError):
     """The request does not fit now."""
+
+    @property
+    def verdict(self) -> Literal["full", "impossible"] | None:
+        """Says whether releases could make a claim, group or cluster fit (`full`) or not. A move has no verdict."""
+        return self.error.get("verdict")
 
     @property
     def explanation(self) -> Explanation | None:

@@ -1,25 +1,30 @@
 """The keyword arguments that several of the client's methods share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
-from placement.client.documents import Apart
+from placement.client.documents import Constraints
 
 
-class ClaimOptions(TypedDict, total=False):
+class ClaimOptions(Constraints, total=False):
     consumer_uuid: str
     consumer_type: str
     project_id: str
     user_id: str
-    strategy: str
-    prefer: list[str]
-    apart: Apart
 
 
 class PlanOptions(TypedDict, total=False):
     assuming: dict[str, Any] | None
+    strategy: str | None
     keep_labels: list[str]
     keep_traits: list[str]
+    drop_traits: list[str]
+    drop_aggregates: list[str]
+    """Each is a UUID, or a label as `key=value`."""
+    immovable: Sequence[str]
+    """Consumer types."""
+    constraints: Mapping[str, Constraints] | None
+    """By consumer UUID, for this plan alone."""
 
 
 class SummaryFilters(TypedDict, total=False):

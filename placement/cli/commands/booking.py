@@ -1,93 +1,92 @@
 """`placement plan --apply`: writes a plan's steps into the allocations, in order, and leaves Nova's to Nova."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypedDict, cast
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypedDict
 
 from placement.cli.commands import nova_steps
-from placement.client import Client, ClientError, DrainPlan, RoomPlan, Unavailable
-from placement.client.documents import Allocation, Eviction
+from placement.cli.commands.plan_steps import Batch
+from placement.client import AppliedMoves, Client, ClientError, Constraints, Unavailable
+from placement.client.documents import Eviction
 
 Tell = Callable[[str], None]
 
 
 class Outcome(TypedDict):
-    """`done` and `left` hold consumers' UUIDs, in the plan's order."""
+    """`done`, `skipped` and `left` hold consumers' UUIDs, in the plan's order."""
 
     done: list[str]
+    skipped: list[str]
     left: list[str]
     nova: list[str]
     stopped: str | None
 
 
-class _Step(NamedTuple):
-    consumer: Eviction
-    target: str | None
-    allocations: dict[str, Allocation]
-    record: str
-
-
-def book(client: Client, plan: DrainPlan | RoomPlan, tell: Tell) -> Outcome:
-    """Each step is told as soon as it is written: after an interruption, no later plan would mention it."""
-    steps = _steps(plan)
-    done: list[str] = []
+def book(
+    client: Client, batches: Sequence[Batch], constraints: Mapping[str, Constraints] | None, tell: Tell
+) -> Outcome:
+    """Writes each batch and tells it at once: after an interruption, no later plan would mention it."""
+    outcome = Outcome(done=[], skipped=[], left=[], nova=[], stopped=None)
     for_nova: list[Eviction] = []
-    stopped = None
-    for number, step in enumerate(steps, 1):
-        if nova_steps.owns(step.consumer):
-            for_nova.append(step.consumer)
-        elif obstacle := _held_by_nova(step, for_nova) or _write(client, step):
-            stopped = f"Stopped at step {number}: {obstacle}"
-            break
-        else:
-            done.append(step.consumer["consumer_uuid"])
-            tell(step.record)
-    written = set(done)
-    left = [uuid for step in steps if (uuid := step.consumer["consumer_uuid"]) not in written]
-    outcome = Outcome(done=done, left=left, nova=[nova_steps.line_for(one) for one in for_nova], stopped=stopped)
+    number = 1
+    for batch in batches:
+        for_nova += filter(nova_steps.owns, batch.steps)
+        own = Batch(
+            [one for one in batch.evictions if not nova_steps.owns(one)],
+            [one for one in batch.moves if not nova_steps.owns(one)],
+        )
+        if own.steps:
+            written = _held_by_nova(batch, for_nova) or _write(client, own, constraints)
+            if isinstance(written, str):
+                outcome["stopped"] = f"Stopped at step {number}: {written}"
+                break
+            outcome["done"] += written["done"]
+            outcome["skipped"] += written["skipped"]
+            _tell_written(own, written, tell)
+        number += len(batch.steps)
+    settled = {*outcome["done"], *outcome["skipped"]}
+    outcome["left"] = [
+        uuid for batch in batches for one in batch.steps if (uuid := one["consumer_uuid"]) not in settled
+    ]
+    outcome["nova"] = [nova_steps.line_for(one) for one in for_nova]
     _sum_up(outcome, tell)
     return outcome
 
 
-def _steps(plan: DrainPlan | RoomPlan) -> list[_Step]:
-    evictions = cast(list[Eviction], plan.get("evictions", []))
-    return [_Step(one, None, {}, f"released {one['consumer_uuid']} on {one['from_name']}") for one in evictions] + [
-        _Step(one, one["to"], one["allocations"], f"booked {one['consumer_uuid']} on {one['to_name']}")
-        for one in plan["moves"]
-    ]
-
-
-def _held_by_nova(step: _Step, for_nova: Sequence[Eviction]) -> str | None:
-    """Even if the move fitted now, it might take room that Nova's steps are counting on."""
+def _held_by_nova(batch: Batch, for_nova: Sequence[Eviction]) -> str | None:
+    """Returns why moves must wait for Nova. Even if they fitted now, they might take room that its steps count on."""
+    if partner := next(filter(nova_steps.owns, batch.moves), None):
+        return f"Nova's consumer {partner['consumer_uuid']} moves together with others, and must move first."
+    targets = {move["to"] for move in batch.moves}
     for one in for_nova:
-        if one["from"] == step.target:
+        if one["from"] in targets:
             return f"Nova's consumer {one['consumer_uuid']} must leave {one['from_name']} first."
     return None
 
 
-def _write(client: Client, step: _Step) -> str | None:
-    """Returns what went wrong, if anything."""
-    consumer = step.consumer
+def _write(client: Client, batch: Batch, constraints: Mapping[str, Constraints] | None) -> AppliedMoves | str:
+    """Returns what was written, or else what went wrong."""
     try:
-        client.set_allocations(
-            consumer["consumer_uuid"],
-            step.allocations,
-            generation=consumer["consumer_generation"],
-            project_id=consumer["project_id"],
-            user_id=consumer["user_id"],
-            consumer_type=consumer["consumer_type"],
-        )
+        return client.apply_moves(batch.moves, evictions=batch.evictions, constraints=constraints)
     except Unavailable as error:
-        return f"{error} The step may have been written: see /allocations/{consumer['consumer_uuid']}."
+        return f"{error} The step may have been written: see /allocations/{batch.steps[0]['consumer_uuid']}."
     except ClientError as error:
-        if error.code == "placement.concurrent_update":
-            return f"The consumer {consumer['consumer_uuid']} has changed since the plan was made."
         return str(error)
-    return None
+
+
+def _tell_written(batch: Batch, written: AppliedMoves, tell: Tell) -> None:
+    records = {one["consumer_uuid"]: ("released", one["from_name"]) for one in batch.evictions}
+    records |= {one["consumer_uuid"]: ("booked", one["to_name"]) for one in batch.moves}
+    for uuid in written["done"]:
+        verb, host = records[uuid]
+        tell(f"{verb} {uuid} on {host}")
+    for uuid in written["skipped"]:
+        tell(f"skipped {uuid}: it no longer exists")
 
 
 def _sum_up(outcome: Outcome, tell: Tell) -> None:
     done, left, for_nova = len(outcome["done"]), len(outcome["left"]), len(outcome["nova"])
-    tell(f"steps done: {done:,}; left to Nova: {for_nova:,}; not done: {left - for_nova:,}")
+    skipped = f"; skipped: {len(outcome['skipped']):,}" if outcome["skipped"] else ""
+    tell(f"steps done: {done:,}{skipped}; left to Nova: {for_nova:,}; not done: {left - for_nova:,}")
     if done:
         tell("Only allocations changed: no workload was moved or stopped. Do that yourself, in the order of the steps.")
     else:

@@ -5,17 +5,18 @@ from typing import Any
 
 from placement.cli.commands.actions import add_command, given, report
 from placement.cli.commands.connecting import connect
+from placement.cli.commands.constraint_options import add_constraint_options, stated
 from placement.cli.commands.formats import add_report_format_option
 from placement.cli.output import claims, explanations, terminal
 from placement.client import NoRoom
-from placement.model.errors import Invalid
 from placement.query.pasted import query_in
 
 _DESCRIPTION = "Choose the best place in the whole fleet for one request, and claim it."
 _EXAMPLES = """\
 examples:
   placement claim create 'resources=VCPU:8&resources_GPU=PGPU:1' --prefer root_member_of=zone=a --ttl 600
-  placement claim create 'resources=VCPU:2' --apart web --apart-by rack --dry-run
+  placement claim create 'resources=VCPU:2' --apart web --apart-by zone,rack --dry-run
+  placement claim create 'resources=PGPU:1' --together job-7 --together-by rack --no-movable
   placement claim renew "$CONSUMER" --ttl 600
 """
 
@@ -41,24 +42,18 @@ def register(subparsers: Any) -> None:
 def _add_create_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("request", metavar="QUERY", help="what is needed, as a candidates query string, or a URL that holds one")
-    add("--strategy", help="fit strands least, pack takes the fullest host, and spread the emptiest (default: fit)")
-    add("--prefer", action="append", metavar="FRAGMENT", help="a part of a query to meet if possible; the first wins")
-    add("--apart", metavar="KEY", help="share no host with the project's other claims that have this key")
-    add("--apart-by", metavar="LABEL", help="with --apart, share no value of this label, such as rack")
     add("--ttl", type=int, metavar="SECONDS", help="expire after this long unless renewed (default: never)")
     add("--consumer", dest="consumer_uuid", metavar="UUID", help="with it, a repeat claims nothing (default: new)")
     add("--type", dest="consumer_type", metavar="TYPE", help="the consumer's type (default: CLAIM)")
     add("--project", dest="project_id", metavar="ID", help="the project that owns the claim")
     add("--user", dest="user_id", metavar="ID", help="the user that owns the claim")
     add("--dry-run", action="store_true", help="show the choice and the runners-up, and claim nothing")
+    add_constraint_options(parser)
 
 
 def _create(args: argparse.Namespace) -> int:
-    options = given(args, "strategy", "prefer", "ttl", "consumer_uuid", "consumer_type", "project_id", "user_id")
-    if args.apart is not None:
-        options["apart"] = {"key": args.apart} | ({} if args.apart_by is None else {"label": args.apart_by})
-    elif args.apart_by is not None:
-        raise Invalid("--apart-by needs --apart KEY, which says which claims to keep apart.")
+    options = given(args, "ttl", "consumer_uuid", "consumer_type", "project_id", "user_id")
+    options.update(stated(args))
     client, request = connect(args), query_in(args.request)
     try:
         if args.dry_run:
@@ -66,7 +61,7 @@ def _create(args: argparse.Namespace) -> int:
         return report(client.create_claim(request, **options), claims.show, args)
     except NoRoom as error:
         if error.explanation and args.format == "json":
-            terminal.write_json({"explanation": error.explanation})
+            terminal.write_json({"verdict": error.verdict, "explanation": error.explanation})
         elif error.explanation:
             explanations.show(error.explanation)
         raise

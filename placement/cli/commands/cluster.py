@@ -5,7 +5,7 @@ from typing import Any
 
 from placement.cli.commands.actions import add_command, report
 from placement.cli.commands.connecting import connect
-from placement.cli.commands.files import read_file
+from placement.cli.commands.files import read_cluster_file
 from placement.cli.commands.formats import add_report_format_option
 from placement.cli.output import groups, terminal
 
@@ -39,9 +39,7 @@ def register(subparsers: Any) -> None:
 
 
 def _create(args: argparse.Namespace) -> int:
-    from placement.cli.commands.cluster_file import LIMITS, read_cluster
-
-    spec = read_cluster(*read_file(args.file, LIMITS.max_bytes))
+    spec = read_cluster_file(args.file)
     with terminal.progress("Placing"):
         cluster = connect(args).create_cluster(spec, dry_run=args.dry_run)
     return report(cluster, groups.show_cluster, args)

@@ -32,8 +32,8 @@ def register(subparsers: Any) -> None:
 def _add(args: argparse.Namespace) -> int:
     client = connect(args)
     held = []
-    for uuid, name in find_providers(client, args.providers).items():
-        cordon = client.add_cordon(uuid, args.reason)
+    for provider in find_providers(client, args.providers):
+        name, cordon = provider["name"], client.add_cordon(provider["uuid"], args.reason)
         terminal.say(f"cordoned {name}")
         if count := cordon["consumer_count"]:
             held.append(name)
@@ -49,13 +49,13 @@ def _add(args: argparse.Namespace) -> int:
 
 def _remove(args: argparse.Namespace) -> int:
     client = connect(args)
-    for uuid, name in find_providers(client, args.providers).items():
+    for provider in find_providers(client, args.providers):
         try:
-            client.remove_cordon(uuid)
+            client.remove_cordon(provider["uuid"])
         except NotFound:
-            terminal.say(f"{name} was not cordoned")
+            terminal.say(f"{provider['name']} was not cordoned")
         else:
-            terminal.say(f"uncordoned {name}")
+            terminal.say(f"uncordoned {provider['name']}")
     return 0
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from placement.cli.output import terminal
+from placement.client import ClusterSpec, Constraints
 from placement.model.errors import TooLarge
 
 if TYPE_CHECKING:
@@ -30,3 +31,17 @@ def read_fleet_files(paths: Sequence[str]) -> "Fleet":
     files = [read_file(path, DEFAULT_LIMITS.max_bytes) for path in paths]
     with terminal.progress("Reading"):
         return read_fleet(files)
+
+
+def read_cluster_file(path: str) -> ClusterSpec:
+    from placement.cli.commands.cluster_file import read_cluster
+    from placement.cli.commands.shaped_file import LIMITS
+
+    return read_cluster(*read_file(path, LIMITS.max_bytes))
+
+
+def read_constraints_file(path: str) -> dict[str, Constraints]:
+    from placement.cli.commands.constraints_file import read_constraints
+    from placement.cli.commands.shaped_file import LIMITS
+
+    return read_constraints(*read_file(path, LIMITS.max_bytes))

@@ -6,6 +6,7 @@ from typing import Any, cast
 from placement.cli.commands.actions import Run, add_command, given, report
 from placement.cli.commands.connecting import connect
 from placement.cli.commands.formats import add_report_format_option
+from placement.cli.commands.options import LABEL_KEYS, Once, label_keys
 from placement.cli.output import groups, terminal
 from placement.client import Client, NodeGroup, NodeGroupSpec
 from placement.model.errors import Invalid, NotFound
@@ -53,7 +54,8 @@ def _add_create_options(parser: argparse.ArgumentParser) -> None:
     add("name", metavar="NAME")
     add("request", metavar="QUERY", help="what one member needs, as a candidates query string, or a URL that holds one")
     add("--count", dest="node_count", type=int, required=True, metavar="N", help="the number of members")
-    add("--spread", metavar="LABEL[=VALUE,...]", help="the label whose values are the failure domains")
+    spread_help = "the failure domains: zone, zone=a,b, or from loose to tight zone,rack or zone,rack=a/r1,b/r1"
+    add("--spread", action=Once, metavar=f"{LABEL_KEYS}[=VALUE,...]", help=spread_help)
     add("--max-per-host", type=int, metavar="N", help="the most members on one host")
     add("--replication-factor", type=int, metavar="N", help="the least number of domains (default: 1)")
     add("--strategy", help="spread takes the emptiest hosts, pack the fullest; fit strands least (default: spread)")
@@ -75,7 +77,7 @@ def _create(args: argparse.Namespace) -> int:
     spec["spread"] = given(args, "max_per_host", "max_skew")
     if args.spread is not None:
         label, equals, values = args.spread.partition("=")
-        spec["spread"]["label"] = label.strip()
+        spec["spread"]["label"] = label_keys(label)
         if equals:
             spec["spread"]["values"] = [value.strip() for value in values.split(",")]
     with terminal.progress("Placing"):

@@ -6,20 +6,10 @@ from placement.model.errors import Invalid
 from placement.model.names import canonical_uuid
 
 
-def find_hosts(client: Client, typed: list[str]) -> dict[str, str]:
-    """Names by UUID. All are looked up first, so that a misspelt one changes nothing."""
-    providers = [_provider(client, text) for text in typed]
-    for provider in providers:
-        if provider["parent_provider_uuid"]:
-            host = client.get_provider(provider["root_provider_uuid"])
-            raise Invalid(f"{provider['name']!r} is not a host, but a part of {host['name']!r}.")
-    return {provider["uuid"]: provider["name"] for provider in providers}
-
-
-def find_providers(client: Client, typed: list[str]) -> dict[str, str]:
-    """Returns names by UUID, of hosts or of their parts. All are looked up first, as in `find_hosts`."""
+def find_providers(client: Client, typed: list[str]) -> list[Provider]:
+    """Returns hosts or their parts, each once. All are looked up first, so that a misspelt one changes nothing."""
     providers = [_provider(client, text, "provider") for text in typed]
-    return {provider["uuid"]: provider["name"] for provider in providers}
+    return list({provider["uuid"]: provider for provider in providers}.values())
 
 
 def find_tree(client: Client, text: str | None, may_be_gone: bool = False) -> str | None:

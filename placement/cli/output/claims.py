@@ -1,6 +1,6 @@
 """Claims as text."""
 
-from placement.cli.output import terminal
+from placement.cli.output import constraints, terminal
 from placement.cli.output.allocations import allocation_rows
 from placement.client.documents import Claim, ClaimPreview
 
@@ -21,7 +21,6 @@ def show_preview(preview: ClaimPreview) -> None:
 
 
 def _facts(claim: Claim | ClaimPreview) -> None:
-    apart = claim["apart"]
     terminal.facts(
         {
             "consumer_uuid": claim["consumer_uuid"],
@@ -31,8 +30,7 @@ def _facts(claim: Claim | ClaimPreview) -> None:
             "project_id": claim["project_id"],
             "consumer_type": claim["consumer_type"],
             "request": claim["request"],
-            "strategy": claim["strategy"],
-            "apart": apart and f"{apart['key']}, by {apart.get('label') or 'host'}",
+            **constraints.facts_of(claim),
         }
     )
     for fragment in claim["prefer"]:

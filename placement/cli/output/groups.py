@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from placement.cli.output import terminal
 from placement.cli.output.allocations import amounts
+from placement.cli.output.constraints import label_name, show_violations
 from placement.client.client import NodeGroupListing
 from placement.client.documents import Cluster, Domain, Member, NodeGroup
 
@@ -32,7 +33,7 @@ def show(group: NodeGroup) -> None:
             "strategy": group["strategy"],
         }
     )
-    _violations(group)
+    show_violations(group["violations"])
     terminal.say()
     terminal.table(_MEMBER_HEADERS, map(_member_row, group["members"]))
 
@@ -52,15 +53,10 @@ def show_cluster(cluster: Cluster) -> None:
     terminal.facts({"name": cluster["name"], "project_id": cluster["project_id"], "within": _within(cluster["within"])})
     for group in cluster["node_groups"]:
         terminal.facts({"group": f"{group['name']}; members: {_size(group)}"})
-        _violations(group)
+        show_violations(group["violations"])
     terminal.say()
     rows = [(group["name"], *_member_row(member)) for group in cluster["node_groups"] for member in group["members"]]
     terminal.table(("GROUP", *_MEMBER_HEADERS), rows)
-
-
-def _violations(group: NodeGroup) -> None:
-    for violation in group["violations"]:
-        terminal.facts({"violation": f"{violation['rule']}: {violation['detail']}"}, "red")
 
 
 def _within(domain: Domain | None) -> str:
@@ -89,7 +85,7 @@ def _by_domain(group: NodeGroup) -> str:
     counts.update(
         member["domain"] or ("(none)" if member["root_provider_uuid"] else _HIDDEN) for member in group["members"]
     )
-    return f"{label} " + ", ".join(f"{domain}: {count}" for domain, count in counts.items())
+    return f"{label_name(label)} " + ", ".join(f"{domain}: {count}" for domain, count in counts.items())
 
 
 def _amounts(by_class: Mapping[str, int]) -> str:

@@ -1,16 +1,24 @@
 """Plans as text."""
 
 import shlex
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from placement.cli.output import terminal
+from placement.cli.output import groups, terminal
+from placement.cli.output.constraints import label_name
 from placement.client import DrainPlan, RoomPlan, Survival
 from placement.client.documents import Eviction, Move, Stuck
 
 _VERDICTS = {"complete": ("complete", "green"), "impossible": ("impossible", "red"), "gave_up": ("gave up", "yellow")}
 _NAMED_IN_A_DOMAIN = 3
 """For each reason. A failing zone may strand thousands, and the output goes into cron's mail."""
+_OPTION_FOR = {
+    "drop_traits": "drop_traits is the option --drop-trait TRAIT.",
+    "drop_aggregates": "drop_aggregates is the option --drop-aggregate UUID.",
+    "in requires": "To state needs: placement constraints set UUID --requires FRAGMENT",
+    '"movable"': "To let a consumer move: placement constraints set UUID --movable",
+}
+"""The server's sentences name fields of a request. By a phrase in them, this is what to type instead."""
 
 
 def show_drain(plan: DrainPlan) -> None:
@@ -19,17 +27,24 @@ def show_drain(plan: DrainPlan) -> None:
     if stuck:
         _stuck(stuck, len(stuck), indent="")
         terminal.say()
-    _verdict(plan, f"{_counted(len(stuck), 'consumer')} stuck" if stuck else "")
+    states = Counter(map(_state, stuck))
+    _verdict(plan, "; ".join(f"{_counted(count, 'consumer')} {state}" for state, count in states.items()))
+    _name_options(stuck)
 
 
 def show_room(plan: RoomPlan) -> None:
-    evictions, candidate = plan["evictions"], plan["candidate"]
+    evictions, candidate, cluster = plan["evictions"], plan["candidate"], plan["cluster"]
     _steps(evictions, plan["moves"])
     _verdict(plan, _counted(len(evictions), "eviction") if evictions else "")
-    if candidate and (evictions or plan["moves"]):
-        terminal.say(f"The request then fits on {candidate['root_provider_name']}. The room is not reserved for it.")
-    elif candidate:
-        terminal.say(f"The request already fits on {candidate['root_provider_name']}.")
+    when, caveat = ("then", " The room is not reserved for it.") if evictions or plan["moves"] else ("already", "")
+    if candidate:
+        terminal.say(f"The request {when} fits on {candidate['root_provider_name']}.{caveat}")
+    elif cluster:
+        terminal.say(f"The cluster {when} fits as follows.{caveat}")
+        terminal.say()
+        groups.show_cluster(cluster)
+    if types := plan["would_fit_by_evicting"]:
+        terminal.say(f"To allow that, add: {shlex.join(word for one in types for word in ('--evictable', one))}")
 
 
 def suggest_cordon(names: Sequence[str]) -> None:
@@ -38,7 +53,8 @@ def suggest_cordon(names: Sequence[str]) -> None:
         terminal.note(f"New work can still land on what is drained. To prevent that: {command}", "yellow")
 
 
-def show_survival(survival: Survival, label: str | None) -> None:
+def show_survival(survival: Survival, keys: str | Sequence[str] | None) -> None:
+    label = None if keys is None else label_name(keys)
     domains = survival["domains"]
     failing, unknown = ([one for one in domains if one["survives"] is verdict] for verdict in (False, None))
     for listed, verdict, style in (failing, "does not survive", "red"), (unknown, "unknown", "yellow"):
@@ -51,6 +67,7 @@ def show_survival(survival: Survival, label: str | None) -> None:
     summary = f"{kind}: {len(domains):,}; survive: {surviving:,}; fail: {len(failing):,}; unknown: {len(unknown):,}"
     terminal.say(summary, "red" if failing else "yellow" if unknown else "green")
     _notes(survival["notes"])
+    _name_options([one for domain in domains for one in domain["stuck"]])
 
 
 def _steps(evictions: Sequence[Eviction], moves: Sequence[Move]) -> None:
@@ -70,13 +87,22 @@ def _stuck(stuck: Sequence[Stuck], most_named: int, indent: str) -> None:
     for one in stuck:
         by_reason[one["reason"]].append(one)
     for reason, alike in by_reason.items():
-        terminal.say(f"{indent}{len(alike):,} stuck: {reason}")
+        terminal.say(f"{indent}{len(alike):,} {_state(alike[0])}: {reason}")
         for one in alike[:most_named]:
             terminal.say(
                 f"{indent}  {one['consumer_uuid']} ({one['consumer_type'] or 'no type'}) on {one['from_name']}"
             )
         if len(alike) > most_named:
             terminal.say(f"{indent}  and {len(alike) - most_named:,} more; --format json lists all", "dim")
+
+
+def _state(one: Stuck) -> str:
+    return "waiting" if one["waiting"] else "stuck"
+
+
+def _name_options(stuck: Sequence[Stuck]) -> None:
+    reasons = {one["reason"] for one in stuck}
+    _notes([advice for phrase, advice in _OPTION_FOR.items() if any(phrase in reason for reason in reasons)])
 
 
 def _verdict(plan: DrainPlan | RoomPlan, rest: str) -> None:

@@ -27,7 +27,8 @@ export function healthOf(health) {
  * @param {Content} title
  */
 export function groupCard(group, title) {
-  const { label, max_per_host: maxPerHost, max_skew: maxSkew } = group.spread ?? {};
+  const { label: keys = [], max_per_host: maxPerHost, max_skew: maxSkew } = group.spread ?? {};
+  const label = [keys].flat().join(",");
   const members = Map.groupBy(group.members, (member) => member.domain ?? "");
   // A member that was moved may be outside the group's domains, and a domain may have lost all of its members.
   const domains = [...new Set([...group.domains, ...members.keys()])].sort(naturalOrder);

@@ -1,0 +1,41 @@
+"""The options that state a consumer's constraints, for `claim create` and `constraints set`."""
+
+import argparse
+from typing import Any, cast
+
+from placement.cli.commands.actions import given
+from placement.cli.commands.options import Once, add_label_keys
+from placement.client import Constraints
+from placement.model.errors import Invalid
+
+
+def add_constraint_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("constraints", "Every later plan heeds these too.")
+    add = group.add_argument
+    add("--requires", action=Once, metavar="FRAGMENT", help="a part of a query that must hold; join several with &")
+    add("--prefer", action="append", metavar="FRAGMENT", help="a part of a query to meet if possible; the first wins")
+    add("--strategy", help="fit strands least (a claim's default), pack takes the fullest host, spread the emptiest")
+    add("--apart", action=Once, metavar="KEY", help="share no host with the project's consumers that have this key")
+    add_label_keys(group, "--apart-by", "with --apart, share no domain of these labels, such as rack or zone,rack")
+    add("--apart-most", type=int, metavar="N", help="with --apart, let this many share a host or domain (default: 1)")
+    add("--apart-soft", action="store_true", default=None, help="with --apart, give way when nothing else fits")
+    add("--together", action=Once, metavar="KEY", help="share a host with the project's consumers that have this key")
+    add_label_keys(group, "--together-by", "with --together, share a domain of these labels instead of a host")
+    add("--movable", action=argparse.BooleanOptionalAction, help="whether a plan may move the consumer")
+
+
+def stated(args: argparse.Namespace) -> Constraints:
+    """Returns the constraints that the command line gives, and no others."""
+    fields = given(args, "requires", "prefer", "strategy", "movable")
+    fields |= _keyed(args, "apart", by="label", most="most", soft="soft")
+    return cast(Constraints, fields | _keyed(args, "together", by="label"))
+
+
+def _keyed(args: argparse.Namespace, name: str, **field_of_option: str) -> dict[str, Any]:
+    """Returns the constraint that `--NAME KEY` and its `--NAME-...` options state."""
+    values = {option: value for option in field_of_option if (value := getattr(args, f"{name}_{option}")) is not None}
+    if (key := getattr(args, name)) is not None:
+        return {name: {"key": key} | {field_of_option[option]: value for option, value in values.items()}}
+    if values:
+        raise Invalid(f"--{name}-{next(iter(values))} needs --{name} KEY, which says which consumers to keep {name}.")
+    return {}
