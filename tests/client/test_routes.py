@@ -142,15 +142,53 @@ def test_cordons(api, typed):
     assert typed.list_cordons() == []
 
 
+def test_constraints(api, typed):
+    zones(api, a=[8])
+    stated = {"requires": "root_member_of=zone=a", "together": {"key": "job", "label": ["zone"]}, "movable": False}
+    consumer = typed.create_claim(SMALL, **stated)["consumer_uuid"]
+    assert stated.items() <= typed.get_constraints(consumer).items()
+    replaced = typed.set_constraints(consumer, {"requires": "root_required=HW_CPU_X86_AVX2"})
+    assert (replaced["together"], [one["field"] for one in replaced["violations"]]) == (None, ["requires"])
+    typed.clear_constraints(consumer)
+    assert typed.get_constraints(consumer)["requires"] is None
+
+
+def test_a_refusal_says_whether_releases_would_help(api, client):
+    api.provider(VCPU=2)
+    client.create_claim(SMALL)
+    for request, verdict in (SMALL, "full"), ("resources=VCPU:3", "impossible"):
+        with pytest.raises(NoRoom) as claim:
+            client.create_claim(request)
+        with pytest.raises(NoRoom) as cluster:
+            client.create_cluster({"name": "c", "node_groups": [{"name": "g", "node_count": 1, "request": request}]})
+        assert claim.value.verdict == cluster.value.verdict == verdict
+
+
+def test_moves_are_written_once(api, typed):
+    source, target = api.provider(VCPU=4), api.provider(VCPU=4)
+    api.claim({source: {"VCPU": 2}})
+    [move] = typed.plan_drain([source])["moves"]
+    with pytest.raises(Conflict):
+        typed.apply_moves([move], constraints={move["consumer_uuid"]: {"movable": False}})
+    assert typed.apply_moves([move]) == {"done": [move["consumer_uuid"]], "skipped": []}
+    assert list(typed.get_provider_allocations(target)) == [move["consumer_uuid"]]
+    with pytest.raises(Conflict):
+        typed.apply_moves([move])
+
+
 def test_plans(api, typed):
     fleet = zones(api, a=[4], b=[4])
     for host in "a0", "b0":
         api.claim({fleet[host]: {"VCPU": 2}}, consumer_type="TASK")
-    assert [move["to"] for move in typed.plan_drain([fleet["a0"]])["moves"]] == [fleet["b0"]]
-    assert len(typed.plan_drain(label="zone=a", keep_labels=["zone"])["stuck"]) == 1
-    assert len(typed.plan_make_room("resources=VCPU:4")["moves"]) == 1
+    anywhere = {"drop_aggregates": ["zone=a", fleet["b"]]}
+    assert [move["to"] for move in typed.plan_drain([fleet["a0"]], **anywhere)["moves"]] == [fleet["b0"]]
+    assert len(typed.plan_drain(label="zone=a", keep_labels=["zone"], **anywhere)["stuck"]) == 1
+    assert len(typed.plan_drain(label="zone=a", immovable=["TASK"], **anywhere)["stuck"]) == 1
+    assert len(typed.plan_make_room("resources=VCPU:4", **anywhere)["moves"]) == 1
     assert len(typed.plan_make_room("resources=VCPU:4", evictable=["TASK"], keep_labels=["zone"])["evictions"]) == 1
-    assert [one["survives"] for one in typed.plan_survive(label="zone")["domains"]] == [True, True]
+    cluster = {"name": "c", "node_groups": [{"name": "g", "node_count": 1, "request": "resources=VCPU:4"}]}
+    assert typed.plan_make_room(cluster=cluster, **anywhere)["cluster"]["name"] == "c"
+    assert [one["survives"] for one in typed.plan_survive(label=["zone"], **anywhere)["domains"]] == [True, True]
     more = {"providers": [{"name": "new", "labels": {"zone": "c"}, "inventories": {"VCPU": 8}}]}
     assert typed.plan_capacity(SMALL, by="zone", assuming=more)["by"]["c"]["fits"] == 4
 

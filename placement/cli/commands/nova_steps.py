@@ -4,7 +4,7 @@ import shlex
 from typing import cast
 
 from placement.client.documents import Eviction, Move
-from placement.client.leaks import MIGRATION, NOVA_TYPES
+from placement.client.leaks import NOVA_TYPES
 
 _MIGRATE = ("openstack", "server", "migrate", "--os-compute-api-version", "2.30", "--live-migration", "--wait")
 """From 2.30 a live migration may name its host, and Nova's scheduler still checks it."""
@@ -15,10 +15,8 @@ def owns(step: Eviction) -> bool:
 
 
 def line_for(step: Eviction) -> str:
-    """A shell command, or a comment where there is none or it would destroy a server."""
+    """Returns a shell command, or a comment where the command would destroy a server."""
     consumer = step["consumer_uuid"]
-    if step["consumer_type"] == MIGRATION:  # its UUID is no server's
-        return f"# wait for the migration {consumer} to end, or confirm it"
     if "to" not in step:
         return f"# shelve or delete the server {consumer}"
     return shlex.join([*_MIGRATE, "--host", cast(Move, step)["to_name"], consumer])

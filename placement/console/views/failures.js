@@ -46,7 +46,9 @@ function drawSurvival({ domains, notes }, by) {
   );
   const title = (/** @type {Api.FailureDomain} */ { name, stuck }) => {
     if (by) return `${by}=${name}`;
-    return stuck.length ? hostLink(stuck[0].from, name) : el("a", { href: addressOf("search", { q: name }) }, name);
+    // A consumer of a pool inside the lost host may run on another host.
+    const resident = stuck.find((one) => one.from_name === name);
+    return resident ? hostLink(resident.from, name) : el("a", { href: addressOf("search", { q: name }) }, name);
   };
   const card = (/** @type {Api.FailureDomain} */ domain) =>
     el(

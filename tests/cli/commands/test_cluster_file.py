@@ -70,3 +70,8 @@ def test_a_file_can_say_all_that_the_server_takes_of_a_group():
 
     own = {name: one for name, one in FIELDS.items() if name not in ("cluster", "project_id", "user_id")}
     assert types(SHAPE["properties"]["node_groups"]["items"]["properties"]) == types(own)
+
+
+def test_a_spread_may_name_several_labels():
+    [group] = read_cluster("c.yaml", TEXT.replace("label: rack", "label: [zone, 01]").encode())["node_groups"]
+    assert group["spread"]["label"] == ["zone", "01"]
