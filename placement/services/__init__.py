@@ -1,1 +1,1 @@
-"""One function per use case, each run in one transaction."""
+"""Has one function for each use case, each run in one transaction."""

@@ -1,4 +1,4 @@
-"""Feeds the search: the pools and the narrowed trees for a query, from one snapshot."""
+"""Loads what a search needs: the pools, and the anchors, which are the trees that a candidate may start from."""
 
 import itertools
 import random
@@ -21,7 +21,7 @@ _UNKNOWN_CLASS = "Invalid resource class in resources parameter"
 
 
 def checked(tx: Transaction, query: Query) -> Query:
-    """As the engine takes it: every name exists, and labels have become aggregates."""
+    """Checks that every name in a query exists, and returns the query with aggregates in place of its labels."""
     check_names(tx, query)
     return labels.resolved(tx, query)
 
@@ -37,14 +37,17 @@ def load_pools(tx: Transaction) -> Pools:
 
 
 def pools_for(tx: Transaction, query: Query) -> Pools:
-    """An unsuffixed group with `in_tree` takes nothing from outside the tree."""
+    """Returns the pools that a query may use.
+
+    An unsuffixed group with `in_tree` takes nothing from outside the tree.
+    """
     return NO_POOLS if all(group.suffix == UNSUFFIXED and group.in_tree for group in query.groups) else load_pools(tx)
 
 
 def narrowed(
     tx: Transaction, query: Query, pools: Pools, wanted: int | None = None, shuffle: bool = False
 ) -> Iterator[Tree]:
-    """Every tree that may be an anchor of `query`, loaded as it is read. `wanted` hints at how many will be."""
+    """Yields every tree that may be an anchor of `query`, loaded as it is read. `wanted` hints at how many will be."""
     pages = _pages(tx, query, pools, None if shuffle else wanted)
     if shuffle:
         everything = list(itertools.chain.from_iterable(pages))
@@ -54,7 +57,7 @@ def narrowed(
 
 
 def sifted(tx: Transaction, fleet: FleetIndex, compiled: CompiledQuery, wanted: int, shuffle: bool) -> Iterator[Tree]:
-    """As `narrowed` gives them, from a snapshot in memory."""
+    """Yields the trees as `narrowed` does, but from a snapshot in memory."""
     batches = sieve.in_batches(sieve.worth_a_search(fleet, compiled), min(wanted + _LOAD_AHEAD, _MAX_LOAD), shuffle)
 
     def trees_of(root_ids: list[int]) -> list[Tree]:
@@ -75,7 +78,7 @@ def _pages(tx: Transaction, query: Query, pools: Pools, wanted: int | None) -> I
 
 def _loaded(tx: Transaction, pages: Iterable[Sequence[Sequence[int]]], wanted: int | None) -> Iterator[Tree]:
     def parts() -> Iterator[Sequence[Sequence[int]]]:
-        """As many as are wanted at first, then ever larger top-ups."""
+        """Yields as many rows as are wanted at first, and then ever larger batches."""
         size, top_up = min(wanted or _MAX_LOAD, _MAX_LOAD), _LOAD_AHEAD if wanted else _MAX_LOAD
         for page in pages:
             start = 0

@@ -22,7 +22,7 @@ LOG = logging.getLogger(__name__)
 
 _PARTS = 64
 _NEIGHBOURS = 2000
-"""So many root ids in a row belong to one part, since a database reads neighbours quickest."""
+"""The number of consecutive root ids that belong to one part, since a database reads neighbours quickest."""
 
 
 def catch_up(database: Database) -> None:

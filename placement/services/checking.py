@@ -1,4 +1,4 @@
-"""Each kind of damage that a database can hold: how to find it, what it does, and how to mend it if that is safe."""
+"""Finds each kind of damage that a database can hold, says what it does, and mends it if that is safe."""
 
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -15,17 +15,17 @@ from placement.model.records import Claim, Owner
 from placement.services import allocations
 
 PER_TRANSACTION = 250
-"""Few enough that a repair neither holds up claims nor, on Galera, keeps losing to them."""
+"""The cases repaired in one transaction: too few to hold up claims or, on Galera, to keep losing to them."""
 
 Found = Mapping[str, Any]
-"""By its description, what a repair needs to know of each case."""
+"""What a repair needs to know of each case, by the case's description."""
 
 
 class DamageKind(NamedTuple):
     title: str
     find: Callable[[Transaction], Found]
     mend: Callable[[Transaction, Sequence[Any]], None] | None = None
-    """Locks and looks again, so it is safe beside a running service."""
+    """Repairs some cases. It locks and looks again, so it is safe beside a running service."""
     advice: str = "Run placement-manage db check --repair."
 
 
@@ -42,7 +42,7 @@ def check(database: Database, kinds: Iterable[DamageKind]) -> list[Finding]:
 
 
 def repair(database: Database, kind: DamageKind, most: int | None = None) -> int:
-    """Returns how many cases went away."""
+    """Repairs up to `most` cases of one kind, and returns how many went away."""
     if kind.mend is None or not (before := database.read(kind.find)):
         return 0
     for some in batches(list(before.values())[:most], PER_TRANSACTION):
@@ -52,14 +52,14 @@ def repair(database: Database, kind: DamageKind, most: int | None = None) -> int
 
 def _misfiled(tx: Transaction, *, null: bool) -> Found:
     known = damage.lineages(tx)
-    return {
-        f"provider {one.uuid} belongs to the tree of {known[root].uuid}": one.id
-        for number, root in damage.true_roots(known).items()
-        for one in [known[number]]
-        if root is not None
-        and (one.root_id is None) == null
-        and (one.root_id != root or (number == root and one.parent_id is not None))
-    }
+    found = {}
+    for number, root in damage.true_roots(known).items():
+        one = known[number]
+        if root is None or (one.root_id is None) != null:
+            continue
+        if one.root_id != root or (number == root and one.parent_id is not None):
+            found[f"provider {one.uuid} belongs to the tree of {known[root].uuid}"] = one.id
+    return found
 
 
 def _refile(tx: Transaction, ids: Sequence[int]) -> None:

@@ -1,4 +1,4 @@
-"""Who holds what, for people and programs that look after a fleet."""
+"""Lists consumers with what they hold, for people and programs that look after a fleet."""
 
 import itertools
 from collections import Counter, defaultdict
@@ -40,9 +40,12 @@ class Selection(NamedTuple):
     older_than: int | None = None
     visible: Visible = lambda _: True
     locates_all: bool = True
-    """If false, `in_tree` and `labels` find only what its project placed through our routes."""
+    """Whether the caller may locate any consumer.
+
+    If not, `in_tree` and `labels` find only what its project placed through our routes.
+    """
     knows_labels: bool = True
-    """If false, a label that does not exist finds nothing, and is no error."""
+    """Whether the caller may know the labels. If not, an unknown label finds nothing, and is no error."""
 
 
 class Listed(NamedTuple):
@@ -57,11 +60,11 @@ class Listed(NamedTuple):
     hosts: Sequence[str]
     allocations: Allocations
     names: Mapping[str, str]
-    """Of its hosts and providers, by UUID."""
+    """The names of its hosts and providers, by UUID."""
 
 
 def page(tx: Transaction, selection: Selection) -> tuple[list[Listed], str | None]:
-    """With the marker of the next page, which outlives the consumer that it came from."""
+    """Returns a page of consumers, and the marker of the next page. A marker works after its consumer is gone."""
     pool_ids = {pool.provider.id for pool in anchors.load_pools(tx)}
     found = list(itertools.islice(_selected(tx, selection, pool_ids), selection.limit + 1))
     marker = found[-2][0].uuid if len(found) > selection.limit else None
@@ -90,7 +93,7 @@ def page(tx: Transaction, selection: Selection) -> tuple[list[Listed], str | Non
 
 
 def is_inherited(tx: Transaction, claim: ClaimState) -> bool:
-    """Whether a claim's consumer has been handed over from the project that made the claim."""
+    """Returns whether a claim's consumer has been handed over from the project that made the claim."""
     return bool(consumer_states.inherited(tx, {claim.claim.consumer_uuid: claim.owner.project_id}))
 
 

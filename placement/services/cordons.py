@@ -1,4 +1,4 @@
-"""Cordons: hosts, cells and devices that keep what they have, and are offered to no query."""
+"""Lists, sets and removes cordons. A cordoned provider keeps its consumers, and is offered to no query."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -39,6 +39,7 @@ def remove(tx: Transaction, uuid: str) -> None:
 
 
 def notes(trees: Sequence[Tree]) -> Iterator[str]:
+    """Yields sentences that name the cordoned hosts, and parts of hosts, among these trees."""
     if names := [tree.root.name for tree in trees if tree.cordon is not None]:
         yield f"Cordoned hosts are left out: {listed(names, _NAMED)}."
     partly = [tree for tree in trees if tree.child_cordons]

@@ -1,4 +1,4 @@
-"""What counts as free, wherever room is summed."""
+"""Decides what counts as free, wherever room is summed."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Is the database usable?"""
+"""Checks that the database is usable."""
 
 from placement.db.core import clock
 from placement.db.core.transaction import Transaction

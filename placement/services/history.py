@@ -16,7 +16,7 @@ _WRITES_BETWEEN_STEPS = 256
 _START = 0
 """The cursor of a history that has no events yet."""
 MAX_EXAMINED = 50_000
-"""Events, for one page. It ends early when its filters pass over so many."""
+"""The most events examined for one page. A page ends early when its filters pass over so many."""
 
 
 class CursorExpired(PlacementError):
@@ -30,7 +30,7 @@ class Selection(NamedTuple):
     before: int | None = None
     since: int | None = None
     latest: bool = False
-    """The last `limit` events rather than the first."""
+    """Whether to list the last `limit` events rather than the first."""
     in_tree: str | None = None
     consumer_uuid: str | None = None
     project_id: str | None = None
@@ -44,11 +44,14 @@ class EventPage(NamedTuple):
     next: int
     more: bool
     earlier: int | None = None
-    """If a page of the latest events ended early: the cursor before which it has not looked."""
+    """The cursor before which nothing was examined, if a page of the latest events ended early."""
 
 
 class Upkeep:
-    """Called before each write. Without it, a history that nobody reads would grow for ever."""
+    """Publishes and drops events now and then, before a write.
+
+    Without it, a history that nobody reads would grow for ever.
+    """
 
     def __init__(self, database: Database, keep_seconds: int) -> None:
         self._database, self._keep_seconds = database, keep_seconds
@@ -67,7 +70,7 @@ class Upkeep:
 
 
 def page(database: Database, selection: Selection, keep_seconds: int) -> EventPage:
-    """It covers every write that was committed before the call."""
+    """Returns a page of events. It covers every write that was committed before the call."""
     is_due = database.read(publishing.is_due, keep_seconds)
     while is_due:
         is_due = database.write(publishing.step, keep_seconds)
@@ -98,7 +101,7 @@ def _page(tx: Transaction, selection: Selection) -> EventPage:
 
 
 def _key(selection: Selection) -> int | None:
-    """Of the filters, the one that fewest events are likely to pass."""
+    """Returns the index key of the filter that fewest events are likely to pass, or None."""
     given = {"consumer": selection.consumer_uuid, "tree": selection.in_tree, "project": selection.project_id}
     return next((rows.key(kind, value) for kind, value in given.items() if value is not None), None)
 

@@ -1,4 +1,4 @@
-"""Why a query finds nothing, and how many more of it fit."""
+"""Explains why a query finds nothing, and counts how many more of it fit."""
 
 from collections.abc import Iterator, Sequence
 
@@ -76,7 +76,7 @@ def _label_notes(label: HostLabel, key: str, trees: Sequence[Tree]) -> Iterator[
 
 
 def notes(tx: Transaction, query: Query) -> list[str]:
-    """Sentences about what the query names and the fleet lacks."""
+    """Returns sentences about what the query names and the fleet lacks."""
     named = {group.in_tree for group in query.groups if group.in_tree}
     unknown = sorted(named.difference(providers.roots_of(tx, named)))
     return [*_aggregate_notes(tx, query), *(f"The in_tree provider {uuid} does not exist." for uuid in unknown)]

@@ -1,4 +1,4 @@
-"""A provider's inventories."""
+"""Reads and changes a provider's inventories."""
 
 from collections.abc import Collection, Mapping
 

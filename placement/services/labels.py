@@ -1,4 +1,4 @@
-"""Aggregates and their labels. A provider has at most one value for a key."""
+"""Lists aggregates, and sets and resolves their labels. A provider has at most one value for a key."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -25,7 +25,7 @@ class Aggregate(NamedTuple):
 
 
 def resolved(tx: Transaction, query: Query, assumed: Mapping[str, Label] | None = None) -> Query:
-    """With the aggregates' UUIDs in place of their labels: the stored ones, unless others are `assumed`."""
+    """Returns the query with aggregate UUIDs in place of its labels. The `assumed` labels replace the stored ones."""
     wanted = {Label(*parse_label(name)) for name in query.aggregate_uuids if is_label(name)}
     if not wanted:
         return query
@@ -48,7 +48,7 @@ def no_such_label(label: Label, named: Mapping[str, Label]) -> str:
 
 
 def list_aggregates(tx: Transaction) -> list[Aggregate]:
-    """Those that have a label or a member, the labelled first."""
+    """Returns the aggregates that have a label or a member, the labelled first."""
     named = labels.by_aggregate(tx)
     found = [Aggregate(uuid, named.get(uuid), count) for uuid, count in labels.member_counts(tx).items()]
     return sorted(

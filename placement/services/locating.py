@@ -1,4 +1,4 @@
-"""Where consumers that we placed are now. They are ordinary consumers, which anyone may have moved or released."""
+"""Finds where the consumers that we placed are now. Anyone may have moved or released them since."""
 
 import functools
 from collections import defaultdict
@@ -20,10 +20,10 @@ from placement.services.context import Context
 
 
 class Locator:
-    """What some consumers hold, and the trees concerned."""
+    """Holds the present allocations of some consumers, and the trees concerned."""
 
     def __init__(self, tx: Transaction, context: Context, planned: Mapping[str, Planned]) -> None:
-        """`planned` is by consumer UUID."""
+        """Reads the consumers in `planned`, which is by consumer UUID."""
         self._planned = planned
         self.held = consumers.allocations_of(tx, planned)
         self._by_consumer: defaultdict[str, list[Allocation]] = defaultdict(list)
@@ -36,13 +36,14 @@ class Locator:
         self.cordoned_children = {one.uuids[at] for one in self.trees.values() for at in one.layout.cordoned_children}
         self._pools = {pool.provider.id for pool in pools_in(list(self.trees.values()))}
         self.labels = labels.by_aggregate(tx, {uuid for tree in self.trees.values() for uuid in tree.root.aggregates})
-        """Only those of these trees."""
+        """The labels of these trees' roots, by aggregate."""
         self._parse, self._budget = functools.cache(functools.partial(context.parse, tx)), context.budget
 
     def hosts(self, consumer: str) -> list[ProviderRecord]:
-        """The roots of the trees that give it something unshared, its own host first. Empty if it holds nothing.
+        """Returns the roots of the trees that give a consumer something unshared, its own host first.
 
-        With pools alone, the one that it was placed through.
+        The list is empty if the consumer holds nothing. If it uses only pools, the list has the host that it was placed
+        through.
         """
         held, planned = self._by_consumer.get(consumer, ()), self._planned[consumer]
         home = self._planned_roots.get(planned.root_uuid)
@@ -53,7 +54,7 @@ class Locator:
         return [self._roots[root] for root in (roots if own else roots[:1])]
 
     def now(self, consumer: str, request: str) -> Planned:
-        """For one that holds something."""
+        """Returns the present host, allocations and mappings of a consumer, which must hold something."""
         held, planned, host = self._by_consumer[consumer], self._planned[consumer], self.hosts(consumer)[0]
         amounts = amounts_by_consumer(held)[consumer]
         if amounts == planned.allocations:

@@ -1,4 +1,4 @@
-"""A provider's traits and aggregates."""
+"""Reads and sets a provider's traits and aggregates."""
 
 from collections.abc import Collection
 
@@ -20,7 +20,7 @@ def traits_of(tx: Transaction, uuid: str) -> Listing:
 
 
 def set_traits(tx: Transaction, uuid: str, generation: int | None, names: Collection[str]) -> Listing:
-    """The generation advances only if the traits change."""
+    """Replaces a provider's traits. The generation advances only if the traits change."""
     vocabulary.hold(tx, names)
     provider = providers.lock(tx, uuid, structure=True, generation=generation)
     if PROVIDER_TRAITS.replace(tx, provider.id, vocabulary.trait_ids(tx, names).values()):
@@ -34,7 +34,7 @@ def aggregates_of(tx: Transaction, uuid: str) -> Listing:
 
 
 def set_aggregates(tx: Transaction, uuid: str, generation: int | None, aggregates: Collection[str]) -> Listing:
-    """The generation advances only for a client that sends one."""
+    """Replaces a provider's aggregates. The generation advances only for a client that sends one."""
     if len(aggregates) > 1:  # no label may be given to one of them meanwhile
         locks.lock_catalog(tx)
     provider = providers.lock(tx, uuid, structure=True, generation=generation)

@@ -1,4 +1,4 @@
-"""Providers and the trees that they form."""
+"""Creates, changes, moves and deletes providers."""
 
 import enum
 
@@ -61,7 +61,10 @@ def create(tx: Transaction, uuid: str, name: str, parent_uuid: str | None, max_d
 def update(
     tx: Transaction, uuid: str, name: str, parent_uuid: str | Parent | None, may_move: bool, max_depth: int
 ) -> ProviderRecord:
-    """Without `may_move`, only a provider that has no parent can be given one."""
+    """Renames a provider, or changes its parent.
+
+    Without `may_move`, only a provider that has no parent can be given one.
+    """
     involved = providers.lock(tx, [uuid, parent_uuid] if isinstance(parent_uuid, str) else [uuid], structure=True)
     provider = _found(involved, uuid)
     if parent_uuid is not Parent.UNCHANGED and parent_uuid != provider.parent_uuid:
@@ -122,7 +125,7 @@ def check_depth(depth: int, max_depth: int) -> None:
 
 
 def _depth(tx: Transaction, provider: ProviderRecord) -> int:
-    """A root is at depth 1. Ends even on a cycle."""
+    """Returns a provider's depth, which is 1 for a root. It ends even on a cycle."""
     tree = {other.id: other for other in [*providers.in_trees(tx, [provider.root_id]), provider]}
     parents = {other.id: other.parent_id for other in tree.values() if other.parent_id in tree}
     path, _ = walk_up(provider.id, parents.get)

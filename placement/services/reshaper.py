@@ -17,7 +17,10 @@ class NewInventories(NamedTuple):
 
 
 def reshape(tx: Transaction, shapes: Mapping[str, NewInventories], moves: Sequence[Claim]) -> None:
-    """New inventories come first and old ones go last, so that allocations can move between them."""
+    """Replaces inventories and allocations together.
+
+    New inventories come first and old ones go last, so that allocations can move between them.
+    """
     vocabulary.hold(tx, [name for shape in shapes.values() for name in shape.inventories])
     locked = allocations.lock(
         tx, [move.consumer_uuid for move in moves], shapes.keys() | allocations.providers_named(moves)

@@ -13,9 +13,9 @@ LOG = logging.getLogger(__name__)
 
 
 def sync(database: Database) -> list[checking.Finding]:
-    """Safe to interrupt, to repeat, and to run in several processes at once, also while others serve.
+    """Upgrades the schema and mends our own tables. Returns the damage that it saw and left alone.
 
-    Returns the damage that it saw and left alone.
+    It is safe to interrupt, to repeat, and to run in several processes at once, also while others serve.
     """
     from placement.db.schema import migrate
 

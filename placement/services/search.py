@@ -27,7 +27,7 @@ class Scope(NamedTuple):
 
     providers: bool
     consumers_project: str | None
-    """None for all projects."""
+    """The one project whose consumers are searched, or None for all projects."""
     consumers: Visible
     groups: Visible
     clusters: Visible
@@ -36,7 +36,7 @@ class Scope(NamedTuple):
 def find(
     tx: Transaction, sought: Sought, kinds: Collection[Kind], scope: Scope, limit: int
 ) -> tuple[list[Match], list[Kind]]:
-    """Up to `limit` of each kind, with whole names and UUIDs before all others; and the kinds that have more."""
+    """Returns up to `limit` matches of each kind, exact matches first, and the kinds that have more."""
 
     def is_partial(match: Match) -> bool:
         return not sought.is_all_of(match.name, match.uuid)

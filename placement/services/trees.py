@@ -1,4 +1,4 @@
-"""Whole provider trees, for people to look at."""
+"""Lists whole provider trees, for people to look at."""
 
 import itertools
 from bisect import bisect_right
@@ -19,7 +19,7 @@ from placement.services import anchors
 from placement.services import providers as provider_service
 
 MAX_PAGE_PROVIDERS = 20_000
-"""A page of whole trees ends early at this many providers, counting a pool for each tree that shows it."""
+"""The most providers on a page of whole trees. A pool counts once for each tree that shows it."""
 
 
 class Selection(NamedTuple):
@@ -27,7 +27,7 @@ class Selection(NamedTuple):
     marker: str | None = None
     name: str | None = None
     labels: frozenset[Label] = frozenset()
-    """Each on some provider of the tree."""
+    """The labels that must each be on some provider of the tree."""
     root_labels: frozenset[Label] = frozenset()
     shared_pools: bool = True
 
@@ -45,13 +45,13 @@ class Details(NamedTuple):
 class TreePage(NamedTuple):
     trees: Sequence[Tree]
     labels: Mapping[str, Label]
-    """By aggregate."""
+    """The labels, by aggregate UUID."""
     details: Details | None
     more: bool = False
 
 
 def show(tx: Transaction, uuid: str) -> TreePage:
-    """The tree that this provider stands in."""
+    """Returns the tree that this provider is in."""
     trees = loader.load(tx, narrowing.versions_of(tx, [provider_service.get(tx, uuid).root_id]))
     return TreePage(trees, labels.by_aggregate(tx), _details(tx, trees, anchors.load_pools(tx)))
 

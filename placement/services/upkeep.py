@@ -1,4 +1,4 @@
-"""What a worker checks about once a second, before a transaction."""
+"""Checks the schema and the leases about once a second, before a worker's transaction."""
 
 import threading
 import time
@@ -21,7 +21,10 @@ class Upkeep:
         self._own = threading.local()
 
     def __call__(self) -> None:
-        """Threads do not wait for each other, so that a silent database keeps each waiting only once."""
+        """Runs the check if it is due.
+
+        Threads do not wait for each other, so that a silent database keeps each waiting only once.
+        """
         started = time.monotonic()
         if started < self._holds_until or getattr(self._own, "is_checking", False):
             return

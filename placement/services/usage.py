@@ -1,4 +1,4 @@
-"""The allocations of one consumer or provider, and the usage of one project."""
+"""Reads the allocations of one consumer or provider, and the usage of one project."""
 
 from placement.db.core.transaction import Transaction
 from placement.db.store import consumers

@@ -1,4 +1,4 @@
-"""Resource classes and traits."""
+"""Lists, creates, renames and deletes resource classes and traits."""
 
 from collections.abc import Collection, Iterable
 from datetime import datetime
@@ -15,7 +15,10 @@ from placement.model.phrases import did_you_mean
 def class_ids(
     tx: Transaction, names: Iterable[str], context: str = "", error: type[PlacementError] = Invalid
 ) -> dict[str, int]:
-    """Refuses an unknown class. `context` is a phrase that programs match, and follows the cause in brackets."""
+    """Returns the ids of classes, and refuses an unknown one.
+
+    `context` is a phrase that programs match, and follows the cause in brackets.
+    """
     wanted = set(names)
     found = CLASSES.ids(tx, wanted)
     if unknown := min(wanted.difference(found), default=None):
@@ -47,7 +50,7 @@ def show_class(tx: Transaction, name: str) -> datetime | None:
 
 
 def ensure_class(tx: Transaction, name: str) -> bool:
-    """Says whether it was created."""
+    """Creates a custom class if it is missing, and returns whether it did."""
     return bool(ensure(tx, CLASSES, [name]))
 
 
@@ -85,7 +88,7 @@ def show_trait(tx: Transaction, name: str) -> datetime | None:
 
 
 def ensure_trait(tx: Transaction, name: str) -> bool:
-    """Says whether it was created."""
+    """Creates a custom trait if it is missing, and returns whether it did."""
     return bool(ensure(tx, TRAITS, [name]))
 
 

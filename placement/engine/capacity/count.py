@@ -1,4 +1,4 @@
-"""How many more claims of one query fit: a number that can be claimed, and a number that cannot be exceeded."""
+"""Counts how many more claims of one query fit: a number that can be claimed, and one that cannot be exceeded."""
 
 import contextlib
 from collections import Counter, defaultdict
@@ -35,12 +35,12 @@ class Capacity(NamedTuple):
 def capacity(
     query: Query, snapshot: Snapshot, budget: Budget, value_of: Callable[[Tree], str] | None = None
 ) -> Capacity:
-    """With `value_of`, the count is also broken down by each anchor's value."""
+    """Counts how many more claims fit. With `value_of`, it also counts them for each value that a host has."""
     filler = Filler(query, Overlay(snapshot), budget)
     filling = filler.fill()
     packings = filling.packings
     doubts = {tree: filler.sum_bound(tree, its_class).claims for tree, its_class in filler.undecided}
-    at_most = sum(bound.claims for _, bound in filling.rivals) + sum(doubts.values())
+    at_most = sum(bound.claims for _, bound in filling.competing) + sum(doubts.values())
 
     by: dict[str, Count] = {}
     if value_of:
@@ -51,7 +51,7 @@ def capacity(
         for tree, claims in doubts.items():
             doubted[value_of(tree)] += claims
         for value, some in by_value.items():
-            alone = sum(filler.pool_bound(rivals).claims for rivals in filler.pool_bound.rivals(some))
+            alone = sum(filler.pool_bound(competitors).claims for competitors in filler.pool_bound.competing(some))
             by[value] = Count(sum(one.claims for one in some), min(alone + doubted[value], at_most))
     scarce = Counter(_scarce_classes(filling) if packings else _exhausted_classes(filler.search, snapshot.trees))
     limiting = scarce.most_common(1)[0][0] if scarce else None
@@ -59,16 +59,18 @@ def capacity(
 
 
 def _scarce_classes(filling: Filling) -> Iterator[str]:
-    """For each anchor that has room, the class that ends it."""
-    for packings, bound in filling.rivals:
+    """Yields, for each host that has room, the resource class that runs out first."""
+    for packings, bound in filling.competing:
         yield from filter(None, (bound.resource or packing.bound.resource for packing in packings))
 
 
 def _exhausted_classes(search: Search, trees: Iterable[Tree]) -> Iterator[str]:
-    """For each anchor that lacks nothing but room, the classes that it is shortest of."""
+    """Yields, for each host that lacks nothing but room, the resource classes that it is shortest of."""
+    if search.budget.exhausted:
+        return
     short: defaultdict[HostClass, dict[Levels, list[str]]] = defaultdict(dict)
     with contextlib.suppress(GaveUp):
-        for tree in trees if not search.budget.exhausted else ():
+        for tree in trees:
             host_class = search.host_class(tree)
             levels = host_class.levels(host_class.own_rooms(tree.rooms))
             if levels not in short[host_class]:

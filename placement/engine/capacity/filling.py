@@ -22,12 +22,12 @@ from placement.model.tree import Tree
 
 
 class Filling(NamedTuple):
-    rivals: list[tuple[list[Packing], Bound]]
-    """Hosts that compete for pools, with what they take, and a bound on what they could."""
+    competing: list[tuple[list[Packing], Bound]]
+    """The sets of hosts that compete for pools, each with the claims that it takes and an upper bound on them."""
 
     @property
     def packings(self) -> list[Packing]:
-        return [packing for packings, _ in self.rivals for packing in packings]
+        return [packing for packings, _ in self.competing for packing in packings]
 
 
 class Filler:
@@ -41,7 +41,7 @@ class Filler:
         among: Sequence[Tree] | None = None,
         one_host_per_pool_in: DomainOf | None = None,
     ) -> None:
-        """`among` are the trees of the snapshot that may be hosts, if not all.
+        """Finds the hosts that have room, in the whole snapshot or only `among` these trees.
 
         With `one_host_per_pool_in`, a request that a pool alone serves has that pool as its host.
         """
@@ -50,11 +50,12 @@ class Filler:
         budget.earn_for(trees)
         self.search = Search(query, overlay.pools, budget)
         self.hosts, self.undecided = filter_hosts(self.search, trees, one_host_per_pool_in)
-        """Those that have room for one claim, and the anchors on which the search gave up."""
+        """The hosts that have room for one claim, and the trees on which the search gave up."""
         self.sum_bound = SumBound(query)
         self.pool_bound = PoolBound(query, overlay)
 
     def fill(self) -> Filling:
+        """Packs every host, and divides the pools between the hosts."""
         return self._divided(self._packed_alone(()))
 
     def fillings(self, count: int, constraints: Sequence[Constraint]) -> Iterator[Sequence[Packing]]:
@@ -67,7 +68,7 @@ class Filler:
         filling = self._divided(alone)
         yield filling.packings
         contested = any(component.pooled for packing in alone for component in packing.host.components)
-        may_suffice = sum(bound.claims for _, bound in filling.rivals) >= count
+        may_suffice = sum(bound.claims for _, bound in filling.competing) >= count
         # `_packed_alone` has applied the limits on single hosts.
         wider = [one for one in constraints if not one.is_per_host]
         if not (wider and contested and may_suffice):
@@ -111,16 +112,16 @@ class Filler:
         The solver's bound is for the hosts as they were packed, so what their own bounds leave open is added to it.
         """
         filling = Filling([])
-        for rivals in self.pool_bound.rivals(alone):
-            bound, packings = self.pool_bound(rivals), divide_greedily(rivals, self._overlay)
-            claims, own_gap = _claims(packings), sum(one.bound.claims - one.claims for one in rivals)
-            falls_short = claims < min(bound.claims, _claims(rivals))
-            divided = divide_exactly(rivals, self._overlay, self._budget) if falls_short else None
+        for competitors in self.pool_bound.competing(alone):
+            bound, packings = self.pool_bound(competitors), divide_greedily(competitors, self._overlay)
+            claims, own_gap = _claims(packings), sum(one.bound.claims - one.claims for one in competitors)
+            falls_short = claims < min(bound.claims, _claims(competitors))
+            divided = divide_exactly(competitors, self._overlay, self._budget) if falls_short else None
             if divided and _claims(divided[0]) >= claims:
                 packings = divided[0]
                 if not self.search.compiled.splits:  # of which the solver has seen only some divisions
                     bound = bound._replace(claims=min(bound.claims, divided[1] + own_gap))
-            filling.rivals.append((packings, bound))
+            filling.competing.append((packings, bound))
         return filling
 
 

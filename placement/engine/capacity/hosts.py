@@ -22,7 +22,7 @@ class Host:
     host_class: HostClass
     components: Sequence[Component]
     first: Assignment
-    """The way that the search found for one claim."""
+    """The assignment that the search found for one claim."""
 
     def binding(self, ways: Sequence[Way]) -> Binding:
         """Returns the binding that takes one way of each component."""
@@ -30,17 +30,18 @@ class Host:
         return binding_of(self.tree, self.host_class, solved)
 
     def as_first_found(self, search: Search) -> "Host":
-        """For when the budget allows no more search."""
+        """Returns this host with its first assignment as its only way, for when the budget allows no more search."""
         return Host(self.tree, self.host_class, [Component(search, self.host_class, self.first)], self.first)
 
 
 class Feasible(NamedTuple):
     hosts: list[Host]
     undecided: list[tuple[Tree, HostClass]]
-    """The anchors on which the search gave up."""
+    """The trees on which the search gave up."""
 
 
 def filter_hosts(search: Search, trees: Iterable[Tree], one_host_per_pool_in: DomainOf | None) -> Feasible:
+    """Returns the hosts that have room for one claim, and the trees on which the search gave up."""
     cutter, found = Cutter(search.compiled, search.budget), Feasible([], [])
     viable: list[Viable] = []
     for tree in trees:
@@ -50,7 +51,7 @@ def filter_hosts(search: Search, trees: Iterable[Tree], one_host_per_pool_in: Do
         elif solutions.distinct.gave_up:
             found.undecided.append((tree, host_class))
     if one_host_per_pool_in and len(search.compiled.slots) == 1 and not search.compiled.splits:
-        viable = list(_without_middlemen(search, viable, one_host_per_pool_in))
+        viable = list(_one_host_per_pool(search, viable, one_host_per_pool_in))
     for tree, host_class, solutions in viable:
         if solutions.first is None:  # a pool that was solved again, by itself, when the budget had ended
             continue
@@ -63,8 +64,8 @@ def filter_hosts(search: Search, trees: Iterable[Tree], one_host_per_pool_in: Do
     return found
 
 
-def _without_middlemen(search: Search, viable: Sequence[Viable], domain_of: DomainOf) -> Iterator[Viable]:
-    """Leaves out anchors that would only pass on pools which are anchors of their domain, so one pool is one host."""
+def _one_host_per_pool(search: Search, viable: Sequence[Viable], domain_of: DomainOf) -> Iterator[Viable]:
+    """Leaves out hosts that give only from pools which are hosts in the same domain, so that one pool is one host."""
     anchors = {(tree, domain_of(tree)) for tree, _, _ in viable}
     passed_on: dict[tuple[HostClass, Hashable], set[Tree]] = {}
     for tree, host_class, solutions in viable:

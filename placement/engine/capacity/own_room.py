@@ -33,11 +33,11 @@ class Packing:
 
     host: Host
     claims: int
-    """Until the pools are divided, as if they could not run out."""
+    """The number of claims. Until the pools are divided, it assumes that no pool runs out."""
     runs: list[Runs]
-    """For its components in order, each with `claims` at least. At first, only for those that no pool serves."""
+    """The runs of each component, with `claims` claims or more. At first, pooled components have none."""
     bound: Bound
-    """What its own room allows at best."""
+    """The most claims that the host's own room could allow."""
 
     def bindings(self) -> Iterator[tuple[Binding, int]]:
         """Yields each binding with how many times it is claimed."""
@@ -55,7 +55,10 @@ class _Packed(NamedTuple):
 
 
 class OwnRoom:
-    """Books nothing. Hosts that differ only in room that the request could not use are worked out once."""
+    """Packs hosts by their own stocks, and leaves the overlay as it is.
+
+    Hosts that differ only in room that the request could not use are worked out once.
+    """
 
     def __init__(self, overlay: Overlay, budget: Budget) -> None:
         self._stock, self._budget = overlay.stock, budget
@@ -65,7 +68,7 @@ class OwnRoom:
         self._packed: dict[Hashable, _Packed] = {}
 
     def pack(self, host: Host, thoroughly: bool) -> Packing:
-        """Raises `GaveUp`."""
+        """Returns the claims that the host's own stocks can take. Raises `GaveUp`."""
         private = []
         for component in host.components:
             if not component.pooled:
@@ -87,14 +90,17 @@ class OwnRoom:
         return Packing(host, claims, runs, bound)
 
     def _likeness(self, component: Component, stocks: Sequence[Stock]) -> Hashable:
-        """None for a component with one way, which is quicker to work out than to look up."""
+        """Returns a key that is equal for stocks which pack alike.
+
+        It is None for a component with one way, which is quicker to work out than to look up.
+        """
         if component.all_ways is not None and len(component.all_ways) == 1:
             return None
         if component not in self._demands:
             demands = demands_of(component.compiled.query)
             self._demands[component] = [demands[name] for _, name in component.host_class.stocks]
         sizes = zip(stocks, self._demands[component], strict=True)
-        return component, *[(one.free // grain, min(one.max_unit // grain, grains)) for one, (grain, grains) in sizes]
+        return component, *[(one.free // unit, min(one.max_unit // unit, units)) for one, (unit, units) in sizes]
 
     def _bound(self, component: Component, stocks: Sequence[Stock], likeness: Hashable) -> Bound:
         host_class = component.host_class

@@ -14,7 +14,10 @@ from placement.engine.state.overlay import Balance, Overlay
 
 
 def divide_greedily(packings: Sequence[Packing], overlay: Overlay) -> list[Packing]:
-    """Each host in turn takes all that it can: of its own stocks, and then of the pools that fewest others reach."""
+    """Divides the pools by letting each host in turn take all that it can.
+
+    A host takes from its own stocks first, and then from the pools that fewest others reach.
+    """
     balances_of = Balances(overlay.fork())
     components = {component for packing in packings for component in _pooled(packing)}
     users = Counter(component.provider_id(at) for component in components for at in component.shared_providers)
@@ -81,7 +84,9 @@ _Variables = list[tuple[Way, int]]
 
 
 class _Division:
-    """A variable for the claims of each set of alike hosts, and one for each way in which those can be served.
+    """Builds the integer program that divides the pools.
+
+    It has a variable for the claims of each set of alike hosts, and one for each way in which those can be served.
 
     Ways that take only from pools serve every host of a class, so they have one variable for all.
     """

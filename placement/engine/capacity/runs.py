@@ -1,4 +1,7 @@
-"""Takes many claims of one component at once. The cost follows the providers, however large their stocks."""
+"""Books many claims of one component at once. The cost follows the providers, however large their stocks.
+
+A run is one way, repeated for several claims. To book it is to subtract its amounts from the balances.
+"""
 
 import functools
 import itertools
@@ -12,7 +15,7 @@ from placement.engine.components.component import MANY_PROVIDERS, Component, Way
 from placement.engine.state.overlay import Balance
 
 Runs = list[tuple[Way, int]]
-"""Ways, each with how many claims take it."""
+"""A list of ways, each with how many claims take it."""
 
 
 def claims_in(runs: Iterable[tuple[Way, int]]) -> int:
@@ -20,6 +23,7 @@ def claims_in(runs: Iterable[tuple[Way, int]]) -> int:
 
 
 def take_first(runs: deque[tuple[Way, int]], claims: int) -> Runs:
+    """Removes the first `claims` claims from the runs, and returns them."""
     taken = []
     while claims:
         way, times = runs.popleft()
@@ -52,7 +56,10 @@ def book_tightest(component: Component, balances: Sequence[Balance], most: int) 
 
 
 def book_within_bound(component: Component, balances: Sequence[Balance], most: int, bound: Callable[[], int]) -> Runs:
-    """Prefers roomy providers, and of those ways one that lowers `bound` by no more than the claims that it adds."""
+    """Books up to `most` claims.
+
+    It prefers roomy providers, and of those ways one that lowers `bound` by no more than the claims that it adds.
+    """
 
     def wastes(way: Way, times: int) -> bool:
         way.book(balances, times)
@@ -76,7 +83,10 @@ def book_within_bound(component: Component, balances: Sequence[Balance], most: i
 
 
 def book_fair_shares(component: Component, balances: Sequence[Balance], most: int) -> Runs:
-    """For a split group: a claim takes no more than its share of any stock, so that none runs out before the others."""
+    """Books claims of a split group.
+
+    A claim takes no more than its share of any stock, so that no stock runs out before the others.
+    """
     runs: Runs = []
     parts = most
     while parts:
@@ -103,7 +113,7 @@ def _book_each_to_the_full(find_way: Callable[[], Way | None], balances: Sequenc
 
 
 def _next_way(ways: Iterator[Way], booked: Runs) -> Way | None:
-    """What is booked stands when the budget ends. Raises `GaveUp` only if nothing is."""
+    """Returns the next way, or None. When the budget ends, it raises `GaveUp` only if nothing is booked yet."""
     try:
         return next(ways, None)
     except GaveUp:
@@ -113,7 +123,10 @@ def _next_way(ways: Iterator[Way], booked: Runs) -> Way | None:
 
 
 def _wrapped_around(component: Component, balances: Sequence[Balance], most: int, providers: Iterable[int]) -> Runs:
-    """McNaughton's rule: the providers' pieces are laid end to end in one row per slot, and each column is a claim."""
+    """Returns the most claims of interchangeable slots, by McNaughton's wrap-around rule.
+
+    The providers' pieces are laid end to end in one row per slot, and each column is a claim.
+    """
     slots, shares, pieces = len(component.compiled.slots), {}, 0
     for position in providers:
         total, per_claim = shares[position] = component.share(position, balances)
@@ -153,7 +166,10 @@ def _least_pressing_first(component: Component, balances: Sequence[Balance], mos
 def _least_pressing(
     ways: list[Way], balances: Sequence[Balance], pooled: frozenset[int]
 ) -> tuple[Way | None, list[Way]]:
-    """With the ways that still fit. What is left of a pool serves other hosts, so it weighs more than any own stock."""
+    """Returns the way that uses the smallest share of what is left, and all the ways that still fit.
+
+    What is left of a pool serves other hosts, so it weighs more than any of the host's own stocks.
+    """
     best, least, fitting = None, 0.0, []
     for way in ways:
         pressure = 0.0

@@ -1,4 +1,4 @@
-"""Upper bounds on how many claims one anchor can take. Each may be too high, never too low."""
+"""Computes upper bounds on how many claims one host can take. Each may be too high, never too low."""
 
 import functools
 import math
@@ -20,27 +20,27 @@ from placement.model.tree import Provider, Tree
 class Bound(NamedTuple):
     claims: int
     resource: str
-    """The class that sets it."""
+    """The resource class that sets the bound."""
 
 
 UNBOUNDED = Bound(UNLIMITED, "")
 
 
 class Demand(NamedTuple):
-    """What one claim takes of one class."""
+    """What one claim takes of one resource class: `units` times `unit`."""
 
-    grain: int
-    """Divides every amount that may be taken, so less than this is of no use."""
-    grains: int
+    unit: int
+    """A divisor of every amount that may be taken, so less than this is of no use."""
+    units: int
 
 
 def demands_of(query: Query) -> dict[str, Demand]:
-    grains: Counter[str] = Counter()
+    units: Counter[str] = Counter()
     totals = query.totals()
     for group in query.groups:
         for name, amount in group.resources:
-            grains[name] = 1 if group.is_split else math.gcd(grains[name], amount)
-    return {name: Demand(grain, totals[name] // grain) for name, grain in grains.items()}
+            units[name] = 1 if group.is_split else math.gcd(units[name], amount)
+    return {name: Demand(unit, totals[name] // unit) for name, unit in units.items()}
 
 
 def lowest(limits: Iterable[Bound]) -> Bound:
@@ -48,7 +48,7 @@ def lowest(limits: Iterable[Bound]) -> Bound:
 
 
 class SumBound:
-    """Needs no search, and so serves the anchors on which that gave up."""
+    """Bounds a host's claims by the sum of its free room. It needs no search, so it works where that gave up."""
 
     def __init__(self, query: Query) -> None:
         self._demands = demands_of(query)
@@ -56,15 +56,15 @@ class SumBound:
 
     def __call__(self, anchor: Tree, host_class: HostClass) -> Bound:
         if (reach := id(host_class.reached)) not in self._in_pools:  # equal reaches are one object
-            self._in_pools[reach] = self._grains(pool.provider for pool in host_class.reached)
-        free = self._grains(anchor.providers) + self._in_pools[reach]
-        return lowest(Bound(free[name] // demand.grains, name) for name, demand in self._demands.items())
+            self._in_pools[reach] = self._units(pool.provider for pool in host_class.reached)
+        free = self._units(anchor.providers) + self._in_pools[reach]
+        return lowest(Bound(free[name] // demand.units, name) for name, demand in self._demands.items())
 
-    def _grains(self, providers: Iterable[Provider]) -> Counter[str]:
+    def _units(self, providers: Iterable[Provider]) -> Counter[str]:
         free: Counter[str] = Counter()
         for provider in providers:
             for name in provider.stocks.keys() & self._demands.keys():
-                free[name] += provider.stocks[name].free // self._demands[name].grain
+                free[name] += provider.stocks[name].free // self._demands[name].unit
         return free
 
 
@@ -73,11 +73,11 @@ _Piece = Sequence[tuple[int, int]]
 
 
 class _Need(NamedTuple):
-    """A claim needs so many pieces, and each of some providers can give some."""
+    """A number of pieces that a claim needs, and the providers that can give them."""
 
     needed: int
     pieces: Mapping[int, _Piece]
-    """By provider."""
+    """The amounts of one piece, by provider position."""
     names: Sequence[str]
     """The class of each amount in a piece."""
     isolations: Sequence[str] = ()
@@ -103,7 +103,7 @@ class _Need(NamedTuple):
 
 
 class UpperBound:
-    """For the anchors of one host class that pose one problem, at any usage that is no lower.
+    """Bounds the claims of the hosts that have one host class and one problem, at that usage or a higher one.
 
     What to count is worked out once, so that each anchor costs only the arithmetic.
     """
@@ -116,9 +116,12 @@ class UpperBound:
         self._anywhere = self._needs(asking, -1)
         unsuffixed = [at for at in asking if compiled.kinds[at].unsuffixed]
         self._clauses = [[self._of_kind(at, clause) for at in unsuffixed] for clause in problem.clauses]
-        """Each claim takes something from a provider that meets the clause."""
+        """The needs of each trait clause. Each claim takes something from a provider that meets the clause."""
         self._lists = []
-        """Each claim keeps a list's groups under one of its highest possible tops, whose subtrees are disjoint."""
+        """The needs of each `same_subtree` list, by subtree.
+
+        Each claim keeps a list's groups under one of its highest possible tops, whose subtrees are disjoint.
+        """
         for number in range(len(compiled.query.same_subtree)):
             listed, subtrees = highest_subtrees(compiled, problem, number)
             complete = [mask for mask in subtrees.values() if all(problem.domains[at] & mask for at in listed)]
@@ -126,11 +129,11 @@ class UpperBound:
                 self._lists.append([self._needs(kinds, subtree) for subtree in complete])
 
     def __call__(self, stocks: Sequence[Stock]) -> Bound:
-        """`stocks` follows the host class's."""
+        """Returns the lowest bound for these stocks, which are in the order of `HostClass.stocks`."""
         return lowest([UNBOUNDED, *self._every_bound(stocks)])
 
     def scarcest(self, stocks: Sequence[Stock]) -> list[str]:
-        """Every class that sets the lowest bound."""
+        """Returns every resource class that sets the lowest bound."""
         bounds = self._every_bound(stocks)
         least = lowest(bounds).claims
         return list(dict.fromkeys(bound.resource for bound in bounds if bound.claims == least))
@@ -145,7 +148,7 @@ class UpperBound:
         return bounds
 
     def _needs(self, kinds: Sequence[int], among: int) -> list[_Need]:
-        """Of these kinds, when only the providers in the mask `among` may serve them."""
+        """Returns the needs of these slot kinds, when only the providers in the mask `among` may serve them."""
         by_class: defaultdict[str, list[tuple[int, int, int]]] = defaultdict(list)
         needs = []
         for at in kinds:
@@ -164,15 +167,15 @@ class UpperBound:
         return self._need(kind.count, kind.resources, self._domains[at] & among)._replace(isolations=kind.isolations)
 
     def _of_class(self, name: str, needs: list[tuple[int, int, int]]) -> Iterator[_Need]:
-        """Kinds that share a class: the larger pieces by their number, and then all by their sum."""
+        """Yields the joint needs of kinds that share a class: the larger pieces by number, then all by their sum."""
         larger_slots = larger_domain = 0
         for amount, slots, domain in sorted(needs, reverse=True):
             larger_slots += slots
             larger_domain |= domain
             if larger_slots > slots:  # the largest alone is counted as a kind
                 yield self._need(larger_slots, [(name, amount)], larger_domain)
-        grain = math.gcd(*(amount for amount, _, _ in needs))
-        yield self._need(sum(amount * slots for amount, slots, _ in needs) // grain, [(name, grain)], larger_domain)
+        unit = math.gcd(*(amount for amount, _, _ in needs))
+        yield self._need(sum(amount * slots for amount, slots, _ in needs) // unit, [(name, unit)], larger_domain)
 
     def _need(self, needed: int, amounts: Sequence[tuple[str, int]], domain: int) -> _Need:
         pieces = {at: [(self._index[at, name], amount) for name, amount in amounts] for at in members(domain)}
@@ -194,7 +197,7 @@ def _bounds(needs: Sequence[_Need], free: Sequence[int], largest: Sequence[int])
 
 
 def highest_subtrees(compiled: CompiledQuery, problem: Problem, number: int) -> tuple[list[int], dict[int, int]]:
-    """The kinds in one `same_subtree` list; and by each highest provider that could be its top, the subtree."""
+    """Returns the kinds in one `same_subtree` list, and the subtree of each highest provider that could be its top."""
     listed = [at for at, kind in enumerate(compiled.kinds) if number in kind.subtrees]
     tops, ancestry = able(problem, listed), problem.ancestry
     if ancestry is None:
@@ -203,7 +206,7 @@ def highest_subtrees(compiled: CompiledQuery, problem: Problem, number: int) -> 
 
 
 def able(problem: Problem, kinds: Iterable[int]) -> int:
-    """The providers that could fill a slot of any of these kinds."""
+    """Returns a mask of the providers that could fill a slot of any of these kinds."""
     return functools.reduce(operator.or_, (problem.domains[at] for at in kinds), 0)
 
 
@@ -212,7 +215,7 @@ def _added(parts: Sequence[Bound]) -> Bound:
 
 
 def most_claims(shares: Sequence[Share], need: int) -> int:
-    """The largest k for which the shares, each giving up to k times its `per_claim`, hold k times `need`."""
+    """Returns the largest k for which the shares, each giving up to k times its `per_claim`, hold k times `need`."""
     claims = sum([share.total for share in shares]) // need
     while not all(per_claim >= need for _, per_claim in shares):
         # Newton's method: shares that are held back by `per_claim` stay so for every smaller k.

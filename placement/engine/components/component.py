@@ -1,4 +1,4 @@
-"""A part of a query that can be placed without regard to the rest, and the ways in which it fits on a host class."""
+"""Finds the ways in which one independent part of a query fits on a host class."""
 
 import itertools
 from collections import Counter
@@ -17,7 +17,7 @@ from placement.model.inventory import MAX_CAPACITY
 from placement.model.tree import Provider, Tree
 
 MANY_PROVIDERS = 32
-"""Past this many, a claim does not weigh them all again."""
+"""The number of providers above which a claim does not compare them all again."""
 _ALTERNATIVES = 16
 _MAX_LISTED = 64
 _MAX_ENUMERATED = 2000
@@ -35,23 +35,28 @@ class Way(NamedTuple):
 
     assignment: Assignment
     needs: tuple[tuple[int, int], ...]
-    """Amounts, by index into the component's stocks."""
+    """The amounts that it takes, each after an index into the component's stocks."""
 
     def times(self, balances: Sequence[Balance], most: int) -> int:
+        """Returns how many times this way fits, up to `most`."""
         for index, amount in self.needs:
             most = min(most, balances[index].times(amount))
         return most
 
     def book(self, balances: Sequence[Balance], times: int) -> None:
+        """Subtracts this way's amounts from the balances, so many times."""
         for index, amount in self.needs:
             balances[index].free -= amount * times
 
 
 class Component:
-    """Its methods take `balances` that follow `host_class.stocks`."""
+    """A part of a query that can be placed independently of the rest, on one host class.
+
+    Its methods take `balances` in the order of `host_class.stocks`.
+    """
 
     def __init__(self, search: Search, host_class: HostClass, only: Assignment | None = None) -> None:
-        """With `only`, no other way is looked for."""
+        """Prepares the component. With `only`, that assignment is its one way, and no other is looked for."""
         self.search, self.host_class = search, host_class
         self.partial = only is not None
         """Whether it lacks ways, so that what it cannot fit proves nothing."""
@@ -96,7 +101,7 @@ class Component:
         return way
 
     def share(self, position: int, balances: Sequence[Balance]) -> Share:
-        """How many `alike` slots a provider can fill."""
+        """Returns how many `alike` slots a provider can fill."""
         total, per_claim = MAX_CAPACITY, 1 if self.compiled.kinds[0].isolations else MAX_CAPACITY
         for name, amount in self.compiled.kinds[0].resources:
             balance = balances[self._index[position, name]]
@@ -104,7 +109,7 @@ class Component:
         return Share(total, per_claim)
 
     def fitting_ways(self, balances: Sequence[Balance]) -> list[Way] | None:
-        """All that fit now, unless they are too many. Of a split group's divisions, only a few."""
+        """Returns all the ways that fit now, or None if they are too many. A split group gets only a few divisions."""
         if self.all_ways is not None:
             return [way for way in self.all_ways if way.times(balances, 1)]
         most = _MAX_LISTED if self.compiled.splits else _MAX_ENUMERATED
@@ -119,7 +124,7 @@ class Component:
         return bool(self.compiled.splits and self.pooled and self.private_providers)
 
     def way_sparing_pools(self, balances: Sequence[Balance]) -> Way | None:
-        """It takes from a pool little more than the host lacks. Raises `GaveUp`."""
+        """Returns a way that takes from a pool little more than the host lacks, or None. Raises `GaveUp`."""
         rooms, stocks = [balance.room for balance in balances], self.host_class.stocks
         lacking = Counter({name: steps[-1] for name, steps in self.compiled.steps.items()})
         for index, (_, name) in enumerate(stocks):
@@ -134,12 +139,12 @@ class Component:
         return None
 
     def way_within(self, rooms: Sequence[int]) -> Way | None:
-        """Raises `GaveUp`."""
+        """Returns the first way that fits in these rooms, or None. Raises `GaveUp`."""
         first = self._solutions(rooms).first
         return self.way(first) if first else None
 
     def ways_in_order(self, balances: Sequence[Balance], prefer: Callable[[], Sequence[int]] = list) -> Iterator[Way]:
-        """A few that fit now, from the providers that `prefer` lists first, or else the tightest. Raises `GaveUp`.
+        """Yields a few ways that fit now, on the providers that `prefer` lists first or the tightest. Raises `GaveUp`.
 
         Among many providers a search is dear, so the way given last is given again for as long as it fits.
         """

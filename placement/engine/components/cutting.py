@@ -19,7 +19,7 @@ from placement.model.tree import NO_POOLS
 
 
 class Cutter:
-    """Host classes that are cut alike share their searches."""
+    """Cuts one query into components. Host classes that are cut alike share their searches."""
 
     def __init__(self, compiled: CompiledQuery, budget: Budget) -> None:
         self._compiled, self._budget = compiled, budget
@@ -27,7 +27,7 @@ class Cutter:
         self._known: dict[HostClass, list[Component]] = {}
 
     def components(self, whole: HostClass) -> list[Component]:
-        """Those that only the host's own room limits come first."""
+        """Returns the components on a host class. Those that use no pool come first."""
         if whole not in self._known:
             found = [self._component(whole, kinds) for kinds in _independent_kinds(whole)]
             self._known[whole] = sorted(found, key=lambda component: component.pooled)
@@ -68,7 +68,10 @@ def _is_forced(whole: HostClass, kind: int) -> bool:
 
 
 def _open_lists(whole: HostClass) -> Iterator[list[int]]:
-    """The kinds of each `same_subtree` list, unless the only provider for one of them is above any for the others."""
+    """Yields the kinds of each `same_subtree` list that some choice could break.
+
+    A list always holds if the only provider for one kind is above every provider for the others.
+    """
     for kinds in whole.compiled.listed:
         assert whole.ancestry
         anyone = sum(1 << at for at in set[int]().union(*(whole.eligible[kind] for kind in kinds)))
@@ -78,7 +81,7 @@ def _open_lists(whole: HostClass) -> Iterator[list[int]]:
 
 
 def _open_clauses(whole: HostClass) -> Iterator[tuple[frozenset[str], list[int]]]:
-    """The unsuffixed group's trait clauses that some choice would fail, each with the kinds that could meet it."""
+    """Yields the unsuffixed group's trait clauses that some choice would fail, each with the kinds that can meet it."""
     unsuffixed = [number for number, kind in enumerate(whole.compiled.kinds) if kind.unsuffixed]
     for clause, mask in zip(whole.compiled.clauses, whole.clauses, strict=True):
         meets = {number: [mask >> at & 1 for at in whole.eligible[number]] for number in unsuffixed}

@@ -1,1 +1,1 @@
-"""Why a query fits where it does, or nowhere."""
+"""Explains why a query fits where it does, or nowhere."""

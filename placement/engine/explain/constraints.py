@@ -1,4 +1,4 @@
-"""A query as a list of constraints, and the query that any few of them make."""
+"""Takes a query apart into constraints, and builds a query from any few of them."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -24,7 +24,7 @@ class Constraint(NamedTuple):
     amount: int = 0
     forbids: bool = False
     can_split: int = 1
-    """Of a class, what its group has."""
+    """For a `resources` constraint, the `can_split` of its group."""
 
     @property
     def parameter(self) -> str:
@@ -43,11 +43,11 @@ class Constraint(NamedTuple):
 
 
 NOT_CORDONED = Constraint("cordon", UNSUFFIXED, ())
-"""Every query has it without saying so. It is the one constraint that is no fragment of a query string."""
+"""The constraint that every query has without saying so. It alone is no fragment of a query string."""
 
 
 def constraints_of(query: Query) -> Iterator[Constraint]:
-    """Group by group, and then what spans the groups."""
+    """Yields a query's constraints, group by group, and then those that span the groups."""
     for group in query.groups:
         for name, amount in group.resources:
             yield Constraint("resources", group.suffix, (name,), amount, can_split=group.can_split)
@@ -88,14 +88,15 @@ class Subqueries:
     """
 
     def __init__(self, query: Query, any_cordons: bool) -> None:
-        self.constraints = (*constraints_of(query.as_written()), *[NOT_CORDONED] * any_cordons)
+        implied = [NOT_CORDONED] if any_cordons else []
+        self.constraints = (*constraints_of(query.as_written()), *implied)
         self._uuids = {label: uuid for uuid, label in query.labels}
         self._unsuffixed_classes = sum(one.parameter == "resources" for one in self.constraints)
         self._groups: dict[tuple[str, tuple[Constraint, ...], bool], tuple[RequestGroup, int]] = {}
         self._numbers: dict[Hashable, int] = {}
 
     def query(self, kept: Iterable[Constraint], literal: bool = False) -> tuple[Query, Hashable]:
-        """With a key that is equal for parts which differ only in their suffixes."""
+        """Returns the query of these constraints, and a key that is equal for queries which differ only in suffixes."""
         by_suffix: defaultdict[str, list[Constraint]] = defaultdict(list)
         spanning: list[Constraint] = []
         for one in kept:
@@ -129,12 +130,12 @@ class Subqueries:
         )
 
     def with_splits(self, some: Sequence[Constraint]) -> list[Constraint]:
-        """A literal part, with the `can_split` of each group that has an amount in it."""
+        """Returns these constraints, and the `can_split` of each group that has an amount among them."""
         kept, asking = set(some), {one.suffix for one in some if one.key == "resources"}
         return [one for one in self.constraints if one in kept or (one.key == "can_split" and one.suffix in asking)]
 
     def _group(self, suffix: str, kept: tuple[Constraint, ...], literal: bool) -> tuple[RequestGroup, int]:
-        """With a number that groups share when they ask for the same thing."""
+        """Returns the group of these constraints, and a number that groups share when they ask for the same thing."""
         if (suffix, kept, literal) not in self._groups:
             resources = tuple((one.names[0], one.amount) for one in kept if one.key == "resources")
             traits, aggregates = _requirement(kept, "required"), _requirement(kept, "member_of").renamed(self._uuids)

@@ -1,4 +1,4 @@
-"""Why a query has the candidates that it has, or none."""
+"""Explains why a query has the candidates that it has, or none."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
@@ -19,6 +19,8 @@ Verdict = Literal["fits", "full", "impossible", "unknown"]
 
 
 class Step(NamedTuple):
+    """A constraint, with how many trees meet it alone, and how many meet it and all before it."""
+
     constraint: Constraint
     alone: int
     remaining: int
@@ -36,7 +38,7 @@ class Explanation(NamedTuple):
     suggestions: Sequence[Suggestion] = ()
 
     def in_words(self) -> str:
-        """Why nothing fits, as a clause."""
+        """Returns a clause that says why nothing fits."""
         if not self.trees:
             return "it has no hosts"
         if not self.conflict:
@@ -54,7 +56,7 @@ def explain(
     stated: Stated = lambda _: {},
     max_groups: int | None = None,
 ) -> Explanation:
-    """Over these anchors, which may be any few of the overlay's snapshot.
+    """Explains a query on these trees, which may be any few of the overlay's snapshot.
 
     With `stated` it says what is reserved, and with `max_groups` it suggests queries of up to so many groups.
     """
@@ -64,15 +66,15 @@ def explain(
     verdict: Verdict = "fits"
     suspects: Sequence[Constraint] = now.constraints
     roomy: set[Tree] = set()
-    twins = {} if now.fits else _emptied_twins(now, emptied)
+    stand_ins = {} if now.fits else _emptied_stand_ins(now, emptied)
     if not now.fits:
-        empty = Survey(query, twins, emptied.pools, budget)
+        empty = Survey(query, stand_ins, emptied.pools, budget)
         roomy = {
             tree
             for tree_class in empty.tree_classes
             if tree_class.viable
-            for twin in tree_class.trees
-            for tree in twins[twin]
+            for stand_in in tree_class.trees
+            for tree in stand_ins[stand_in]
         }
         verdict = "impossible" if empty.fits is False else "full" if empty.fits and now.fits is False else "unknown"
         if verdict == "impossible":
@@ -89,14 +91,14 @@ def explain(
     found = Explanation(verdict, len(trees), remaining[-1], steps, conflict, near, budget.exhausted)
     if max_groups is None or verdict not in ("full", "impossible"):
         return found
-    fleet = FleetFacts(twins, conflict, max_groups)
+    fleet = FleetFacts(stand_ins, conflict, max_groups)
     return found._replace(
-        suggestions=suggest(query, fleet, twins, (overlay.pools, emptied.pools), budget, must_fit=verdict == "full")
+        suggestions=suggest(query, fleet, stand_ins, (overlay.pools, emptied.pools), budget, must_fit=verdict == "full")
     )
 
 
 def _conflict(survey: Survey, suspects: Sequence[Constraint], alone: Sequence[int]) -> list[Constraint]:
-    """A minimal part of `suspects` that no tree meets, and a single constraint if there is such a one."""
+    """Returns a minimal part of `suspects` that no tree meets. That is a single constraint if one is enough."""
     hopeless = {one for one, count in zip(survey.constraints, alone, strict=True) if not count}
     for one in filter(hopeless.__contains__, suspects):
         if all(one in tree_class.unmet for tree_class in survey.tree_classes):
@@ -104,8 +106,8 @@ def _conflict(survey: Survey, suspects: Sequence[Constraint], alone: Sequence[in
     return survey.minimal(suspects, survey.tree_classes, literal=False)
 
 
-def _emptied_twins(survey: Survey, emptied: Overlay) -> dict[Tree, list[Tree]]:
-    """One emptied tree for all those that differ from it only in their usage."""
+def _emptied_stand_ins(survey: Survey, emptied: Overlay) -> dict[Tree, list[Tree]]:
+    """Groups the trees that differ only in their usage, each group under one emptied copy."""
     alike: defaultdict[Hashable, list[Tree]] = defaultdict(list)
     for tree_class in survey.tree_classes:
         for tree in tree_class.trees:

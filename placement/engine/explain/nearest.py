@@ -1,4 +1,4 @@
-"""The trees that come closest to a query which none of them meets."""
+"""Finds the trees that come closest to a query which none of them meets."""
 
 import contextlib
 import heapq
@@ -23,7 +23,10 @@ class Near(NamedTuple):
 
 
 def nearest(survey: Survey, roomy: Set[Tree], conflict: Sequence[Constraint], stated: reasons.Stated) -> list[Near]:
-    """`roomy` are the trees that would fit if they were empty. `conflict` holds for all trees, if one is known."""
+    """Returns the closest trees, each with the reasons why it fails.
+
+    `roomy` are the trees that would fit if they were empty. `conflict` holds for all trees, if one is known.
+    """
     classes = set(amounts_by_class(survey.constraints))
     tiers: defaultdict[tuple[bool, int, bool, int], list[tuple[TreeClass, Tree]]] = defaultdict(list)
     for tree_class in survey.tree_classes:
@@ -53,7 +56,7 @@ def _closest(survey: Survey, entries: Sequence[tuple[TreeClass, Tree]], count: i
     }
 
     def distance(entry: tuple[TreeClass, Tree]) -> tuple[float, int, int]:
-        """The shares of the classes that are missing, in the largest piece or in all."""
+        """Returns a sort key: first the share of each class that is missing, in the largest piece or in all."""
         tree_class, tree = entry
         own, shared = _rooms(tree.providers, amounts), in_pools[tree_class.host_class]
         missing = 0.0
@@ -66,7 +69,7 @@ def _closest(survey: Survey, entries: Sequence[tuple[TreeClass, Tree]], count: i
 
 
 def _rooms(providers: Sequence[Provider], names: Iterable[str]) -> Mapping[str, tuple[int, int]]:
-    """By class, the largest room and the sum of all."""
+    """Returns the largest room and the sum of all rooms, by resource class."""
     rooms = {name: [one.stocks[name].room for one in providers if name in one.stocks] for name in names}
     return {name: (max(some, default=0), sum(some)) for name, some in rooms.items()}
 
@@ -126,5 +129,5 @@ def _cordoned_children(
 
 
 def _reach(tree_class: TreeClass, tree: Tree) -> list[Provider]:
-    """A lone pool is in the reach of its class already."""
+    """Returns the tree's providers and its pools, each once, although a lone pool is in its own reach."""
     return list({provider.id: provider for provider in tree_class.host_class.reach(tree)}.values())

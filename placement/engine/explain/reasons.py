@@ -26,7 +26,7 @@ Stated = Callable[[Sequence[Provider]], Mapping[tuple[int, str], Inventory]]
 
 
 def short_in_all(constraints: Sequence[Constraint], reach: Sequence[Provider]) -> dict[Constraint, str]:
-    """The amounts of each class that several groups ask more of than is free, each with the sentence for its class."""
+    """Returns a sentence for each amount of a class of which several groups together ask more than is free."""
     found: dict[Constraint, str] = {}
     for name, asked in amounts_by_class(constraints).items():
         holders = [one for one in reach if name in one.stocks]
@@ -39,7 +39,7 @@ def short_in_all(constraints: Sequence[Constraint], reach: Sequence[Provider]) -
 
 
 def reserved(constraints: Sequence[Constraint], reach: Sequence[Provider], stated: Stated) -> Iterator[str]:
-    """The inventories that are too small for what is asked only because of what they reserve."""
+    """Yields a sentence for each inventory that is too small only because of what it reserves."""
     by_class = amounts_by_class(constraints)
     inventories = stated(reach) if by_class else {}
     for name, asked in by_class.items():
@@ -60,6 +60,7 @@ def _reserves_too_much(inventory: Inventory, amounts: Iterable[int]) -> bool:
 
 
 def alone(constraint: Constraint, reach: Sequence[Provider]) -> Iterator[str]:
+    """Yields the reasons why these providers fail one constraint by itself."""
     names = " or ".join(constraint.names)
     match constraint.key, constraint.forbids:
         case "resources", _ if constraint.can_split > 1:
@@ -89,7 +90,7 @@ def alone(constraint: Constraint, reach: Sequence[Provider]) -> Iterator[str]:
 
 
 def together(survey: Survey, conflict: Sequence[Constraint], tree: Tree) -> Iterator[str]:
-    """`conflict` is minimal for this tree."""
+    """Yields the reasons why a tree cannot meet these constraints together. `conflict` is minimal for this tree."""
     asked = [one for one in conflict if one.key == "resources"]
     in_one_group = all(one.of_group and one.suffix == conflict[0].suffix for one in conflict)
     may_blame_one = len(asked) == 1 or all(one.suffix != UNSUFFIXED and one.can_split == 1 for one in asked)
@@ -120,7 +121,7 @@ def together(survey: Survey, conflict: Sequence[Constraint], tree: Tree) -> Iter
 
 
 def _fewest_providers(compiled: CompiledQuery, problem: Problem, kind: int) -> int:
-    """That could make up a split group's amounts. Zero if all of them together could not."""
+    """Returns the fewest providers that could give a split group's amounts, or zero if all together could not."""
     fewest, providers = 1, list(members(problem.domains[kind]))
     for name, amount in compiled.kinds[kind].resources:
         rooms = sorted((problem.rooms[at][compiled.contended.index(name)] for at in providers), reverse=True)
@@ -131,7 +132,7 @@ def _fewest_providers(compiled: CompiledQuery, problem: Problem, kind: int) -> i
 
 
 def _against_a_split(compiled: CompiledQuery, problem: Problem, number: int, fewest: int) -> Iterator[str]:
-    """What follows from the rule that each provider gives some of every class."""
+    """Yields the reason why a split group fails the rule that each provider gives some of every class, if it does."""
     kind, rule = compiled.kinds[number], "each provider of a split group gives some of every class"
     name, smallest = min(kind.resources, key=operator.itemgetter(1))
     if len(kind.resources) > 1 and not problem.domains[number]:
@@ -141,11 +142,14 @@ def _against_a_split(compiled: CompiledQuery, problem: Problem, number: int, few
 
 
 def _with_alike_groups(conflict: Sequence[Constraint], constraints: Sequence[Constraint]) -> list[Constraint]:
-    """A minimal conflict has just one group too many. Its numbers should be those of all the groups like them."""
+    """Returns the conflict with all the groups that are like its own.
+
+    A minimal conflict has just one group too many, but the reasons should give the numbers of all of them.
+    """
     lists = [one.names for one in conflict if one.key in ("same_subtree", "isolate")]
 
     def demands(some: Sequence[Constraint]) -> dict[str, dict[Constraint, Constraint]]:
-        """By suffix, the group's constraints, under keys that leave out the suffix and the amount."""
+        """Returns each suffixed group's constraints, under keys that leave out the suffix and the amount."""
         found: defaultdict[str, dict[Constraint, Constraint]] = defaultdict(dict)
         for one in some:
             if one.of_group and one.suffix != UNSUFFIXED:
@@ -158,14 +162,16 @@ def _with_alike_groups(conflict: Sequence[Constraint], constraints: Sequence[Con
     blamed, kept = demands(conflict), set(conflict)
     kinds = {(frozenset(keys), standing(suffix)) for suffix, keys in blamed.items()}
     for suffix, own in demands(constraints).items():
-        for keys, place in kinds if suffix not in blamed else ():
+        if suffix in blamed:
+            continue
+        for keys, place in kinds:
             if place == standing(suffix) and keys <= own.keys():
                 kept.update(own[key] for key in keys)
     return [one for one in constraints if one in kept]
 
 
 def _subtree_shortages(compiled: CompiledQuery, problem: Problem, reach: Sequence[Provider]) -> Iterator[str]:
-    """What is short in the subtrees that could serve most of a `same_subtree` list."""
+    """Yields what is short in the subtrees that could serve most of a `same_subtree` list."""
     for number in range(len(compiled.query.same_subtree)):
         listed, subtrees = highest_subtrees(compiled, problem, number)
         served = {top: sum(bool(problem.domains[at] & mask) for at in listed) for top, mask in subtrees.items()}
@@ -180,7 +186,7 @@ def _subtree_shortages(compiled: CompiledQuery, problem: Problem, reach: Sequenc
 def _totals(
     compiled: CompiledQuery, problem: Problem, reach: Sequence[Provider], kinds: Sequence[int], among: int
 ) -> Iterator[tuple[str, bool]]:
-    """For each class of these kinds, what the providers in the mask `among` have, and whether that is too little."""
+    """Yields, for each class of these kinds, what the providers in the mask `among` have, and if it is too little."""
     by_class: defaultdict[str, dict[int, int]] = defaultdict(dict)
     for at in kinds:
         for name, amount in compiled.kinds[at].resources:
@@ -194,7 +200,7 @@ def _totals(
 
 
 def _obstacles(constraint: Constraint, providers: Sequence[Provider]) -> Iterator[str]:
-    """Why none of these providers can give the amount; nothing if one can."""
+    """Yields the reasons why none of these providers can give the amount, or nothing if one can."""
     name, amount = constraint.names[0], constraint.amount
     free = max((one.stocks[name].free for one in providers if name in one.stocks), default=None)
     if free is None:
@@ -205,19 +211,21 @@ def _obstacles(constraint: Constraint, providers: Sequence[Provider]) -> Iterato
 
 
 def unit_rules(constraint: Constraint, providers: Sequence[Provider]) -> Iterator[str]:
-    """The rules by which these providers refuse the amount, whatever is free; nothing if one can give it."""
+    """Yields the unit rules, such as `step_size`, by which these providers refuse the amount, unless one gives it."""
     if constraint.can_split > 1:
         return
     name, amount = constraint.names[0], constraint.amount
     holders = sorted((one for one in providers if name in one.stocks), key=lambda one: -one.stocks[name].free)
     by_obstacle = {one.stocks[name].obstacle(amount): one for one in reversed(holders)}
-    for rule, provider in by_obstacle.items() if None not in by_obstacle else ():
+    if None in by_obstacle:
+        return
+    for rule, provider in by_obstacle.items():
         if rule and rule != "capacity":
             yield f"{rule} of {name} on {provider.name} is {getattr(provider.stocks[name], rule):,}; {amount:,} asked"
 
 
 def _indivisible(constraint: Constraint, providers: Sequence[Provider]) -> str:
-    """Why these providers cannot give a split group's amount between them, as the search has found."""
+    """Says why these providers cannot give a split group's amount between them, as the search has found."""
     name, amount, most = constraint.names[0], constraint.amount, constraint.can_split
     holders = [one for one in providers if name in one.stocks]
     stocks = [one.stocks[name] for one in holders]

@@ -1,4 +1,4 @@
-"""Asks parts of one query of many anchors, once for all those that the query cannot tell apart."""
+"""Tests parts of one query on many trees, once for all the trees that the query cannot tell apart."""
 
 import contextlib
 from bisect import bisect_right
@@ -22,12 +22,12 @@ _SEARCH_COST = 60
 
 @dataclass(eq=False)
 class TreeClass:
-    """Anchors that answer every part of the query alike."""
+    """A set of trees that answer every part of the query alike."""
 
     host_class: HostClass
     trees: list[Tree]
     viable: bool | None
-    """None when the search gave up."""
+    """Whether these trees meet the whole query, or None if the search gave up."""
     unmet: dict[Constraint, None] = field(default_factory=dict)
     """The constraints that it is known to fail even alone, in order."""
     depth: int = 0
@@ -42,7 +42,7 @@ class Subquery:
         self._known: dict[TreeClass, bool | None] = {}
 
     def met_by(self, tree_class: TreeClass) -> bool | None:
-        """None when this one search gave up. Raises `GaveUp` when there is no budget left for any."""
+        """Returns whether the trees meet it, or None if this search gave up. Raises `GaveUp` if no budget is left."""
         if tree_class not in self._known:
             self._search.budget.work(OVERHEAD)
             self._known[tree_class] = _outcome(self._search.solve(tree_class.trees[0])[1])
@@ -50,6 +50,8 @@ class Subquery:
 
 
 class Survey:
+    """Sorts trees into classes, and finds which constraints of a query each class meets."""
+
     def __init__(self, query: Query, trees: Collection[Tree], pools: Pools, budget: Budget) -> None:
         any_cordons = any(tree.cordons for tree in trees) or any(tree.is_cordoned(at) for tree, at in pools)
         self.subqueries = Subqueries(query, any_cordons)
@@ -73,14 +75,17 @@ class Survey:
         return self._by_key[key]
 
     def posed(self, kept: Sequence[Constraint], anchor: Tree) -> tuple[CompiledQuery, Problem, Sequence[Provider]]:
-        """A part as one anchor meets it, unsolved and so free of charge. Its reach may differ from the whole's."""
+        """Returns the compiled query, the problem and the providers for some constraints on one tree.
+
+        It solves nothing, so it costs no budget. The providers may differ from those of the whole query.
+        """
         search = Search(self.subqueries.query(kept)[0], self._pools, self._budget)
         host_class = search.host_class(anchor)
         problem = host_class.problem(host_class.levels(host_class.own_rooms(anchor.rooms)))
         return search.compiled, problem, host_class.reach(anchor)
 
     def count_alone(self) -> list[int]:
-        """For each constraint, the trees known to meet it. Fills in each tree class's `unmet`."""
+        """Counts, for each constraint, the trees known to meet it. Fills in each tree class's `unmet`."""
         viable = sum(len(tree_class.trees) for tree_class in self.tree_classes if tree_class.viable)
         counts = [viable] * len(self.constraints)
         with contextlib.suppress(GaveUp):
@@ -95,7 +100,7 @@ class Survey:
         return counts
 
     def count_remaining(self) -> list[int]:
-        """For each constraint, the trees known to meet it and those before it. Fills in each tree class's `depth`."""
+        """Counts, for each constraint, the trees known to meet it and all before it. Fills in each class's `depth`."""
         position = {constraint: at for at, constraint in enumerate(self.constraints)}
         prefixes: dict[int, Subquery] = {}
         with contextlib.suppress(GaveUp):
@@ -150,7 +155,10 @@ class Survey:
 
 
 def _tree_classes(search: Search, trees: Iterable[Tree]) -> list[TreeClass]:
-    """Finer than the search's own levels, which skip the providers that some constraint rules out."""
+    """Groups the trees that answer every part of the query alike.
+
+    The groups are finer than the search's own levels, which skip the providers that some constraint rules out.
+    """
     steps = search.compiled.steps
     asked = {}
     found: dict[Hashable, TreeClass] = {}

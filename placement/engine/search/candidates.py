@@ -15,11 +15,14 @@ _Waiting = tuple[Tree, HostClass, Iterator[Assignment]]
 
 EARNING = 40
 _PER_CANDIDATE = 25
-"""What the budget earns for a provider and for a candidate, so that a long but easy answer is never cut short."""
+"""The units that the budget earns for a provider and for a candidate, so that a long, easy answer is not cut short."""
 
 
 def candidates(search: Search, anchors: Iterable[Tree], depth_first: bool = False) -> Iterator[Candidate]:
-    """Anchors take turns, and permutations come last. Reads no more anchors than the candidates taken need."""
+    """Yields the candidates.
+
+    Anchors take turns, and permutations come last. It reads no more anchors than the candidates taken need.
+    """
     listing = _Listing(search)
     return listing.depth_first(anchors) if depth_first else listing.breadth_first(anchors)
 
@@ -59,7 +62,9 @@ class _Listing:
         yield from _in_turns((*entry[:2], self._unseen(*entry[:2], entry[2].permuted, True)) for entry in permutable)
 
     def _viable(self, anchors: Iterable[Tree]) -> Iterator[Viable]:
-        """Anchors of a class that give nothing themselves all lead to the same candidates, so the first stands for all.
+        """Yields the anchors that have a solution.
+
+        Anchors of a class that give nothing themselves all lead to the same candidates, so the first stands for all.
 
         It takes one turn, or if they are pools one for each.
         """

@@ -28,11 +28,14 @@ class SlotKind:
     group: RequestGroup
     resources: tuple[tuple[str, int], ...]
     suffixes: tuple[str, ...]
-    """One for each slot."""
+    """The group's suffix for each slot."""
     subtrees: tuple[int, ...] = ()
     """The positions of the `same_subtree` lists that these slots stand in."""
     isolations: tuple[str, ...] = ()
-    """Isolation as a resource: for each list, a provider has one unit and a slot takes one. No class is lower-case."""
+    """The isolation lists of these slots, named as if they were resource classes.
+
+    For each list, a provider has one unit and a slot takes one. No real class is lower-case.
+    """
     is_split: bool = False
 
     @property
@@ -61,12 +64,12 @@ class CompiledQuery:
         self.spans = list(itertools.starmap(slice, itertools.pairwise([0, *ends])))
         """The parts of a `Choice` that can be arranged in any order."""
         self.span_of = [number for number, run in enumerate(runs) for _ in run]
-        """By kind."""
+        """The index into `spans` of each kind."""
         self._runs = runs
         self.clauses = next((kind.group.traits.clauses for kind in self.kinds if kind.unsuffixed), ())
         """Trait clauses that the unsuffixed group's providers meet together."""
         self.listed: list[list[int]] = [[] for _ in query.same_subtree]
-        """By `same_subtree` list, the kinds that stand in it."""
+        """The kinds in each `same_subtree` list."""
         for number, kind in enumerate(self.kinds):
             for at in kind.subtrees:
                 self.listed[at].append(number)
@@ -83,12 +86,12 @@ class CompiledQuery:
         for at in self.splits:
             takes[at] = dict.fromkeys(takes[at], 1)
         self.demands = [tuple(amounts.get(name, 0) for name in self.contended) for amounts in takes]
-        """By kind, what a slot takes at least."""
+        """The least that a slot of each kind takes of each contended class."""
         self.steps = {
             name: range(1, sum(some) + 1) if name in self.split_classes else sums_of(tuple(sorted(some)))
             for name, some in asked.items()
         }
-        """By class, every total that one provider could be asked for. Rooms between two steps are alike."""
+        """Every total that one provider could be asked for, by class. Rooms between two steps are alike."""
 
     @functools.cached_property
     def interchangeable(self) -> list[list[slice]]:
@@ -103,7 +106,7 @@ class CompiledQuery:
         return bool(self.query.isolated) and len(self.interchangeable) < len(self.spans)
 
     def filled(self, assignment: Assignment) -> Iterable[tuple[int, Slot]]:
-        """Each provider's position with a slot that it fills, or its share of a split group."""
+        """Returns each provider's position with a slot that it fills, or with its share of a split group."""
         if not isinstance(assignment, Divided):
             return zip(assignment, self.slots, strict=True)
         filled = list(zip(assignment.whole, self.slots, strict=True))
@@ -113,7 +116,7 @@ class CompiledQuery:
         return filled
 
     def allocations(self, assignment: Assignment) -> dict[int, dict[str, int]]:
-        """By provider position, the amounts that it gives."""
+        """Returns the amounts that each provider gives, by its position."""
         given: dict[int, dict[str, int]] = {}
         for position, (_, resources) in self.filled(assignment):
             for name, amount in resources:
@@ -122,7 +125,7 @@ class CompiledQuery:
         return given
 
     def mappings(self, assignment: Assignment) -> dict[str, list[int]]:
-        """By suffix, the positions of the providers that serve the group."""
+        """Returns the positions of the providers that serve each group, by suffix."""
         served: dict[str, list[int]] = {}
         for position, (suffix, _) in self.filled(assignment):
             if position not in served.setdefault(suffix, []):
@@ -135,7 +138,7 @@ class CompiledQuery:
 
 
 def unordered(choice: Choice, alike: Iterable[Iterable[slice]]) -> tuple[Choice, ...]:
-    """Equal for choices that differ only by an arrangement within each of these sets of spans."""
+    """Returns a key that is equal for choices which differ only in the order within each of these sets of spans."""
     return tuple([tuple(sorted([providers for span in spans for providers in choice[span]])) for spans in alike])
 
 
@@ -144,7 +147,7 @@ def _demand(group: RequestGroup) -> RequestGroup:
 
 
 def _runs(query: Query) -> Iterator[list[SlotKind]]:
-    """A kind, or the kinds of split groups that can trade places."""
+    """Yields each kind in a list of its own, except that split groups which can trade places share a list."""
     alike: defaultdict[tuple[RequestGroup, tuple[int, ...], tuple[str, ...]], list[RequestGroup]] = defaultdict(list)
     for group in query.groups:
         if group.suffix == UNSUFFIXED:
@@ -163,7 +166,7 @@ def _runs(query: Query) -> Iterator[list[SlotKind]]:
 
 @functools.lru_cache(1024)
 def sums_of(amounts: tuple[int, ...]) -> Sequence[int]:
-    """The positive sums of subsets of `amounts`, ascending; when they are too many to list, a range that has them."""
+    """Returns the positive sums of subsets of `amounts`, ascending. If they are too many, a range that holds them."""
     sums = {0}
     for amount, count in Counter(amounts).items():
         sums = {total + amount * times for total in sums for times in range(count + 1)}

@@ -14,11 +14,11 @@ from typing import NamedTuple
 from placement.engine.budget import OVERHEAD, Budget
 
 Shares = dict[int, int]
-"""By provider."""
+"""The share of each provider, by its position."""
 _Move = tuple[int, int, int]
 """An amount's number, a provider, and the change of that share."""
 _Route = tuple[int, tuple[_Move, ...]]
-"""Moves, after their cost."""
+"""A cost, and the moves that have it."""
 
 _MAX_BITS = 1 << 16
 
@@ -26,11 +26,14 @@ _MAX_BITS = 1 << 16
 class Amount(NamedTuple):
     total: int
     options: Mapping[int, range]
-    """By provider, the shares that it could give."""
+    """The shares that each provider could give."""
 
 
 def divide(amounts: Sequence[Amount], rooms: Mapping[int, int], budget: Budget) -> list[Shares] | None:
-    """None if no division fits. `rooms` bounds the sum of each provider's shares. Raises `GaveUp`."""
+    """Returns the shares of each amount, or None if no division fits.
+
+    `rooms` bounds the sum of each provider's shares. Raises `GaveUp`.
+    """
     order = itertools.count()
     waiting: list[tuple[int, int, Sequence[Amount], list[Shares]]] = []
     branches: Iterable[Sequence[Amount]] = [amounts]
@@ -49,7 +52,7 @@ def divide(amounts: Sequence[Amount], rooms: Mapping[int, int], budget: Budget) 
 
 
 def possible_counts(total: int, certain: Sequence[range], optional: Sequence[range]) -> list[int]:
-    """How many of the `optional` providers could join the `certain` ones to give exactly `total`.
+    """Returns how many of the `optional` providers could join the `certain` ones to give exactly `total`.
 
     For a vast total it may list counts that cannot.
     """
@@ -59,7 +62,7 @@ def possible_counts(total: int, certain: Sequence[range], optional: Sequence[ran
     last = total // unit
 
     def plus(sums: int, options: range) -> int:
-        """Sets of sums are bits."""
+        """Adds each option to each sum. A set of sums is a bit mask."""
         count = len(range(options.start, min(options.stop, total + 1), options.step))
         sums, covered = sums << options.start // unit if count else 0, 1
         while sums and covered < count:
@@ -76,7 +79,7 @@ def possible_counts(total: int, certain: Sequence[range], optional: Sequence[ran
 
 
 def _around_an_odd_share(amounts: Sequence[Amount], shares: Sequence[Shares]) -> list[Sequence[Amount]]:
-    """The options below and above a share that misses its provider's step. Nothing if all are valid."""
+    """Returns two branches, above and below a share that misses its provider's step, or none if all are valid."""
     for number, (total, options) in enumerate(amounts):
         for at, share in shares[number].items():
             if share not in options[at]:
@@ -87,16 +90,16 @@ def _around_an_odd_share(amounts: Sequence[Amount], shares: Sequence[Shares]) ->
 
 
 def _ignoring_odd_steps(amounts: Sequence[Amount], rooms: Mapping[int, int], budget: Budget) -> list[Shares] | None:
-    """The best division if steps were as fine as their common divisor."""
+    """Returns the best division if steps were as fine as their common divisor, or None."""
     budget.work(OVERHEAD + sum([len(one.options) for one in amounts]))
     shares = [_levelled(one) for one in amounts]
     if not all(shares):
         return None
-    return shares if len(amounts) == 1 or _Contest(amounts, shares, rooms).settle(budget) else None
+    return shares if len(amounts) == 1 or _MinCostFlow(amounts, shares, rooms).settle(budget) else None
 
 
 def _levelled(amount: Amount) -> Shares:
-    """Empty if it does not fit."""
+    """Returns the most even shares of one amount, or no shares if it does not fit."""
     total, options = amount
     if not all(options.values()):
         return {}
@@ -119,7 +122,7 @@ def _levelled(amount: Amount) -> Shares:
     return shares
 
 
-class _Contest:
+class _MinCostFlow:
     """Shifts shares around cycles of negative cost, in ever smaller pieces. Overfilling costs more than any unevenness.
 
     The nodes are the amounts and, last, the providers' spare room.
@@ -148,7 +151,10 @@ class _Contest:
         return max(self._excess.values()) <= 0
 
     def _improvement(self, piece: int) -> tuple[_Move, ...]:
-        """Floyd and Warshall's search, stopped at the first cycle of negative cost, which is therefore simple."""
+        """Returns moves that lower the cost, if there are any.
+
+        It is Floyd and Warshall's search, stopped at the first cycle of negative cost, which is therefore simple.
+        """
         best: dict[tuple[int, int], _Route] = {}
         for ends, route in self._edges(piece):
             best[ends] = min(best.get(ends, route), route)
@@ -163,7 +169,7 @@ class _Contest:
         return ()
 
     def _edges(self, piece: int) -> Iterator[tuple[tuple[int, int], _Route]]:
-        """From the amount that takes a piece more of a provider, to the one that takes a piece less of it."""
+        """Yields an edge from each amount that takes a piece more of a provider to each that takes a piece less."""
         spare = len(self._amounts)
         for at, excess in self._excess.items():
             more: list[tuple[int, _Route]] = [(spare, (self._penalty * (max(excess - piece, 0) - max(excess, 0)), ()))]

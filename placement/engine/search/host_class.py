@@ -1,4 +1,4 @@
-"""Anchors that a query cannot tell apart except by their rooms, and the rules for who may fill a slot."""
+"""Groups the anchors that a query can tell apart only by their rooms, and decides who may fill each slot."""
 
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
@@ -16,14 +16,14 @@ Levels = tuple[int, ...]
 
 
 def picker(positions: Sequence[int]) -> Callable[[Sequence[Item]], Sequence[Item]]:
-    """Like `itemgetter`, but gives a sequence however few the positions are."""
+    """Returns a function like `itemgetter`, which gives a sequence however few the positions are."""
     if len(positions) > 1:
         return itemgetter(*positions)
     return itemgetter(slice(positions[0], positions[0] + 1) if positions else slice(0))
 
 
 class HostClass:
-    """Built from one anchor, and true of every anchor with the same shape, relevant names and pools.
+    """The anchors that have the same shape, relevant names and pools. It is built from any one of them.
 
     Positions in the reach are the anchor's own providers and then the pools. A pool of the anchor's own gives only as
     one of the pools, so that anchors which have such can share a class; unless the class is for this anchor `alone`.
@@ -49,13 +49,14 @@ class HostClass:
         return self.own_size + len(self.pools)
 
     def provider(self, anchor: Tree, position: int) -> Provider:
-        """At a position in the reach of any anchor of the class."""
+        """Returns the provider at a position in the reach of any anchor of the class."""
         return anchor.providers[position] if position < self.own_size else self.pools[position - self.own_size].provider
 
     def tree_at(self, anchor: Tree, position: int) -> Tree:
         return anchor if position < self.own_size else self.pools[position - self.own_size].tree
 
     def reach(self, anchor: Tree) -> tuple[Provider, ...]:
+        """Returns the providers that can serve the anchor: its own, and then the pools."""
         return anchor.providers + self._pool_providers
 
     @cached_property
@@ -64,7 +65,7 @@ class HostClass:
 
     @cached_property
     def eligible(self) -> list[list[int]]:
-        """By kind, who could fill it given enough room."""
+        """The providers that could fill each kind, given enough room."""
         anchor = self.anchor
         places = [(at, self.tree_at(anchor, at), provider) for at, provider in enumerate(self.reach(anchor))]
         if not self.compiled.query.anchors_at(anchor):
@@ -97,7 +98,7 @@ class HostClass:
 
     @cached_property
     def own_rooms(self) -> Callable[[Sequence[int]], Sequence[int]]:
-        """Picks those that matter from a tree's `rooms`."""
+        """A function that picks the rooms of `stocks` from a tree's `rooms`."""
         wanted = set(self.stocks)
         return picker([index for index, unit in enumerate(self.anchor.layout.shape.units) if unit[:2] in wanted])
 
@@ -107,7 +108,7 @@ class HostClass:
 
     @cached_property
     def clauses(self) -> tuple[int, ...]:
-        """By trait clause of the unsuffixed group, the providers that meet it, as a mask."""
+        """A mask of the providers that meet each trait clause of the unsuffixed group."""
         reach = self.reach(self.anchor)
         return tuple(
             sum(1 << at for at, provider in enumerate(reach) if not clause.isdisjoint(provider.traits))
@@ -120,10 +121,14 @@ class HostClass:
         return _ancestry(self.anchor, self.pools) if query.same_subtree or query.one_provider_per_tree else None
 
     def levels(self, rooms: Sequence[int]) -> Levels:
-        """`rooms` follows `stocks`; it may stop short of the pools', which then count as they are."""
+        """Returns how many steps fit into each room.
+
+        `rooms` is in the order of `stocks`. It may leave out the pools, which then count as they are.
+        """
         return tuple(map(bisect_right, self.steps, rooms))
 
     def problem(self, levels: Levels) -> Problem:
+        """Returns the problem that an anchor with these levels poses."""
         levels += self._pool_levels[len(levels) - self.own_stocks :]
         room = [steps[level - 1] if level else 0 for steps, level in zip(self.steps, levels, strict=True)]
         for index, step in self._split_steps:
@@ -162,7 +167,10 @@ class HostClass:
 
     @cached_property
     def _contended_rooms(self) -> list[Callable[[Sequence[int]], Sequence[int]]]:
-        """By class, picks each provider's room from those of `stocks`, which are followed by a 0 and a 1."""
+        """A function for each contended class, which picks each provider's room.
+
+        It reads the rooms of `stocks`, followed by a 0 and a 1.
+        """
         nothing, isolations = len(self.stocks), self.compiled.isolations
         return [
             picker([self._indexes.get((at, name), nothing + (name in isolations)) for at in range(self.size)])
@@ -198,7 +206,7 @@ class HostClass:
 
 
 def _may_fill(kind: SlotKind, anchor: Tree, tree: Tree, provider: Provider) -> bool:
-    """Everything that a slot asks of its provider, except room."""
+    """Returns whether a provider has everything that a slot asks of it, except room."""
     group = kind.group
     for name, amount in kind.resources:
         stock = provider.stocks.get(name)
@@ -220,7 +228,7 @@ def _may_fill(kind: SlotKind, anchor: Tree, tree: Tree, provider: Provider) -> b
 
 
 def _ancestry(anchor: Tree, pools: Sequence[Pool]) -> Ancestry:
-    """A pool keeps its ancestry in its own tree, through providers that are out of reach."""
+    """Returns the ancestry of a reach. A pool keeps its ancestry in its own tree, through providers out of reach."""
     nodes = list(pools)
     index = {pool: at for at, pool in enumerate(pools, len(anchor.providers))}
     parents = list(anchor.layout.shape.parents)

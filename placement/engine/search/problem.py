@@ -1,4 +1,4 @@
-"""One anchor's question with identities stripped away, so that alike anchors are solved once.
+"""States what a query asks of one anchor without naming any provider, so that alike anchors are solved once.
 
 Providers are positions in the anchor's reach, and a set of providers is a bit mask.
 """
@@ -16,7 +16,7 @@ Part = tuple[tuple[int, tuple[int, ...]], ...]
 
 
 class Divided(tuple[int, ...]):
-    """The providers of the slots, and after them those of the split groups."""
+    """An assignment with split groups. It lists the providers of the slots, and then those of the split groups."""
 
     whole: Assignment
     parts: tuple[Part, ...]
@@ -38,36 +38,38 @@ class Divided(tuple[int, ...]):
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Ancestry:
-    """Masks by provider. Each includes the provider itself."""
+    """Masks of the providers above, below and in one tree with each provider. Each includes the provider itself."""
 
     above: tuple[int, ...]
     below: tuple[int, ...]
     whole_tree: tuple[int, ...]
     places: tuple[int, ...]
-    """Equal for providers that can trade places without changing any ancestry: leaves under the same providers."""
+    """A number that is equal for providers that can trade places: leaves under the same providers."""
 
 
 class Problem(NamedTuple):
+    """All that the solver needs to know of one anchor."""
+
     domains: tuple[int, ...]
-    """By kind, the providers that could fill one of its slots if there were no other slot."""
+    """For each kind, the providers that could fill one of its slots if there were no other slot."""
     rooms: tuple[tuple[int, ...], ...]
-    """By provider, the room in each contended class."""
+    """The room of each provider in each contended class."""
     clauses: tuple[int, ...]
-    """By trait clause of the unsuffixed group, the providers that meet it."""
+    """The providers that meet each trait clause of the unsuffixed group."""
     ancestry: Ancestry | None
-    """None when the query does not care."""
+    """The providers' ancestry, or None if the query does not depend on it."""
     units: tuple[tuple[tuple[int, int], ...], ...] = ()
-    """If a group is split: by provider, its smallest share and its step in each contended class."""
+    """Each provider's smallest share and step in each contended class. It is empty unless a group is split."""
 
     @property
     def providers(self) -> int:
-        """All that may have a part in a solution."""
+        """A mask of all the providers that may have a part in a solution."""
         return functools.reduce(operator.or_, self.domains, 0)
 
 
 @functools.lru_cache(4096)
 def ancestry_of(parents: tuple[int | None, ...], size: int) -> Ancestry:
-    """Ancestry among the first `size` nodes of a forest. Later nodes only link them."""
+    """Returns the ancestry among the first `size` nodes of a forest. Later nodes only link them."""
     import networkx  # it takes 11 MB, and a flat fleet never needs it
 
     forest: networkx.DiGraph[int] = networkx.DiGraph()
@@ -79,9 +81,9 @@ def ancestry_of(parents: tuple[int | None, ...], size: int) -> Ancestry:
 
     above = tuple(mask(networkx.ancestors(forest, node) | {node}) for node in range(size))
     below = tuple(mask(networkx.descendants(forest, node) | {node}) for node in range(size))
-    tree_of = {
-        node: tree for nodes in networkx.weakly_connected_components(forest) for tree in [mask(nodes)] for node in nodes
-    }
+    tree_of: dict[int, int] = {}
+    for nodes in networkx.weakly_connected_components(forest):
+        tree_of |= dict.fromkeys(nodes, mask(nodes))
     first_at: dict[tuple[int, int], int] = {}
     places = tuple(
         first_at.setdefault((tree_of[node], above[node] ^ below[node]), node) if below[node] == 1 << node else node
@@ -91,7 +93,7 @@ def ancestry_of(parents: tuple[int | None, ...], size: int) -> Ancestry:
 
 
 def members(mask: int) -> Iterator[int]:
-    """The positions in a mask, ascending."""
+    """Yields the positions in a mask, ascending."""
     while mask:
         lowest = mask & -mask
         yield lowest.bit_length() - 1

@@ -1,4 +1,4 @@
-"""Proofs that the slots still open cannot all be filled. Each may miss an impossibility, never invent one."""
+"""Proves that the open slots cannot all be filled. Each proof may miss an impossibility, never invent one."""
 
 import itertools
 from bisect import bisect_right
@@ -18,7 +18,11 @@ class Need(NamedTuple):
 
 
 def counting_refutes(needs: Sequence[Need], rooms: Sequence[int]) -> bool:
-    """Too few places for one kind or for the larger and scarcer ones together, or too little usable room in all."""
+    """Returns True if counting shows that the needs cannot be met.
+
+    Either there are too few places for one kind, or for the larger and scarcer kinds together, or there is too little
+    usable room in all.
+    """
     larger_slots = larger_domain = 0
     for amount, slots, domain in sorted(needs, key=lambda need: (-need.amount, need.domain.bit_count())):
         if slots > 1 and not _holds(domain, rooms, amount, slots):
@@ -35,7 +39,7 @@ def counting_refutes(needs: Sequence[Need], rooms: Sequence[int]) -> bool:
 
 
 def _holds(domain: int, rooms: Sequence[int], amount: int, pieces: int) -> bool:
-    """Each provider in the domain has room for one piece at least."""
+    """Returns whether the domain has room for so many pieces. Each of its providers must have room for one."""
     missing = pieces - domain.bit_count()
     while missing > 0 and domain:
         at = domain.bit_length() - 1
@@ -45,7 +49,7 @@ def _holds(domain: int, rooms: Sequence[int], amount: int, pieces: int) -> bool:
 
 
 def flow_refutes(needs: Sequence[Need], rooms: Sequence[int]) -> bool:
-    """Some kinds together need more than the providers open to them have, even if amounts could be split."""
+    """Returns True if some kinds together need more than their providers have, even if amounts could be split."""
     if len({need.domain for need in needs}) < 2:
         return False
     smallest = min(need.amount for need in needs)

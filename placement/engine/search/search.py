@@ -20,10 +20,10 @@ _FEW_POOLS = 32
 
 
 class Search:
-    """One query against one snapshot. `pools` must be all the sharing providers that could serve it."""
+    """Solves one query on the trees of one snapshot. `pools` must be all the pools that could serve it."""
 
     def __init__(self, query: Query, pools: Pools, budget: Budget, earning: int = 0) -> None:
-        """The budget gets `earning` for each provider of an anchor that poses something new."""
+        """Compiles the query. The budget gets `earning` for each provider of an anchor that poses something new."""
         self.compiled = CompiledQuery(query)
         self.pools, self.budget, self._earning = pools, budget, earning
         self._traits = query.trait_names | {SHARING_TRAIT}
@@ -38,7 +38,7 @@ class Search:
         self._ordinary: dict[Layout, tuple[HostClass, HostClass]] = {}
         """The classes that are paid for, with their models, of layouts that no special anchor has."""
         self._models: dict[HostClass, HostClass] = {}
-        """A class whose pools are like those of an earlier class poses the same problems as that model."""
+        """For each class, the first class with alike pools: its model. Both pose the same problems."""
         self._models_by_likeness: dict[Hashable, HostClass] = {}
         self._by_levels: dict[tuple[HostClass, Levels], Solutions] = {}
         self._by_problem: dict[Problem, Solutions] = {}
@@ -46,14 +46,17 @@ class Search:
         self._dead: set[Hashable] = set()
 
     def viable(self, anchors: Iterable[Tree]) -> Iterator[Viable]:
-        """The anchors that have a solution."""
+        """Yields the anchors that have a solution."""
         for anchor in anchors:
             host_class, solutions = self.solve(anchor)
             if solutions.first is not None:
                 yield anchor, host_class, solutions
 
     def solve(self, anchor: Tree) -> tuple[HostClass, Solutions]:
-        """Nearly every anchor is like an earlier one, and costs the two lookups at the top."""
+        """Returns an anchor's class and solutions.
+
+        Nearly every anchor is like an earlier one, and costs two lookups.
+        """
         if known := self._ordinary.get(anchor.layout):
             host_class, model = known
             levels = tuple(map(bisect_right, model.steps, model.own_rooms(anchor.rooms)))
@@ -78,7 +81,7 @@ class Search:
         return self._by_anchor[anchor]
 
     def solutions(self, host_class: HostClass, rooms: Sequence[int]) -> Solutions:
-        """`rooms` follows `host_class.stocks`, and may leave out the pools'."""
+        """Returns the solutions for these rooms, which follow `host_class.stocks` and may leave out the pools."""
         key = host_class, host_class.levels(rooms)
         if (solutions := self._by_levels.get(key)) is None:
             if not self._pays(len(host_class.stocks) + len(self.compiled.kinds) * host_class.size // 4):
@@ -102,7 +105,10 @@ class Search:
         return restored(self._by_core[core], positions)
 
     def _is_special(self, anchor: Tree) -> bool:
-        """Whether it needs a class of its own: the query names it, or it must tell its own pools from the others."""
+        """Returns whether an anchor needs a class of its own.
+
+        It does if the query names it, or if it must tell its own pools from the others.
+        """
         if not self._named_providers.isdisjoint(anchor.uuids):
             return True
         if anchor.root_id not in self.pools.root_ids:
@@ -131,7 +137,11 @@ class Search:
         return host_class
 
     def _likeness_of_pools(self, anchor: Tree, reached: Sequence[Pool]) -> Hashable:
-        """None unless each is a tree by itself, which nothing but its layout and its rooms can tell from another."""
+        """Returns a key that is equal for alike pools.
+
+        It is None unless each pool is a tree by itself, which nothing but its layout and its rooms can tell from
+        another.
+        """
         if self._named_providers or anchor.root_id in self.pools.root_ids or len(reached) > _FEW_POOLS:
             return None
         if any(len(pool.tree.providers) > 1 for pool in reached):

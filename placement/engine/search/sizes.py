@@ -12,18 +12,18 @@ from placement.engine.search.solver import Solver
 from placement.engine.search.split import Partial, Split, SplitClass, split_classes
 
 _FRUITLESS_SIZES = 4
-"""After so many it is worth asking whether any size could do."""
+"""The number of sizes without a solution after which it is worth asking whether any size could do."""
 
 
 def fewest_providers_first(
     compiled: CompiledQuery, problem: Problem, budget: Budget, dead: set[Hashable], preference: Sequence[int]
 ) -> Iterator[Assignment]:
-    """As `Solver`, for a query that splits a group."""
+    """Yields solutions as `Solver` does, for a query that splits a group. Those with fewer providers come first."""
     found = _by_size(compiled, problem, budget, dead, preference) if all(problem.domains) else iter(())
-    has_twins = len({compiled.span_of[kind] for kind in compiled.splits}) < len(compiled.splits)
+    has_alike = len({compiled.span_of[kind] for kind in compiled.splits}) < len(compiled.splits)
     unsuffixed = [name for kind in compiled.kinds if kind.unsuffixed for name in kind.takes]
     shares_a_class = len(unsuffixed) > 1 and not compiled.split_classes.isdisjoint(unsuffixed)
-    return _each_once(compiled, found) if has_twins or shares_a_class else found
+    return _each_once(compiled, found) if has_alike or shares_a_class else found
 
 
 def _by_size(
@@ -57,7 +57,7 @@ def _by_size(
 def _possible_sizes(
     compiled: CompiledQuery, problem: Problem, classes: Sequence[SplitClass], kind: int, budget: Budget
 ) -> list[int]:
-    """For one group, as if there were no other."""
+    """Returns the numbers of providers that one split group could have, if there were no other group."""
     providers = list(members(problem.domains[kind]))
     sizes = list(range(1, min(len(providers), compiled.kinds[kind].group.can_split) + 1))
     for one in (one for one in classes if kind in one.amounts):
@@ -74,7 +74,7 @@ def _possible_sizes(
 def _one_larger(
     compiled: CompiledQuery, sizes: tuple[int, ...], options: Sequence[Sequence[int]]
 ) -> Iterator[tuple[int, ...]]:
-    """Of groups that can trade places, an earlier one is never the smaller."""
+    """Yields the sizes with one group made larger. Of interchangeable groups, an earlier one is never the smaller."""
     spans = [compiled.span_of[kind] for kind in compiled.splits]
     for at, size in enumerate(sizes):
         larger = next((one for one in options[at] if one > size), None)
@@ -83,7 +83,7 @@ def _one_larger(
 
 
 def _is_hopeless(compiled: CompiledQuery, problem: Problem, budget: Budget, split: Split) -> bool:
-    """Whatever the sizes: the amounts exceed the rooms, or the groups cannot even have one provider each."""
+    """Returns True if no sizes can work: the amounts exceed the rooms, or the groups cannot have one provider each."""
     slots = {number: kind.count for number, kind in enumerate(compiled.kinds)}
     budget.work(OVERHEAD * split.step_cost)
     if split.overflows(Partial(problem.domains, problem.rooms, (0,) * len(slots), slots)):
@@ -92,8 +92,10 @@ def _is_hopeless(compiled: CompiledQuery, problem: Problem, budget: Budget, spli
 
 
 def _each_once(compiled: CompiledQuery, found: Iterable[Assignment]) -> Iterator[Assignment]:
-    """Alike groups that start at one provider are found in either order. And a division may make up for a class
-    of the unsuffixed group that changes its provider, which leaves the same allocations and mappings.
+    """Yields the assignments without repeats.
+
+    Alike groups that start at one provider are found in either order. And a division may make up for a class of the
+    unsuffixed group that changes its provider, which leaves the same allocations and mappings.
     """
     spans = [[span] for span in compiled.spans]
     unsuffixed = [spans[compiled.span_of[at]][0] for at, kind in enumerate(compiled.kinds) if kind.unsuffixed]

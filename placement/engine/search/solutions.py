@@ -1,4 +1,4 @@
-"""The solutions of one problem, found on demand and remembered for every anchor that poses it."""
+"""Finds the solutions of one problem on demand, and remembers them for every anchor that poses it."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
@@ -55,7 +55,7 @@ class Solutions:
 
     @classmethod
     def abandoned(cls, compiled: CompiledQuery) -> "Solutions":
-        """For a problem that the budget did not even allow to be posed."""
+        """Returns no solutions, marked as given up, for a problem that the budget did not even allow to be posed."""
         nothing = cls(compiled, Problem((), (), (), None), ())
         nothing.distinct.gave_up = True
         return nothing
@@ -64,7 +64,10 @@ class Solutions:
 def _without_permutations(
     compiled: CompiledQuery, solver: Iterable[Assignment], late: list[Assignment]
 ) -> Iterator[Assignment]:
-    """The solver tells interchangeable groups apart if their `isolate` lists differ. Such repeats go to `late`."""
+    """Yields each solution once, and adds its permutations to `late`.
+
+    The solver finds those because it tells interchangeable groups apart if their `isolate` lists differ.
+    """
     seen = set()
     for assignment in solver:
         if (key := unordered(compiled.choice(assignment), compiled.interchangeable)) in seen:
@@ -82,7 +85,7 @@ def _permuted(compiled: CompiledQuery, distinct: Lazy, late: Sequence[Assignment
 
 
 def _arrangements(compiled: CompiledQuery, assignment: Assignment) -> Iterator[Assignment]:
-    """Of each kind's providers over its slots, and of the parts of alike split groups over those."""
+    """Yields every order of each kind's providers over its slots, and of the parts of alike split groups."""
     if not isinstance(assignment, Divided):
         yield from _rearranged(assignment, [span for span in compiled.spans if len(set(assignment[span])) > 1])
         return
@@ -97,7 +100,7 @@ def _arrangements(compiled: CompiledQuery, assignment: Assignment) -> Iterator[A
 
 
 def _rearranged(assignment: tuple[Item, ...], spans: Sequence[slice]) -> Iterator[tuple[Item, ...]]:
-    """Lazily, since one span alone may have more permutations than could be listed."""
+    """Yields every order within the spans, lazily, since one span alone may have too many to list."""
     if not spans:
         yield assignment
         return

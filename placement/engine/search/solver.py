@@ -1,4 +1,4 @@
-"""Backtracking over one problem. Every constraint prunes as slots are filled, never afterwards."""
+"""Solves one problem by backtracking. Every constraint prunes as slots are filled, never afterwards."""
 
 import itertools
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -12,7 +12,7 @@ from placement.engine.search.problem import Ancestry, Assignment, Problem, membe
 from placement.engine.search.split import Partial, Split
 
 _FLOW_COST = 12
-"""A flow computation, in dead ends."""
+"""The cost of a flow computation, in dead ends."""
 
 
 class _State(NamedTuple):
@@ -20,14 +20,14 @@ class _State(NamedTuple):
 
     depth: int
     domains: tuple[int, ...]
-    """By kind, the providers that could take its next slot; zero for kinds that are complete."""
+    """The providers that could take each kind's next slot. It is zero for a kind that is complete."""
     rooms: tuple[tuple[int, ...], ...]
     clauses: tuple[int, ...]
     """The unsuffixed group's trait clauses that are still unmet."""
     subtrees: tuple[tuple[int, int], ...]
-    """By `same_subtree` list: the common ancestors of its providers so far, and those of them that it has chosen."""
+    """For each `same_subtree` list, the common ancestors of its providers so far, and those that it has chosen."""
     taken: tuple[int, ...]
-    """If a group is split: by kind, its providers so far. `rooms` counts their smallest shares."""
+    """Each kind's providers so far, if a group is split. `rooms` counts their smallest shares."""
 
 
 @dataclass(slots=True)
@@ -72,7 +72,7 @@ class Solver:
         self._solutions = self._dead_ends = 0
 
     def has_too_many_slots(self) -> bool:
-        """Then more slots would fail too."""
+        """Returns True if counting shows that the slots cannot be filled. More slots would then fail too."""
         return self._refuted(self._start(), pruning.counting_refutes)
 
     def __iter__(self) -> Iterator[Assignment]:
@@ -122,7 +122,10 @@ class Solver:
         return Partial(state.domains, state.rooms, state.taken, dict(self._open(state.depth)))
 
     def _step_cost(self, depth: int) -> int:
-        """Bounds are tried at every step only where amounts differ, and cost much more than the step itself."""
+        """Returns the units of work for one step.
+
+        Bounds are tried at every step only where amounts differ, and cost much more than the step itself.
+        """
         kinds = len(self._open(depth))
         if self._split:
             return self._split.step_cost + kinds
@@ -130,7 +133,10 @@ class Solver:
 
     @property
     def _is_wasting(self) -> bool:
-        """Dead ends in proportion to the solutions are part of the useful work, so a large, easy search has none."""
+        """Whether dead ends count as waste.
+
+        Those in proportion to the solutions are useful work, so a large, easy search wastes nothing.
+        """
         return self._dead_ends > 3 * _FLOW_COST + len(self._kind_at) * self._solutions
 
     def _frame(self, state: _State) -> _Frame:
@@ -145,13 +151,13 @@ class Solver:
         return (untried & -untried).bit_length() - 1
 
     def _open(self, depth: int) -> list[tuple[int, int]]:
-        """Each kind that has slots left at this depth, with how many."""
+        """Returns each kind that has slots left at this depth, with how many."""
         if depth not in self._open_at:
             self._open_at[depth] = [(kind, len(list(run))) for kind, run in itertools.groupby(self._kind_at[depth:])]
         return self._open_at[depth]
 
     def _filled(self, state: _State, provider: int, untried: int) -> _State | None:
-        """The state after `provider` takes the next slot, or None if that is known to lead nowhere."""
+        """Returns the state after `provider` takes the next slot, or None if that is known to lead nowhere."""
         compiled, ancestry, bit = self._compiled, self._problem.ancestry, 1 << provider
         depth, rooms, clauses, subtrees, taken = state.depth + 1, *state[2:]
         filled = self._kind_at[state.depth]
@@ -162,8 +168,8 @@ class Solver:
         if self._split and kind.is_split:
             demand = self._split.smallest_share(filled, provider)
             domains[filled] &= ~bit
-            for twin in () if taken[filled] else self._split.later_twins(filled):
-                domains[twin] &= untried
+            for later in () if taken[filled] else self._split.later_alike(filled):
+                domains[later] &= untried
             taken = (*taken[:filled], taken[filled] | bit, *taken[filled + 1 :])
         elif not (clauses or ancestry) and (depth == len(self._kind_at) or not any(demand)):
             return _State(depth, tuple(domains), rooms, clauses, subtrees, taken)  # no open slot is affected
@@ -247,7 +253,10 @@ class Solver:
         return False
 
     def _proves_hopeless(self, frame: _Frame) -> bool:
-        """Tries the costly bound once, and only after as much work has been wasted below this frame."""
+        """Returns True if the costly bound refutes a frame.
+
+        It is tried once, and only after as much work has been wasted below this frame.
+        """
         if frame.flow_checked or self._dead_ends - frame.dead_ends_before < _FLOW_COST:
             return False
         frame.flow_checked = True
@@ -264,12 +273,12 @@ class Solver:
         return (*state.domains, *state.clauses, *state.taken, *itertools.chain.from_iterable(state.subtrees))
 
     def _reject(self, frame: _Frame, provider: int) -> None:
-        """`provider` led nowhere, and neither would any that is indistinguishable from it."""
-        ancestry, rooms, twins = self._problem.ancestry, frame.state.rooms, frame.untried
+        """Counts a dead end at `provider`, and drops the untried providers that cannot be told from it."""
+        ancestry, rooms, alike = self._problem.ancestry, frame.state.rooms, frame.untried
         for mask in self._masks(frame.state):
-            twins &= mask if mask >> provider & 1 else ~mask
+            alike &= mask if mask >> provider & 1 else ~mask
         units = self._problem.units
-        for at in members(twins):
+        for at in members(alike):
             same_place = not ancestry or ancestry.places[at] == ancestry.places[provider]
             if (
                 same_place
@@ -284,7 +293,7 @@ class Solver:
         self._count_dead_ends(frame.state, 1)
 
     def _signature(self, state: _State) -> Hashable:
-        """Equal for states that differ only by swapping interchangeable providers."""
+        """Returns a key that is equal for states which differ only by swapping interchangeable providers."""
         ancestry, rooms = self._problem.ancestry, state.rooms
         if self._split:
             rooms = tuple(room + sum(units, ()) for room, units in zip(rooms, self._problem.units, strict=True))

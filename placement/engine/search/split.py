@@ -1,4 +1,4 @@
-"""What the solver needs to know of split groups, once each has a number of providers: bounds, and then the shares."""
+"""Gives the solver the bounds and then the shares of split groups, once each group has a number of providers."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -13,15 +13,15 @@ _ROUNDING = 1e-9
 
 
 class Partial(NamedTuple):
-    """A search under way."""
+    """The state of a search that is under way."""
 
     domains: tuple[int, ...]
     rooms: tuple[tuple[int, ...], ...]
     """What is left when each provider that is taken gives its smallest share."""
     taken: tuple[int, ...]
-    """By kind, as a mask."""
+    """A mask of the providers that each kind has taken."""
     open_slots: Mapping[int, int]
-    """By kind."""
+    """The number of slots that each kind has left."""
 
 
 class _Want(NamedTuple):
@@ -39,10 +39,10 @@ class SplitClass(NamedTuple):
     column: int
     """Its place among the contended classes."""
     amounts: Mapping[int, int]
-    """By kind."""
+    """The amount that each kind asks for."""
     smallest: Sequence[int]
     steps: Sequence[int]
-    """Both by provider."""
+    """The step size of each provider. `smallest` has each provider's smallest share."""
 
     def options(self, at: int, room: int) -> range:
         return range(self.smallest[at], room + 1, self.steps[at])
@@ -61,14 +61,14 @@ def split_classes(compiled: CompiledQuery, problem: Problem) -> list[SplitClass]
 
 
 class Split:
-    """Its bounds may miss an impossibility, never invent one."""
+    """Prunes and divides split groups of given sizes. Its bounds may miss an impossibility, never invent one."""
 
     def __init__(
         self, compiled: CompiledQuery, classes: Sequence[SplitClass], sizes: Mapping[int, int], budget: Budget
     ) -> None:
         self._compiled, self._classes, self._budget = compiled, classes, budget
         self.sizes = sizes
-        """By kind, its number of providers."""
+        """The number of providers of each split kind."""
         self.step_cost = 4 + sum([len(one.amounts) * (2 + len(one.steps) // 4) for one in classes])
 
     def smallest_share(self, kind: int, provider: int) -> tuple[int, ...]:
@@ -77,13 +77,13 @@ class Split:
             demand[one.column] *= one.smallest[provider]
         return tuple(demand)
 
-    def later_twins(self, kind: int) -> list[int]:
-        """The groups that could trade all their providers with this one."""
+    def later_alike(self, kind: int) -> list[int]:
+        """Returns the later groups that could trade all their providers with this one."""
         span_of, size = self._compiled.span_of, self.sizes[kind]
         return [at for at in self.sizes if at > kind and span_of[at] == span_of[kind] and self.sizes[at] == size]
 
     def narrowed(self, partial: Partial) -> tuple[int, ...]:
-        """The domains without providers that are too small to make up the amounts. Empty if none would do."""
+        """Returns the domains without the providers that are too small for the amounts, or () if none would do."""
         domains = list(partial.domains)
         shortfalls: dict[int, list[tuple[int, list[int]]]] = {kind: [] for kind in self.sizes}
         for one in self._classes:
@@ -110,7 +110,7 @@ class Split:
         return tuple(domains)
 
     def still_useful(self, partial: Partial, kind: int, untried: int) -> int:
-        """Which of these could fill a kind's next slot, when its later slots must take from them too."""
+        """Returns which of the `untried` could fill a kind's next slot, if its later slots must take from them too."""
         if kind not in self.sizes:
             return untried
         domains = self.narrowed(
@@ -119,7 +119,7 @@ class Split:
         return domains[kind] if domains else 0
 
     def is_refuted(self, partial: Partial) -> bool:
-        """The costly bounds: steps that cannot add up to an amount, and groups that need the same providers."""
+        """Returns True if steps cannot add up to an amount, or if groups overfill their providers. It is costly."""
         for one in self._classes:
             rooms = [room[one.column] for room in partial.rooms]
             for kind, amount in one.amounts.items():
@@ -130,7 +130,7 @@ class Split:
         return self.overflows(partial)
 
     def overflows(self, partial: Partial) -> bool:
-        """Whether the groups need more than their providers have, however many of those each may take."""
+        """Returns whether the groups need more than their providers have, however many of those each may take."""
         for one in self._classes:
             whole = self._whole_wants(partial, one.column)
             needs = [pruning.Need(want.missing // want.slots, want.slots, want.domain) for want in whole]
@@ -142,7 +142,7 @@ class Split:
         return False
 
     def divided(self, slots: Assignment, done: Partial) -> Divided | None:
-        """None if these providers have no division. Raises `GaveUp`."""
+        """Returns the assignment with its shares, or None if these providers have no division. Raises `GaveUp`."""
         providers = {kind: list(members(done.taken[kind])) for kind in self.sizes}
         shares = {}
         for one in self._classes:
@@ -174,7 +174,7 @@ class Split:
 
 
 def _fall_short(wants: Sequence[_Want], rooms: Sequence[int]) -> bool:
-    """Even if they could use each other's providers, and took the largest."""
+    """Returns True if the kinds lack room even when they use each other's providers, and take the largest."""
     taken = anyone = missing = slots = 0
     for want in wants:
         taken, anyone = taken | want.taken, anyone | want.domain
@@ -184,6 +184,9 @@ def _fall_short(wants: Sequence[_Want], rooms: Sequence[int]) -> bool:
 
 
 def _no_mix_suffices(shortfalls: Sequence[tuple[int, Sequence[int]]], domain: int, slots: int) -> bool:
-    """The providers that are rich in one class may be poor in another, so this adds up their shares of all."""
+    """Returns True if no choice of so many providers covers every shortfall.
+
+    The providers that are rich in one class may be poor in another, so this adds up their shares of all.
+    """
     worth = [sum([min(1, rooms[at] / shortfall) for shortfall, rooms in shortfalls]) for at in members(domain)]
     return sum(sorted(worth, reverse=True)[:slots]) < len(shortfalls) - _ROUNDING

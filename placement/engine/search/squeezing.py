@@ -11,7 +11,10 @@ from placement.engine.search.solutions import Lazy
 
 
 def squeezed(problem: Problem) -> tuple[Problem, Sequence[int]] | None:
-    """With each provider's former position. None if there is no gap, or if positions stand for more than room."""
+    """Returns the problem without its useless providers, and the former position of each that stays.
+
+    Returns None if there is no gap to close, or if positions stand for more than room.
+    """
     useful = problem.providers
     if problem.ancestry or problem.units or not useful & (useful + 1):
         return None
@@ -26,7 +29,7 @@ def squeezed(problem: Problem) -> tuple[Problem, Sequence[int]] | None:
 
 
 def restored(solutions: Lazy, positions: Sequence[int]) -> Iterator[Assignment]:
-    """Those of the whole problem, in the order in which its own search would give them."""
+    """Yields the solutions of the whole problem, in the order in which its own search would give them."""
     for assignment in solutions:
         yield tuple([positions[at] for at in assignment])
     if solutions.gave_up:

@@ -1,4 +1,4 @@
-"""Keeps the columns equal to a snapshot, at the cost of what changed. Trees of one shape form a block."""
+"""Keeps a snapshot's stocks in NumPy columns, and updates only what changed. Trees of one shape form a block."""
 
 import threading
 from collections import Counter, defaultdict
@@ -17,7 +17,7 @@ Integers = NDArray[np.intp]
 Flags = NDArray[np.bool_]
 
 _CHUNK = 8192
-"""Rows whose arithmetic stays in the processor's cache."""
+"""The number of rows whose arithmetic stays in the processor's cache."""
 _VIEWS = 64
 
 
@@ -50,9 +50,9 @@ class View:
         self._names = traits, aggregates
         self._numbers: dict[Hashable, int] = {}
         self.samples: list[Tree] = []
-        """One for each class."""
+        """One tree of each class."""
         self.classes: Integers = np.empty(0, np.intp)
-        """By layout."""
+        """The class of each layout."""
 
     def extend(self, by_layout: Sequence[Tree]) -> None:
         added = []
@@ -65,9 +65,11 @@ class View:
 
 
 class Block:
+    """Holds the columns of all the trees that have one shape."""
+
     def __init__(self, shape: Shape) -> None:
         self.stocks = {unit[:2]: index for index, unit in enumerate(shape.units)}
-        """By provider position and class."""
+        """The index of each stock, by provider position and resource class."""
         self.stocks_of: defaultdict[str, list[int]] = defaultdict(list)
         for (_, name), index in self.stocks.items():
             self.stocks_of[name].append(index)
@@ -90,7 +92,7 @@ class Block:
 
     @property
     def layout_count(self) -> int:
-        """Of all that it has ever met."""
+        """The number of layouts that the block has ever met."""
         return len(self._layouts)
 
     def view(self, traits: frozenset[str], aggregates: frozenset[str]) -> View:
@@ -100,7 +102,7 @@ class Block:
         return view
 
     def rows_of(self, trees: Sequence[Tree]) -> Rows:
-        """For any trees of its shape, which it does not keep."""
+        """Returns rows for any trees of the block's shape, and does not store those rows."""
         for tree in trees:
             if tree.layout not in self._layouts:
                 self._layouts[tree.layout] = len(self._by_layout)
@@ -128,16 +130,16 @@ class Block:
 
 
 class Totals(NamedTuple):
-    """Of the trees that are not pools."""
+    """Sums over the trees that are not pools."""
 
     hosts: int
     capacity: Counter[str]
     holders: Counter[str]
-    """By class, the hosts that have it."""
+    """The number of hosts that have each resource class."""
 
 
 class Columns:
-    """They change in place, so whoever updates or reads them holds the `lock`."""
+    """Holds the blocks of a whole fleet. They change in place, so whoever updates or reads them holds the `lock`."""
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
@@ -160,7 +162,7 @@ class Columns:
         return self._blocks[shape]
 
     def update(self, snapshot: Snapshot) -> None:
-        """To a snapshot that may be older or newer than the last."""
+        """Makes the columns equal to a snapshot, which may be older or newer than the last."""
         if snapshot is self._snapshot:
             return
         before, self._snapshot = self._snapshot, Snapshot()

@@ -1,4 +1,4 @@
-"""The rows of many hosts under one query, as one sequence over all their blocks."""
+"""Presents the rows of many hosts under one query as one sequence, over all their blocks."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -20,11 +20,12 @@ class HostRows:
         self.has_room = self.each(Prefilter.has_room, bool)
 
     def each(self, measure: Callable[[Prefilter, Rows], np.ndarray], kind: type = float) -> np.ndarray:
+        """Returns the measure of every host."""
         found = [measure(prefilter, chunk) for prefilter, rows in self.parts for chunk in rows.chunks()]
         return found[0] if len(found) == 1 else np.concatenate([np.empty(0, kind), *found])
 
     def some(self, indexes: Integers, measure: Callable[[Prefilter, Rows], Floats]) -> Floats:
-        """As `each`, for these hosts."""
+        """Returns the measure of the hosts at these indexes."""
         found, parts = np.empty(len(indexes)), np.searchsorted(self._starts, indexes, side="right") - 1
         for number in set(parts.tolist()):
             (prefilter, rows), inside = self.parts[number], parts == number

@@ -1,4 +1,7 @@
-"""Bookings and releases, tried on top of a snapshot that never changes."""
+"""Tries changes of usage on top of a snapshot, which itself never changes.
+
+To book an amount is to count it as used in the overlay. Nothing is written to the database.
+"""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -16,7 +19,7 @@ class Balance:
     def __init__(self, stock: Stock) -> None:
         self.stock = stock
         self.free = stock.capacity - stock.used
-        """Booking lowers it. Negative while the stock is over-full."""
+        """The free amount, which booking lowers. It is negative while the stock is over-full."""
 
     @property
     def room(self) -> int:
@@ -34,7 +37,7 @@ class Balance:
         return copy
 
     def times(self, amount: int) -> int:
-        """How many claims of a valid amount fit. `max_unit` bounds each claim, not their sum."""
+        """Returns how many claims of a valid amount fit. `max_unit` bounds each claim, not their sum."""
         return self.free // amount if amount <= self.free and amount <= self.stock.max_unit else 0
 
 
@@ -58,10 +61,10 @@ def totals_of(takes: Iterable[Take]) -> Counter[str]:
 
 
 class Overlay:
-    """Costs what is booked on it, however large the fleet. To undo all of it, drop it."""
+    """Holds tried changes of usage. Its cost follows the changes, not the fleet. To undo all of them, drop it."""
 
     def __init__(self, snapshot: Snapshot, *, emptied: bool = False) -> None:
-        """With `emptied`, every allocation starts out released."""
+        """Starts with the snapshot's usage, or with no usage at all if `emptied`."""
         self.snapshot, self._emptied = snapshot, emptied
         self._balances: dict[tuple[int, str], Balance] = {}
 
@@ -92,7 +95,7 @@ class Overlay:
         self.book(takes, -times)
 
     def tree(self, tree: Tree) -> Tree:
-        """The tree as it would be if all this were committed."""
+        """Returns the tree as it would be if all the changes were committed."""
         keys = ((one.id, name) for one in tree.providers for name in one.stocks) if self._balances else ()
         if not self._emptied and self._balances.keys().isdisjoint(keys):
             return tree

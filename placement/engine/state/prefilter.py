@@ -1,4 +1,4 @@
-"""What a query takes from the hosts of one block, as arithmetic on their columns.
+"""Finds the hosts of one block that may have room for a query, by arithmetic on their columns.
 
 It leaves out pools, ancestry and how groups get in each other's way. So it may pass a host on which the search then
 finds nothing, and never drops one that fits.
@@ -21,21 +21,21 @@ PoolClasses = frozenset[frozenset[str]]
 
 
 class Need(NamedTuple):
-    """So many pieces, each of which one provider gives whole."""
+    """A number of pieces that a query needs, each of which one provider gives whole."""
 
     pieces: int
     amounts: Sequence[tuple[str, int]]
     per_provider: int
     positions: Sequence[int]
     stocks: Integers
-    """By class and provider."""
+    """The index of each stock, by resource class and provider."""
     eligible: Flags
-    """By provider and by class of the view."""
+    """Whether a provider may give a piece, by provider and by class of the view."""
     optional: bool
     """Whether a pool might serve it instead."""
 
     def room(self, rows: Rows, classes: Integers) -> Floats:
-        """By provider and host, how many pieces it can give."""
+        """Returns how many pieces each provider can give, by provider and host."""
         found: Floats = np.where(self.eligible.take(classes, axis=1), float(self.per_provider), 0.0)
         for (_, amount), stocks in zip(self.amounts, self.stocks, strict=True):
             np.minimum(found, np.floor(np.minimum(rows.free[stocks], rows.max_unit[stocks]) / amount), out=found)
@@ -57,19 +57,19 @@ class Need(NamedTuple):
 
 class Prefilter:
     def __init__(self, compiled: CompiledQuery, block: Block, pools: PoolClasses) -> None:
-        """The query has no `in_tree`."""
+        """Works out what the query needs of this block. The query must have no `in_tree`."""
         self.block, self._names = block, (compiled.query.trait_names, compiled.query.aggregate_uuids)
         self.view = block.view(*self._names)
         classes = [HostClass(compiled, sample, ()) for sample in self.view.samples]
         optional = [any(held.issuperset(dict(kind.resources)) for held in pools) for kind in compiled.kinds]
         self.suitable = np.array([_is_suitable(one, optional) for one in classes], bool)
-        """By class of the view."""
+        """Whether each class of the view could meet the query, given enough room."""
         self.needs: list[Need] = []
         for number, kind in enumerate(compiled.kinds):
             eligible = [set(one.eligible[number] if ok else ()) for one, ok in zip(classes, self.suitable, strict=True)]
             self.needs += self._needs(kind, eligible, optional[number])
         self.own_needs = [need for need in self.needs if not need.optional]
-        """Those that only the host can serve."""
+        """The needs that only the host can serve."""
         self.own_amounts: Counter[str] = Counter()
         for need in self.own_needs:
             self.own_amounts.update({name: amount * need.pieces for name, amount in need.amounts})
@@ -90,7 +90,7 @@ class Prefilter:
         return found
 
     def gives_anything(self, rows: Rows) -> Flags:
-        """Whether a host has a stock for it, and does not only pass pools on."""
+        """Returns whether each host has a stock of its own for the query, and does not only reach pools."""
         has_own = np.zeros(len(self.suitable), bool)
         for need in self.needs:
             has_own |= need.eligible.any(axis=0)
@@ -131,7 +131,7 @@ class Prefilter:
         )
 
     def booked(self, rows: Rows, first: Integers | None = None) -> Floats:
-        """What is free once each host has taken a claim on its tightest providers, or starting at position `first`."""
+        """Returns what is free once each host has taken a claim on its tightest providers, or from position `first`."""
         after, classes = rows._replace(free=rows.free.copy()), self.classes(rows)
         for need in self.needs:
             taken = need.room(after, classes)
@@ -148,7 +148,7 @@ class Prefilter:
         return after.free
 
     def _needs(self, kind: SlotKind, eligible: Sequence[set[int]], optional: bool) -> Iterator[Need]:
-        """A split amount is so many pieces of one unit."""
+        """Yields the needs of one slot kind. A split amount is so many pieces of one unit."""
         if not (kind.resources and (positions := sorted(set[int]().union(*eligible)))):
             return
         table = np.array([[at in able for able in eligible] for at in positions], bool)
@@ -160,7 +160,7 @@ class Prefilter:
 
 
 def _is_suitable(host_class: HostClass, optional: Sequence[bool]) -> bool:
-    """Whatever its room."""
+    """Returns whether a host class could meet the query, given enough room."""
     compiled, eligible = host_class.compiled, host_class.eligible
     if not compiled.query.anchors_at(host_class.anchor):
         return False

@@ -1,4 +1,4 @@
-"""The trees of a whole fleet that are worth a search. The columns drop those that plainly lack room."""
+"""Selects the trees of a whole fleet that are worth a search. The columns drop those that plainly lack room."""
 
 from collections.abc import Iterator
 
@@ -9,11 +9,11 @@ from placement.engine.state.columns import Block, Integers
 from placement.engine.state.fleet import FleetIndex
 
 FEW_ROWS = 200
-"""To search so few trees costs less than to work out their prefilter."""
+"""The size of a block up to which searching its trees costs less than working out their prefilter."""
 
 
 def worth_a_search(fleet: FleetIndex, compiled: CompiledQuery) -> Integers:
-    """Root ids, in no order. The query has no `in_tree`."""
+    """Returns the root ids of the trees that may have room, in no order. The query must have no `in_tree`."""
     with fleet.blocks() as blocks:
         large: list[Block] = []
         found: list[Integers] = [np.empty(0, np.intp)]
@@ -28,7 +28,7 @@ def worth_a_search(fleet: FleetIndex, compiled: CompiledQuery) -> Integers:
 
 
 def in_batches(root_ids: Integers, size: int, shuffle: bool) -> Iterator[list[int]]:
-    """Oldest first, or at random. The first has `size`, and the rest is put in order only if it is read."""
+    """Yields batches of `size` root ids, oldest first or shuffled. Only the first is sorted before it is read."""
     if shuffle:
         np.random.default_rng().shuffle(root_ids)
     elif size < len(root_ids):

@@ -1,4 +1,4 @@
-"""Applying a fleet document, and exporting one."""
+"""Applies a fleet document, and exports one."""
 
 from placement.services.fleet.applying import Outcome, apply, apply_in
 from placement.services.fleet.cautions import Caution

@@ -27,7 +27,7 @@ from placement.services.fleet.permissions import rules_of
 from placement.services.fleet.stored import NOTHING, spelt
 
 _PLANNED_PER_SECOND = 1000
-"""Providers, on a slow and busy machine."""
+"""The number of providers that a slow and busy machine plans in a second."""
 Authorize = Callable[[str], None]
 """Raises unless the caller passes the policy rule."""
 _Records = Mapping[str, ProviderRecord]
@@ -41,13 +41,19 @@ class Outcome(NamedTuple):
 
 
 def apply(database: Database, fleet: Fleet, max_depth: int, authorize: Authorize, dry_run: bool = False) -> Outcome:
-    """A snapshot is enough to find that nothing changes, so that takes no lock and outdates no cached tree."""
+    """Applies a fleet document, and returns its changes and cautions.
+
+    A snapshot is enough to find that nothing changes, so that takes no lock and outdates no cached tree.
+    """
     preview = database.read(lambda tx: _outcome(tx, compare(tx, fleet, find(tx, fleet), max_depth), authorize))
     return database.write(apply_in, fleet, max_depth, authorize) if preview.changes and not dry_run else preview
 
 
 def apply_in(tx: Transaction, fleet: Fleet, max_depth: int, authorize: Authorize | None = None) -> Outcome:
-    """Edits are merged with what is read under the locks, so they undo no other writer's change."""
+    """Applies a fleet document in this transaction.
+
+    Edits are merged with what is read under the locks, so they undo no other writer's change.
+    """
     tx.expect_pause((len(fleet.providers) + len(fleet.edits)) / _PLANNED_PER_SECOND)
     locks.lock_catalog(tx)
     locks.lock_trees(tx, find(tx, fleet).roots, structure=False)
@@ -98,7 +104,10 @@ def _delete(tx: Transaction, diff: Diff) -> None:
 
 
 def _rename(tx: Transaction, diff: Diff) -> None:
-    """Names are unique at every step, so one that another provider is about to take is first given up."""
+    """Renames providers.
+
+    Names are unique at every step, so one that another provider is about to take is first given up.
+    """
     if len(diff.renamed) > 1:
         leaving = {target.record.id for target in diff.renamed}
         for holder in providers.named(tx, [target.name for target in diff.renamed]):

@@ -1,4 +1,4 @@
-"""What a document does that is allowed, but is likely a slip."""
+"""Warns of what a document does that is allowed, but is likely a mistake."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -29,7 +29,10 @@ def cautions_of(tx: Transaction, diff: Diff) -> list[Caution]:
 
 
 def _children_left_behind(tx: Transaction, diff: Diff) -> Iterator[Caution]:
-    """Agents name children after their host, and would not know these for their own."""
+    """Warns of children that keep their parent's former name.
+
+    Agents name children after their host, and would not know these for their own.
+    """
     renamed = {target.record.id: target for target in diff.renamed}
     left = defaultdict(list)
     for child in providers.children_of(tx, renamed):
@@ -46,7 +49,7 @@ def _children_left_behind(tx: Transaction, diff: Diff) -> Iterator[Caution]:
 
 
 def _literal_labels(diff: Diff) -> Iterator[Caution]:
-    """Once for each label, with the first provider that gains it."""
+    """Warns of label values that look like patterns, once for each, with the first provider that gains it."""
     gained: dict[tuple[str, str], str] = {}
     for _, before, after in diff.changes:
         for key, value in (after.labels or {}).items():

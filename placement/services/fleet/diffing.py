@@ -22,7 +22,7 @@ _HOLDINGS = ("labels", "aggregates", "traits", "inventories")
 
 
 class ProviderChange(NamedTuple):
-    """`before` and `after` mention only the fields that change. Their names differ in a rename."""
+    """A change of one provider. `before` and `after` have only the fields that change, and a rename changes `name`."""
 
     action: Action
     before: ProviderSpec
@@ -39,7 +39,7 @@ class ProviderChange(NamedTuple):
 
 class Diff(NamedTuple):
     changes: Sequence[ProviderChange]
-    """In the document's order, edits last. Here and below, a provider goes by the name that it ends with."""
+    """The changes in the document's order, edits last. Here and below, a provider goes by its final name."""
     specs: Sequence[ProviderSpec]
     """The document's providers, then its edits as merged with what is stored."""
     renamed: Sequence[Target]
@@ -53,6 +53,7 @@ class Diff(NamedTuple):
 
 
 def compare(tx: Transaction, fleet: Fleet, existing: Found, max_depth: int) -> Diff:
+    """Returns what the document changes in the stored providers. Raises if the document is refused."""
     vanished = {} if fleet.overwrite else dict(vanished_parts(tx, fleet, existing))
     records, renamed = [*existing.under_new_names(), *vanished], existing.renamed
     found, forest, rounding = stored.read(tx, records), Forest(tx, records), ratio_rounding(tx)
@@ -99,7 +100,7 @@ def _rounded(spec: ProviderSpec, rounding: Callable[[float], float]) -> Provider
 
 
 def _filled(spec: ProviderSpec) -> ProviderSpec:
-    """Mentions no field that is empty."""
+    """Returns the spec with None in place of each empty field."""
     holdings: dict[str, Any] = {field: getattr(spec, field) or None for field in _HOLDINGS}
     return spec._replace(**holdings)
 
@@ -138,7 +139,10 @@ def _check_unused(tx: Transaction, records: Collection[ProviderRecord]) -> None:
 def _check_free(
     tx: Transaction, created: Sequence[ProviderSpec], deleted: Collection[str], renamed: Sequence[Target]
 ) -> None:
-    """The names and UUIDs of deleted providers are free, and so are the former names of renamed ones."""
+    """Refuses a new name or UUID that is taken.
+
+    The names and UUIDs of deleted providers are free, and so are the former names of renamed ones.
+    """
     for owner in providers.by_uuid(tx, [spec.uuid for spec in created if spec.uuid]).values():
         if name_of(owner) not in deleted:
             raise DuplicateName(

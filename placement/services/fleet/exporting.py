@@ -1,4 +1,4 @@
-"""The whole fleet as a document."""
+"""Exports the whole fleet as a document."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -33,7 +33,7 @@ def _read(tx: Transaction) -> tuple[list[ProviderRecord], dict[str, stored.Store
 
 
 def _parents(records: Sequence[ProviderRecord]) -> Iterator[tuple[str, str | None]]:
-    """Every name with its parent's. A damaged tree is cut open: an orphan, or one of a cycle, goes at the top."""
+    """Yields every name with its parent's. An orphan, or one provider of a cycle, is given as a root."""
     children = defaultdict(list)
     for record in records:
         children[record.parent_id].append(record)

@@ -20,7 +20,7 @@ class Target(NamedTuple):
 
     record: ProviderRecord
     name: str
-    """Once the edit is made."""
+    """The provider's name after the edit."""
 
 
 class Skipped(NamedTuple):
@@ -32,9 +32,9 @@ class Skipped(NamedTuple):
 
 class Found(NamedTuple):
     listed: Sequence[ProviderRecord]
-    """Those under `providers` that exist."""
+    """The existing providers that the document lists under `providers`."""
     targets: Mapping[int, Target]
-    """By the position of their edits."""
+    """The provider of each edit, by the edit's position."""
     skipped: Sequence[Skipped]
 
     @property
@@ -50,7 +50,10 @@ class Found(NamedTuple):
 
 
 def find(tx: Transaction, fleet: Fleet) -> Found:
-    """Names match exactly, whatever the database takes for equal. No two that are found end with one name."""
+    """Returns the stored providers that a document lists or edits.
+
+    Names match exactly, whatever the database takes for equal. No two that are found end with one name.
+    """
     found = Found(_listed(tx, fleet.providers), *_targets(tx, fleet.edits))
     if fleet.edits:
         _check_once(found, fleet.providers)
@@ -92,7 +95,7 @@ def _targets(tx: Transaction, edits: Sequence[ProviderEdit]) -> tuple[dict[int, 
 
 
 def _levels(edits: Sequence[ProviderEdit]) -> Iterator[Mapping[int, ProviderEdit]]:
-    """Edits by their positions, from the top down."""
+    """Yields the edits by their positions, one level at a time from the top down."""
     children = defaultdict(list)
     for index, edit in enumerate(edits):
         children[edit.parent].append(index)
@@ -103,7 +106,7 @@ def _levels(edits: Sequence[ProviderEdit]) -> Iterator[Mapping[int, ProviderEdit
 
 
 def _possible_names(edit: ProviderEdit, parent: Target | None) -> list[str]:
-    """A child that is named after its parent follows it through a rename."""
+    """Returns the names that an edit may mean. A child that is named after its parent follows it through a rename."""
     names = [edit.name_under(name_of(parent.record)), edit.name_under(parent.name)] if parent else [edit.name]
     return [name for name in names if name]
 
@@ -122,7 +125,10 @@ def _missing(tx: Transaction, edit: ProviderEdit, parent: Target | None) -> Conf
 
 
 def _check_once(found: Found, specs: Sequence[ProviderSpec]) -> None:
-    """Otherwise the outcome would depend on an order, or differ when the document is applied again."""
+    """Refuses a document that gives one provider twice.
+
+    Otherwise the outcome would depend on an order, or differ when the document is applied again.
+    """
     seen = {record.id for record in found.listed}
     uuids = {spec.uuid for spec in specs}
     for record, _ in found.targets.values():

@@ -20,7 +20,7 @@ class Labelling(NamedTuple):
 
 
 def usual_uuid(label: Label) -> str:
-    """The same on every server, so that `member_of` queries carry over."""
+    """Returns a label's default aggregate UUID. It is the same on every server, so `member_of` queries carry over."""
     return str(uuid.uuid5(_NAMESPACE, format_label(*label)))
 
 

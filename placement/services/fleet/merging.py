@@ -12,7 +12,7 @@ from placement.services.labels import LabelConflict
 
 
 def merged(edit: ProviderEdit, held: Stored) -> ProviderSpec:
-    """Mentions only the fields that the edit touches."""
+    """Returns the spec that an edit makes of a stored provider. It has only the fields that the edit touches."""
     now, remove = held.spec, edit.remove
     fields: dict[str, Any] = {}
     if edit.labels or remove.labels:

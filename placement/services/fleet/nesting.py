@@ -1,4 +1,4 @@
-"""Where providers will stand in their trees. Only the outcome is judged, so the order of moves does not matter."""
+"""Works out where providers will stand in their trees. Only the outcome is judged, not the order of moves."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -43,7 +43,7 @@ class Forest:
                 )
 
     def positions(self, placed: Sequence[ProviderSpec], deleted: Collection[str], limit: int) -> dict[str, Position]:
-        """For providers that are created or moved, and all that a move takes along."""
+        """Returns the positions of the providers that are created or moved, and of all that a move takes along."""
         parents = {spec.name: spec.parent for spec in placed}
         level = [self.records[name] for name in parents if name in self.records]
         while level:
@@ -68,7 +68,10 @@ class Forest:
             above = member
 
     def _keep(self, records: Iterable[ProviderRecord]) -> list[ProviderRecord]:
-        """One that is read again keeps the name under which it was given, which an edit may have changed."""
+        """Remembers these records, and returns them.
+
+        One that is read again keeps the name under which it was given, which an edit may have changed.
+        """
         kept = [one._replace(name=self._names[one.id]) if one.id in self._names else one for one in records]
         self.records |= {name_of(record): record for record in kept}
         self._names |= {record.id: name_of(record) for record in kept}

@@ -45,7 +45,10 @@ class Reconciler:
         return entries
 
     def _deleted_since_export(self, specs: Sequence[ProviderSpec]) -> set[str]:
-        """A server that has none of the exported providers is being rebuilt, and has deleted nothing."""
+        """Returns the names of the exported providers that the server has deleted since.
+
+        A server that has none of the exported providers is being rebuilt, and has deleted nothing.
+        """
         exported = [spec for spec in specs if stamps.is_stamped(spec) or _is_whole(spec)]
         missing = [spec for spec in exported if spec.name not in self._found]
         if len(missing) in (0, len(exported)):

@@ -60,7 +60,10 @@ def reimported(spec: ProviderSpec, now: ProviderSpec) -> ProviderSpec:
 
 
 def _inventory(name: str, spec: ProviderSpec, held: Mapping[str, Inventory]) -> Inventory:
-    """DECORT knows reserves and ratios. hwloc knows neither, except the memory that hugepages take."""
+    """Returns the imported inventory, merged with the stored one.
+
+    DECORT knows reserves and ratios. hwloc knows neither, except the memory that hugepages take.
+    """
     given = spec.inventories or {}
     wanted = given[name]
     if name not in held:

@@ -1,4 +1,4 @@
-"""Stored providers, in the terms of a fleet document."""
+"""Reads stored providers, in the terms of a fleet document."""
 
 import functools
 from collections import defaultdict
@@ -20,24 +20,24 @@ NOTHING: frozenset[str] = frozenset()
 class Stored(NamedTuple):
     record: ProviderRecord
     spec: ProviderSpec
-    """Mentions every field but the parent."""
+    """The provider as a document's entry, with every field but the parent."""
     memberships: frozenset[str]
     """All its aggregates, with or without a label, as the database spells them."""
     inventories: Mapping[str, StoredInventory]
 
 
 def name_of(record: ProviderRecord) -> str:
-    """An adopted database may hold a provider without a name, which goes by its UUID."""
+    """Returns a provider's name. An adopted database may hold a provider without one, which goes by its UUID."""
     return record.name or record.uuid
 
 
 def spelt(uuid: str) -> str:
-    """OpenStack Placement stores a UUID as its client wrote it."""
+    """Returns a UUID in its usual spelling. OpenStack Placement stores a UUID as its client wrote it."""
     return uuid if len(uuid) == 36 and uuid.islower() else canonical_uuid(uuid) or uuid
 
 
 def read(tx: Transaction, records: Collection[ProviderRecord]) -> dict[str, Stored]:
-    """By name."""
+    """Returns these providers with their traits, aggregates and inventories, by name."""
     ids = [record.id for record in records]
     traits, memberships = PROVIDER_TRAITS.sets_of(tx, ids), PROVIDER_AGGREGATES.sets_of(tx, ids)
     labelled = labels.by_aggregate(tx, NOTHING.union(*set(memberships.values())))
@@ -62,6 +62,6 @@ def read(tx: Transaction, records: Collection[ProviderRecord]) -> dict[str, Stor
 
 
 def _split(labelled: Mapping[str, Label], member_of: frozenset[str]) -> tuple[dict[str, str], frozenset[str]]:
-    """Labels, and the other aggregates."""
+    """Returns the labels of these aggregates, and the aggregates that have none."""
     named = sorted(labelled[uuid] for uuid in member_of if uuid in labelled)
     return dict(named), frozenset(spelt(uuid) for uuid in member_of if uuid not in labelled)

@@ -1,1 +1,1 @@
-"""The fleet's figures, kept up to date for a scrape."""
+"""Keeps the fleet's figures up to date for a scrape."""

@@ -1,4 +1,4 @@
-"""How many more of each configured request fit. A count is kept until the fleet changes."""
+"""Counts how many more of each configured request fit. A count is kept until the fleet changes."""
 
 import logging
 import weakref
@@ -15,7 +15,7 @@ from placement.services import anchors, insight
 LOG = logging.getLogger(__name__)
 
 Requests = Mapping[str, Query | None]
-"""By name. None for a request that names a class, trait or label that does not exist."""
+"""The requests by name, with None for one that names a class, trait or label that does not exist."""
 
 
 class _Counted(NamedTuple):

@@ -1,4 +1,4 @@
-"""All that a scrape says of the fleet, from one transaction."""
+"""Gathers all that a scrape says of the fleet, from one transaction."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -19,13 +19,13 @@ from placement.services.node_groups.health import GroupHealth, HealthWatch
 class Figures(NamedTuple):
     room: Room
     classes: Sequence[str]
-    """Those that have inventories: the standard ones, then custom ones, oldest first."""
+    """The resource classes that have inventories: the standard ones, then custom ones, oldest first."""
     fits: Mapping[str, Count | None]
     groups: Mapping[str, GroupHealth]
 
 
 class Monitor:
-    """One for each process. Its threads may share it."""
+    """Computes the fleet's figures. Each process has one, and its threads may share it."""
 
     def __init__(self, settings: MetricsSettings, context: Context) -> None:
         self._room = RoomTally(settings)

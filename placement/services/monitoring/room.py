@@ -1,4 +1,4 @@
-"""Capacity, usage and free room, summed over the fleet, by label and by host. Only changed trees are summed again."""
+"""Sums capacity, usage and free room over the fleet, by label and by host. Only changed trees are summed again."""
 
 import heapq
 import threading
@@ -24,13 +24,13 @@ class Amounts(NamedTuple):
 
 
 Sums = dict[str, Amounts]
-"""By resource class."""
+"""The amounts of each resource class."""
 _NOTHING = Amounts()
 
 
 class Breakdown(NamedTuple):
     shown: Mapping[str, Sums]
-    """By label value or by host name."""
+    """The sums by label value or by host name."""
     omitted: int
 
 
@@ -38,7 +38,7 @@ class Room(NamedTuple):
     fleet: Sums
     by_label: Mapping[str, Breakdown]
     unused_keys: frozenset[str]
-    """Those that no host or pool has."""
+    """The label keys that no host or pool has."""
     by_host: Breakdown | None
     cordoned_hosts: int
 
@@ -62,7 +62,7 @@ def _add(total: Sums, sums: Sums, sign: int) -> None:
 
 
 class _Totals:
-    """Of the trees counted so far, under one naming of the aggregates."""
+    """Holds the sums of the trees counted so far, under one set of labels."""
 
     def __init__(self, settings: MetricsSettings, named: Mapping[str, Label]) -> None:
         self._settings, self.named = settings, named
@@ -96,7 +96,7 @@ class _Totals:
         return sums
 
     def room(self) -> Room:
-        """A copy, which later changes leave alone."""
+        """Returns a copy of the sums, which later changes leave alone."""
         by_label = {key: self._first_values(by_value) for key, by_value in self._by_label.items()}
         unused = frozenset(key for key, by_value in self._by_label.items() if by_value.keys() <= {UNLABELLED})
         by_host = self._oldest_hosts() if self._settings.max_hosts else None
@@ -118,7 +118,10 @@ class RoomTally:
         self._totals: _Totals | None = None
 
     def at(self, snapshot: Snapshot, keep: bool) -> Room:
-        """The snapshot may be older than the last one, or of a restored database. To `keep` the sums is to hold it."""
+        """Returns the sums of a snapshot, which may be older than the last one, or of a restored database.
+
+        With `keep`, the sums are kept for the next call, which keeps the snapshot in memory.
+        """
         named = {uuid: label for uuid, label in snapshot.labels.items() if label.key in self._settings.label_keys}
         with self._lock:
             totals, self._totals = self._totals, None  # so that a failure leaves no half-made sums

@@ -1,4 +1,4 @@
-"""Which figures the operator has asked for."""
+"""Parses which figures the operator has asked for."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -21,7 +21,7 @@ class MetricsSettings:
     max_label_values: int = 1000
     max_hosts: int = 0
     requests: Mapping[str, Query] = field(default_factory=dict)
-    """By name."""
+    """The requests to count, by name."""
 
 
 def parse_label_keys(texts: Iterable[str]) -> tuple[str, ...]:
@@ -35,7 +35,10 @@ def parse_label_keys(texts: Iterable[str]) -> tuple[str, ...]:
 
 
 def parse_requests(lines: Iterable[str], max_groups: int) -> dict[str, Query]:
-    """Only their syntax is checked, since the classes, traits and labels that they name may come and go."""
+    """Parses the named requests.
+
+    Only their syntax is checked, since the classes, traits and labels that they name may come and go.
+    """
     requests: dict[str, Query] = {}
     for line in filter(None, lines):
         if not (found := _NAMED_REQUEST.fullmatch(line)):

@@ -1,1 +1,1 @@
-"""Node groups: admission, planning on a snapshot, and one write that checks the plan again."""
+"""Manages node groups: admits a request, plans on a snapshot, and commits in one write that checks the plan again."""

@@ -1,4 +1,4 @@
-"""The rules that a group must meet before anything is placed. Every broken rule is reported at once."""
+"""Checks the rules that a group must meet before anything is placed. Every broken rule is reported at once."""
 
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -103,7 +103,10 @@ def admit_scale(group: NodeGroup, draft: Draft) -> int:
 
 
 def stored_query(tx: Transaction, context: Context, group: NodeGroup) -> Query:
-    """A class, trait or label may have been renamed or deleted since the group was admitted."""
+    """Parses a group's stored request.
+
+    Raises `NotAdmitted` if a class, trait or label has been renamed or deleted since the group was admitted.
+    """
     violations: list[Violation] = []
     if query := _query(tx, context, group.request, violations):
         return query

@@ -23,7 +23,7 @@ from placement.services.node_groups.admission import Draft
 from placement.services.node_groups.planning import GroupChange
 
 Planner = Callable[[Transaction, int], GroupChange]
-"""Takes the number of spare members to find runners-up for."""
+"""A function that plans a change. It takes the number of spare members to find runners-up for."""
 
 
 def carry_out(database: Database, context: Context, plan: Planner) -> GroupState:
@@ -111,12 +111,15 @@ def delete(tx: Transaction, uuid: str, generation: int | None) -> None:
 
 
 def lock_cluster(tx: Transaction, project_id: str, name: str) -> None:
-    """Orders the changes to which groups a cluster has. It goes before their own locks."""
+    """Locks a cluster's list of groups. Take this lock before the groups' own locks."""
     locks.lock_by_digest(tx, "cluster", project_id, name)
 
 
 def _lock(tx: Transaction, uuid: str, generation: int | None) -> NodeGroup:
-    """Groups are locked before trees. Whoever takes this lock goes on to change the row, which Galera needs."""
+    """Locks a group, checks its generation, and returns it.
+
+    Groups are locked before trees. Whoever takes this lock goes on to change the row, which Galera needs.
+    """
     node_groups.lock(tx, uuid)
     group = members.find(tx, uuid)
     admission.check_generation(group.generation, generation)

@@ -1,4 +1,4 @@
-"""Which values of a label are failure domains for a request."""
+"""Finds which values of a label are failure domains for a request."""
 
 from collections.abc import Sequence
 from dataclasses import replace

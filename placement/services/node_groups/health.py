@@ -1,4 +1,4 @@
-"""Which groups lack members or break their rules. A group is judged again only if what it rests on has changed."""
+"""Finds which groups lack members or break their rules. A group is judged again only if its inputs have changed."""
 
 import time
 import weakref
@@ -16,7 +16,7 @@ from placement.services.context import Context
 from placement.services.node_groups import members
 
 _TRUSTED_SECONDS = 3600
-"""Then all groups are judged again, in case rows were changed by hand, which leaves no event."""
+"""The time after which all groups are judged again, in case rows were changed by hand, which leaves no event."""
 
 
 class GroupHealth(NamedTuple):
@@ -29,11 +29,11 @@ class GroupHealth(NamedTuple):
         return not (self.missing or self.violations)
 
 
-class _Grounds(NamedTuple):
+class _Inputs(NamedTuple):
     """All that a group's health follows from, but for the labels. Amounts play no part in it."""
 
     group: NodeGroup
-    whereabouts: int
+    locations: int
     """A hash of the providers that each member uses, and of the structure of their trees and of its planned host."""
 
 
@@ -41,41 +41,41 @@ class _Known(NamedTuple):
     snapshot: weakref.ref[Snapshot]
     mark: Row
     labels: Mapping[str, Label]
-    grounds: Mapping[str, _Grounds]
+    inputs: Mapping[str, _Inputs]
     health: Mapping[str, GroupHealth]
     trusted_until: float
 
 
 class HealthWatch:
-    """What it knows is replaced whole, so threads need no lock."""
+    """Remembers the health of every group. What it knows is replaced whole, so threads need no lock."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
         self._known: _Known | None = None
 
     def of_all(self, tx: Transaction, snapshot: Snapshot) -> Mapping[str, GroupHealth]:
-        """By group UUID. `snapshot` is the whole fleet, as this reading transaction sees it.
+        """Returns each group's health, by UUID. `snapshot` is the whole fleet, as this reading transaction sees it.
 
-        It cannot tell by itself whether anything changed: consumers that swap places leave every tree as it was.
+        A snapshot alone cannot show that nothing changed: consumers that swap places leave every tree as it was.
         """
         known, mark, now = self._known, health.write_mark(tx), time.monotonic()
         if known and now >= known.trusted_until:
             known = None
         if known and known.snapshot() is snapshot and known.mark == mark:
             return known.health
-        grounds = _grounds(tx, snapshot)
+        inputs = _inputs(tx, snapshot)
         found: dict[str, GroupHealth] = {}
         if known and known.labels == snapshot.labels:
-            found = {uuid: known.health[uuid] for uuid, one in grounds.items() if known.grounds.get(uuid) == one}
-        if doubted := [one.group for uuid, one in grounds.items() if uuid not in found]:
+            found = {uuid: known.health[uuid] for uuid, one in inputs.items() if known.inputs.get(uuid) == one}
+        if doubted := [one.group for uuid, one in inputs.items() if uuid not in found]:
             for state in members.states(tx, self._context, doubted):
                 found[state.group.uuid] = GroupHealth(state.group.name, state.missing, state.violations)
         trusted_until = known.trusted_until if known else now + _TRUSTED_SECONDS
-        self._known = _Known(weakref.ref(snapshot), mark, snapshot.labels, grounds, found, trusted_until)
+        self._known = _Known(weakref.ref(snapshot), mark, snapshot.labels, inputs, found, trusted_until)
         return found
 
 
-def _grounds(tx: Transaction, snapshot: Snapshot) -> dict[str, _Grounds]:
+def _inputs(tx: Transaction, snapshot: Snapshot) -> dict[str, _Inputs]:
     def structure(root_id: int | None) -> int | None:
         tree = None if root_id is None else snapshot.tree(root_id)
         return tree.structure_version if tree else None
@@ -89,4 +89,4 @@ def _grounds(tx: Transaction, snapshot: Snapshot) -> dict[str, _Grounds]:
     for group_uuid, consumer, root_uuid in rows:
         by_group[group_uuid].add((consumer, structure(planned_roots.get(root_uuid)), frozenset(used[consumer])))
     groups = node_groups.by_uuid(tx, [heading.uuid for heading in node_groups.headings(tx, {})])
-    return {group.uuid: _Grounds(group, hash(frozenset(by_group[group.uuid]))) for group in groups}
+    return {group.uuid: _Inputs(group, hash(frozenset(by_group[group.uuid]))) for group in groups}

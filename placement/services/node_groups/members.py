@@ -47,7 +47,10 @@ def page(
     marker: str,
     limit: int,
 ) -> GroupPage:
-    """The marker is a place in the order of UUIDs, so it outlives the group that it came from."""
+    """Returns a page of groups, with the totals of all that match.
+
+    The marker is a place in the order of UUIDs, so it outlives the group that it came from.
+    """
     matching = [heading for heading in node_groups.headings(tx, equal) if visible(heading.owner)]
     rest = [heading.uuid for heading in matching if heading.uuid > marker]
     return GroupPage(
@@ -76,6 +79,7 @@ def locate(tx: Transaction, context: Context, rows: Iterable[MemberRow]) -> Loca
 
 
 def present(locator: Locator, group: NodeGroup, rows: Iterable[MemberRow]) -> list[Member]:
+    """Returns the members that still hold something, where they are now."""
     found, topology = [], Topology(locator.labels, group.spread.label)
     for row in rows:
         if hosts := locator.hosts(row.consumer_uuid):

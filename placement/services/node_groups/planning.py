@@ -22,12 +22,12 @@ from placement.services.node_groups.admission import Draft
 @dataclass(frozen=True)
 class GroupChange:
     group: NodeGroup
-    """With its new count, at the generation that was read."""
+    """The group with its new count, at the generation that was read."""
     labels: Mapping[str, Label]
     is_new: bool = False
     rows: Sequence[MemberRow] = ()
     held: Sequence[Allocation] = ()
-    """The members' rows and allocations that it rests on."""
+    """The members' allocations that the change was planned from, as `rows` are their rows."""
     survivors: Sequence[Member] = ()
     spec: Spec = field(default_factory=lambda: Spec(Query(())))
     added: Mapping[str, Binding] = field(default_factory=dict)

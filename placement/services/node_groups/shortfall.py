@@ -48,17 +48,18 @@ def verdict(scheduler: Scheduler, workloads: Sequence[Workload]) -> Verdict:
 def refusal(
     read: Read, scheduler: Scheduler, state: GroupState, workloads: Sequence[Workload], outlook: Verdict
 ) -> Shortfall:
-    """`state` has the members that stay. The scheduler's state has those of the `workloads` that did fit."""
+    """Returns the error that says where members found no room.
+
+    `state` has the members that stay. The scheduler's state has those of the `workloads` that did fit.
+    """
     group, topology = state.group, Topology(scheduler.state.snapshot.labels, state.group.spread.label)
     placed = Counter(topology.name_of(one.host) for one in growth.bindings_of(scheduler, workloads).values())
     counts, unplaced = placed + Counter(member.domain for member in state.members), state.missing - placed.total()
     lacking = _even_shares(topology, {domain: counts[domain] for domain in group.every_domain}, unplaced)
     short = [domain for domain, count in lacking.items() if count]
     explanations = _explanations(read, scheduler, workloads[0], topology, short[:_MAX_EXPLAINED])
-    barred, reports = (
-        _barred_by_limit(scheduler, workloads[0], topology) if group.spread.max_per_host else Counter(),
-        [],
-    )
+    barred = _barred_by_limit(scheduler, workloads[0], topology) if group.spread.max_per_host else Counter()
+    reports = []
     for domain, count in lacking.items():
         explanation = explanations.get(domain)
         reason = _reason(group, barred[domain], explanation) if count else None

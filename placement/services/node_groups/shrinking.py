@@ -1,4 +1,4 @@
-"""Which members leave when a group shrinks."""
+"""Chooses which members leave when a group shrinks."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -45,7 +45,6 @@ def leavers(members: Sequence[Member], group: NodeGroup, topology: Topology, cou
         return [one for _, one in sorted(ranked)]
 
     domains = set(group.every_domain)
-    inside, outside = (
-        [one for one in candidates if (one.member.domain in domains) == is_in] for is_in in (True, False)
-    )
+    inside = [one for one in candidates if one.member.domain in domains]
+    outside = [one for one in candidates if one.member.domain not in domains]
     return [one.member for one in reversed([*last_first(inside, 0), *last_first(outside, 0)])][:count]

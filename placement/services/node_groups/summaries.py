@@ -1,4 +1,4 @@
-"""Groups and clusters without their members, the unhealthy ones first and then by name."""
+"""Lists groups and clusters without their members, the unhealthy ones first and then by name."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence

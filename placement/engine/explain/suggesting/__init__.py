@@ -1,1 +1,1 @@
-"""Other ways to write a query that fits nowhere."""
+"""Suggests other ways to write a query that fits nowhere."""

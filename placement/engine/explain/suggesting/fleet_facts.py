@@ -8,18 +8,21 @@ from placement.model.tree import Tree
 
 
 class FleetFacts:
-    """Taken from emptied trees, for a query with this `conflict`."""
+    """What a rewrite needs to know of the emptied trees, and of the query's `conflict`."""
 
     def __init__(self, trees: Iterable[Tree], conflict: Sequence[Constraint], max_groups: int) -> None:
         self.conflict, self.max_groups = conflict, max_groups
         self.largest: defaultdict[str, int] = defaultdict(int)
-        """By class, the most that any provider gives."""
+        """The most that any provider gives, by class."""
         self.pieces: defaultdict[str, set[int]] = defaultdict(set)
-        """By class, the most that each provider gives, in trees that have several such providers, and pools."""
+        """The most that each provider gives, by class. Only pools and trees with several such providers count."""
         self.traits_with: defaultdict[str, set[str]] = defaultdict(set)
         self.root_traits: set[str] = set()
         self.root_aggregates: set[str] = set()
-        """Both as held by a root that has children, and by none of them."""
+        """The aggregates that a root with children has, and none of its children.
+
+        `root_traits` is the same for traits.
+        """
         for tree in trees:
             self._note(tree)
 

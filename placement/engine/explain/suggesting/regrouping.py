@@ -10,7 +10,10 @@ from placement.model.query import UNSUFFIXED, Query, RequestGroup, Requirement
 
 
 def providers_needed(group: RequestGroup, fleet: FleetFacts, rank: int) -> dict[str, int]:
-    """For each amount that is too large, how many providers of the `rank`th largest size that falls short give it."""
+    """Returns how many providers it takes to give each amount that is too large for one.
+
+    It assumes providers of the `rank`th largest size that falls short.
+    """
     blamed, needed = {one.names[0] for one in fleet.conflict if one.parameter == f"resources{group.suffix}"}, {}
     for name, amount in group.resources:
         share = group.largest_share(amount)
@@ -21,7 +24,10 @@ def providers_needed(group: RequestGroup, fleet: FleetFacts, rank: int) -> dict[
 
 
 def split(query: Query, group: RequestGroup, needed: Mapping[str, int], fleet: FleetFacts, together: bool) -> Query:
-    """Classes of the unsuffixed group move to a group each, or `together` to one."""
+    """Returns the query with `can_split` on these amounts.
+
+    Classes of the unsuffixed group move to a group each, or `together` to one.
+    """
     if group.suffix != UNSUFFIXED:
         groups = (replace(one, can_split=max(needed.values())) if one == group else one for one in query.groups)
         return replace(query, groups=tuple(groups))
@@ -44,9 +50,10 @@ def split(query: Query, group: RequestGroup, needed: Mapping[str, int], fleet: F
         avoided = query.root_aggregates.forbidden | group.aggregates.forbidden
         query = replace(query, root_aggregates=replace(query.root_aggregates, forbidden=avoided))
     if query.isolate:  # it did not hold for these amounts
-        isolated = [frozenset(one.suffix for one in others)] * (len(others) > 1)
-        query = replace(query, isolate=False, isolated=tuple(isolated))
-    return replace(query, groups=(*[rest] * bool(rest.resources), *others, *pieces))
+        isolated = (frozenset(one.suffix for one in others),) if len(others) > 1 else ()
+        query = replace(query, isolate=False, isolated=isolated)
+    unsuffixed = [rest] if rest.resources else []
+    return replace(query, groups=(*unsuffixed, *others, *pieces))
 
 
 def _free_suffix(word: str, groups: Sequence[RequestGroup]) -> str:

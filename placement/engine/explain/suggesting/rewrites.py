@@ -1,4 +1,4 @@
-"""Other ways to write a query, for the usual misreadings of what one means. None lowers an amount."""
+"""Rewrites a query, to mend the usual misreadings of what one means. No rewrite lowers an amount."""
 
 import itertools
 from collections import defaultdict
@@ -56,7 +56,10 @@ def amounts_split(query: Query, fleet: FleetFacts) -> Iterator[tuple[Query, str]
 
 
 def only_alike_groups_isolated(query: Query, fleet: FleetFacts) -> Iterator[tuple[Query, str]]:
-    """The one rewrite that asks for less: `group_policy=isolate` is often written for some of the groups."""
+    """Yields the query with only alike groups isolated.
+
+    It is the one rewrite that asks for less: `group_policy=isolate` is often written for only some of the groups.
+    """
     if not query.isolate or all(one.key != "group_policy" for one in fleet.conflict):
         return
     alike: defaultdict[frozenset[str], set[str]] = defaultdict(set)
@@ -70,4 +73,4 @@ def only_alike_groups_isolated(query: Query, fleet: FleetFacts) -> Iterator[tupl
 
 
 REWRITES: Sequence[Rewrite] = (only_alike_groups_isolated, amounts_split, traits_on_the_root, aggregates_on_the_root)
-"""Each is also applied to what those before it give."""
+"""All rewrites, in order. Each is also applied to what those before it give."""

@@ -1,4 +1,4 @@
-"""Rewritten queries that a search shows to fare better than one that fits nowhere."""
+"""Suggests the rewritten queries that a search shows to fare better than one that fits nowhere."""
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,21 +24,21 @@ class Suggestion(NamedTuple):
 def suggest(
     query: Query,
     fleet: FleetFacts,
-    twins: Mapping[Tree, Sequence[Tree]],
+    stand_ins: Mapping[Tree, Sequence[Tree]],
     pools: tuple[Pools, Pools],
     budget: Budget,
     must_fit: bool,
 ) -> list[Suggestion]:
-    """`twins` gives the trees that each emptied tree stands for. `pools` are as they are, and emptied.
+    """Returns the best rewrites: those that fit come first, and the simpler first.
 
-    Those that fit come first, and the simpler first.
+    `stand_ins` gives the trees that each emptied tree stands for. `pools` are the pools as they are, and emptied.
     """
     found: list[tuple[set[Rewrite], Suggestion]] = []
     for rewritten, reasons in sorted(_attempts(query, fleet), key=lambda attempt: len(attempt[1])):
         simpler = {one.verdict for rewrites, one in found if rewrites <= reasons.keys()}
         if "fits" in simpler or budget.exhausted:
             continue
-        verdict = _outcome(rewritten, twins, *pools, budget)
+        verdict = _outcome(rewritten, stand_ins, *pools, budget)
         if verdict == "fits" or (verdict and not simpler and not must_fit):
             why = "; ".join(reasons.values())
             found.append((set(reasons), Suggestion(rewritten, verdict, f"{why[0].upper()}{why[1:]}.")))
@@ -57,13 +57,15 @@ def _attempts(query: Query, fleet: FleetFacts) -> Iterator[tuple[Query, dict[Rew
 
 def _outcome(
     query: Query,
-    twins: Mapping[Tree, Sequence[Tree]],
+    stand_ins: Mapping[Tree, Sequence[Tree]],
     pools: Pools,
     empty_pools: Pools,
     budget: Budget,
 ) -> Outcome | None:
-    """None when it is impossible, or the search gave up."""
-    roomy = [tree for twin, _, _ in Search(query, empty_pools, budget).viable(twins) for tree in twins[twin]]
+    """Returns "fits" or "full" for a query, or None if it is impossible or the search gave up."""
+    roomy = [
+        tree for stand_in, _, _ in Search(query, empty_pools, budget).viable(stand_ins) for tree in stand_ins[stand_in]
+    ]
     if any(Search(query, pools, budget).viable(roomy)):
         return "fits"
     return "full" if roomy and not budget.exhausted else None
