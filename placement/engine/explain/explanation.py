@@ -8,7 +8,7 @@ from placement.engine.budget import Budget
 from placement.engine.explain.constraints import Constraint
 from placement.engine.explain.nearest import Near, nearest
 from placement.engine.explain.reasons import Stated
-from placement.engine.explain.suggesting.fleet_facts import FleetFacts
+from placement.engine.explain.suggesting.rewrites import FleetFacts
 from placement.engine.explain.suggesting.suggestions import Suggestion, suggest
 from placement.engine.explain.survey import Survey
 from placement.engine.state.overlay import Overlay

@@ -6,11 +6,10 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from placement.engine.budget import OVERHEAD, Budget, GaveUp
 from placement.engine.search.compiled import CompiledQuery
 from placement.engine.search.host_class import HostClass, Levels
-from placement.engine.search.problem import Assignment, Problem
+from placement.engine.search.problem import Assignment, Problem, members
 from placement.engine.search.sizes import fewest_providers_first
 from placement.engine.search.solutions import Lazy, Solutions
 from placement.engine.search.solver import Solver
-from placement.engine.search.squeezing import restored, squeezed
 from placement.model.names import SHARING_TRAIT
 from placement.model.query import UNSUFFIXED, Query
 from placement.model.tree import Layout, Pool, Pools, Tree
@@ -97,12 +96,12 @@ class Search:
         return solver(self.compiled, problem, self.budget, self._dead, preference)
 
     def _shared_solver(self, problem: Problem) -> Iterable[Assignment]:
-        if not (found := squeezed(problem)):
+        if not (found := _without_useless_providers(problem)):
             return self.solver(problem)
         core, positions = found
         if core not in self._by_core:
             self._by_core[core] = Lazy(self.solver(core))
-        return restored(self._by_core[core], positions)
+        return _at_former_positions(self._by_core[core], positions)
 
     def _is_special(self, anchor: Tree) -> bool:
         """Returns whether an anchor needs a class of its own.
@@ -154,3 +153,30 @@ class Search:
             )
             for pool in reached
         )
+
+
+def _without_useless_providers(problem: Problem) -> tuple[Problem, Sequence[int]] | None:
+    """Returns the problem without its useless providers, and the former position of each that stays.
+
+    Hosts that differ only in such providers then pose one problem. Eight devices of which any four are taken would
+    otherwise pose 70. Returns None if there is no gap to close, or if positions stand for more than room.
+    """
+    useful = problem.providers
+    if problem.ancestry or problem.units or not useful & (useful + 1):
+        return None
+    kept = list(members(useful))
+
+    def renumbered(masks: tuple[int, ...]) -> tuple[int, ...]:
+        new = {mask: sum([1 << now for now, was in enumerate(kept) if mask >> was & 1]) for mask in set(masks)}
+        return tuple([new[mask] for mask in masks])
+
+    rooms = problem.rooms and tuple([problem.rooms[at] for at in kept])
+    return Problem(renumbered(problem.domains), rooms, renumbered(problem.clauses), None), kept
+
+
+def _at_former_positions(solutions: Lazy, positions: Sequence[int]) -> Iterator[Assignment]:
+    """Yields the solutions of the whole problem, in the order in which its own search would give them."""
+    for assignment in solutions:
+        yield tuple([positions[at] for at in assignment])
+    if solutions.gave_up:
+        raise GaveUp

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from placement.engine.budget import Budget
-from placement.engine.explain.suggesting.fleet_facts import FleetFacts
-from placement.engine.explain.suggesting.rewrites import REWRITES, Rewrite
+from placement.engine.explain.suggesting.rewrites import REWRITES, FleetFacts, Rewrite
 from placement.engine.search.search import Search
 from placement.model.query import UNSUFFIXED, Query
 from placement.model.tree import Pools, Tree
