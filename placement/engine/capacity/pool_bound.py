@@ -32,7 +32,10 @@ class PoolBound:
         joined: networkx.utils.UnionFind[object] = networkx.utils.UnionFind()
         for host_class in by_class:
             stocks = [(name, pool) for name, pools in self._units(host_class).items() for pool in pools]
-            joined.union(host_class, *(stocks or [None]))  # None joins the hosts that reach no pool
+            if stocks:
+                joined.union(host_class, *stocks)
+            else:
+                joined.union(host_class, "no pool")
         found: defaultdict[object, list[Packing]] = defaultdict(list)
         for host_class, some in by_class.items():
             found[joined[host_class]] += some
