@@ -1,6 +1,5 @@
 """Computes upper bounds on how many claims one host can take. Each may be too high, never too low."""
 
-import functools
 import math
 import operator
 from collections import Counter, defaultdict
@@ -9,7 +8,7 @@ from typing import NamedTuple
 
 from placement.engine.components.component import Share
 from placement.engine.integer_program import UNLIMITED
-from placement.engine.search.compiled import CompiledQuery
+from placement.engine.search.compiled import highest_subtrees
 from placement.engine.search.host_class import HostClass
 from placement.engine.search.problem import Problem, members
 from placement.model.inventory import Stock
@@ -194,20 +193,6 @@ def _bounds(needs: Sequence[_Need], free: Sequence[int], largest: Sequence[int])
         claims = most_claims([Share(total, 1) for total in totals.values()], sum(needs[at].needed for at in isolated))
         bounds.append(Bound(claims, lowest(bounds[at] for at in isolated).resource))
     return bounds
-
-
-def highest_subtrees(compiled: CompiledQuery, problem: Problem, number: int) -> tuple[list[int], dict[int, int]]:
-    """Returns the kinds in one `same_subtree` list, and the subtree of each highest provider that could be its top."""
-    listed = [at for at, kind in enumerate(compiled.kinds) if number in kind.subtrees]
-    tops, ancestry = able(problem, listed), problem.ancestry
-    if ancestry is None:
-        return listed, {}
-    return listed, {top: ancestry.below[top] for top in members(tops) if ancestry.above[top] & tops == 1 << top}
-
-
-def able(problem: Problem, kinds: Iterable[int]) -> int:
-    """Returns a mask of the providers that could fill a slot of any of these kinds."""
-    return functools.reduce(operator.or_, (problem.domains[at] for at in kinds), 0)
 
 
 def _added(parts: Sequence[Bound]) -> Bound:

@@ -7,11 +7,10 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from placement.engine.capacity.upper_bound import able, highest_subtrees
 from placement.engine.explain.constraints import Constraint, amounts_by_class
 from placement.engine.explain.survey import Survey
-from placement.engine.search.compiled import CompiledQuery
-from placement.engine.search.problem import Problem, members
+from placement.engine.search.compiled import CompiledQuery, highest_subtrees
+from placement.engine.search.problem import Problem, able, members
 from placement.model.inventory import Inventory
 from placement.model.phrases import listed as in_words
 from placement.model.query import UNSUFFIXED

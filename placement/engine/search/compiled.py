@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from placement.engine.search.problem import Assignment, Divided
+from placement.engine.search.problem import Assignment, Divided, Problem, able, members
 from placement.model.query import UNSUFFIXED, Query, RequestGroup
 
 _MAX_LISTED_SUMS = 1024
@@ -135,6 +135,15 @@ class CompiledQuery:
     def choice(self, assignment: Assignment, identity: Callable[[int], int] = int) -> Choice:
         whole, parts = (assignment.whole, assignment.parts) if isinstance(assignment, Divided) else (assignment, ())
         return (*[(identity(at),) for at in whole], *[tuple(sorted([identity(at) for at, _ in one])) for one in parts])
+
+
+def highest_subtrees(compiled: CompiledQuery, problem: Problem, number: int) -> tuple[list[int], dict[int, int]]:
+    """Returns the kinds in one `same_subtree` list, and the subtree of each highest provider that could be its top."""
+    listed = [at for at, kind in enumerate(compiled.kinds) if number in kind.subtrees]
+    tops, ancestry = able(problem, listed), problem.ancestry
+    if ancestry is None:
+        return listed, {}
+    return listed, {top: ancestry.below[top] for top in members(tops) if ancestry.above[top] & tops == 1 << top}
 
 
 def unordered(choice: Choice, alike: Iterable[Iterable[slice]]) -> tuple[Choice, ...]:

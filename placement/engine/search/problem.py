@@ -5,7 +5,7 @@ Providers are positions in the anchor's reach, and a set of providers is a bit m
 
 import functools
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -90,6 +90,11 @@ def ancestry_of(parents: tuple[int | None, ...], size: int) -> Ancestry:
         for node in range(size)
     )
     return Ancestry(above, below, tuple(tree_of[node] for node in range(size)), places)
+
+
+def able(problem: Problem, kinds: Iterable[int]) -> int:
+    """Returns a mask of the providers that could fill a slot of any of these kinds."""
+    return functools.reduce(operator.or_, (problem.domains[at] for at in kinds), 0)
 
 
 def members(mask: int) -> Iterator[int]:
