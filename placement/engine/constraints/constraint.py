@@ -40,6 +40,7 @@ class Constraint:
             self.counts[self.domain(host)] += members
 
     def domain(self, host: Tree) -> Domain:
+        """Returns a value that is equal for the hosts whose members count together. It must not depend on usage."""
         return self.topology.of(host)
 
     @property
@@ -53,7 +54,7 @@ class Constraint:
         return bool(self.topology.keys) and type(self).domain is Constraint.domain
 
     def most(self, domain: Domain) -> int:
-        """Returns the most members that a domain may ever have."""
+        """Returns the most members that a domain may ever have. `domain` is whatever the method `domain` returned."""
         return UNLIMITED
 
     def add(self, host: Tree, members: int) -> None:
@@ -75,6 +76,7 @@ class Constraint:
         return self.admits(target) if self.stays(source, target) else self.room(target) > 0
 
     def stays(self, source: Tree | None, target: Tree) -> bool:
+        """Returns whether a move keeps the member in its domain."""
         return source is not None and self.domain(source) == self.domain(target)
 
     def objection(self, host: Tree) -> str:

@@ -39,6 +39,7 @@ def drain(scheduler: Scheduler, movers: Sequence[Workload]) -> Drained:
     moving.move_directly(scheduler, free, None, may_take_others=True)
     if (direct := _outcome(state, free)) == (0, len(free)):
         return Drained(unplanned(state, movers), is_pinned, len(movers))
+    # The strategies left some stuck. Pack tightly instead, and keep that plan only if it is better.
     by_strategy = state.undo(state.changes)
     found = evacuate(scheduler, Proofs(scheduler), free, may_move_others=True)
     if _outcome(state, free) < direct:

@@ -192,6 +192,7 @@ class _HostSearch(_Search):
         if (bounds := self._solve_whole(allowed)) and (self.best or not bounds.movers):
             return not self.best
         self._try_evictions(self._hosts, allowed)
+        self._try_evictions_elsewhere(self._hosts[:_INDIRECT], allowed)
         could_leave = (
             (host, [one for one in some if one in allowed or one.can_make_way])
             for host, some in self._by_host(self._hosts).items()
@@ -232,6 +233,13 @@ class _HostSearch(_Search):
         for host in sorted(least, key=least.__getitem__)[:_DIRECT]:
             if least[host] < self.cost[:2]:
                 scope = self._around(host, by_host[host])
+                self._try(scope._replace(evictable=allowed & set(scope.others)))
+
+    def _try_evictions_elsewhere(self, hosts: Sequence[Tree], allowed: Set[Workload]) -> None:
+        """One eviction on another host may make way for several workloads, or for one that cannot be evicted."""
+        for host, workloads in self._by_host(hosts).items():
+            if self.cost.evicted_gangs > 1:
+                scope = self._with_others_making_way(host, workloads)
                 self._try(scope._replace(evictable=allowed & set(scope.others)))
 
     def _around(self, host: Tree, workloads: Sequence[Workload]) -> Scope:
@@ -292,6 +300,10 @@ class _HostSearch(_Search):
         lacking = Counter({name: amount for name, amount in amounts.items() if name not in self._pooled})
         for one in host.providers:
             lacking.subtract({name: stocks.stock(one, name).free for name in one.stocks if name in lacking})
+        for name in lacking:
+            # An over-full stock must first get back within its capacity, unless another provider can serve instead.
+            if len(some := [stocks.stock(one, name) for one in host.providers if name in one.stocks]) == 1:
+                lacking[name] += max(0, some[0].used - some[0].capacity)
         lacking.subtract(own_amounts(gone))
         fewest, held = 1, list(map(own_amounts, lots))
         for name, amount in (+lacking).items():

@@ -27,7 +27,8 @@ def move_directly(
 ) -> list[Workload]:
     """Moves each workload that has a place now, and returns the rest.
 
-    With `may_take_others`, workloads that must stay with a mover go along even if they are not movers.
+    Without a `strategy`, each follows its own. With `may_take_others`, workloads that must stay with a mover go along
+    even if they are not movers.
     """
     state, refused, is_mover = scheduler.state, set(), set(movers)
     for one in movers:

@@ -1,4 +1,4 @@
-"""Drains, making room and surviving, from a request to a plan that names its consumers."""
+"""Turns a request for a drain, a survival or a count into a plan. Making room is in `making_room.py`."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
