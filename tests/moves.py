@@ -181,6 +181,16 @@ def takes_in(holder):
     return frozenset((at, *one) for at, entry in holder["allocations"].items() for one in entry["resources"].items())
 
 
+def step(api, holder, allocations):
+    """Returns an entry for `moves` of POST /moves. `allocations` is {provider: {class: amount}}."""
+    uuid = holder["consumer_uuid"]
+    return {
+        "consumer_uuid": uuid,
+        "consumer_generation": api.get(f"/allocations/{uuid}")["consumer_generation"],
+        "allocations": {provider: {"resources": amounts} for provider, amounts in allocations.items()},
+    }
+
+
 def plan(api, route, expect=200, **body):
     reply = api.call("POST", f"/plans/{route}", body, expect=expect)
     return reply.json if expect == 200 else reply.error["detail"]
