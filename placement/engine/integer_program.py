@@ -92,7 +92,7 @@ class IntegerProgram:
     def _solve(self, nodes: int) -> _Result:
         import highspy
 
-        solver, count = highspy.Highs(), len(self._gains)
+        solver, count = highspy.Highs(), len(self._gains)  # type: ignore[no-untyped-call]
         solver.silent()
         for option, value in {"threads": 1, "mip_rel_gap": 0.0, "mip_max_nodes": nodes}.items():
             solver.setOptionValue(option, value)

@@ -57,7 +57,7 @@ class Topology:
         return " and ".join(self.keys) or "host"
 
     def of(self, host: Tree) -> Domain:
-        return self.name_of(host) if self.keys else host.root_id
+        return self.name_in(host.layout.aggregates[0]) if self.keys else host.root_id
 
     def name_of(self, host: Tree) -> str | None:
         return self.name_in(host.layout.aggregates[0])

@@ -2,10 +2,11 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 from placement.engine.capacity.own_room import Packing
 from placement.engine.capacity.upper_bound import Bound, demands_of, lowest
+from placement.engine.components.joining import joined
 from placement.engine.search.host_class import HostClass
 from placement.engine.state.overlay import Overlay
 from placement.model.query import Query
@@ -27,18 +28,13 @@ class PoolBound:
         by_class = _by_class(packings)
         if len(by_class) < 2:
             return list(by_class.values())
-        import networkx
-
-        joined: networkx.utils.UnionFind[object] = networkx.utils.UnionFind()
+        links: list[list[Hashable]] = []
         for host_class in by_class:
             stocks = [(name, pool) for name, pools in self._units(host_class).items() for pool in pools]
-            if stocks:
-                joined.union(host_class, *stocks)
-            else:
-                joined.union(host_class, "no pool")
-        found: defaultdict[object, list[Packing]] = defaultdict(list)
+            links.append([host_class, *stocks] if stocks else [host_class, "no pool"])
+        linked, found = joined(links), defaultdict[int, list[Packing]](list)
         for host_class, some in by_class.items():
-            found[joined[host_class]] += some
+            found[id(linked[host_class])] += some
         return list(found.values())
 
     def __call__(self, competitors: Sequence[Packing]) -> Bound:

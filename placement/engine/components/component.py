@@ -11,7 +11,7 @@ from placement.engine.search.host_class import HostClass
 from placement.engine.search.problem import Assignment
 from placement.engine.search.search import Search
 from placement.engine.search.solutions import Lazy, Solutions
-from placement.engine.state.overlay import Balance, Overlay
+from placement.engine.state.overlay import Balance, Overlay, Take
 from placement.engine.state.workloads import Binding
 from placement.model.inventory import MAX_CAPACITY
 from placement.model.tree import Provider, Tree
@@ -193,30 +193,35 @@ class Balances:
     def __init__(self, overlay: Overlay) -> None:
         self._balance = overlay.balance
         self._of_pools: dict[Component, list[Balance]] = {}
+        self._of_wide_hosts: dict[tuple[Component, Tree], list[Balance]] = {}
 
     def __call__(self, component: Component, tree: Tree) -> list[Balance]:
         if component not in self._of_pools:
             self._of_pools[component] = list(itertools.starmap(self._balance, component.pool_stocks()))
         if not component.host_class.own_stocks:
             return self._of_pools[component]
-        return [*itertools.starmap(self._balance, component.own_stocks(tree)), *self._of_pools[component]]
+        if (found := self._of_wide_hosts.get((component, tree))) is None:
+            found = [*itertools.starmap(self._balance, component.own_stocks(tree)), *self._of_pools[component]]
+            if len(found) > MANY_PROVIDERS:
+                self._of_wide_hosts[component, tree] = found
+        return found
 
 
 def binding_of(host: Tree, whole: HostClass, solved: Iterable[tuple[CompiledQuery, Assignment]]) -> Binding:
     """Joins the solutions of a query's components, or the one solution of the whole query, into a binding."""
-    amounts: dict[tuple[int, str], int] = {}
+    takes: dict[tuple[int, str], Take] = {}
     served: dict[str, list[str]] = {group.suffix: [] for group in whole.compiled.query.groups}
     pools: dict[Tree, None] = {}
     for compiled, assignment in solved:
         for at, (suffix, resources) in compiled.filled(assignment):
-            if (uuid := whole.provider(host, at).uuid) not in served[suffix]:
-                served[suffix].append(uuid)
+            provider = whole.provider(host, at)
+            if provider.uuid not in served[suffix]:
+                served[suffix].append(provider.uuid)
             if at >= whole.own_size:
                 pools[whole.tree_at(host, at)] = None
             for name, amount in resources:
-                amounts[at, name] = amounts.get((at, name), 0) + amount
-    takes = [(whole.provider(host, at), name, amount) for (at, name), amount in amounts.items()]
-    return Binding(host, takes, served, tuple(pools))
+                takes[at, name] = provider, name, amount + takes[at, name][2] if (at, name) in takes else amount
+    return Binding(host, list(takes.values()), served, tuple(pools))
 
 
 def _is_tied(compiled: CompiledQuery) -> bool:

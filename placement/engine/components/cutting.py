@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from placement.engine.budget import Budget
 from placement.engine.components.component import Component
+from placement.engine.components.joining import distinct, joined
 from placement.engine.search.compiled import CompiledQuery
 from placement.engine.search.host_class import HostClass
 from placement.engine.search.search import Search
@@ -45,22 +46,16 @@ class Cutter:
 
 
 def _independent_kinds(whole: HostClass) -> Iterable[list[int]]:
-    import networkx
-
     compiled = whole.compiled
-    joined: networkx.utils.UnionFind[int] = networkx.utils.UnionFind(range(len(compiled.kinds)))
     contenders: defaultdict[tuple[int, str], list[int]] = defaultdict(list)
     for number, kind in enumerate(compiled.kinds):
         for stock in itertools.product(whole.eligible[number], kind.takes):
             contenders[stock].append(number)
-    for kinds in {*map(tuple, contenders.values()), *map(tuple, _open_lists(whole))}:
-        joined.union(*kinds)
-    for _, tied in _open_clauses(whole):
-        joined.union(*tied)
+    links = [*{*map(tuple, contenders.values())}, *_open_lists(whole), *(tied for _, tied in _open_clauses(whole))]
+    parts = distinct(joined([*([kind] for kind in range(len(compiled.kinds))), *links]).values())
     # Where there is nothing to choose, one component is cheaper than several.
-    forced = [kinds for kinds in joined.to_sets() if all(_is_forced(whole, kind) for kind in kinds)]
-    joined.union(*itertools.chain.from_iterable(forced))
-    return sorted(map(sorted, joined.to_sets()))
+    forced = [kind for kinds in parts if all(_is_forced(whole, kind) for kind in kinds) for kind in kinds]
+    return sorted(map(sorted, distinct(joined([*parts, forced]).values())))
 
 
 def _is_forced(whole: HostClass, kind: int) -> bool:

@@ -1,5 +1,6 @@
 """`spread`: a node group's members are even over its domains, at each level of the topology."""
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
@@ -47,11 +48,13 @@ class Spread(Constraint):
         super().__init__(name, topology, hosts)
         self._size, self._max_skew, self._replication_factor = size, max_skew, replication_factor
         self._paths: dict[Domain, list[str]] = {domain: topology.path_to(domain) for domain in domains}
+        self._steps = {domain: list(itertools.pairwise([_TOP, *path])) for domain, path in self._paths.items()}
+        """For each domain, the domains on its path, each after its parent."""
         self._children: defaultdict[str, dict[str, list[Domain]]] = defaultdict(dict)
         """For each parent, its children, each with the tightest domains under it."""
         self._members: Counter[str] = Counter()
-        for domain, path in self._paths.items():
-            for parent, child in _steps(path):
+        for domain, steps in self._steps.items():
+            for parent, child in steps:
                 self._children[parent].setdefault(child, []).append(domain)
                 self._members[child] += self.counts[domain]
         self._histograms = {
@@ -65,29 +68,31 @@ class Spread(Constraint):
 
     def add(self, host: Tree, members: int) -> None:
         domain = self.domain(host)
-        if path := self._paths.get(domain):
+        if steps := self._steps.get(domain):
             self._used += (self.counts[domain] + members > 0) - (self.counts[domain] > 0)
-            for parent, child in _steps(path):
+            for parent, child in steps:
                 _shift(self._histograms[parent], self._members[child], members)
                 self._members[child] += members
         self._placed += members
         super().add(host, members)
 
     def allows(self, source: Tree | None, target: Tree) -> bool:
-        if not self.admits(target) or self.stays(source, target):
-            return self.admits(target)
         origin, goal = source and self.domain(source), self.domain(target)
+        if not self.most(goal) or (source and origin == goal):
+            return self.most(goal) > 0
+        if not source:
+            return all(self._has_room_in(parent, child) for parent, child in self._steps[goal])
         empties_a_domain = origin in self._paths and self.counts[origin] == 1 and self.counts[goal] > 0
         if empties_a_domain and self._used <= self._replication_factor:
             return False
         shifts: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        for path, change in (self._paths.get(origin, ()), -1), (self._paths[goal], 1):
-            for parent, child in _steps(path):
+        for steps, change in (self._steps.get(origin, ()), -1), (self._steps[goal], 1):
+            for parent, child in steps:
                 shifts[parent][child] += change
-        return all(self._is_no_worse(parent, changes, is_new=source is None) for parent, changes in shifts.items())
+        return all(self._is_no_worse(parent, changes, is_new=False) for parent, changes in shifts.items())
 
     def penalty(self, source: Tree | None, target: Tree) -> Penalty:
-        """The emptiest domain goes first, level by level."""
+        """Ranks the emptiest domain first, level by level."""
         own = self._paths.get(self.domain(source), ()) if source else ()
         return tuple([self._members[one] - (one in own) for one in self._paths.get(self.domain(target), ())])
 
@@ -152,10 +157,13 @@ class Spread(Constraint):
     def _filled(self, parent: str, missing: int) -> dict[str, int]:
         return with_missing_members({child: self._members[child] for child in self._children[parent]}, missing)
 
+    def _has_room_in(self, parent: str, child: str) -> bool:
+        """Returns whether a new member may go to a domain, judged among its siblings."""
+        is_emptiest = self._members[child] == min(self._histograms[parent])
+        return is_emptiest or self._is_no_worse(parent, {child: 1}, is_new=True)
+
     def _is_no_worse(self, parent: str, changes: Mapping[str, int], is_new: bool) -> bool:
         before = self._histograms[parent]
-        if is_new and self._members[next(iter(changes))] == min(before):
-            return True
         after, missing = before.copy(), self._missing if parent == _TOP else 0
         for child, change in changes.items():
             _shift(after, self._members[child], change)
@@ -182,11 +190,6 @@ class Spread(Constraint):
         program.require(excesses, most=now.excess)
         if missing:
             program.require({**total, **fills}, most=missing)
-
-
-def _steps(path: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Yields each domain of a path with its parent."""
-    return zip([_TOP, *path], path, strict=False)
 
 
 def _shift(histogram: Histogram, count: int, change: int) -> None:

@@ -29,18 +29,18 @@ class Assigner:
             # What is on several providers now stays on as many, if it can.
             self._usual.insert(0, _ProviderChoice(matcher_of(replace(query, isolate=True)), self._score, workload))
         self._by_pool: dict[Tree, _ProviderChoice] = {}
-        self._middlemen: set[Hashable] = set()
+        self._passing_on: set[Hashable] = set()
 
     def best(self, host: Tree) -> Binding | None:
         """Returns the best binding on a host, and books nothing.
 
         Returns None if the host has no room, or would only pass on a pool that can be the host itself.
         """
-        if self._middlemen and self._likeness(host) in self._middlemen and not host.root.is_pool:
+        if self._passing_on and self._likeness(host) in self._passing_on and not host.root.is_pool:
             return None
         for choice in self._choices_on(host):
             if binding := choice.best(host):
-                return None if binding.pools and self._is_middleman(binding) else binding
+                return None if binding.pools and self._only_passes_on(binding) else binding
         return None
 
     def note(self, binding: Binding) -> None:
@@ -49,7 +49,7 @@ class Assigner:
             choice.note(binding)
 
     def _choices_on(self, host: Tree) -> Sequence["_ProviderChoice"]:
-        """A pool that is the host serves by itself if it can."""
+        """Returns the queries to try on a host. A pool that is the host serves by itself if it can."""
         if not host.root.is_pool:
             return self._usual
         if host not in self._by_pool:
@@ -57,7 +57,8 @@ class Assigner:
             self._by_pool[host] = _ProviderChoice(matcher, self._score, self._workload)
         return [self._by_pool[host], *self._usual]
 
-    def _is_middleman(self, binding: Binding) -> bool:
+    def _only_passes_on(self, binding: Binding) -> bool:
+        """Returns whether a host would only pass on a pool that could be the host itself."""
         host, workload = binding.host, self._workload
         if any(uuid in host.uuids for served in binding.mappings.values() for uuid in served):
             return False
@@ -69,7 +70,7 @@ class Assigner:
         ):
             return False
         if not self._matcher.search.host_class(host).own_stocks:
-            self._middlemen.add(self._likeness(host))
+            self._passing_on.add(self._likeness(host))
         return True
 
     def _likeness(self, host: Tree) -> Hashable:
@@ -128,17 +129,21 @@ class _ProviderChoice:
 
     def _best_providers(self, host: Tree, component: Component, balances: Sequence[Balance]) -> Way | None:
         """Fills slots that any provider with room can fill: from the host's own providers first, then from pools."""
-        chosen = []
+        chosen, slots = list[int](), len(component.compiled.slots)
         # The queue of pools serves every host of the class.
         for owner, positions in (host, component.private_providers), (None, component.shared_providers):
-            if positions:
+            if len(positions) == 1 and owner:
+                chosen += list(positions) * min(*component.share(positions[0], balances), slots)
+                if len(chosen) == slots:
+                    return component.way(tuple(chosen))
+            elif positions:
                 if (queue := self._queues.get((component, owner))) is None:
                     queue = self._queues[component, owner] = _ProviderQueue(positions)
                 for position in queue.best(
                     lambda at: self._rank(host, at), lambda at: min(component.share(at, balances))
                 ):
                     chosen.append(position)
-                    if len(chosen) == len(component.compiled.slots):
+                    if len(chosen) == slots:
                         return component.way(tuple(chosen))
         return None
 

@@ -161,8 +161,13 @@ class HostQueue:
             bucket = self._buckets[at]
             if (key := self._key(bucket)) is None:
                 heapq.heappop(waiting)
-            elif key != known:
+                continue
+            if key != known:
                 heapq.heapreplace(waiting, (key, at))
+            if waiting[0][1] != at:
+                continue
+            if bucket.sample and not all([one.allows(self._source, bucket.sample) for one in self._by_bucket]):
+                heapq.heappop(waiting)
             elif host := self._checked(bucket, entry := bucket.pop()):
                 self._offered = bucket, entry
                 yield Ranked(host, entry.cost, (*key[0], entry.penalty))
@@ -183,14 +188,12 @@ class HostQueue:
         return int(np.count_nonzero(self._costs < np.inf)) > 1
 
     def _key(self, bucket: _Bucket) -> tuple[Penalty, int, bool, float, int] | None:
-        """Returns a bucket's place in the order now, or None once it is empty or a constraint refuses it."""
+        """Returns a bucket's place in the order now, or None once it is empty."""
         if not bucket.heap:
             return None
         penalty: Penalty = ()
         if bucket.sample:
             for one in self._by_bucket:
-                if not one.allows(self._source, bucket.sample):
-                    return None
                 penalty += one.penalty(self._source, bucket.sample)
         best = bucket.heap[0]
         return penalty, best.penalty, bucket.passes_pools_on, best.cost, best.root_id

@@ -68,11 +68,11 @@ class LeastStranded(MostAllocated):
         costs = np.where(hosts.has_room, hosts.each(self._plain_costs), np.inf)
         if not self._mix.demand:
             return costs.round(_DECIMALS)
-        weighed, twins, twin_of = self._sample(hosts, costs)
+        weighed, equals, equal_to = self._sample(hosts, costs)
         losses = hosts.some(weighed, self._losses)
         worst = losses.max(initial=0) + 10.0**-_DECIMALS
         costs += worst
-        costs[twins] = (costs[twins] - worst + losses[twin_of]).round(_DECIMALS)
+        costs[equals] = (costs[equals] - worst + losses[equal_to]).round(_DECIMALS)
         return costs
 
     def provider(self, load: Load, position: int) -> Rank:
@@ -111,8 +111,8 @@ class LeastStranded(MostAllocated):
         firsts, state_of = np.flatnonzero(is_first), is_first.cumsum() - 1
         half, is_chosen = _WEIGHED // 2, np.zeros(len(firsts), bool)
         is_chosen[:half] = is_chosen[half :: max(1, -(-(len(firsts) - half) // half))] = True
-        has_twin = is_chosen[state_of]
-        return near[firsts[is_chosen]], near[has_twin], (is_chosen.cumsum() - 1)[state_of[has_twin]]
+        has_equal = is_chosen[state_of]
+        return near[firsts[is_chosen]], near[has_equal], (is_chosen.cumsum() - 1)[state_of[has_equal]]
 
     def _plain_costs(self, prefilter: Prefilter, rows: Rows) -> Floats:
         costs, share, idle, size, rarity = np.zeros((5, len(rows.root_ids)))

@@ -8,7 +8,7 @@ import pytest
 from placement.db import tables
 from placement.services import insight
 from placement.services.monitoring import room
-from placement.services.node_groups import members
+from placement.services.node_groups import health, members
 from tests import groups, harness
 from tests.claims import claim, fleet, hosts
 from tests.scraping import figures, named
