@@ -40,8 +40,8 @@ def label_name(label: str | Sequence[str]) -> str:
 
 
 def _apart(apart: Apart) -> str:
-    most = apart.get("most")
-    return ", ".join(filter(None, [_keyed(apart), most and f"at most {most}", apart.get("soft") and "soft"]))
+    most = f", at most {apart['most']}" if apart.get("most") else ""
+    return _keyed(apart) + most + (", soft" if apart.get("soft") else "")
 
 
 def _keyed(constraint: Apart | Together) -> str:
