@@ -26,6 +26,8 @@ _NEAREST = 64
 _POOL_HOLDERS = 32
 _DIRECT, _INDIRECT = 200, 8
 """The most hosts that the solver tries, with and without the workloads of other hosts staying where they are."""
+_MAKING_WAY = 24
+"""The most other hosts whose workloads may move in one program."""
 _MAX_SPARED = 200
 
 Evictable = Callable[[Workload], bool]
@@ -68,9 +70,7 @@ def make_room(scheduler: Scheduler, proofs: Proofs, gang: Gang, evictable: Evict
         return Room(FREE)
     if proofs.hopeless(newcomers):
         return Room(is_impossible=not scheduler.budget.exhausted)
-    search = (
-        _HostSearch(scheduler, proofs, newcomers) if len(newcomers) == 1 else _GangSearch(scheduler, proofs, newcomers)
-    )
+    search = _HostSearch(scheduler, proofs, newcomers) if len(newcomers) == 1 else _GangSearch(scheduler, proofs, gang)
     at_least, is_impossible = search.by_moves()
     might_spare = False
     if not search.best and evictable:
@@ -249,10 +249,11 @@ class _HostSearch(_Search):
         return Scope(self._newcomers, [one for one in targets if one is not host], workloads, hosts_for_movers=[host])
 
     def _with_others_making_way(self, host: Tree, workloads: Sequence[Workload]) -> Scope:
+        """Lets the workloads of some other hosts move too, so that those of this host can take their room."""
         state, draw = self._state, random.Random(0)
         specs = dict.fromkeys(one.spec for one in workloads if one.can_make_way)
         drawn = (one for spec in specs for one in neighbourhoods.some_of(neighbourhoods.nearest(state, spec), 2, draw))
-        near = [one for one in dict.fromkeys(drawn) if one is not host][: neighbourhoods.WHOLE_FLEET]
+        near = [one for one in dict.fromkeys(drawn) if one is not host][:_MAKING_WAY]
         others = self._with_ties([*workloads, *state.workloads.on(near)])
         targets = dict.fromkeys([*near, *neighbourhoods.receivers(self._scheduler, others, 4)])
         return Scope(self._newcomers, [one for one in targets if one is not host], others, hosts_for_movers=[host])
@@ -317,6 +318,10 @@ class _HostSearch(_Search):
 class _GangSearch(_Search):
     """Makes room for several workloads: exactly on a small fleet, and otherwise for one after another."""
 
+    def __init__(self, scheduler: Scheduler, proofs: Proofs, gang: Gang) -> None:
+        super().__init__(scheduler, proofs, [one for members in gang.values() for one in members])
+        self._gang = gang
+
     def by_moves(self) -> tuple[int, bool]:
         if self._fleet_lacks():
             return 0, True
@@ -332,7 +337,22 @@ class _GangSearch(_Search):
         if (bounds := self._solve_whole(allowed)) and (self.best or not bounds.movers):
             return not self.best
         self._one_by_one(allowed_among)
+        if not self.best:
+            self._evict_and_spare(allowed)
         return False
+
+    def _evict_and_spare(self, allowed: Set[Workload]) -> None:
+        """Places the newcomers as if all that is evictable were gone, and evicts only what is then in their way."""
+        state = self._state
+        state.apply_all(dict.fromkeys(one for one in self._everyone() if one in allowed))
+        if not place_gang(self._scheduler, self._gang, self._scheduler.budget):
+            taken = {one.id for binding in state.changes.values() if binding for one, _, _ in binding.takes}
+            in_the_way = {one.gang or one for one in allowed if any(held.id in taken for held, _, _ in one.takes)}
+            state.undo(one for one in allowed if (one.gang or one) not in in_the_way)
+            if len(in_the_way) <= _MAX_SPARED and ordering.has_an_order(state):
+                self._spare()
+                self._keep(dict(state.changes))
+        state.undo(state.changes)
 
     def _one_by_one(self, allowed_among: _Allowed | None) -> None:
         state, scheduler = self._state, self._scheduler

@@ -3,6 +3,7 @@
 A wrong answer fails at once. An answer that is only undecided, or not the shortest, is counted, and few are allowed.
 """
 
+import itertools
 import random
 from collections import Counter
 
@@ -10,6 +11,7 @@ import pytest
 
 from placement.engine.planners import neighbourhoods
 from tests.claims import OWNER, cluster
+from tests.groups import move
 from tests.layouts import Fleet
 from tests.moves import plan, step
 
@@ -124,6 +126,35 @@ def test_answers_are_true_and_nearly_all_are_decided(api, monkeypatch, seed, is_
     survivals = Counter(quality for kind, quality in found if kind == "survival")
     plans = Counter(quality for kind, quality in found if kind != "survival")
     assert survivals["undecided"] <= survivals.total() / 20
-    assert plans["missed"] + plans["costlier"] <= plans.total() / (8 if is_small else 4)
+    assert plans["missed"] + plans["costlier"] <= plans.total() / 8
     # These fleets are nearly full, and only a fleet that the solver gets whole has a proof for every drain.
     assert plans["undecided"] <= plans.total() / (8 if is_small else 2)
+
+
+def a_plan_for_a_broken_fleet(api, seed):
+    fleet = Fleet(api, draw := random.Random(seed)).fill()
+    for uuid in draw.choices(list(fleet.layout), k=4):
+        cpus = fleet.consumers[uuid].cpus
+        if places := [at for at, left in fleet.free(fleet.layout).items() if left >= cpus]:
+            fleet.layout[uuid] = draw.choice(places)
+            move(api, {"consumer_uuid": uuid}, {fleet.layout[uuid]: {"VCPU": cpus}})
+
+    def broken():
+        shown = (api.get(f"/consumers/{uuid}/constraints") for uuid in fleet.layout)
+        return {one["field"] for each in shown for one in each["violations"]}
+
+    before = broken()
+    assert bool(before) == (not fleet.holds(fleet.layout))
+    if draw.random() < 0.6:
+        found = plan(api, "drain", hosts=[fleet.uuids[fleet.host[draw.choice(list(fleet.layout.values()))].name]])
+    else:
+        found = plan(api, "make_room", request=f"resources=VCPU:{max(fleet.free(fleet.layout).values()) + 1}")
+    for _, batch in itertools.groupby(found["moves"], lambda one: one["batch"]):
+        api.call("POST", "/moves", {"moves": list(batch)}, expect=200)
+    assert broken() <= before
+
+
+@pytest.mark.parametrize("seed", [0])
+def test_violations_are_reported_and_a_plan_adds_none(api, seed):
+    for number in range(FLEETS // 2):
+        a_plan_for_a_broken_fleet(api, seed * FLEETS + number)

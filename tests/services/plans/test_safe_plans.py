@@ -253,3 +253,11 @@ def test_the_exact_solver_is_silent_and_repeats_its_answer(api, capfd):
     hold(api, uuids, old=[7, 6, 5], h1=[4, 1], h2=[3, 3], h3=[2, 4], h4=[4])
     first, second = (plan(api, "drain", hosts=[uuids["old"]]) for _ in range(2))
     assert first == second and len(first["moves"]) > 3 and capfd.readouterr().out == ""
+
+
+def test_a_group_that_was_asked_to_make_way_for_one_member_can_be_evicted_for_the_next(api):
+    uuids = fleet(api, hosts("h[1:2]", VCPU=4), hosts("tiny[1:30]", MEMORY_MB=1))
+    create(api, 2)
+    whole = OWNER | {"name": "new", "node_groups": [part("g", 2, "resources=VCPU:4")]}
+    found = plan(api, "make_room", cluster=whole, evictable=MEMBERS)
+    assert ({one["from"] for one in found["evictions"]}, found["moves"]) == ({uuids["h1"], uuids["h2"]}, [])
