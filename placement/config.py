@@ -14,6 +14,7 @@ from oslo_policy import opts as policy_opts
 
 from placement import __version__
 from placement.db.core.connections import DatabaseSettings
+from placement.engine.scoring import BY_STRATEGY
 from placement.model.errors import Invalid
 from placement.model.records import Owner
 from placement.services.candidates import SearchSettings
@@ -24,6 +25,7 @@ from placement.services.monitoring.settings import (
     parse_label_keys,
     parse_requests,
 )
+from placement.services.refusals import RefusalSettings
 
 _NOBODY = "00000000-0000-0000-0000-000000000000"
 
@@ -116,6 +118,12 @@ _OPTIONS: dict[str, list[cfg.Opt]] = {
     ],
     "placement": [
         cfg.BoolOpt("randomize_allocation_candidates", default=False, help="Take anchors in random order."),
+        cfg.StrOpt(
+            "order_candidates_by",
+            choices=list(BY_STRATEGY),
+            help="The strategy whose best candidates come first, so that a limit keeps the best. Unset, the oldest "
+            "hosts come first.",
+        ),
         cfg.IntOpt(
             "max_allocation_candidates",
             default=SearchSettings.max_candidates,
@@ -142,6 +150,20 @@ _OPTIONS: dict[str, list[cfg.Opt]] = {
         ),
         cfg.StrOpt("incomplete_consumer_project_id", default=_NOBODY, help="Project of a claim made before 1.8."),
         cfg.StrOpt("incomplete_consumer_user_id", default=_NOBODY, help="User of a claim made before 1.8."),
+    ],
+    "refusals": [
+        cfg.IntOpt(
+            "max_entries",
+            default=RefusalSettings().max_entries,
+            min=0,
+            help="Most refusals that are kept, with repeats as one; 0 to record none.",
+        ),
+        cfg.IntOpt(
+            "keep_seconds",
+            default=RefusalSettings().keep_seconds,
+            min=1,
+            help="How long a refusal is kept: 30 days by default.",
+        ),
     ],
     "placement_database": [
         cfg.StrOpt("connection", secret=True, help="SQLAlchemy URL of the database."),
@@ -286,6 +308,7 @@ class Settings:
     console: bool
     event_seconds: int
     metrics: MetricsSettings
+    refusals: RefusalSettings
 
 
 def settings(conf: cfg.ConfigOpts) -> Settings:
@@ -297,9 +320,11 @@ def settings(conf: cfg.ConfigOpts) -> Settings:
             budget=group.search_budget,
             shuffle=group.randomize_allocation_candidates,
             depth_first=group.allocation_candidates_generation_strategy == "depth-first",
+            order_by=group.order_candidates_by,
         ),
         default_owner=Owner(group.incomplete_consumer_project_id, group.incomplete_consumer_user_id),
         console=conf.api.enable_console,
+        refusals=RefusalSettings(conf.refusals.max_entries, conf.refusals.keep_seconds),
         event_seconds=conf.events.keep_seconds,
         metrics=MetricsSettings(
             label_keys=parse_label_keys(conf.metrics.label_keys or ()),

@@ -193,6 +193,7 @@ def local_api(url, **groups):
     defaults = {
         "api": {"auth_strategy": "noauth2"},
         "placement_database": {"connection": url, "sqlite_synchronous": False},
+        "refusals": {"max_entries": 0},  # its thread could write into the next test's database
     }
     for group, options in [*defaults.items(), *groups.items()]:
         for name, value in options.items():

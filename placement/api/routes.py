@@ -31,6 +31,8 @@ from placement.api.extensions import (
     node_groups,
     pasted,
     plans,
+    rankings,
+    refusals,
     search,
     trees,
 )
@@ -55,6 +57,8 @@ ROUTES: list[Route] = [
     *group_summaries.routes,
     *plans.routes,
     *moves.routes,
+    *rankings.routes,
+    *refusals.routes,
     *consumers.routes,
     *constraints.routes,
     *events.routes,

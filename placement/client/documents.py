@@ -192,6 +192,9 @@ class Usage(TypedDict):
     used: int
 
 
+RefusalKind = Literal["candidates", "claim", "node_group", "cluster"]
+
+
 SuggestionVerdict = Literal["fits", "full"]
 
 
@@ -241,6 +244,11 @@ Move = TypedDict(
         "batch": int,
     },
 )
+
+
+class Ranking(TypedDict):
+    hosts: list[str]
+    allocations: dict[str, Allocation] | None
 
 
 class Room(TypedDict):
@@ -552,6 +560,21 @@ class FleetChanges(TypedDict):
     warnings: NotRequired[list[FleetWarning]]
 
 
+class Refusal(TypedDict):
+    time: str
+    first_time: str
+    count: int
+    kind: RefusalKind
+    name: str | None
+    request: str
+    project_id: str
+    request_id: str
+    global_request_id: str | None
+    verdict: str | None
+    detail: str | None
+    explanation: Explanation | None
+
+
 class RoomPlan(TypedDict):
     complete: bool
     verdict: PlanVerdict
@@ -562,3 +585,8 @@ class RoomPlan(TypedDict):
     candidate: Room | None
     cluster: Cluster | None
     would_fit_by_evicting: list[str]
+
+
+class RefusalPage(TypedDict):
+    refusals: list[Refusal]
+    more: bool

@@ -185,4 +185,21 @@ events = sa.Table(
 event_keys = sa.Table("engine_event_keys", metadata, *(sa.Column(one, sa.BigInteger) for one in ("digest", "position")))
 event_horizon = sa.Table("engine_event_horizon", metadata, *_integers("id"), sa.Column("position", sa.BigInteger))
 
+refusals = sa.Table(
+    "engine_refusals",
+    metadata,
+    *(sa.Column(name, sa.BigInteger) for name in ("id", "digest")),
+    sa.Column("project_id", sa.String),
+    *(sa.Column(name, sa.BigInteger) for name in ("first_time", "time", "count")),
+    *(sa.Column(name, sa.String) for name in ("details", "request_id", "global_request_id")),
+)
+"""`digest` is of what was refused, and `details` is JSON. The request ids are those of the latest repeat."""
+
+refused_requests = sa.Table(
+    "engine_refused_requests",
+    metadata,
+    *(sa.Column(name, sa.String) for name in ("request_id", "global_request_id")),
+    *(sa.Column(name, sa.BigInteger) for name in ("refusal_id", "time")),
+)
+
 root_of_provider = sa.func.coalesce(providers.c.root_provider_id, providers.c.id)

@@ -1,6 +1,6 @@
 """Writes a `Query` as the query string that parses to it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from urllib.parse import urlencode
 
 from placement.model.query import UNSUFFIXED, Query, Requirement
@@ -8,6 +8,14 @@ from placement.model.query import UNSUFFIXED, Query, Requirement
 
 def query_string(query: Query) -> str:
     return urlencode(list(_parameters(query.as_written())), safe=":,!=")
+
+
+def request_for(allocations: Mapping[str, Mapping[str, int]]) -> str:
+    """Returns a request for the same amounts, with a group for what each provider gives."""
+    parts = sorted(",".join([f"{name}:{held[name]}" for name in sorted(held)]) for held in allocations.values())
+    if len(parts) == 1:
+        return f"resources={parts[0]}"
+    return "&".join([*(f"resources{number}={part}" for number, part in enumerate(parts, 1)), "group_policy=none"])
 
 
 def _parameters(query: Query) -> Iterator[tuple[str, object]]:

@@ -11,7 +11,9 @@ from placement.db.store.inventories import StoredInventory
 from placement.model.errors import Invalid, NoRoom, NotFound, StaleGeneration
 from placement.model.names import MIGRATION_TYPE
 from placement.model.records import Allocation, Allocations, Claim, Consumer, ProviderRecord
+from placement.query.writing import request_for
 from placement.services import vocabulary
+from placement.services.context import Context
 
 _Key = tuple[int, str]
 """An inventory: provider id and class."""
@@ -25,8 +27,8 @@ class Locked(NamedTuple):
     held: list[Allocation]
 
 
-def claim(tx: Transaction, claims: Sequence[Claim]) -> None:
-    """Replaces the allocations of several consumers, all or none."""
+def claim(tx: Transaction, context: Context, claims: Sequence[Claim]) -> None:
+    """Replaces the allocations of several consumers, all or none. `fit` learns from new consumers."""
     uuids, named = [one.consumer_uuid for one in claims], providers_named(claims)
     # New consumers are in no tree yet. That is checked under the lock; a later first claim collides on the UUID.
     all_new = all(one.checks_generation and one.generation is None for one in claims)
@@ -35,6 +37,8 @@ def claim(tx: Transaction, claims: Sequence[Claim]) -> None:
         locked = lock(tx, uuids, named)
     apply(tx, claims, locked)
     _mark_migration(tx, claims, locked)
+    if not locked.consumers:  # and so no move, which asks for nothing new
+        context.learn_each(tx, (request_for(one.allocations) for one in claims if one.allocations))
 
 
 def move(tx: Transaction, moved: Mapping[str, Allocations]) -> None:

@@ -2,6 +2,7 @@
 
 import itertools
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
@@ -9,14 +10,19 @@ from placement.db.core.transaction import Transaction
 from placement.db.index import snapshots
 from placement.db.store import providers
 from placement.engine.budget import DEFAULT_BUDGET, Budget
+from placement.engine.scheduler.best_first import BestFirst
 from placement.engine.search.candidates import EARNING, Candidate, candidates
 from placement.engine.search.compiled import CompiledQuery
 from placement.engine.search.search import Search
 from placement.model.query import Query, RequestGroup
 from placement.model.records import ProviderRecord
-from placement.model.tree import NO_POOLS
+from placement.model.snapshot import Snapshot
+from placement.model.tree import NO_POOLS, Tree
 from placement.services import anchors, labels
 from placement.services.context import Context
+
+_SMALL_FLEET = 500
+"""Providers."""
 
 
 @dataclass(frozen=True)
@@ -25,32 +31,55 @@ class SearchSettings:
     budget: int = DEFAULT_BUDGET
     shuffle: bool = False
     depth_first: bool = False
+    order_by: str | None = None
+    """The strategy whose best candidates come first."""
 
 
 class Answer(NamedTuple):
     compiled: CompiledQuery
     candidates: list[Candidate]
     truncated_by: Literal["budget", "max_allocation_candidates"] | None
+    fleet: Snapshot | None = None
+    """If there is no candidate, the fleet that had none, unless this worker would first have to load it."""
 
 
 def find(tx: Transaction, context: Context, query: Query, settings: SearchSettings) -> Answer:
     cap = settings.max_candidates or sys.maxsize - 1
     # One past the cap shows whether the cap cut anything off.
     wanted = min(query.limit or sys.maxsize, cap + 1)
-    query, budget = labels.resolved(tx, query), Budget(settings.budget)
-    if snapshot := None if query.names_a_tree else snapshots.if_at_hand(tx):
+    query = labels.resolved(tx, query)
+    if settings.order_by:
         anchors.check_names(tx, query)
-        search = Search(query, snapshot.pools, budget, EARNING)
-        trees = anchors.sifted(tx, context.fleet(snapshot), search.compiled, wanted, settings.shuffle)
+        order = BestFirst(context.scheduler(tx, snapshots.whole_fleet(tx)), query, settings.order_by)
+        search, found = order.search, order.candidates(wanted, settings.shuffle, settings.depth_first)
     else:
-        search = Search(query, anchors.pools_for(tx, query), budget, EARNING)
-        trees = anchors.narrowed(tx, query, search.pools, wanted, settings.shuffle)
-    found = list(itertools.islice(candidates(search, trees, settings.depth_first), wanted))
+        search, trees = _oldest_first(tx, context, query, wanted, settings)
+        found = list(itertools.islice(candidates(search, trees, settings.depth_first), wanted))
     if len(found) > cap:
         return Answer(search.compiled, found[:cap], "max_allocation_candidates")
     if not found:
         search.budget.check("whether there is a candidate")
+        return Answer(search.compiled, found, None, snapshots.if_at_hand(tx) or _small_fleet(tx))
     return Answer(search.compiled, found, "budget" if search.budget.exhausted and len(found) < wanted else None)
+
+
+def _small_fleet(tx: Transaction) -> Snapshot | None:
+    """Loads the whole fleet, if that is too quick to delay an answer."""
+    is_small = providers.count(tx) <= min(_SMALL_FLEET, tx.memory.max_providers)
+    return snapshots.whole_fleet(tx) if is_small else None
+
+
+def _oldest_first(
+    tx: Transaction, context: Context, query: Query, wanted: int, settings: SearchSettings
+) -> tuple[Search, Iterator[Tree]]:
+    """Returns the search, and the trees to run it on: from the snapshot if this worker has one, or else from SQL."""
+    budget = Budget(settings.budget)
+    if snapshot := None if query.names_a_tree else snapshots.if_at_hand(tx):
+        anchors.check_names(tx, query)
+        search = Search(query, snapshot.pools, budget, EARNING)
+        return search, anchors.sifted(tx, context.fleet(snapshot), search.compiled, wanted, settings.shuffle)
+    search = Search(query, anchors.pools_for(tx, query), budget, EARNING)
+    return search, anchors.narrowed(tx, query, search.pools, wanted, settings.shuffle)
 
 
 def list_providers(tx: Transaction, group: RequestGroup, name: str | None, uuid: str | None) -> list[ProviderRecord]:

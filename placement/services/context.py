@@ -5,7 +5,7 @@ import itertools
 import logging
 import secrets
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import cachetools
 
@@ -76,7 +76,10 @@ class Context:
 
     def learn(self, tx: Transaction, request: str, count: int = 1) -> None:
         """Adds granted requests to the recent ones, which `fit` keeps room for."""
-        for _ in range(min(count, _MOST_AT_ONCE)):
+        self.learn_each(tx, itertools.repeat(request, count))
+
+    def learn_each(self, tx: Transaction, requests: Iterable[str]) -> None:
+        for request in itertools.islice(requests, _MOST_AT_ONCE):
             recent_requests.record(tx, next(self._turns), request)
 
     def request_mix(self, tx: Transaction, snapshot: Snapshot) -> RequestMix:

@@ -27,6 +27,16 @@ def explain(database: Database, query: Query, budget: int, max_groups: int) -> e
     return explain_among(database.read, query, snapshot, snapshot.trees, budget, max_groups)
 
 
+def explain_earlier(
+    database: Database, query: Query, snapshot: Snapshot | None, budget: int, max_groups: int
+) -> explaining.Explanation:
+    """Explains a query on the snapshot that it met. Without one, it says that it took the fleet of a moment later."""
+    late = [] if snapshot else ["This is the fleet a moment after the request, because the worker had to load it."]
+    snapshot = snapshot or database.read(snapshots.whole_fleet)
+    found = explain_among(database.read, query, snapshot, snapshot.trees, budget, max_groups)
+    return found._replace(notes=[*found.notes, *late])
+
+
 def explain_among(
     read: Read, query: Query, snapshot: Snapshot, trees: Sequence[Tree], budget: int, max_groups: int
 ) -> explaining.Explanation:

@@ -19,5 +19,5 @@ def discard_refused_body(exchange: Exchange) -> None:
 
 
 def work_afterwards(exchange: Exchange) -> None:
-    if work := exchange.environ.get(AFTERWARDS):
+    for work in exchange.environ.get(AFTERWARDS, ()):
         work()

@@ -40,6 +40,7 @@ _OTHER_DEFAULTS = {
     "claims:show": "admin_or_project_reader_or_service_api",
     "consumers:list": "admin_or_project_reader_or_service_api",
     "events:list": "admin_or_project_reader_or_service_api",
+    "refusals:list": "admin_or_project_reader_or_service_api",
     "clusters:show": "admin_or_project_reader_or_service_api",
     "clusters:list": "admin_or_project_reader_or_service_api",
     "search": "admin_or_project_reader_or_service_api",

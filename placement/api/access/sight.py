@@ -22,6 +22,7 @@ from placement.model.events import Change, Facts
 from placement.model.names import STANDARD_CLASSES, STANDARD_TRAITS
 from placement.model.node_groups import GroupState, Member, NotAdmitted
 from placement.model.records import Owner, Planned, Visible
+from placement.model.refusals import Cause
 from placement.services.consumers import Listed
 
 _NO_PROJECT = ""
@@ -112,6 +113,10 @@ class Sight:
         """Hides the hosts that the violations of any consumer name."""
         hidden = "The policy hides the details from this token."
         return [one if self.providers and self.labels else one._replace(detail=hidden) for one in violations]
+
+    def cause(self, cause: Cause) -> Cause:
+        """Hides all of a recorded refusal's cause but its verdict."""
+        return cause if self.may(_EXPLAIN) and self.labels else Cause(cause.verdict)
 
     def change(self, change: Change, owners: Visible | None) -> Change | None:
         """Returns an event's change as the caller sees it, or None. `owners` is None for one who sees all projects."""

@@ -53,5 +53,7 @@ WORK: Mapping[str, Sequence[str]] = {
     "provider_trees:list": ("resource_providers:list", *_READ_TREES),
     "provider_trees:show": ("resource_providers:show", *_READ_TREES),
     "queries:extract": (),
+    "rankings:create": _FIND,
+    "refusals:list": (),  # An explanation is shown by the rule of the route that explains.
     "search": (),  # Each kind is shown by the rule of the route that lists it.
 }

@@ -71,7 +71,7 @@ def set_allocations(call: Call, consumer_uuid: str) -> webob.Response:
     """Replace all that a consumer holds."""
     if canonical_uuid(consumer_uuid) is None:
         raise Invalid(f"A consumer is named by a UUID, not {consumer_uuid!r}. (Malformed consumer_uuid)")
-    call.database.write(allocations.claim, parse_claims(call, {consumer_uuid: call.body}))
+    call.database.write(allocations.claim, call.context, parse_claims(call, {consumer_uuid: call.body}))
     return call.empty()
 
 
@@ -93,7 +93,7 @@ def delete_allocations(call: Call, consumer_uuid: str) -> webob.Response:
 )
 def set_many_allocations(call: Call) -> webob.Response:
     """Replace what several consumers hold, all or none."""
-    call.database.write(allocations.claim, parse_claims(call, call.body))
+    call.database.write(allocations.claim, call.context, parse_claims(call, call.body))
     return call.empty()
 
 

@@ -9,14 +9,16 @@ import webob
 from placement.api.extensions import claims_json
 from placement.api.extensions.claims_json import CLAIM, CREATE, PREVIEW, RELEASE, RENEW, claim_view
 from placement.api.extensions.constraints_json import stated_in
-from placement.api.extensions.insight_json import explanation_view
+from placement.api.extensions.refusals import recorded
 from placement.api.extensions.shared import DRY_RUN, NO_QUERY, authorized_owner, uuid_in
 from placement.api.http import validation
 from placement.api.http.call import Call
+from placement.api.http.insight_json import explanation_view
 from placement.api.http.routing import Routes, always
 from placement.model.claims import CONSUMER_TYPE, ClaimState
 from placement.model.constraints import without_nulls
 from placement.model.errors import Invalid
+from placement.model.refusals import Subject
 from placement.services import consumers
 from placement.services.scheduling import claiming, lookup
 from placement.services.scheduling.refusal import NoCandidate
@@ -30,7 +32,8 @@ _ALL, _ONE = "/claims", "/claims/{uuid}"
 def create_claim(call: Call) -> webob.Response:
     """Choose the best host of the whole fleet for a request, and claim it."""
     order = _order(call)
-    with call.sight.errors(), _explained():
+    subject = Subject("claim", order.request, order.owner.project_id)
+    with call.sight.errors(), recorded(call, lambda _: subject), _explained():
         if call.parameters.flag("dry_run"):
             return call.json(_preview_view(call, claiming.preview(call.database, call.context, order)), modified=None)
         state, is_new = claiming.claim(call.database, call.context, order)

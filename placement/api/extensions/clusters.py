@@ -1,5 +1,6 @@
 """Clusters: several node groups, all or none."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
@@ -8,14 +9,17 @@ import webob
 
 from placement.api.extensions import node_groups_input
 from placement.api.extensions.node_groups_input import FIELDS
-from placement.api.extensions.node_groups_json import GROUP, WITHIN, group_view, refusals_shown
-from placement.api.extensions.shared import DRY_RUN, OWNER, authorized_owner, caller
+from placement.api.extensions.node_groups_json import GROUP, WITHIN, group_view, shortfalls_shown
+from placement.api.extensions.refusals import recorded
+from placement.api.extensions.shared import DRY_RUN, OWNER, authorized_owner
 from placement.api.http import validation
 from placement.api.http.call import Call
 from placement.api.http.routing import JSON, Routes, always
 from placement.model import schema
 from placement.model.constraints import LABEL_KEY
+from placement.model.errors import NoRoom
 from placement.model.node_groups import GroupState, NotAdmitted
+from placement.model.refusals import Subject
 from placement.services.clusters import changes
 from placement.services.clusters.planning import ClusterDraft
 
@@ -60,7 +64,7 @@ CLUSTER = schema.record(
 def create_cluster(call: Call) -> webob.Response:
     """Place several node groups inside the tightest domain that holds them, all or none."""
     draft = cluster_draft(call, validation.json_document(call.request, call.settings.limits), "clusters:create")
-    with refusals_shown(call.sight):
+    with call.sight.errors(), recorded(call, functools.partial(_subject, draft)), shortfalls_shown():
         if call.parameters.flag("dry_run"):
             states = call.database.read(changes.preview, call.context, draft)
             return call.json(cluster_view(call, states, is_preview=True), modified=None)
@@ -90,8 +94,15 @@ def cluster_draft(call: Call, body: Any, rule: str) -> ClusterDraft:
     return ClusterDraft(fields["name"], authorized_owner(call, rule, fields), fields.get("within", ()), groups)
 
 
+def _subject(draft: ClusterDraft, error: NoRoom) -> Subject:
+    """Returns a refused cluster with the request of the group that found no room, or else of its first group."""
+    requests = {one.fields["name"]: one.fields["request"] for one in draft.groups}
+    request = requests.get(error.extra.get("node_group"), draft.groups[0].fields["request"])
+    return Subject("cluster", request, draft.owner.project_id, draft.name)
+
+
 def _project(call: Call) -> str:
-    return call.parameters.one("project_id") or caller(call).project_id
+    return call.parameters.one("project_id") or call.owner.project_id
 
 
 def cluster_view(call: Call, states: Sequence[GroupState], is_preview: bool = False) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import webob
 
-from placement.api.extensions.shared import NO_QUERY, TIME, caller
+from placement.api.extensions.shared import NO_QUERY, TIME
 from placement.api.http.call import Call
 from placement.api.http.routing import Routes, always
 from placement.model import schema
@@ -45,7 +45,7 @@ def list_cordons(call: Call) -> webob.Response:
 @routes.add("PUT", _ONE, "cordons:update", query=NO_QUERY, body=always(schema.record(_REASON)), answers={200: _CORDON})
 def put_cordon(call: Call, uuid: str) -> webob.Response:
     """Keep a provider and those under it out of every query, or change the reason."""
-    listed = call.database.write(cordons.put, uuid, call.body["reason"], caller(call).user_id)
+    listed = call.database.write(cordons.put, uuid, call.body["reason"], call.owner.user_id)
     return call.json(_views(call, [listed])[0])
 
 

@@ -1,13 +1,12 @@
 """History."""
 
 import functools
-from datetime import datetime
 from typing import Any
 
 import webob
 
 from placement.api.extensions.event_words import sentence
-from placement.api.extensions.shared import TIME, listed_project, page_size, uuid_in
+from placement.api.extensions.shared import TIME, listed_project, page_size, time_in, uuid_in
 from placement.api.http.call import Call
 from placement.api.http.routing import Routes, always
 from placement.model import schema
@@ -15,7 +14,7 @@ from placement.model.errors import BadQueryValue
 from placement.model.events import KINDS, Event
 from placement.model.names import UUID_PATTERN
 from placement.model.phrases import did_you_mean
-from placement.model.times import format_time, milliseconds_of
+from placement.model.times import format_time
 from placement.services import history
 
 routes = Routes(extension=True)
@@ -62,14 +61,14 @@ _PAGE = schema.record(
 def list_events(call: Call) -> webob.Response:
     """List what changed, oldest first, with the cursor to go on from."""
     given, sight = call.parameters, call.sight
-    after, before, since = given.one("after"), given.one("before"), given.one("since")
+    after, before = given.one("after"), given.one("before")
     if before is not None and not given.flag("latest"):
         raise BadQueryValue("before needs latest=true. To read forwards, give after or since.")
     selection = history.Selection(
         page_size(given),
         None if after is None else int(after),
         None if before is None else int(before),
-        None if since is None else _moment(since),
+        time_in(given, "since"),
         bool(given.flag("latest")),
         uuid_in(given, "in_tree"),
         uuid_in(given, "consumer_uuid"),
@@ -80,15 +79,6 @@ def list_events(call: Call) -> webob.Response:
     page = history.page(call.database, selection, call.settings.event_seconds)
     answer = {"events": list(map(_view, page.events)), "next": str(page.next), "more": page.more}
     return call.json(answer if page.earlier is None else answer | {"earlier": str(page.earlier)})
-
-
-def _moment(text: str) -> int:
-    try:
-        return milliseconds_of(datetime.fromisoformat(text))
-    except ValueError:
-        raise BadQueryValue(
-            f"since is a time such as 2026-05-01T22:00:00Z, not {text[:80]!r}. In a URL, write + as %2B."
-        ) from None
 
 
 def _kinds(names: list[str]) -> set[str]:

@@ -5,7 +5,7 @@ from typing import Any
 import webob
 
 from placement.api.compat.candidates import TRUNCATED_HEADER
-from placement.api.extensions import insight_json
+from placement.api.http import insight_json
 from placement.api.http.call import Call
 from placement.api.http.routing import Heavy, Routes, always
 from placement.model import schema

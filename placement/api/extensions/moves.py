@@ -5,22 +5,19 @@ import webob
 from placement.api.access import work
 from placement.api.extensions.constraints_json import BY_CONSUMER, stated_by_consumer
 from placement.api.extensions.plans_json import EVICTION, MOVE
-from placement.api.extensions.shared import NO_QUERY
+from placement.api.extensions.shared import ALLOCATIONS, NO_QUERY, allocations_in
 from placement.api.http import validation
 from placement.api.http.call import Call
 from placement.api.http.routing import Routes, always
 from placement.model import schema
-from placement.model.inventory import MAX_AMOUNT
-from placement.model.names import NAME_PATTERN, UUID_PATTERN
 from placement.services import moves
 
 routes = Routes(extension=True)
 
 MAX_STEPS = 10_000
 
-_AMOUNTS = schema.keyed(NAME_PATTERN, {**schema.INTEGER, "minimum": 1, "maximum": MAX_AMOUNT}, at_least=1)
 _WHO = {"consumer_uuid": schema.UUID, "consumer_generation": schema.nullable(schema.INTEGER)}
-_WHERE = {"allocations": schema.keyed(UUID_PATTERN, schema.record({"resources": _AMOUNTS}), at_least=1)}
+_WHERE = {"allocations": ALLOCATIONS}
 
 
 def _steps(needed: dict[str, schema.Schema], of_a_plan: schema.Schema) -> schema.Schema:
@@ -44,10 +41,7 @@ def apply_moves(call: Call) -> webob.Response:
         moves.Move(
             validation.uuid_of(step["consumer_uuid"]),
             step["consumer_generation"],
-            {
-                validation.uuid_of(uuid): {name: int(amount) for name, amount in held["resources"].items()}
-                for uuid, held in step.get("allocations", {}).items()
-            },
+            allocations_in(step),
         )
         for step in [*evictions, *call.body.get("moves", ())]
     ]

@@ -1,6 +1,8 @@
 """Node groups."""
 
+import dataclasses
 import functools
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import webob
@@ -8,13 +10,15 @@ import webob
 from placement.api.access import work
 from placement.api.extensions import node_groups_input
 from placement.api.extensions.node_groups_input import CREATE, SCALE, UPDATE
-from placement.api.extensions.node_groups_json import GROUP, PAGE, group_view, page_view, refusals_shown
+from placement.api.extensions.node_groups_json import GROUP, PAGE, group_view, page_view, shortfalls_shown
+from placement.api.extensions.refusals import recorded
 from placement.api.extensions.shared import DRY_RUN, NO_QUERY, authorized_owner, page_size, uuid_in
 from placement.api.http import validation
 from placement.api.http.call import Call
 from placement.api.http.routing import JSON, Routes, always
 from placement.db.core.transaction import Transaction
 from placement.model import schema
+from placement.model.refusals import Subject
 from placement.services.node_groups import changes, members, planning
 from placement.services.node_groups.admission import Draft
 
@@ -41,7 +45,9 @@ def create_group(call: Call) -> webob.Response:
     draft = draft._replace(
         fields={**draft.fields, **authorized_owner(call, "node_groups:create", draft.fields)._asdict()}
     )
-    view = _carried_out(call, functools.partial(planning.plan_create, context=call.context, draft=draft))
+    view = _carried_out(
+        call, functools.partial(planning.plan_create, context=call.context, draft=draft), lambda: draft.fields
+    )
     if call.parameters.flag("dry_run"):
         return call.json(view | {"uuid": None, "generation": None}, modified=None)
     return call.located(call.json(view, 201), f"{_ALL}/{view['uuid']}")
@@ -93,7 +99,7 @@ def scale_group(call: Call, uuid: str) -> webob.Response:
         call.policy.require_work(work.RELEASE if change.leavers else (), call.identity)
         return change
 
-    return call.json(_carried_out(call, plan))
+    return call.json(_carried_out(call, plan, lambda: dataclasses.asdict(call.database.read(members.find, uuid))))
 
 
 @routes.add("DELETE", _ONE, "node_groups:delete", query=_GENERATION, produces=None, answers={204: None})
@@ -105,11 +111,16 @@ def delete_group(call: Call, uuid: str) -> webob.Response:
     return call.empty()
 
 
-def _carried_out(call: Call, plan: changes.Planner) -> dict[str, Any]:
-    with refusals_shown(call.sight):
+def _carried_out(call: Call, plan: changes.Planner, fields: Callable[[], Mapping[str, Any]]) -> dict[str, Any]:
+    """Commits or previews a change. `fields` gives the group's fields, if it is refused."""
+    with call.sight.errors(), recorded(call, lambda _: _subject(fields())), shortfalls_shown():
         if not call.parameters.flag("dry_run"):
             return group_view(call.sight, changes.carry_out(call.database, call.context, plan))
         return group_view(call.sight, call.database.read(plan, 0).preview())
+
+
+def _subject(fields: Mapping[str, Any]) -> Subject:
+    return Subject("node_group", fields["request"], fields["project_id"], fields["name"])
 
 
 def _draft(call: Call, rules: schema.Schema) -> Draft:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from placement.api.access.sight import Sight
-from placement.api.extensions.insight_json import explanation_view
 from placement.api.extensions.node_groups_input import FIELDS
 from placement.api.extensions.shared import allocations_view
 from placement.api.http import answers
+from placement.api.http.insight_json import explanation_view
 from placement.model import schema
 from placement.model.constraints import Violation
 from placement.model.labels import KEY_PATTERN, Label
@@ -90,13 +90,13 @@ def _within_view(within: Label) -> dict[str, str | None]:
 
 
 @contextlib.contextmanager
-def refusals_shown(sight: Sight) -> Iterator[None]:
-    with sight.errors():
-        try:
-            yield
-        except Shortfall as error:
-            error.extra = {**error.extra, **_shortfall_view(error)}
-            raise
+def shortfalls_shown() -> Iterator[None]:
+    """Adds each domain's report to a `Shortfall` that is raised inside."""
+    try:
+        yield
+    except Shortfall as error:
+        error.extra = {**error.extra, **_shortfall_view(error)}
+        raise
 
 
 def _shortfall_view(error: Shortfall) -> dict[str, Any]:

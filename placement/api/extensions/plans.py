@@ -2,12 +2,12 @@
 
 import webob
 
-from placement.api.extensions import clusters, insight_json, plans_json
+from placement.api.extensions import clusters, plans_json
 from placement.api.extensions.constraints_json import BY_CONSUMER, stated_by_consumer
 from placement.api.extensions.insight import counted_answer
-from placement.api.extensions.node_groups_json import refusals_shown
+from placement.api.extensions.node_groups_json import shortfalls_shown
 from placement.api.extensions.shared import NO_QUERY, REQUEST, STRATEGY
-from placement.api.http import validation
+from placement.api.http import insight_json, validation
 from placement.api.http.call import Call
 from placement.api.http.routing import Heavy, Routes, always
 from placement.engine.planners.specs import MoveRules
@@ -84,7 +84,7 @@ def plan_make_room(call: Call) -> webob.Response:
     if "request" in body:
         found = making_room.for_request(call.database, call.context, _terms(call), body["request"], types)
     else:
-        with refusals_shown(call.sight):
+        with call.sight.errors(), shortfalls_shown():
             draft = clusters.cluster_draft(call, body["cluster"], "plans:make_room")
             found = making_room.for_cluster(call.database, call.context, _terms(call), draft, types)
     cluster = clusters.cluster_view(call, found.cluster, is_preview=True) if found.cluster else None

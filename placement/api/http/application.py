@@ -27,6 +27,7 @@ from placement.query.versions import Since
 from placement.services import providers
 from placement.services.context import Context
 from placement.services.monitoring.monitor import Monitor
+from placement.services.refusals import RefusalLog
 
 LOG = logging.getLogger(__name__)
 _NOT_FOUND = "(The resource could not be found.)"
@@ -53,6 +54,7 @@ class Application:
         self._router = Router(routes)
         self._context = Context(settings.limits.max_query_groups, settings.search.budget)
         self._monitor = Monitor(settings.metrics, self._context)
+        self._refusals = RefusalLog(database, settings.refusals)
 
     def is_public(self, environ: WSGIEnvironment) -> bool:
         by_method, _ = self._router.match(environ.get("PATH_INFO") or "/")
@@ -60,7 +62,7 @@ class Application:
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         request = webob.Request(environ)
-        call = Call(request, self.database, self._settings, self._policy, self._context, self._monitor)
+        call = Call(request, self.database, self._settings, self._policy, self._context, self._monitor, self._refusals)
         by_method, arguments = self._router.match(environ.get("PATH_INFO") or "/")
         route = environ[ROUTE] = by_method.get(request.method)
         headers = []

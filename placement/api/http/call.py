@@ -15,10 +15,12 @@ from placement.api.access.policy import Policy
 from placement.api.access.sight import Sight
 from placement.config import Settings
 from placement.db.database import Database
+from placement.model.records import Owner
 from placement.query.parameters import Parameters
 from placement.query.versions import Since
 from placement.services.context import Context
 from placement.services.monitoring.monitor import Monitor
+from placement.services.refusals import RefusalLog
 
 
 @dataclass(slots=True)
@@ -29,6 +31,7 @@ class Call:
     policy: Policy
     context: Context
     monitor: Monitor
+    refusals: RefusalLog
     identity: Identity | None = None
     version: int = Since.START
     """The minor version. Compare it with a feature: `call.version >= Since.MAPPINGS`."""
@@ -38,6 +41,12 @@ class Call:
     @property
     def sight(self) -> Sight:
         return Sight(self.policy, self.identity)
+
+    @property
+    def owner(self) -> Owner:
+        """The caller's project and user."""
+        who = self.identity
+        return Owner(who.project_id, who.user_id) if who and who.project_id else self.settings.default_owner
 
     def link(self, path: str) -> str:
         """A path of ours, under the prefix that the service is mounted at."""

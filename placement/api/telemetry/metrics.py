@@ -55,6 +55,7 @@ class _Instruments:
         self.hits = counter("tree_cache_hits", "Trees found in a worker's cache.")
         self.misses = counter("tree_cache_misses", "Trees loaded from the database.")
         self.expired = counter("expired_leases", "Claims released because their leases ran out.")
+        self.unrecorded = counter("unrecorded_refusals", "Refusals that came too fast to be recorded.")
 
 
 _instruments = functools.cache(_Instruments)
@@ -89,14 +90,15 @@ class Recorder:
                 instruments.conflicts.labels("generation").inc()
         with self._lock:
             before, self._recorded = self._recorded, self._tallies()
-            counters = instruments.retries, instruments.hits, instruments.misses, instruments.expired
+            counters: tuple[Counter, ...] = instruments.retries, instruments.hits, instruments.misses
+            counters += instruments.expired, instruments.unrecorded
             for counter, old, new in zip(counters, before, self._recorded, strict=True):
                 if new > old:
                     counter.inc(new - old)
 
     def _tallies(self) -> tuple[int, ...]:
         trees, counts = self._database.memory.trees, self._database.counts
-        return counts["retries"], trees.hits, trees.misses, counts["expired_leases"]
+        return counts["retries"], trees.hits, trees.misses, counts["expired_leases"], counts["unrecorded_refusals"]
 
 
 class _Listed(Collector):

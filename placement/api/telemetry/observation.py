@@ -1,5 +1,6 @@
 """Gives each request its id, and reports on it once its answer has been sent."""
 
+import re
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,7 +16,9 @@ SHORTFALL = "placement.shortfall"
 """For a candidates answer: what truncated it, or `EMPTY`."""
 EMPTY = "empty"
 AFTERWARDS = "placement.afterwards"
-"""Work that the client need not wait for."""
+"""A list of work that the client need not wait for."""
+
+_CALLERS_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
 
 
 class Exchange(NamedTuple):
@@ -30,6 +33,12 @@ Observer = Callable[[Exchange], None]
 
 def new_request_id() -> str:
     return f"req-{uuid.uuid4()}"
+
+
+def callers_request_id(environ: WSGIEnvironment) -> str | None:
+    """Returns the id that the caller gave its request, if it is plain enough for a log."""
+    given: str = environ.get("HTTP_X_OPENSTACK_REQUEST_ID", "")
+    return given if _CALLERS_ID.fullmatch(given) else None
 
 
 class _Outgoing:

@@ -41,7 +41,8 @@ def seed(tx: Transaction) -> None:
     fleet = read_fleet([(_FILE, resources.files(__package__).joinpath(_FILE).read_bytes())])
     specs = [spec._replace(uuid=_uuid(spec.name)) for spec in fleet.providers]
     apply_in(tx, fleet._replace(providers=specs), DEFAULT_LIMITS.max_depth)
-    allocations.claim(tx, [*_instances(specs), *_tasks()])
+    claims = [*_instances(specs), *_tasks()]
+    allocations.apply(tx, claims, allocations.lock(tx, (), allocations.providers_named(claims)))
 
 
 def introduce(url: str) -> None:
@@ -59,6 +60,8 @@ def _uuid(name: str) -> str:
 
 
 def _instances(specs: Sequence[ProviderSpec]) -> Iterator[Claim]:
+    """Yields servers, which have no type, as Nova's have none."""
+
     def under(parent: str | None) -> list[ProviderSpec]:
         return [spec for spec in specs if spec.parent == parent]
 
@@ -76,7 +79,7 @@ def _instances(specs: Sequence[ProviderSpec]) -> Iterator[Claim]:
                 # The second and fifth instances of a cell take its GPUs.
                 **_take(gpus[number // 3 :][:1] if number % 3 == 1 else [], {"PGPU": 1}),
             }
-            yield Claim(_uuid(f"{cell.name}/{number}"), allocations, Owner(next(projects), "demo"), "INSTANCE")
+            yield Claim(_uuid(f"{cell.name}/{number}"), allocations, Owner(next(projects), "demo"))
 
 
 def _tasks() -> Iterator[Claim]:

@@ -148,6 +148,7 @@ declare namespace Api {
     capacity: number;
     used: number;
   }
+  type RefusalKind = "candidates" | "claim" | "node_group" | "cluster";
   type SuggestionVerdict = "fits" | "full";
   interface AllocationRequest {
     allocations: Record<string, Allocation>;
@@ -188,6 +189,10 @@ declare namespace Api {
     allocations: Record<string, Allocation>;
     mappings: Record<string, string[]>;
     batch: number;
+  }
+  interface Ranking {
+    hosts: string[];
+    allocations: Record<string, Allocation> | null;
   }
   interface Room {
     root_provider_uuid: string;
@@ -466,6 +471,20 @@ declare namespace Api {
     changes: ProviderChange[];
     warnings?: FleetWarning[];
   }
+  interface Refusal {
+    time: string;
+    first_time: string;
+    count: number;
+    kind: RefusalKind;
+    name: string | null;
+    request: string;
+    project_id: string;
+    request_id: string;
+    global_request_id: string | null;
+    verdict: string | null;
+    detail: string | null;
+    explanation: Explanation | null;
+  }
   interface RoomPlan {
     complete: boolean;
     verdict: PlanVerdict;
@@ -476,5 +495,9 @@ declare namespace Api {
     candidate: Room | null;
     cluster: Cluster | null;
     would_fit_by_evicting: string[];
+  }
+  interface RefusalPage {
+    refusals: Refusal[];
+    more: boolean;
   }
 }

@@ -166,7 +166,7 @@ class HostQueue:
                 heapq.heapreplace(waiting, (key, at))
             if waiting[0][1] != at:
                 continue
-            if bucket.sample and not all([one.allows(self._source, bucket.sample) for one in self._by_bucket]):
+            if bucket.sample and not all(one.allows(self._source, bucket.sample) for one in self._by_bucket):
                 heapq.heappop(waiting)
             elif host := self._checked(bucket, entry := bucket.pop()):
                 self._offered = bucket, entry

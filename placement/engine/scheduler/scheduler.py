@@ -55,6 +55,12 @@ class Scheduler:
             matcher = self._matchers_by_spec[spec] = self._matcher(spec.query)
         return matcher
 
+    def score(self, query: Query, strategy: type[Score]) -> Score:
+        return strategy(query, self.state, self._read_mix)
+
+    def assigner(self, workload: Workload, score: Score) -> Assigner:
+        return Assigner(self._matcher, score, workload)
+
     def choices(self, workload: Workload, strategy: type[Score] | None = None) -> Iterator[Choice]:
         """Yields a binding on each other host that takes the workload, best first. It changes nothing.
 
@@ -158,8 +164,8 @@ class Scheduler:
         packed: Callable[[Tree], Binding | None] | None,
     ) -> int:
         sample, waiting = workloads[0], deque(workloads)
-        ranking, score = self._ranking_by(sample.spec.query, strategy or BY_STRATEGY[sample.spec.strategy])
-        queue, assigner = HostQueue(ranking, sample, members), Assigner(self._matcher, score, sample)
+        ranking, score = self.ranking_by(sample.spec.query, strategy or BY_STRATEGY[sample.spec.strategy])
+        queue, assigner = HostQueue(ranking, sample, members), self.assigner(sample, score)
         for ranked in queue:
             if binding := (packed or assigner.best)(ranked.host):
                 self.state.apply(waiting.popleft(), binding)
@@ -207,8 +213,8 @@ class Scheduler:
         given: Set[Tree] = frozenset(),
         up_to: Penalty | None = None,
     ) -> Iterator[Choice]:
-        ranking, score = self._ranking_by(query, strategy)
-        assigner = Assigner(self._matcher, score, workload)
+        ranking, score = self.ranking_by(query, strategy)
+        assigner = self.assigner(workload, score)
         for host, cost, penalty in HostQueue(ranking, workload):
             if up_to is not None and penalty > up_to:
                 return
@@ -229,11 +235,12 @@ class Scheduler:
 
     def _ranking(self, query: Query, strategy: type[Score] | None) -> Ranking:
         if (ranking := self._rankings.get((query, strategy))) is None:
-            score = strategy(query, self.state, self._read_mix) if strategy else None
+            score = self.score(query, strategy) if strategy else None
             ranking = self._rankings[query, strategy] = Ranking(self.state, query, score)
         return ranking
 
-    def _ranking_by(self, query: Query, strategy: type[Score]) -> tuple[Ranking, Score]:
+    def ranking_by(self, query: Query, strategy: type[Score]) -> tuple[Ranking, Score]:
+        """Returns the hosts' costs for a query, and the score that gave them."""
         ranking = self._ranking(query, strategy)
         assert ranking.score
         return ranking, ranking.score

@@ -41,7 +41,9 @@ BODIES = {
     "create_cluster": {"name": "new", "node_groups": [{"name": "new", "node_count": 1, "request": "resources=VCPU:1"}]},
 }
 WITH_PREVIEWS = ("create_group", "scale_group", "apply_fleet", "create_claim", "create_cluster")
-WRITING = [one for one in ROUTES if one.method != "GET" and not one.path.startswith(("/plans/", "/queries/"))]
+WRITING = [
+    one for one in ROUTES if one.method != "GET" and not one.path.startswith(("/plans/", "/queries/", "/rankings"))
+]
 
 
 def path_of(route, group):

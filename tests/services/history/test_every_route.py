@@ -125,6 +125,7 @@ def plans(do):
     before = stored_rows(do.api.database)
     do("POST", "/plans/drain", {"label": "zone=a"})
     do("POST", "/plans/survive", {})
+    do("POST", "/rankings", {"request": SMALL, "hosts": []})
     do("POST", "/queries/extract", {"text": SMALL})
     for question in "make_room", "capacity":
         do("POST", f"/plans/{question}", {"request": SMALL, "assuming": {"providers": [hosts("more", VCPU=1)]}})

@@ -1,0 +1,119 @@
+"""Stores refusals, with repeats as one entry, and a bounded number of them."""
+
+import secrets
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import orjson
+import sqlalchemy as sa
+
+from placement.db.core import locks
+from placement.db.core.transaction import Transaction
+from placement.db.tables import refusals, refused_requests
+from placement.model.refusals import Cause, Occurrence, Refusal, Subject
+
+IDS_PER_ENTRY = 10
+"""The table of request ids holds so many times as many rows as that of the entries."""
+_MAX_DETAILS_BYTES = 16_000
+_MAX_TEXT = 4000
+_MAX_OCCURRENCES = 2000
+
+
+class Stored(NamedTuple):
+    id: int
+    refusal: Refusal
+
+
+def lock(tx: Transaction) -> None:
+    locks.lock_name(tx, "refusals")
+
+
+def latest_of(tx: Transaction, subject: Subject) -> Stored | None:
+    newest = sa.select(refusals).where(refusals.c.digest == _digest(subject)).order_by(refusals.c.time.desc())
+    return next(map(_decoded, tx.rows(newest.limit(1))), None)
+
+
+def add(tx: Transaction, refusal: Refusal) -> int:
+    """Stores a new entry, and returns its id."""
+    number, subject = secrets.randbits(63), refusal.subject
+    tx.run(refusals.insert(), id=number, digest=_digest(subject), project_id=subject.project_id, **_columns(refusal))
+    return number
+
+
+def replace(tx: Transaction, number: int, refusal: Refusal) -> None:
+    tx.run(refusals.update().where(refusals.c.id == number), **_columns(refusal))
+
+
+def add_occurrences(tx: Transaction, number: int, occurrences: Sequence[Occurrence]) -> None:
+    tx.run_each(refused_requests.insert(), [{"refusal_id": number, **one._asdict()} for one in occurrences])
+
+
+def drop_old(tx: Transaction, before: int, max_entries: int) -> None:
+    """Drops what is older than `before`, and the oldest rows beyond the limits."""
+    for table, most in (refusals, max_entries), (refused_requests, IDS_PER_ENTRY * max_entries):
+        first_too_many = sa.select(table.c.time).order_by(table.c.time.desc()).offset(most).limit(1)
+        until = max([before, *(time for (time,) in tx.rows(first_too_many))])
+        tx.run(table.delete().where(table.c.time <= until))
+
+
+def newest(tx: Transaction, limit: int, since: int, until: int | None, project_id: str | None) -> list[Refusal]:
+    wanted = _filtered(sa.select(refusals), refusals.c.time, since, until, project_id)
+    return [_decoded(row).refusal for row in tx.rows(wanted.limit(limit))]
+
+
+def of_request(
+    tx: Transaction, request_id: str, limit: int, since: int, until: int | None, project_id: str | None
+) -> list[Refusal]:
+    """Returns the entries that have this id, ours or the caller's. Each shows the occurrence that had the id."""
+    own = refused_requests.c
+    joined = sa.select(refusals, own.time, own.request_id, own.global_request_id).where(
+        own.refusal_id == refusals.c.id, sa.or_(own.request_id == request_id, own.global_request_id == request_id)
+    )
+    found: dict[int, Refusal] = {}
+    for row in tx.rows(_filtered(joined, own.time, since, until, project_id).limit(_MAX_OCCURRENCES)):
+        number, refusal = _decoded(row[:-3])
+        found.setdefault(number, refusal._replace(latest=Occurrence(*row[-3:])))
+    return list(found.values())[:limit]
+
+
+def _filtered(
+    statement: sa.Select[Any], time: sa.Column[int], since: int, until: int | None, project_id: str | None
+) -> sa.Select[Any]:
+    statement = statement.where(time >= since).order_by(time.desc(), refusals.c.id)
+    statement = statement if until is None else statement.where(time < until)
+    return statement if project_id is None else statement.where(refusals.c.project_id == project_id)
+
+
+def _digest(subject: Subject) -> int:
+    return locks.digest(*map(str, subject))
+
+
+def _columns(refusal: Refusal) -> dict[str, Any]:
+    """Returns the columns that a repeat changes. Texts are cut, and an explanation loses its longest parts, to fit."""
+    subject, (verdict, detail, explanation) = refusal.subject, refusal.cause
+    details = {
+        "kind": subject.kind,
+        "request": _cut(subject.request),
+        "name": subject.name,
+        "verdict": verdict,
+        "detail": detail and _cut(detail),
+        "explanation": explanation and dict(explanation),
+    }
+    kept: dict[str, Any] = details["explanation"] or {}  # type: ignore[assignment]
+    for part in "suggestions", "constraints", "nearest", "notes", "conflict":
+        if kept and len(orjson.dumps(details)) > _MAX_DETAILS_BYTES:
+            kept |= {part: [], "truncated": True}
+    text = orjson.dumps(details).decode()
+    return {"details": text, "first_time": refusal.first_time, "count": refusal.repeats, **refusal.latest._asdict()}
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= _MAX_TEXT else f"{text[:_MAX_TEXT]}…"
+
+
+def _decoded(row: Sequence[Any]) -> Stored:
+    number, _, project_id, first_time, time, count, text, request_id, global_request_id = row
+    details = orjson.loads(text)
+    subject = Subject(details["kind"], details["request"], project_id, details["name"])
+    cause = Cause(*(details[field] for field in Cause._fields))
+    return Stored(number, Refusal(subject, cause, Occurrence(time, request_id, global_request_id), first_time, count))
