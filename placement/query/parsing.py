@@ -56,7 +56,7 @@ def parse_preference(fragment: str, request: Query, max_groups: int) -> Query:
     if not parameters:
         raise BadQueryValue("A preference is empty. Write one such as root_member_of=zone=a.")
     if barred := [name for name in parameters if name.startswith("resources") or name in ("limit", "distinct")]:
-        raise BadQueryValue(f"A preference only adds conditions to the request, so it cannot have {barred[0]}.")
+        raise BadQueryValue(f"A fragment only adds conditions to the request, so it cannot have {barred[0]}.")
     parameters.setdefault("group_policy", ["none"])
     for group in request.groups:
         if group.resources:

@@ -36,7 +36,7 @@ from placement.services.scheduling.refusal import refusal
 Result = TypeVar("Result")
 
 _RUNNERS_UP = 4
-_ONLY_GUIDE = ("strategy", "prefer", "movable")
+_ONLY_GUIDE = ("strategy", "prefer")
 """The fields in which a retry may differ."""
 _SPARES_TO_GIVE_WAY = 64
 """Once so many runners-up have been locked in vain, a soft constraint gives way to the race."""

@@ -155,7 +155,7 @@ def test_claims_with_one_key_share_no_value_of_the_label_where_they_are_now(api)
     [
         ({"request": "resources=VCPUS:1"}, "Did you mean VCPU?"),
         ({"request": "resources=VCPU:1&root_member_of=zone=x"}, "No aggregate has the label zone=x"),
-        ({"prefer": ["resources=VCPU:1"]}, "prefer[0]: A preference only adds conditions"),
+        ({"prefer": ["resources=VCPU:1"]}, "prefer[0]: A fragment only adds conditions"),
         ({"prefer": ["root_member_of=zone=a", "root_required=CUSTOM_NONE"]}, "prefer[1]"),
         ({"prefer": ["required_X=HW_NUMA_ROOT"]}, "The group _X takes nothing"),
         ({"prefer": [""]}, "empty"),
