@@ -18,7 +18,11 @@ def upgrade() -> None:
         sa.Column("details", sa.Text, nullable=False),
         sa.Column("request_id", sa.String(64), nullable=False),
         sa.Column("global_request_id", sa.String(128)),
-        indexes={"engine_refusals_digest_idx": ["digest"], "engine_refusals_time_idx": ["time"]},
+        indexes={
+            "engine_refusals_digest_idx": ["digest"],
+            "engine_refusals_project_idx": ["project_id", "time"],
+            "engine_refusals_time_idx": ["time"],
+        },
     )
     create_table(
         "engine_refused_requests",

@@ -26,6 +26,7 @@ from placement.cli.commands import (
     leaks,
     plan,
     questions,
+    refusals,
     serve,
     tree,
 )
@@ -41,6 +42,7 @@ COMMANDS = (
     export,
     import_,
     questions,
+    refusals,
     tree,
     consumers,
     events,

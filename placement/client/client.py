@@ -40,6 +40,7 @@ from placement.client.documents import (
     NodeGroupSummaries,
     NodeGroupTotals,
     Provider,
+    RefusalPage,
     RoomPlan,
     Survival,
     Tree,
@@ -381,6 +382,19 @@ class Client:
                 if not follow:
                     return
                 time.sleep(_POLL_SECONDS)
+
+    def list_refusals(
+        self,
+        *,
+        request_id: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
+        project_id: str | None = None,
+        limit: int | None = None,
+    ) -> RefusalPage:
+        """Returns the requests that found no room, newest first. `request_id` is the server's or the caller's."""
+        path = target("refusals", request_id=request_id, since=since, until=until, project_id=project_id, limit=limit)
+        return cast(RefusalPage, self._http.get(path))
 
     def find_leaks(
         self,

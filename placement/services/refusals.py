@@ -25,6 +25,8 @@ _IDS_PER_WRITE = 50
 """Of one entry's repeats. The others are only counted."""
 _SAME_CAUSE_MILLISECONDS, _REPEAT_MILLISECONDS = 600_000, 3_600_000
 _PROJECTS = 1024
+_RESERVE_SECONDS = 0.7
+"""Of the time for explanations, so much is kept for a new subject, and as much again for a new project."""
 
 
 class RefusalSettings(NamedTuple):
@@ -37,10 +39,10 @@ class _TokenBucket:
         self._size, self._per_second = size, per_second
         self._tokens, self._at = size, time.monotonic()
 
-    def has_tokens(self) -> bool:
+    def has_tokens(self, reserve: float = 0) -> bool:
         now = time.monotonic()
         self._tokens, self._at = min(self._size, self._tokens + (now - self._at) * self._per_second), now
-        return self._tokens > 0
+        return self._tokens > reserve
 
     def take(self, tokens: float) -> None:
         self._tokens -= tokens
@@ -68,8 +70,10 @@ class RefusalLog:
         self._lock, self._writing = threading.Lock(), threading.Lock()
         self._waiting: dict[Subject, _Repeats] = {}
         self._thread: threading.Thread | None = None
-        self._seconds, self._pruning = _TokenBucket(2, 0.03), _TokenBucket(1, 1 / 30)
+        self._seconds, self._pruning = _TokenBucket(3, 0.03), _TokenBucket(1, 1 / 30)
         self._entries: cachetools.LRUCache[str, _TokenBucket] = cachetools.LRUCache(_PROJECTS)
+        self._lately: cachetools.TTLCache[Subject | str, bool] = cachetools.TTLCache(_PROJECTS, 60)
+        """The subjects and projects that have just had an explanation."""
 
     def note(self, subject: Subject, occurrence: Occurrence, explain: Callable[[], Cause]) -> None:
         """Queues a refusal. `explain` is called later, if at all, so it must hold on to the fleet as it is now."""
@@ -125,8 +129,10 @@ class RefusalLog:
         return len(self._waiting) >= _MAX_WAITING or own >= _MAX_WAITING_OF_PROJECT
 
     def _explained(self, subject: Subject, repeats: _Repeats) -> Cause:
-        if not self._seconds.has_tokens():
+        keys = subject, subject.project_id
+        if not self._seconds.has_tokens(_RESERVE_SECONDS * sum(key in self._lately for key in keys)):
             return Cause()
+        self._lately.update(dict.fromkeys(keys, True))
         started = time.thread_time()
         try:
             return repeats.explain()

@@ -3,6 +3,8 @@
 import pytest
 
 from placement.db import tables
+from placement.db.store import refusals as store
+from placement.model.refusals import Cause, Occurrence, Refusal, Subject
 from placement.services import insight, refusals
 from tests import groups, harness
 from tests.claims import claim, cluster, fleet, hosts, part
@@ -131,3 +133,42 @@ def test_a_huge_query_is_cut(api):
     ask(api, f"{groups_asked}&group_policy=none")
     [entry] = listed(api)
     assert entry["request"].endswith("…") and entry["verdict"] == "impossible"
+
+
+def test_a_storm_leaves_time_to_explain_another_request(api, monkeypatch):
+    monkeypatch.setattr(
+        refusals._TokenBucket, "take", lambda bucket, _: setattr(bucket, "_tokens", bucket._tokens - 0.5)
+    )
+    for _ in range(12):
+        ask(api, "resources=VCPU:9")
+        listed(api)
+    [entry] = listed(api, f"request_id={ask(api, 'resources=VCPU:10')}")
+    assert entry["verdict"] == "impossible"
+
+
+@pytest.mark.parametrize("storm", ["one query", "all different"])
+def test_a_storm_pushes_out_only_its_own_rows(api, storm):
+    def record(tx, project, request, times):
+        occurrences = [Occurrence(time, f"req-{time}", None) for time in times]
+        refusal = Refusal(Subject("claim", request, project), Cause(), occurrences[-1], times[0], len(times))
+        store.add_occurrences(tx, store.add(tx, refusal), occurrences)
+
+    def fill(tx):
+        record(tx, "gone", "too old", [1])
+        record(tx, "quiet", "last night", [10, 11])
+        for times in [range(100, 200)] if storm == "one query" else ([time] for time in range(100, 200)):
+            record(tx, "loud", str(times[0]), times)
+        store.drop_old(tx, before=5, max_entries=4)
+
+    api.database.write(fill)
+    rows, kept = harness.stored_rows(api.database), 38 if storm == "one query" else 3
+    assert len(rows[tables.refusals.name]) == (2 if storm == "one query" else 4)
+    assert {row[0] for row in rows[tables.refused_requests.name]} == {
+        f"req-{time}" for time in (10, 11, *range(200 - kept, 200))
+    }
+
+
+def test_odd_text_is_recorded(api):
+    api.get("/allocation_candidates?resources=VCPU:9", headers={"X-Auth-Token": f"admin:{'p' * 300}"})
+    cluster(api, part("a", 1, "resources=VCPU:9"), name="zug \N{STEAM LOCOMOTIVE}", expect=409)
+    assert {one["name"] for one in listed(api)} == {"zug \N{STEAM LOCOMOTIVE}", None}

@@ -1,5 +1,6 @@
 """Stores refusals, with repeats as one entry, and a bounded number of them."""
 
+import bisect
 import secrets
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -8,8 +9,9 @@ import orjson
 import sqlalchemy as sa
 
 from placement.db.core import locks
-from placement.db.core.transaction import Transaction
+from placement.db.core.transaction import Transaction, batches
 from placement.db.tables import refusals, refused_requests
+from placement.model.names import MAX_NAME_LENGTH
 from placement.model.refusals import Cause, Occurrence, Refusal, Subject
 
 IDS_PER_ENTRY = 10
@@ -36,7 +38,8 @@ def latest_of(tx: Transaction, subject: Subject) -> Stored | None:
 def add(tx: Transaction, refusal: Refusal) -> int:
     """Stores a new entry, and returns its id."""
     number, subject = secrets.randbits(63), refusal.subject
-    tx.run(refusals.insert(), id=number, digest=_digest(subject), project_id=subject.project_id, **_columns(refusal))
+    project_id = subject.project_id[:MAX_NAME_LENGTH]  # Under noauth2 the caller chooses it.
+    tx.run(refusals.insert(), id=number, digest=_digest(subject), project_id=project_id, **_columns(refusal))
     return number
 
 
@@ -49,11 +52,36 @@ def add_occurrences(tx: Transaction, number: int, occurrences: Sequence[Occurren
 
 
 def drop_old(tx: Transaction, before: int, max_entries: int) -> None:
-    """Drops what is older than `before`, and the oldest rows beyond the limits."""
-    for table, most in (refusals, max_entries), (refused_requests, IDS_PER_ENTRY * max_entries):
-        first_too_many = sa.select(table.c.time).order_by(table.c.time.desc()).offset(most).limit(1)
-        until = max([before, *(time for (time,) in tx.rows(first_too_many))])
-        tx.run(table.delete().where(table.c.time <= until))
+    """Drops what is older than `before`, and what is beyond the limits.
+
+    The projects with most entries lose their oldest, and so do the entries with most ids. A storm thus pushes out its
+    own rows, and not last night's.
+    """
+    for table in refusals, refused_requests:
+        tx.run(table.delete().where(table.c.time <= before))
+    for old in _surplus(tx, refusals.c.project_id, max_entries):
+        for numbers in batches([number for (number,) in tx.rows(sa.select(refusals.c.id).where(old))]):
+            tx.run(refused_requests.delete().where(refused_requests.c.refusal_id.in_(numbers)))
+            tx.run(refusals.delete().where(refusals.c.id.in_(numbers)))
+    for old in _surplus(tx, refused_requests.c.refusal_id, IDS_PER_ENTRY * max_entries):
+        tx.run(refused_requests.delete().where(old))
+
+
+def _surplus(tx: Transaction, owner: sa.Column[Any], most: int) -> list[sa.ColumnElement[bool]]:
+    """Returns conditions for the rows that must go, so that the owner's table has at most so many."""
+    time = owner.table.c.time
+
+    def beyond(count: int, *among: sa.ColumnElement[bool]) -> list[sa.ColumnElement[bool]]:
+        first_too_many = sa.select(time).where(*among).order_by(time.desc()).offset(count).limit(1)
+        return [sa.and_(*among, time <= until) for (until,) in tx.rows(first_too_many)]
+
+    if not (oldest := beyond(most)):
+        return []
+    counts = tx.rows(sa.select(owner, sa.func.count()).group_by(owner))
+    if len(counts) > most:
+        return oldest
+    share = bisect.bisect(range(1, most + 1), most, key=lambda each: sum(min(each, count) for _, count in counts))
+    return [old for key, count in counts if count > share for old in beyond(share, owner == key)]
 
 
 def newest(tx: Transaction, limit: int, since: int, until: int | None, project_id: str | None) -> list[Refusal]:
