@@ -24,6 +24,7 @@ from placement.cli.commands import (
     group,
     import_,
     leaks,
+    move,
     plan,
     questions,
     refusals,
@@ -53,6 +54,7 @@ COMMANDS = (
     cluster,
     cordon,
     plan,
+    move,
 )
 
 FAILED = 1

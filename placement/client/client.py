@@ -31,6 +31,7 @@ from placement.client.documents import (
     Eviction,
     Explanation,
     FleetChanges,
+    HeldMove,
     LightTree,
     Matches,
     MatchKind,
@@ -197,6 +198,15 @@ class Client:
         """Returns any consumer's constraints, with the `violations` that it has where it is now."""
         return cast(ConsumerConstraints, self._http.get(target("consumers", consumer_uuid, "constraints")))
 
+    def find_constraints(self, consumer_uuid: str) -> Constraints | None:
+        """Returns a consumer's constraints as `set_constraints` takes them, or None if there is no such consumer."""
+        with contextlib.suppress(NotFound):
+            shown = self.get_constraints(consumer_uuid)
+            return cast(
+                Constraints, {name: value for name, value in shown.items() if name in Constraints.__annotations__}
+            )
+        return None
+
     def set_constraints(self, consumer_uuid: str, constraints: Constraints) -> ConsumerConstraints:
         """Replaces all of a consumer's constraints. It moves nothing."""
         path = target("consumers", consumer_uuid, "constraints")
@@ -309,15 +319,28 @@ class Client:
         *,
         evictions: Sequence[Eviction] = (),
         constraints: Mapping[str, Constraints] | None = None,
+        hold: bool = False,
     ) -> AppliedMoves:
         """Writes a plan's evictions and then its moves, all or none. `constraints` are those that the plan was given.
 
         A consumer that no longer exists is skipped. Raises `NoRoom` if a target is full, and `Conflict` if a consumer
-        has changed or a constraint would break.
+        has changed or a constraint would break. With `hold`, each moved consumer keeps its old room as well, until
+        `confirm_move` or `revert_move`.
         """
-        body = _given(evictions=evictions, moves=moves, constraints=constraints)
+        body = _given(evictions=evictions, moves=moves, constraints=constraints, hold=hold or None)
         # A second attempt would take the first one's success for a conflict.
         return cast(AppliedMoves, self._http.call("POST", target("moves"), body, repeatable=False))
+
+    def list_held_moves(self) -> list[HeldMove]:
+        return cast(list[HeldMove], self._http.get(target("moves"))["moves"])
+
+    def confirm_move(self, consumer_uuid: str) -> None:
+        """Frees the old room of a held move. Raises `NotFound` if the consumer has no held move."""
+        self._http.send("POST", target("moves", consumer_uuid, "confirm"), repeatable=False)
+
+    def revert_move(self, consumer_uuid: str) -> None:
+        """Frees the new room of a held move. Raises `NotFound` if the consumer has no held move."""
+        self._http.send("POST", target("moves", consumer_uuid, "revert"), repeatable=False)
 
     def set_allocations(
         self,
@@ -351,6 +374,10 @@ class Client:
         """Fetches pages as they are needed. `older_than` is in seconds."""
         pages = self._pages("consumers", consumer_type=consumer_type, older_than=older_than, **filters)
         return (consumer for page in pages for consumer in page["consumers"])
+
+    def find_consumer(self, uuid: str) -> Consumer | None:
+        """Returns a consumer, or None if it holds nothing."""
+        return next(iter(self._http.get(target("consumers", uuid=uuid))["consumers"]), None)
 
     def list_events(
         self,
@@ -425,11 +452,24 @@ class Client:
             listed_at=listed_at,
             written_at=written_at,
         )
+        return self.judge_leaks(lambda _: evidence, older_than=older_than, consumer_type=consumer_type, **filters)
+
+    def judge_leaks(
+        self,
+        gather: Callable[[Sequence[Consumer]], leaks.Evidence],
+        *,
+        older_than: int = 3600,
+        consumer_type: str | None = None,
+        **filters: Unpack[ConsumerFilters],
+    ) -> Leaks:
+        """As `find_leaks`, with the evidence that `gather` finds for the consumers that are compared."""
         listing = functools.partial(self.iter_consumers, consumer_type=consumer_type, **filters)
         compared = [one for one in listing() if consumer_type or one["consumer_type"] in leaks.NOVA_TYPES]
+        evidence = gather(compared)
         # The server's clock made the consumers' dates, so the server is asked which are old.
         old = {one["uuid"] for one in listing(older_than=older_than + evidence.age(datetime.now(UTC)))}
-        everyone = self.iter_consumers() if consumer_type or any(filters.values()) else compared
+        is_narrowed = not evidence.is_from_nova and (consumer_type or any(filters.values()))
+        everyone = self.iter_consumers() if is_narrowed else compared
         unlisted = [] if consumer_type else [one for one in compared if one["uuid"] not in evidence.live]
         ours = {one["uuid"] for one in unlisted if self._was_placed_here(one)}
         return leaks.compare(compared, everyone, evidence, old=old, ours=ours)
@@ -496,9 +536,15 @@ class Client:
         """The whole tree that a provider stands in."""
         return cast(Tree, self._http.get(target("provider_trees", provider_uuid)))
 
-    def list_providers(self, *, name: str | None = None, in_tree: str | None = None) -> list[Provider]:
-        answer = self._http.get(target("resource_providers", name=name, in_tree=in_tree))
+    def list_providers(
+        self, *, name: str | None = None, in_tree: str | None = None, required: str | None = None
+    ) -> list[Provider]:
+        """`required` has traits, separated by commas."""
+        answer = self._http.get(target("resource_providers", name=name, in_tree=in_tree, required=required))
         return cast(list[Provider], answer["resource_providers"])
+
+    def list_traits(self) -> list[str]:
+        return cast(list[str], self._http.get(target("traits"))["traits"])
 
     def get_provider(self, uuid: str) -> Provider:
         return cast(Provider, self._http.get(target("resource_providers", uuid)))

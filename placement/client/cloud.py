@@ -25,7 +25,7 @@ class _KeystoneTokens:
         self._session = session
 
     def current(self) -> str | None:
-        with _signing_in(self._cloud):
+        with signing_in(self._cloud):
             token: str | None = self._session.get_token()
         return token
 
@@ -35,10 +35,9 @@ class _KeystoneTokens:
 
 def sign_in(cloud: str, url: str | None, token: str | None, timeout: float) -> Endpoint:
     """The cloud's TLS settings, with its Placement endpoint and its tokens unless those are given."""
-    with _signing_in(cloud):
-        region = OpenStackConfig().get_one(cloud)
+    with signing_in(cloud):
+        region = region_of(cloud, timeout)
         session = region.get_session()
-        session.timeout = session.timeout or timeout
         url = url or region.get_session_endpoint("placement")
     if not url:
         raise Invalid(f"The cloud {cloud!r} lists no placement endpoint. Give the URL as well.")
@@ -46,8 +45,16 @@ def sign_in(cloud: str, url: str | None, token: str | None, timeout: float) -> E
     return Endpoint(url, tokens, True if session.verify is None else session.verify, session.cert)
 
 
+def region_of(cloud: str, timeout: float) -> Any:
+    """Returns a cloud's settings. Its session waits for `timeout` seconds, unless the cloud says otherwise."""
+    region = OpenStackConfig().get_one(cloud)
+    session = region.get_session()
+    session.timeout = session.timeout or timeout
+    return region
+
+
 @contextlib.contextmanager
-def _signing_in(cloud: str) -> Iterator[None]:
+def signing_in(cloud: str) -> Iterator[None]:
     try:
         yield
     except (keystone_errors.ClientException, SDKException, YAMLError) as error:

@@ -218,6 +218,23 @@ class Consumer(TypedDict):
     provider_names: dict[str, str]
 
 
+HeldMove = TypedDict(
+    "HeldMove",
+    {
+        "consumer_uuid": str,
+        "consumer_generation": int | Any,
+        "consumer_type": str | None,
+        "project_id": str | Any,
+        "user_id": str | Any,
+        "from": str,
+        "from_name": str,
+        "to": str,
+        "to_name": str,
+        "allocations": dict[str, Allocation],
+    },
+)
+
+
 class Member(TypedDict):
     consumer_uuid: str | Any
     root_provider_uuid: str | Any

@@ -8,7 +8,7 @@ the operator vouches for the list.
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from math import ceil
 from typing import Literal, Self, TypedDict
@@ -62,6 +62,10 @@ class Evidence:
     listed_at: datetime | None
     written_at: datetime | None
     """The time of the list's file. The list is no newer, but a copy of a file may hide that it is older."""
+    doubtful: Mapping[str, str] = field(default_factory=dict)
+    """Consumers that must not be released, each with the reason."""
+    is_from_nova: bool = False
+    """Whether Nova was asked about each consumer, so that no list can have been filtered or cut short."""
 
     @classmethod
     def from_lists(
@@ -76,18 +80,17 @@ class Evidence:
         written_at: datetime | None = None,
     ) -> Self:
         """Checks and joins the lists that `Client.find_leaks` takes."""
-        if not (existing := _canonical(live)):
+        if not (existing := canonical_uuids(live)):
             raise Invalid("The list of live UUIDs is empty, which would make every consumer a leak.")
         if any(time and time.utcoffset() is None for time in (listed_at, written_at)):
             raise Invalid("The time of the list needs a time zone.")
         if not isinstance(statuses := {} if deleted is None else deleted, Mapping):
             raise Invalid("Give each deleted server with its status: Nova lists soft-deleted servers among them.")
-        existing |= _canonical(uuid for uuid, status in statuses.items() if status == "SOFT_DELETED")
-        confirmed = _canonical(gone)
-        if both := confirmed & existing:
-            raise Invalid(f"{min(both)} is said to be gone, but the list has that server.")
-        confirmed |= _canonical(uuid for uuid, status in statuses.items() if status == "DELETED")
-        under_way = None if migrations is None else _canonical(migrations)
+        existing |= canonical_uuids(uuid for uuid, status in statuses.items() if status == "SOFT_DELETED")
+        confirmed = canonical_uuids(gone)
+        refuse_if_live(confirmed, existing)
+        confirmed |= canonical_uuids(uuid for uuid, status in statuses.items() if status == "DELETED")
+        under_way = None if migrations is None else canonical_uuids(migrations)
         return cls(existing, confirmed, under_way, deleted is not None, trust_list, listed_at, written_at)
 
     def age(self, now: datetime) -> int:
@@ -95,6 +98,11 @@ class Evidence:
         if self.listed_at and (self.listed_at - now).total_seconds() > _CLOCK_SKEW_SECONDS:
             raise Invalid(f"The time of the list, {self.listed_at.isoformat()}, is in the future. Check the clocks.")
         return ceil((now - min(time for time in (now, self.listed_at, self.written_at) if time)).total_seconds())
+
+
+def refuse_if_live(gone: Set[str], live: Set[str]) -> None:
+    if both := gone & live:
+        raise Invalid(f"{min(both)} is said to be gone, but the list has that server.")
 
 
 def compare(
@@ -136,11 +144,15 @@ def _judge(
         return "spared", "a migration"
     if uuid in old and uuid in evidence.deleted:
         return "deleted", ""
+    if uuid in old and uuid in evidence.doubtful:
+        return "doubtful", evidence.doubtful[uuid]
     if kind == MIGRATION:
         is_over = uuid in old and evidence.migrations is not None
         return ("doubtful", "a migration that is not listed as under way") if is_over else ("spared", "a migration")
     if uuid not in old:
         return "spared", "too young"
+    if kind is None and not evidence.trust_list and evidence.is_from_nova:
+        return "doubtful", "Nova does not know it: it may be a deleted server that Nova has archived, or not Nova's"
     if kind is None and not evidence.trust_list:
         return "doubtful", "not listed as live or as deleted, and untyped: it may be a migration, or not Nova's"
     if kind is None and evidence.migrations is None and _is_followed(consumer, births):
@@ -150,6 +162,10 @@ def _judge(
 
 def _doubts(missing: Sequence[Consumer], listed: Sequence[Consumer], kept: int, evidence: Evidence) -> Iterator[str]:
     """Yields the signs that the list lacks servers that exist. `listed` is the live consumers, oldest first."""
+    if evidence.is_from_nova:
+        if len(missing) > kept:
+            yield f"Nova knows fewer consumers ({kept}) than would be released ({len(missing)}). Is it the right Nova?"
+        return
     if not all(one["allocations"] for one in missing):
         yield "The policy hides the consumers' hosts from this token, so the list cannot be checked host by host."
     if len(evidence.live) % _NOVA_PAGE == 0:
@@ -193,7 +209,7 @@ def _doubts(missing: Sequence[Consumer], listed: Sequence[Consumer], kept: int, 
         yield "The time of the list is not known, so it may lack servers that were made since. Say when it was listed."
 
 
-def _canonical(uuids: Iterable[str]) -> set[str]:
+def canonical_uuids(uuids: Iterable[str]) -> set[str]:
     found = set()
     for text in uuids:
         try:

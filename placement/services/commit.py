@@ -16,7 +16,7 @@ from placement.db.index import snapshots
 from placement.engine.state.fleet import FleetIndex
 from placement.engine.state.ordering import Objection, take_steps
 from placement.engine.state.state import State
-from placement.engine.state.workloads import Binding, Step
+from placement.engine.state.workloads import Binding, Step, Workload
 from placement.model.errors import NoRoom, Unavailable
 from placement.model.records import Claim, Owner
 from placement.model.snapshot import Snapshot
@@ -55,6 +55,9 @@ class Proposal(abc.ABC, Generic[Result]):
     @abc.abstractmethod
     def revise(self, tx: Transaction, locked: Snapshot, objection: Objection) -> Sequence[Step]:
         """Returns other steps on the locked trees, because one step no longer holds. May raise `Overtaken`."""
+
+    def write_moves(self, tx: Transaction, moves: Sequence[tuple[Workload, Binding]]) -> None:
+        allocations.move(tx, {workload.uuid: binding.allocations for workload, binding in moves})
 
     @abc.abstractmethod
     def record(self, tx: Transaction, steps: Sequence[Step]) -> Result:
@@ -115,7 +118,7 @@ def _objection(steps: Sequence[Step], locked: Snapshot) -> Objection | None:
 def _write(tx: Transaction, proposal: Proposal[Result], steps: Sequence[Step]) -> None:
     if evicted := [workload.uuid for workload, binding in steps if binding is None]:
         allocations.release(tx, evicted)
-    if moved := {workload.uuid: binding.allocations for workload, binding in steps if binding and workload.host}:
-        allocations.move(tx, moved)
+    if moves := [(workload, binding) for workload, binding in steps if binding and workload.host]:
+        proposal.write_moves(tx, moves)
     if new := [(workload.uuid, binding.allocations) for workload, binding in steps if binding and not workload.host]:
         allocations.add(tx, [Claim(*one, proposal.owner, proposal.consumer_type) for one in new])

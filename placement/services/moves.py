@@ -1,21 +1,25 @@
-"""Writes the steps of a plan into the allocations, all or none, and checks each under lock as the plan did."""
+"""Writes the steps of a plan into the allocations, all or none, and checks each under lock as the plan did.
+
+A move may also be held: its consumer then has both rooms, until the move is confirmed or reverted.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from placement.db.core.transaction import Transaction
 from placement.db.database import Database
-from placement.db.store import consumers, providers
+from placement.db.store import consumer_details, consumers, providers
+from placement.db.store.consumer_details import HeldMove
 from placement.engine.state.ordering import Objection
-from placement.engine.state.overlay import Take, totals_of
+from placement.engine.state.overlay import Take, allocations_of, totals_of
 from placement.engine.state.workloads import Binding, Spec, Step, Workload
 from placement.model.constraints import Stated
-from placement.model.errors import Conflict, Invalid, NoRoom, StaleGeneration
+from placement.model.errors import Conflict, Invalid, NoRoom, NotFound, StaleGeneration
 from placement.model.query import Query
-from placement.model.records import Allocation, Allocations
+from placement.model.records import Allocation, Allocations, Consumer, ProviderRecord
 from placement.model.snapshot import Snapshot
 from placement.model.tree import Provider, Tree
-from placement.services import constraints, requirements
+from placement.services import allocations, constraints, requirements
 from placement.services.commit import Overtaken, Proposal, commit
 from placement.services.constraints import RuleReader, Rules
 from placement.services.context import Context
@@ -42,16 +46,63 @@ class NoRoomForMove(NoRoom):
     code = "placement.no_room"
 
 
-def apply(database: Database, context: Context, moves: Sequence[Move], overrides: Mapping[str, Stated]) -> Applied:
+class NoRoomToHold(Conflict):
+    code = NoRoomForMove.code
+
+
+class Held(NamedTuple):
+    consumer: Consumer
+    source: ProviderRecord
+    target: ProviderRecord
+    allocations: Allocations
+    """All that the consumer holds once the move is confirmed."""
+
+
+def apply(
+    database: Database, context: Context, moves: Sequence[Move], overrides: Mapping[str, Stated], hold: bool = False
+) -> Applied:
     """Takes the steps in their order. `overrides` are the constraints that the plan was made with."""
-    return commit(database, lambda tx, _: _Moves(tx, context, moves, overrides))
+    return commit(database, lambda tx, _: _Moves(tx, context, moves, overrides, hold))
+
+
+def list_held(tx: Transaction) -> list[Held]:
+    moves = consumer_details.held_moves(tx)
+    known = consumers.by_uuid(tx, moves)
+    hosts = providers.by_uuid(tx, {host for move in moves.values() for host in (move.source, move.target)})
+    return [
+        Held(known[uuid], hosts[move.source], hosts[move.target], move.after)
+        for uuid, move in moves.items()
+        if uuid in known and move.source in hosts and move.target in hosts
+    ]
+
+
+def settle(tx: Transaction, uuid: str, is_confirmed: bool) -> None:
+    """Ends a held move. If the consumer has been given other allocations meanwhile, those stay."""
+    held: dict[str, dict[str, int]] = {}
+    for one in allocations.lock(tx, [uuid], ()).held:
+        held.setdefault(one.provider_uuid, {})[one.resource_class] = one.used
+    details = consumer_details.of(tx, [uuid]).get(uuid)
+    if not (held and details and (move := details.move)):
+        raise NotFound(f"The consumer {uuid[:80]} has no held move.")
+    consumer_details.set_move(tx, uuid, None)
+    if held == _both_rooms(move):
+        allocations.move(tx, {uuid: move.after if is_confirmed else move.before})
+
+
+def _both_rooms(move: HeldMove) -> Allocations:
+    """What the consumer keeps, such as its share of a pool, is held once."""
+    both = {provider: dict(amounts) for provider, amounts in move.before.items()}
+    for provider, amounts in move.after.items():
+        own = both.setdefault(provider, {})
+        own |= {name: max(amount, own.get(name, 0)) for name, amount in amounts.items()}
+    return both
 
 
 class _Moves(Proposal[Applied]):
     def __init__(
-        self, tx: Transaction, context: Context, moves: Sequence[Move], overrides: Mapping[str, Stated]
+        self, tx: Transaction, context: Context, moves: Sequence[Move], overrides: Mapping[str, Stated], hold: bool
     ) -> None:
-        self._context, self._moves, self._overrides = context, moves, overrides
+        self._context, self._moves, self._overrides, self._hold = context, moves, overrides, hold
         self._uuids = {move.consumer_uuid for move in moves}
         if len(self._uuids) < len(moves):
             raise Invalid("A consumer may have only one step in a request.")
@@ -75,6 +126,9 @@ class _Moves(Proposal[Applied]):
         if not (all(map(locked.tree_with, named)) and keys <= self._locks[0] and groups <= self._locks[1]):
             raise Overtaken("A consumer was moved, or its constraints were changed.")
         rules, steps = reader.read(tx, held), []
+        moved = [move.consumer_uuid for move in self._moves if move.allocations]
+        if busy := [uuid for uuid, details in consumer_details.of(tx, moved).items() if details.move]:
+            raise BrokenConstraint(f"The consumer {min(busy)} has a held move already. Nothing was changed.")
         for move in self._moves:
             if own := held.get(move.consumer_uuid):
                 steps.append(self._step(tx, locked, move, own, rules.get(move.consumer_uuid, Rules())))
@@ -89,6 +143,27 @@ class _Moves(Proposal[Applied]):
     def record(self, tx: Transaction, steps: Sequence[Step]) -> Applied:
         done = dict.fromkeys(workload.uuid for workload, _ in steps)
         return Applied(list(done), [move.consumer_uuid for move in self._moves if move.consumer_uuid not in done])
+
+    def write_moves(self, tx: Transaction, moves: Sequence[tuple[Workload, Binding]]) -> None:
+        if not self._hold:
+            super().write_moves(tx, moves)
+            return
+        held = {
+            workload.uuid: HeldMove(
+                workload.host.root.uuid,
+                binding.host.root.uuid,
+                allocations_of([*workload.own, *workload.pooled]),
+                binding.allocations,
+            )
+            for workload, binding in moves
+            if workload.host
+        }
+        try:
+            allocations.move(tx, {uuid: _both_rooms(move) for uuid, move in held.items()})
+        except NoRoom:
+            raise NoRoomToHold("One move needs room that another has still to free. Nothing was changed.") from None
+        for uuid, move in held.items():
+            consumer_details.set_move(tx, uuid, move)
 
     def _step(self, tx: Transaction, locked: Snapshot, move: Move, held: Sequence[Allocation], rules: Rules) -> Step:
         uuid = move.consumer_uuid

@@ -40,6 +40,7 @@ WORK: Mapping[str, Sequence[str]] = {
     "fleet:export": (),  # The handler checks what it reads.
     "metrics:show": ("resource_providers:usages",),
     "moves:apply": ("allocations:update", "allocations:manage"),  # The handler checks evictions.
+    "moves:list": _PLAN,
     "node_groups:create": PLACE_MEMBERS,
     "node_groups:delete": RELEASE,
     "node_groups:list": _READ_ALLOCATIONS,

@@ -1,15 +1,16 @@
-"""Writes the steps of a plan into the allocations."""
+"""Writes the steps of a plan into the allocations, and settles the moves that are held."""
 
 import webob
 
 from placement.api.access import work
 from placement.api.extensions.constraints_json import BY_CONSUMER, stated_by_consumer
 from placement.api.extensions.plans_json import EVICTION, MOVE
-from placement.api.extensions.shared import ALLOCATIONS, NO_QUERY, allocations_in
+from placement.api.extensions.shared import ALLOCATIONS, NO_QUERY, allocations_in, allocations_view
 from placement.api.http import validation
 from placement.api.http.call import Call
 from placement.api.http.routing import Routes, always
 from placement.model import schema
+from placement.model.names import canonical_uuid
 from placement.services import moves
 
 routes = Routes(extension=True)
@@ -27,9 +28,18 @@ def _steps(needed: dict[str, schema.Schema], of_a_plan: schema.Schema) -> schema
 
 
 _BODY = schema.record(
-    {}, {"evictions": _steps(_WHO, EVICTION), "moves": _steps(_WHO | _WHERE, MOVE), "constraints": BY_CONSUMER}
+    {},
+    {
+        "evictions": _steps(_WHO, EVICTION),
+        "moves": _steps(_WHO | _WHERE, MOVE),
+        "constraints": BY_CONSUMER,
+        "hold": schema.BOOLEAN,
+    },
 )
 _APPLIED = schema.record(dict.fromkeys(moves.Applied._fields, schema.array(schema.UUID)), title="AppliedMoves")
+_HELD = schema.record(
+    {name: field for name, field in MOVE["properties"].items() if name not in ("mappings", "batch")}, title="HeldMove"
+)
 
 
 @routes.add("POST", "/moves", "moves:apply", query=NO_QUERY, body=always(_BODY), answers={200: _APPLIED})
@@ -46,5 +56,41 @@ def apply_moves(call: Call) -> webob.Response:
         for step in [*evictions, *call.body.get("moves", ())]
     ]
     with call.sight.errors():
-        applied = moves.apply(call.database, call.context, steps, stated_by_consumer(call.body))
+        applied = moves.apply(
+            call.database, call.context, steps, stated_by_consumer(call.body), call.body.get("hold", False)
+        )
     return call.json(applied._asdict(), modified=None)
+
+
+@routes.add("GET", "/moves", "moves:list", query=NO_QUERY, answers={200: schema.record({"moves": schema.array(_HELD)})})
+def list_held_moves(call: Call) -> webob.Response:
+    """List the moves whose consumers hold both rooms."""
+    held = [
+        {
+            "consumer_uuid": consumer.uuid,
+            "consumer_generation": consumer.generation,
+            "consumer_type": consumer.consumer_type,
+            **consumer.owner._asdict(),
+            "from": source.uuid,
+            "from_name": source.name,
+            "to": target.uuid,
+            "to_name": target.name,
+            "allocations": allocations_view(allocations),
+        }
+        for consumer, source, target, allocations in call.database.read(moves.list_held)
+    ]
+    return call.json({"moves": held})
+
+
+@routes.add("POST", "/moves/{uuid}/confirm", "moves:apply", query=NO_QUERY, produces=None, answers={204: None})
+def confirm_move(call: Call, uuid: str) -> webob.Response:
+    """Free the old room of a held move."""
+    call.database.write(moves.settle, canonical_uuid(uuid) or uuid, True)
+    return call.empty()
+
+
+@routes.add("POST", "/moves/{uuid}/revert", "moves:apply", query=NO_QUERY, produces=None, answers={204: None})
+def revert_move(call: Call, uuid: str) -> webob.Response:
+    """Free the new room of a held move."""
+    call.database.write(moves.settle, canonical_uuid(uuid) or uuid, False)
+    return call.empty()

@@ -1,9 +1,10 @@
 """`placement plan --apply`: writes a plan's steps into the allocations, in order, and leaves Nova's to Nova."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from placement.cli.commands import nova_steps
+from placement.cli.commands.plan_question import Question
 from placement.cli.commands.plan_steps import Batch
 from placement.client import AppliedMoves, Client, ClientError, Constraints, Unavailable
 from placement.client.documents import Eviction
@@ -21,9 +22,7 @@ class Outcome(TypedDict):
     stopped: str | None
 
 
-def book(
-    client: Client, batches: Sequence[Batch], constraints: Mapping[str, Constraints] | None, tell: Tell
-) -> Outcome:
+def book(question: Question[Any], batches: Sequence[Batch], tell: Tell) -> Outcome:
     """Writes each batch and tells it at once: after an interruption, no later plan would mention it."""
     outcome = Outcome(done=[], skipped=[], left=[], nova=[], stopped=None)
     for_nova: list[Eviction] = []
@@ -35,7 +34,7 @@ def book(
             [one for one in batch.moves if not nova_steps.owns(one)],
         )
         if own.steps:
-            written = _held_by_nova(batch, for_nova) or _write(client, own, constraints)
+            written = _held_by_nova(batch, for_nova) or _write(question.client, own, question.options["constraints"])
             if isinstance(written, str):
                 outcome["stopped"] = f"Stopped at step {number}: {written}"
                 break
@@ -47,7 +46,7 @@ def book(
     outcome["left"] = [
         uuid for batch in batches for one in batch.steps if (uuid := one["consumer_uuid"]) not in settled
     ]
-    outcome["nova"] = [nova_steps.line_for(one) for one in for_nova]
+    outcome["nova"] = [nova_steps.line_for(one, question.nova) for one in for_nova]
     _sum_up(outcome, tell)
     return outcome
 

@@ -2,9 +2,15 @@
 
 import argparse
 from http import HTTPStatus
+from typing import TYPE_CHECKING
 
+from placement.cli.output import terminal
 from placement.client import Client, ClientError, Unavailable
+from placement.client.discovery import cloud_in_use
 from placement.client.http import DEFAULT_URL, LOOPBACK_TOKEN
+
+if TYPE_CHECKING:
+    from placement.nova.reading import Reader
 
 _ANSWER_SECONDS = 900
 """Applying a vast fleet takes minutes."""
@@ -22,6 +28,16 @@ def add_connection_options(parser: argparse.ArgumentParser) -> None:
 def connect(args: argparse.Namespace) -> Client:
     url, token, cloud = (getattr(args, option, None) for option in ("url", "token", "os_cloud"))
     return Client(url, token, cloud=cloud, timeout=_ANSWER_SECONDS, retries=_RETRIES)
+
+
+def read_nova(args: argparse.Namespace) -> "Reader | None":
+    """Returns a reader of the cloud's Nova, or None without a cloud. Nova is not called until something is read."""
+    if not (cloud := cloud_in_use(getattr(args, "url", None), getattr(args, "os_cloud", None))):
+        return None
+    from placement.nova.api import Api
+    from placement.nova.reading import Reader
+
+    return Reader(Api(cloud), terminal.note)
 
 
 def with_advice(error: ClientError) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from placement.cli.commands import consumers
 from placement.cli.commands.actions import add_command, report
-from placement.cli.commands.connecting import connect
+from placement.cli.commands.connecting import connect, read_nova
 from placement.cli.commands.durations import duration, moment
 from placement.cli.commands.files import STANDARD_INPUT
 from placement.cli.commands.formats import add_report_format_option
@@ -20,9 +20,11 @@ from placement.model.errors import Invalid, PlacementError
 FOUND = 2
 DOUBTFUL = 3
 
-_DESCRIPTION = "Compare Nova's consumers with its lists of servers. Young consumers and migrations are spared."
+_DESCRIPTION = "Compare Nova's consumers with its servers, which are read through --os-cloud or from lists."
 _EXAMPLES = """\
 examples:
+  placement --os-cloud production leaks find
+  placement --os-cloud production leaks release
   openstack server list --all-projects -n -f value -c ID > live.txt
   openstack server list --all-projects -n -f value -c ID -c Status --deleted > deleted.txt
   placement leaks find live.txt --deleted deleted.txt
@@ -36,10 +38,14 @@ def register(subparsers: Any) -> None:
     release = action("release", "release leaked consumers; exit with 3 if doubtful ones are left", _release)
     for one in find, release:
         add = one.add_argument
-        add("live", metavar="FILE", help="the live UUIDs, one a line; - is standard input")
+        add("live", nargs="?", metavar="FILE", help="the live UUIDs, one a line, or - (default: ask Nova)")
         add("--deleted", metavar="FILE", help="the servers that Nova lists as deleted, each with its status")
         add("--gone", action="append", default=[], metavar="UUID", help="a doubtful consumer that you know is gone")
-        add("--trust-list", action="store_true", help="the lists have every untyped consumer that is still in use")
+        add(
+            "--trust-list",
+            action="store_true",
+            help="Nova, or the lists, have every untyped consumer that is still in use",
+        )
         add("--listed-at", type=moment, metavar="WHEN", help="when the lists were made, such as 10m (ago)")
         add("--migrations", metavar="FILE", help="the UUIDs of the migrations under way, which may be none")
         add("--older-than", type=duration, default="1h", metavar="AGE", help="spare younger ones (default: 1h)")
@@ -70,6 +76,26 @@ def _release(args: argparse.Namespace) -> int:
 
 
 def _compare(client: Client, args: argparse.Namespace) -> Leaks:
+    return _compare_with_nova(client, args) if args.live is None else _compare_with_lists(client, args)
+
+
+def _compare_with_nova(client: Client, args: argparse.Namespace) -> Leaks:
+    if not (nova := read_nova(args)):
+        raise Invalid("Give --os-cloud, so that Nova can be asked, or a file that lists the live servers.")
+    for option in "deleted", "migrations", "listed_at", "type":
+        if getattr(args, option) is not None:
+            raise Invalid(f"--{option.replace('_', '-')} goes with a list of live UUIDs, and no list is given.")
+    from placement.nova.leaks import evidence_for
+
+    with terminal.progress("Asking Nova"):
+        return client.judge_leaks(
+            lambda compared: evidence_for(compared, nova, args.gone, args.trust_list),
+            older_than=args.older_than,
+            **consumers.filters(client, args),
+        )
+
+
+def _compare_with_lists(client: Client, args: argparse.Namespace) -> Leaks:
     if [args.live, args.deleted, args.migrations].count(STANDARD_INPUT) > 1:
         raise Invalid("Only one of the lists can come from standard input.")
     live = read_uuids(args.live)
@@ -105,4 +131,4 @@ def _show(leaks: Leaks) -> None:
         terminal.say(f"doubtful: {len(doubtful)} ({reason})", "yellow")
         show(doubtful)
     if by_reason:
-        terminal.note("Doubtful consumers are never released. For a server that is gone, give --deleted or --gone.")
+        terminal.note("Doubtful consumers are never released. For one that you know is gone, give --gone UUID.")

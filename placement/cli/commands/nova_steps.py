@@ -1,22 +1,32 @@
 """Which consumers are Nova's, and how an operator asks Nova for a step of a plan."""
 
 import shlex
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
-from placement.client.documents import Eviction, Move
+from placement.client.documents import Eviction, Move, Stuck
 from placement.client.leaks import NOVA_TYPES
 
-_MIGRATE = ("openstack", "server", "migrate", "--os-compute-api-version", "2.30", "--live-migration", "--wait")
-"""From 2.30 a live migration may name its host, and Nova's scheduler still checks it."""
+if TYPE_CHECKING:
+    from placement.nova.planning import Planner
+
+_MIGRATE = ("openstack", "server", "migrate", "--os-compute-api-version")
+_LIVE = (*_MIGRATE, "2.30", "--live-migration", "--wait")
+_COLD = (*_MIGRATE, "2.56", "--wait")
+"""From these microversions a migration may name its host, and Nova's scheduler still checks it."""
 
 
-def owns(step: Eviction) -> bool:
+def owns(step: Eviction | Stuck) -> bool:
     return step["consumer_type"] in NOVA_TYPES
 
 
-def line_for(step: Eviction) -> str:
+def line_for(step: Eviction, nova: "Planner | None") -> str:
     """Returns a shell command, or a comment where the command would destroy a server."""
     consumer = step["consumer_uuid"]
     if "to" not in step:
         return f"# shelve or delete the server {consumer}"
-    return shlex.join([*_MIGRATE, "--host", cast(Move, step)["to_name"], consumer])
+    move = cast(Move, step)
+    host = nova.nova.host(move["to"]) if nova and nova.owns(consumer) else None
+    target = ("--host", host.service if host else move["to_name"], consumer)
+    if nova and nova.kinds.get(consumer) == "cold":
+        return f"{shlex.join([*_COLD, *target])} && openstack server migration confirm {consumer}"
+    return shlex.join([*_LIVE, *target])

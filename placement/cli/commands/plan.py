@@ -2,31 +2,38 @@
 
 import argparse
 import contextlib
+import shlex
 from collections.abc import Sequence
 from typing import Any
 
 from placement.cli.commands.actions import add_command, report
+from placement.cli.commands.booking import Tell
 from placement.cli.commands.connecting import connect
 from placement.cli.commands.files import read_cluster_file
 from placement.cli.commands.hosts import find_providers
 from placement.cli.commands.options import Once, add_label_keys, add_list
-from placement.cli.commands.plan_options import add_mode_options, add_move_options, assumed, plan_options
+from placement.cli.commands.plan_options import add_mode_options, add_move_options, assumed
 from placement.cli.commands.plan_outcome import NO, UNKNOWN, finish
+from placement.cli.commands.plan_question import Question
 from placement.cli.output import capacity, plans, terminal
-from placement.client import Client, Denied, DrainPlan, RoomPlan
+from placement.client import Client, Denied, RoomPlan, Survival
 from placement.client.documents import Provider
+from placement.client.keywords import PlanOptions
 from placement.query.pasted import query_in
 
 _DESCRIPTION = """\
-Plan moves, or ask what the fleet could take. Nothing changes without --apply, and no workload is ever moved.
+Plan moves, or ask what the fleet could take. With --os-cloud, a plan keeps to Nova's rules.
+Nothing changes without --apply, which only rewrites allocations, or --execute, which moves the workloads.
 The exit status is 2 if a plan is impossible or a domain would not survive, and 3 if that is not known.
-It is 4 if --apply leaves something to do, such as Nova's steps."""
+It is 4 if --apply or --execute leaves steps to you, and 1 if a move has failed and the goal is not reached."""
 _EXAMPLES = """\
 examples:
   placement plan drain gpu-a01 gpu-a02_NUMA1_GPU0
   placement plan drain --label rack=r1 --keep-label zone --drop-trait CUSTOM_RACK_1 --apply
+  placement --os-cloud production plan drain compute-7.example.org --execute
+  placement plan drain gpu-a01 --execute --run ./move-task
   placement plan make-room 'resources=VCPU:64,PGPU:8' --evictable BATCH
-  placement plan make-room --cluster train.yaml --immovable INSTANCE
+  placement plan make-room --cluster train.yaml --immovable unknown
   placement plan survive --label zone,rack
   placement plan capacity 'resources=VCPU:8' --by zone --assuming new-rack.yaml
 """
@@ -63,47 +70,55 @@ def register(subparsers: Any) -> None:
 
 
 def _drain(args: argparse.Namespace) -> int:
-    client, options = connect(args), plan_options(args)
+    client = connect(args)
     providers = find_providers(client, args.hosts)
+    uuids = [one["uuid"] for one in providers] or None
 
-    def make_plan() -> DrainPlan:
-        with terminal.progress("Planning"):
-            return client.plan_drain([one["uuid"] for one in providers] or None, label=args.label, **options)
+    def cordon(tell: Tell) -> None:
+        if not args.execute:
+            with contextlib.suppress(Denied):  # whoever may plan need not be allowed to list cordons
+                plans.suggest_cordon(list(_uncordoned(client, providers, args.label).values()))
+        elif names := _uncordoned(client, providers, args.label):
+            for uuid in names:
+                client.add_cordon(uuid, "drain")
+            undo = shlex.join(["placement", "cordon", "remove", *names.values()])
+            tell(f"cordoned {', '.join(names.values())}; when the work is done: {undo}")
 
-    plan = make_plan()
-    with contextlib.suppress(Denied):  # whoever may plan need not be allowed to list cordons
-        plans.suggest_cordon(_uncordoned(client, providers, args.label))
-    return finish(client, plan, plans.show_drain, make_plan, options, args)
+    question = Question(client, args, lambda options: client.plan_drain(uuids, label=args.label, **options))
+    return finish(question, plans.show_drain, args, cordon)
 
 
-def _uncordoned(client: Client, providers: Sequence[Provider], label: str | None) -> list[str]:
+def _uncordoned(client: Client, providers: Sequence[Provider], label: str | None) -> dict[str, str]:
+    """Returns the names of what is drained and still open, by UUID."""
     if label is not None:
         trees = client.iter_light_trees(root_labels=[label])
-        return [tree["name"] for tree in trees if tree["cordon"] is None and not tree["is_pool"]]
+        return {one["root_provider_uuid"]: one["name"] for one in trees if one["cordon"] is None and not one["is_pool"]}
     cordoned = {cordon["provider_uuid"] for cordon in client.list_cordons()}
-    return [
-        one["name"]
+    return {
+        one["uuid"]: one["name"]
         for one in providers
         if cordoned.isdisjoint([one["uuid"], one["parent_provider_uuid"], one["root_provider_uuid"]])
-    ]
+    }
 
 
 def _make_room(args: argparse.Namespace) -> int:
-    client, options = connect(args), plan_options(args)
+    client = connect(args)
     request = None if args.request is None else query_in(args.request)
     cluster = None if args.cluster is None else read_cluster_file(args.cluster)
 
-    def make_plan() -> RoomPlan:
-        with terminal.progress("Planning"):
-            return client.plan_make_room(request, cluster=cluster, evictable=args.evictable, **options)
+    def make(options: PlanOptions) -> RoomPlan:
+        return client.plan_make_room(request, cluster=cluster, evictable=args.evictable, **options)
 
-    return finish(client, make_plan(), plans.show_room, make_plan, options, args)
+    return finish(Question(client, args, make), plans.show_room, args)
 
 
 def _survive(args: argparse.Namespace) -> int:
-    client, options = connect(args), plan_options(args)
-    with terminal.progress("Planning"):
-        survival = client.plan_survive(label=args.label, **options)
+    client = connect(args)
+
+    def make(options: PlanOptions) -> Survival:
+        return client.plan_survive(label=args.label, **options)
+
+    survival = Question(client, args, make, after_failure=True).ask()
     report(survival, lambda answer: plans.show_survival(answer, args.label), args)
     verdicts = {domain["survives"] for domain in survival["domains"]}
     return NO if False in verdicts else UNKNOWN if None in verdicts else 0

@@ -3,10 +3,13 @@
 import argparse
 from typing import Any
 
+from placement.cli.commands.durations import duration
 from placement.cli.commands.files import read_constraints_file, read_fleet_files
 from placement.cli.commands.formats import add_report_format_option
 from placement.cli.commands.options import Once, add_list
+from placement.cli.commands.plan_program import command_words
 from placement.client.keywords import PlanOptions
+from placement.model.errors import Invalid
 
 
 def add_move_options(parser: argparse.ArgumentParser) -> None:
@@ -20,6 +23,7 @@ def add_move_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--constraints", action=Once, metavar="FILE", help="constraints by consumer UUID, for this plan alone"
     )
+    group.add_argument("--no-nova", action="store_true", help="do not read Nova's rules, although a cloud is given")
 
 
 def add_mode_options(parser: argparse.ArgumentParser, can_be_applied: bool) -> None:
@@ -28,10 +32,42 @@ def add_mode_options(parser: argparse.ArgumentParser, can_be_applied: bool) -> N
     add_list(mode, "--assuming", "FILE", "answer as if this fleet file were applied; - is standard input")
     if can_be_applied:
         mode.add_argument("--apply", action="store_true", help="rewrite the allocations, except Nova's")
+        mode.add_argument("--execute", action="store_true", help="move the workloads, through Nova or --run")
+        _add_execution_options(parser)
     add_report_format_option(parser)
 
 
+def _add_execution_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("executing").add_argument
+    add("--parallel", type=_count, default=4, metavar="N", help="run up to so many moves at once (default: 4)")
+    add(
+        "--per-host",
+        type=_count,
+        default=1,
+        metavar="N",
+        help="and so many off one host; give Nova's max_concurrent_live_migrations (default: 1)",
+    )
+    add("--allow-reboot", action="store_true", help="a running server that cannot move live may be moved cold")
+    add("--timeout", type=duration, default="2h", metavar="TIME", help="stop watching a migration then (default: 2h)")
+    add(
+        "--run",
+        dest="run_command",
+        action=Once,
+        type=command_words,
+        metavar="COMMAND",
+        help="the program that moves or stops a consumer that is not Nova's; it reads the step as JSON",
+    )
+
+
+def _count(text: str) -> int:
+    if not (text.isascii() and text.isdecimal() and 0 < len(text) < 5 and int(text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 9999")
+    return int(text)
+
+
 def plan_options(args: argparse.Namespace) -> PlanOptions:
+    if getattr(args, "run_command", None) and not args.execute:
+        raise Invalid("--run needs --execute.")
     return {
         "assuming": assumed(args),
         "strategy": args.strategy,

@@ -1,54 +1,105 @@
-"""Shows a plan of moves, applies it if that was asked, and decides the exit status."""
+"""Shows a plan of moves, applies or executes it if that was asked, and decides the exit status."""
 
 import argparse
+import signal
+from collections import Counter
 from collections.abc import Callable
 from typing import TypeVar
 
 from placement.cli.commands.actions import report
-from placement.cli.commands.booking import book
+from placement.cli.commands.booking import Tell, book
+from placement.cli.commands.plan_execution import Execution
+from placement.cli.commands.plan_question import Question
 from placement.cli.commands.plan_steps import Plan, batches_of
 from placement.cli.output import terminal
-from placement.client import Client
-from placement.client.keywords import PlanOptions
 from placement.model.errors import PlacementError
 
 AnyPlan = TypeVar("AnyPlan", bound=Plan)
 
+FAILED = 1
 NO = 2
 UNKNOWN = 3
 UNFINISHED = 4
+INTERRUPTED = 128 + signal.SIGINT
 _STATUS_BY_VERDICT = {"complete": 0, "impossible": NO, "gave_up": UNKNOWN}
 
 
 def finish(
-    client: Client,
-    plan: AnyPlan,
+    question: Question[AnyPlan],
     show: Callable[[AnyPlan], None],
-    plan_again: Callable[[], Plan],
-    options: PlanOptions,
     args: argparse.Namespace,
+    prepare: Callable[[Tell], None] = lambda tell: None,
 ) -> int:
-    """Returns the exit status. After `--apply` it is 0 only if a new plan finds nothing left to do."""
-    status = _STATUS_BY_VERDICT[plan["verdict"]]
-    if not args.apply:
-        report(plan, show, args)
-        return status
-    is_json, batches = args.format == "json", batches_of(plan)
-    tell = terminal.note if is_json else terminal.say_now
+    """Returns the exit status. After `--apply` or `--execute` it is 0 only if a new plan finds nothing left to do.
+
+    `prepare` is called between the first plan and the first step, so a plan that is refused changes nothing.
+    """
+    tell = terminal.note if args.format == "json" else terminal.say_now
+    if args.execute:
+        return _execute(question, show, args, prepare, tell)
+    plan = question.ask()
+    prepare(tell)
+    if args.apply:
+        return _apply(question, plan, show, args, tell)
+    report(plan, show, args)
+    return _STATUS_BY_VERDICT[plan["verdict"]]
+
+
+def _apply(
+    question: Question[AnyPlan], plan: AnyPlan, show: Callable[[AnyPlan], None], args: argparse.Namespace, tell: Tell
+) -> int:
+    status, is_json, batches = _STATUS_BY_VERDICT[plan["verdict"]], args.format == "json", batches_of(plan)
     if not is_json:
         show(plan)
         terminal.say()
-    outcome = book(client, batches, options.get("constraints"), tell)
+    outcome = book(question, batches, tell)
     if is_json:
         terminal.write_json({**plan, "applied": outcome})
     if outcome["stopped"]:
         raise PlacementError(outcome["stopped"])
     if status or outcome["left"]:
         return status or UNFINISHED
-    if batches and not _is_reached(plan_again()):
+    if batches and not _is_reached(question.ask()):
         tell("The fleet has changed since the plan was made, and more is left to do. Run this command again.")
         return UNFINISHED
     return 0
+
+
+def _execute(
+    question: Question[AnyPlan],
+    show: Callable[[AnyPlan], None],
+    args: argparse.Namespace,
+    prepare: Callable[[Tell], None],
+    tell: Tell,
+) -> int:
+    execution, is_json = Execution(question, args, tell), args.format == "json"
+    first = execution.plan()
+    prepare(tell)
+    if not is_json and batches_of(first):
+        show(first)
+        terminal.say()
+    # New work may have arrived before `prepare` closed the hosts, so a plan without steps is made again.
+    last = execution.carry_out(first if batches_of(first) else execution.plan())
+    unsettled, is_reached = list(execution.unsettled()), _is_reached(last)
+    if is_json:
+        terminal.write_json({**last, "executed": execution.taken, "unsettled": unsettled})
+    elif not is_reached:
+        terminal.say("This is left:")
+        show(last)
+    for reason in execution.barred_evictions(last):
+        tell(reason)
+    counts = Counter(one["result"] for one in execution.taken)
+    evicted = f"; evicted: {counts['evicted']:,}" if counts["evicted"] else ""
+    goal = "the goal is reached" if is_reached else "the goal is NOT reached"
+    tell(f"moved: {counts['moved']:,}{evicted}; failed tries: {counts['failed'] + counts['unknown']:,}; {goal}")
+    for sentence in unsettled:
+        terminal.warn(sentence)
+    if is_reached:
+        return 0
+    if execution.is_interrupted:
+        tell("The run was interrupted. Run this command again to go on.")
+        return INTERRUPTED
+    return FAILED if execution.has_failed else _STATUS_BY_VERDICT[last["verdict"]] or UNFINISHED
 
 
 def _is_reached(plan: Plan) -> bool:

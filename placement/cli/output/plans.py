@@ -2,12 +2,16 @@
 
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from placement.cli.output import groups, terminal
 from placement.cli.output.constraints import label_name
 from placement.client import DrainPlan, RoomPlan, Survival
 from placement.client.documents import Eviction, Move, Stuck
+
+_Servers = Mapping[str, Mapping[str, str | None]]
+"""By UUID, the `name` and the kind of `migration` of each server that was read from Nova."""
 
 _VERDICTS = {"complete": ("complete", "green"), "impossible": ("impossible", "red"), "gave_up": ("gave up", "yellow")}
 _NAMED_IN_A_DOMAIN = 3
@@ -23,9 +27,9 @@ _OPTION_FOR = {
 
 def show_drain(plan: DrainPlan) -> None:
     stuck = plan["stuck"]
-    _steps([], plan["moves"])
+    _steps([], plan["moves"], _servers(plan))
     if stuck:
-        _stuck(stuck, len(stuck), indent="")
+        _stuck(stuck, len(stuck), "", _servers(plan))
         terminal.say()
     states = Counter(map(_state, stuck))
     _verdict(plan, "; ".join(f"{_counted(count, 'consumer')} {state}" for state, count in states.items()))
@@ -34,7 +38,7 @@ def show_drain(plan: DrainPlan) -> None:
 
 def show_room(plan: RoomPlan) -> None:
     evictions, candidate, cluster = plan["evictions"], plan["candidate"], plan["cluster"]
-    _steps(evictions, plan["moves"])
+    _steps(evictions, plan["moves"], _servers(plan))
     _verdict(plan, _counted(len(evictions), "eviction") if evictions else "")
     when, caveat = ("then", " The room is not reserved for it.") if evictions or plan["moves"] else ("already", "")
     if candidate:
@@ -61,7 +65,7 @@ def show_survival(survival: Survival, keys: str | Sequence[str] | None) -> None:
         for domain in listed:
             name = domain["name"] if label is None else f"{label}={domain['name']}"
             terminal.say(f"{name}: {verdict} ({_counted(domain['consumers'], 'consumer')})", style)
-            _stuck(domain["stuck"], _NAMED_IN_A_DOMAIN, indent="  ")
+            _stuck(domain["stuck"], _NAMED_IN_A_DOMAIN, "  ", _servers(survival))
             terminal.say()
     kind, surviving = "hosts" if label is None else f"values of {label}", len(domains) - len(failing) - len(unknown)
     summary = f"{kind}: {len(domains):,}; survive: {surviving:,}; fail: {len(failing):,}; unknown: {len(unknown):,}"
@@ -70,18 +74,26 @@ def show_survival(survival: Survival, keys: str | Sequence[str] | None) -> None:
     _name_options([one for domain in domains for one in domain["stuck"]])
 
 
-def _steps(evictions: Sequence[Eviction], moves: Sequence[Move]) -> None:
+def _servers(plan: Mapping[str, Any]) -> _Servers:
+    return dict(plan.get("servers", {}))
+
+
+def _steps(evictions: Sequence[Eviction], moves: Sequence[Move], servers: _Servers) -> None:
     steps = [(one, "(evicted)") for one in evictions] + [(one, one["to_name"]) for one in moves]
-    rows = [
+    rows: list[tuple[object, ...]] = [
         (number, one["consumer_uuid"], one["consumer_type"] or "-", one["from_name"], target)
         for number, (one, target) in enumerate(steps, 1)
     ]
+    if servers:
+        for at, (one, _) in enumerate(steps):
+            server = servers.get(one["consumer_uuid"], {})
+            rows[at] += server.get("name") or "-", ("to" in one and server.get("migration")) or "-"
     if rows:
-        terminal.table(("STEP", "CONSUMER", "TYPE", "FROM", "TO"), rows)
+        terminal.table(("STEP", "CONSUMER", "TYPE", "FROM", "TO", *(("SERVER", "MIGRATION") if servers else ())), rows)
         terminal.say()
 
 
-def _stuck(stuck: Sequence[Stuck], most_named: int, indent: str) -> None:
+def _stuck(stuck: Sequence[Stuck], most_named: int, indent: str, servers: _Servers) -> None:
     """Under their reasons, which are long and often shared."""
     by_reason: defaultdict[str, list[Stuck]] = defaultdict(list)
     for one in stuck:
@@ -89,9 +101,8 @@ def _stuck(stuck: Sequence[Stuck], most_named: int, indent: str) -> None:
     for reason, alike in by_reason.items():
         terminal.say(f"{indent}{len(alike):,} {_state(alike[0])}: {reason}")
         for one in alike[:most_named]:
-            terminal.say(
-                f"{indent}  {one['consumer_uuid']} ({one['consumer_type'] or 'no type'}) on {one['from_name']}"
-            )
+            name = servers.get(one["consumer_uuid"], {}).get("name") or one["consumer_type"] or "no type"
+            terminal.say(f"{indent}  {one['consumer_uuid']} ({name}) on {one['from_name']}")
         if len(alike) > most_named:
             terminal.say(f"{indent}  and {len(alike) - most_named:,} more; --format json lists all", "dim")
 

@@ -168,6 +168,18 @@ declare namespace Api {
     allocations: Record<string, Allocation>;
     provider_names: Record<string, string>;
   }
+  interface HeldMove {
+    consumer_uuid: string;
+    consumer_generation: number;
+    consumer_type: string | null;
+    project_id: string;
+    user_id: string;
+    from: string;
+    from_name: string;
+    to: string;
+    to_name: string;
+    allocations: Record<string, Allocation>;
+  }
   interface Member {
     consumer_uuid: string;
     root_provider_uuid: string;

@@ -1,4 +1,4 @@
-"""What we keep beside a consumer: a claim's request, any consumer's constraints, or the mark of a migration's record.
+"""What we keep beside a consumer: a claim's request, any consumer's constraints, or the mark of a move.
 
 A row counts only while the consumer that it was made for lives.
 """
@@ -16,14 +16,14 @@ from placement.db.core.transaction import KEYS, MANY_KEYS, Transaction, upsert
 from placement.db.tables import claims, constraint_keys, consumers
 from placement.model.claims import StoredClaim
 from placement.model.constraints import Stated, without_nulls
-from placement.model.records import Planned
+from placement.model.records import Allocations, Planned
 
 ENDED = 0
 """The `expires_at` of a lease that has ended, until its claim is released."""
 HAS_CONSUMER = sa.exists().where(consumers.c.id == claims.c.consumer_id, consumers.c.uuid == claims.c.consumer_uuid)
 IS_LIVE = sa.and_(HAS_CONSUMER, sa.or_(claims.c.expires_at.is_(None), claims.c.expires_at > ENDED))
 
-_OWN_FIELDS = ("request", "planned", "project_id", "migration_of")
+_OWN_FIELDS = ("request", "planned", "project_id", "migration_of", "move")
 """The fields of `details` that are not constraints."""
 _NOWHERE = Planned("", {}, {})
 _CONSUMER = sa.bindparam("consumer", type_=sa.String)
@@ -56,6 +56,17 @@ class Key(NamedTuple):
 
 
 _MIGRATIONS = Key("migration_of", 0)
+_MOVES = Key("move", 0)
+
+
+class HeldMove(NamedTuple):
+    """A move for which the consumer holds both rooms."""
+
+    source: str
+    target: str
+    """Both are the UUIDs of hosts."""
+    before: Allocations
+    after: Allocations
 
 
 class Details(NamedTuple):
@@ -64,6 +75,7 @@ class Details(NamedTuple):
     claim: StoredClaim | None = None
     migration_of: str | None = None
     """The server whose former room this consumer holds during a migration."""
+    move: HeldMove | None = None
 
     @property
     def planned(self) -> Planned:
@@ -99,9 +111,33 @@ def with_keys(tx: Transaction, keys: Collection[Key]) -> defaultdict[Key, list[D
 
 
 def migrating(tx: Transaction) -> dict[str, str]:
-    """Returns the record of each migration that is under way, by the UUID of its server."""
-    records = with_keys(tx, [_MIGRATIONS])[_MIGRATIONS]
-    return {one.migration_of: one.consumer_uuid for one in records if one.migration_of}
+    """Returns the record of each migration that is under way, by the UUID of its server.
+
+    The consumer of a held move is its own record.
+    """
+    found = with_keys(tx, [_MIGRATIONS, _MOVES])
+    return {one.migration_of or one.consumer_uuid: one.consumer_uuid for one in found[_MIGRATIONS] + found[_MOVES]}
+
+
+def held_moves(tx: Transaction) -> dict[str, HeldMove]:
+    return {one.consumer_uuid: one.move for one in with_keys(tx, [_MOVES])[_MOVES] if one.move}
+
+
+def set_move(tx: Transaction, uuid: str, move: HeldMove | None) -> None:
+    """Marks a locked consumer as holding both rooms of a move, or takes the mark away. Its other details stay."""
+    own = claims.c.consumer_uuid == uuid
+    rows = tx.rows(sa.select(claims.c.details).where(own, HAS_CONSUMER))
+    details = orjson.loads(rows[0][0]) if rows else {}
+    details.pop("move", None)
+    details |= {"move": move._asdict()} if move else {}
+    tx.run_in(_DELETE_KEYS.where(constraint_keys.c.field == _MOVES.field), [uuid])
+    if rows and details:
+        tx.run(claims.update().where(own), details=orjson.dumps(details).decode())
+    else:
+        delete(tx, [uuid])
+        if details:
+            _insert(tx, uuid, details, [])
+    _insert_keys(tx, uuid, [_MOVES] if move else [])
 
 
 def insert_claim(tx: Transaction, claim: StoredClaim) -> None:
@@ -117,7 +153,8 @@ def insert_migration(tx: Transaction, record_uuid: str, server_uuid: str) -> Non
 
 
 def replace_stated(tx: Transaction, uuid: str, project_id: str, stated: Stated) -> None:
-    """Replaces a locked consumer's constraints. A claim keeps its request and its lease."""
+    """Replaces a locked consumer's constraints. A claim keeps its request and its lease, and a held move stays."""
+    before = of(tx, [uuid]).get(uuid)
     own = claims.c.consumer_uuid == uuid
     rows = tx.rows(sa.select(claims.c.details).where(own, claims.c.is_claim, HAS_CONSUMER))
     tx.run_in(_DELETE_KEYS, [uuid])
@@ -129,6 +166,8 @@ def replace_stated(tx: Transaction, uuid: str, project_id: str, stated: Stated) 
         delete(tx, [uuid])
         if stated:
             _insert(tx, uuid, stated, keys_in(project_id, stated))
+    if before and before.move:
+        set_move(tx, uuid, before.move)
 
 
 def delete(tx: Transaction, uuids: Collection[str]) -> None:
@@ -164,7 +203,7 @@ def _insert_keys(tx: Transaction, uuid: str, keys: Iterable[Key]) -> None:
 
 def _decoded(uuid: str, text: str, lease_id: str | None, expires_at: int | None) -> Details:
     details = orjson.loads(text)
-    request, planned, project_id, migration_of = (details.pop(name, None) for name in _OWN_FIELDS)
+    request, planned, project_id, migration_of, move = (details.pop(name, None) for name in _OWN_FIELDS)
     stated = without_nulls(details)
     claim = request and StoredClaim(uuid, request, stated, Planned(**planned), expires_at, lease_id, project_id)
-    return Details(uuid, stated, claim, migration_of)
+    return Details(uuid, stated, claim, migration_of, move and HeldMove(**move))

@@ -90,6 +90,11 @@ def by_uuid(tx: Transaction, uuids: Iterable[str]) -> dict[str, Consumer]:
     return {row[0]: Consumer._make(row) for row in tx.rows_in(_BY_UUID, uuids)}
 
 
+def type_names(tx: Transaction) -> list[str]:
+    """Returns every type that a consumer has or once had."""
+    return [name for (name,) in tx.rows(sa.select(consumer_types.c.name))]
+
+
 def any_known(tx: Transaction, uuids: Iterable[str]) -> bool:
     """Whether any of them has a row or an allocation."""
     return any(any(found) for found in tx.rows_in(_ANY_KNOWN, uuids))

@@ -13,7 +13,8 @@ from placement.engine.state.workloads import Step, Workload
 from placement.model.constraints import without_nulls
 from placement.model.errors import Invalid
 from placement.model.labels import Label, is_label, parse_label
-from placement.model.phrases import listed
+from placement.model.names import UNTYPED
+from placement.model.phrases import did_you_mean, listed
 from placement.model.records import Consumer
 from placement.model.topology import HostLabel
 from placement.services import constraints
@@ -84,6 +85,11 @@ def _setting(tx: Transaction, context: Context, terms: Terms, reads_everyone: bo
 def _checked(tx: Transaction, world: World, rules: PlanRules) -> PlanRules:
     """Refuses names that do not exist, and turns the labels in `drop_aggregates` into UUIDs."""
     moves, named = rules.moves, world.snapshot.labels
+    if rules.immovable and (unheard_of := sorted(rules.immovable - (types := {UNTYPED, *consumers.type_names(tx)}))):
+        raise Invalid(
+            f"immovable: No consumer has ever had the type {unheard_of[0]}.{did_you_mean(unheard_of[0], types)} "
+            f"Consumers without a type, such as Nova's servers, are named by {UNTYPED}."
+        )
     world.check_traits(tx, moves.keep_traits | moves.drop_traits)
     if both := sorted(moves.keep_traits & moves.drop_traits):
         raise Invalid(f"{both[0]} is in both keep_traits and drop_traits.")

@@ -47,7 +47,13 @@ WRITING = [
 
 
 def path_of(route, group):
-    by_collection = {"node_groups": group, "aggregates": ZONE, "claims": CLAIMANT, "consumers": CLAIMANT}
+    by_collection = {
+        "node_groups": group,
+        "aggregates": ZONE,
+        "claims": CLAIMANT,
+        "consumers": CLAIMANT,
+        "moves": CONSUMER,
+    }
     uuid = by_collection.get(route.path.split("/")[1], SPARE)
     name = "CUSTOM_NEW" if route.method == "PUT" else "CUSTOM_OLD"
     values = {"uuid": uuid, "name": name, "consumer_uuid": CONSUMER, "resource_class": "DISK_GB"}
@@ -65,6 +71,10 @@ def test_a_request_that_would_write_does_not(api, route):
     group = api.call("POST", "/node_groups", old, expect=201).json["uuid"]
     api.call("POST", "/claims", BODIES["create_claim"] | {"consumer_uuid": CLAIMANT}, expect=201)
     api.call("PUT", f"/cordons/{SPARE}", {"reason": "fan"}, expect=200)
+    if route.path.startswith("/moves/"):
+        target = {api.provider(VCPU=8): {"resources": {"VCPU": 1}}}
+        move = {"consumer_uuid": CONSUMER, "consumer_generation": 1, "allocations": target}
+        api.call("POST", "/moves", {"moves": [move], "hold": True}, expect=200)
     path, body, before = path_of(route, group), BODIES.get(route.handler.__name__), stored_rows(api.database)
 
     attempts = [(spelling, 39) for spelling in SPELLINGS] + [("dry_run=true", at) for at in range(route.since, 39)]

@@ -118,6 +118,10 @@ def moves(do):
         do("PUT", path, {"apart": {"key": "web"}}, *kinds)
     plan = do("POST", "/plans/drain", {"hosts": [made["root_provider_uuid"]]})
     do("POST", "/moves", {"moves": plan["moves"]}, "consumer.updated")
+    for verdict in "revert", "confirm":
+        plan = do("POST", "/plans/drain", {"hosts": [plan["moves"][0]["to" if verdict == "revert" else "from"]]})
+        do("POST", "/moves", {"moves": plan["moves"], "hold": True}, "consumer.updated")
+        do("POST", f"/moves/{made['consumer_uuid']}/{verdict}", None, "consumer.updated")
     do("DELETE", path, None, "consumer.constrained")
 
 

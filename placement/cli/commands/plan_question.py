@@ -1,0 +1,39 @@
+"""A plan that can be asked for again and again, under Nova's rules if the command has a cloud."""
+
+import argparse
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from placement.cli.commands.connecting import read_nova
+from placement.cli.commands.plan_options import plan_options
+from placement.cli.output import terminal
+from placement.client import Client
+from placement.client.keywords import PlanOptions
+
+if TYPE_CHECKING:
+    from placement.nova.planning import Planner
+
+Answer = TypeVar("Answer", bound=Mapping[str, Any])
+
+
+class Question(Generic[Answer]):
+    def __init__(
+        self,
+        client: Client,
+        args: argparse.Namespace,
+        make: Callable[[PlanOptions], Answer],
+        after_failure: bool = False,
+    ) -> None:
+        """`make` asks the server once. With `after_failure`, the plan is about hosts that have failed."""
+        self.client, self.options, self._make = client, plan_options(args), make
+        self.nova: Planner | None = None
+        if reader := None if args.no_nova else read_nova(args):
+            from placement.nova import planning
+
+            self.nova = planning.Planner(client, reader, getattr(args, "allow_reboot", False), after_failure)
+
+    def ask(self, options: PlanOptions | None = None) -> Answer:
+        """`options` take the place of the command line's."""
+        options = options or self.options
+        with terminal.progress("Planning"):
+            return self.nova.plan(self._make, options) if self.nova else self._make(options)
