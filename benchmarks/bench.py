@@ -1,7 +1,7 @@
 """Times placement-engine beside OpenStack Placement: same data, same database server, gunicorn, over loopback HTTP.
 
-Parts: the workloads by name (flat, flat-zone, ...), deciding, plans, busy, service, serving, answers, loading, scrape,
-hard, growth, and with --traces, packing.
+Parts: the workloads by name (flat, flat-zone, ...), deciding, order, refusals, plans, busy, service, serving, answers,
+loading, scrape, hard, growth, and with --traces, packing.
 Run nothing else meanwhile.
 """
 
@@ -15,6 +15,7 @@ import chart
 import deciding
 import extensions
 import monitoring
+import ordering
 import packing
 import planning
 import rig
@@ -26,6 +27,8 @@ from workloads import WORKLOADS
 
 PARTS = {
     "deciding": deciding.measure,
+    "order": ordering.measure_order,
+    "refusals": ordering.measure_refusals,
     "plans": planning.measure,
     "busy": busy.measure,
     "service": service.measure,

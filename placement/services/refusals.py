@@ -25,8 +25,8 @@ _IDS_PER_WRITE = 50
 """Of one entry's repeats. The others are only counted."""
 _SAME_CAUSE_MILLISECONDS, _REPEAT_MILLISECONDS = 600_000, 3_600_000
 _PROJECTS = 1024
-_RESERVE_SECONDS = 0.7
-"""Of the time for explanations, so much is kept for a new subject, and as much again for a new project."""
+_KEPT_FOR_OTHER_SUBJECTS, _KEPT_FOR_OTHER_PROJECTS = 1.0, 0.5
+"""Seconds of the time for explanations, which a subject or a project may not use if it has just had an explanation."""
 
 
 class RefusalSettings(NamedTuple):
@@ -70,7 +70,7 @@ class RefusalLog:
         self._lock, self._writing = threading.Lock(), threading.Lock()
         self._waiting: dict[Subject, _Repeats] = {}
         self._thread: threading.Thread | None = None
-        self._seconds, self._pruning = _TokenBucket(3, 0.03), _TokenBucket(1, 1 / 30)
+        self._seconds, self._pruning = _TokenBucket(2, 0.03), _TokenBucket(1, 1 / 30)
         self._entries: cachetools.LRUCache[str, _TokenBucket] = cachetools.LRUCache(_PROJECTS)
         self._lately: cachetools.TTLCache[Subject | str, bool] = cachetools.TTLCache(_PROJECTS, 60)
         """The subjects and projects that have just had an explanation."""
@@ -129,10 +129,10 @@ class RefusalLog:
         return len(self._waiting) >= _MAX_WAITING or own >= _MAX_WAITING_OF_PROJECT
 
     def _explained(self, subject: Subject, repeats: _Repeats) -> Cause:
-        keys = subject, subject.project_id
-        if not self._seconds.has_tokens(_RESERVE_SECONDS * sum(key in self._lately for key in keys)):
+        reserves = {subject: _KEPT_FOR_OTHER_SUBJECTS, subject.project_id: _KEPT_FOR_OTHER_PROJECTS}
+        if not self._seconds.has_tokens(sum(seconds for key, seconds in reserves.items() if key in self._lately)):
             return Cause()
-        self._lately.update(dict.fromkeys(keys, True))
+        self._lately.update(dict.fromkeys(reserves, True))
         started = time.thread_time()
         try:
             return repeats.explain()

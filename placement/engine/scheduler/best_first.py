@@ -15,6 +15,7 @@ from placement.engine.search.candidates import Candidate, candidates
 from placement.engine.search.compiled import unordered
 from placement.engine.search.host_class import HostClass
 from placement.engine.search.problem import Assignment
+from placement.engine.state.host_rows import lowest
 from placement.engine.state.workloads import Binding, Spec, Workload
 from placement.model.query import Query
 from placement.model.tree import Tree
@@ -36,11 +37,16 @@ class BestFirst:
     def hosts(self, wanted: int, shuffle: bool = False) -> Iterator[Tree]:
         """Yields the hosts that pass the prefilter, best first. Equals come oldest first, or at random."""
         costs, root_ids = self._ranking.costs(), self._ranking.root_ids
-        able = np.flatnonzero(costs < np.inf)
-        able = np.random.default_rng().permutation(able) if shuffle else able[root_ids[able].argsort(kind="stable")]
-        ranked, step = root_ids[able[costs[able].argsort(kind="stable")]], wanted + _LOAD_AHEAD
-        batches = (ranked[start : start + step].tolist() for start in range(0, len(ranked), step))
-        return itertools.chain.from_iterable(map(self._scheduler.state.snapshot.trees_of, batches))
+        ties = np.random.default_rng().integers(2**62, size=len(costs)) if shuffle else root_ids
+
+        def batches() -> Iterator[list[int]]:
+            """The first batch nearly always suffices, so the other hosts are sorted only when they are read."""
+            first = lowest(costs, ties, min(wanted + _LOAD_AHEAD, len(costs)))
+            yield root_ids[first].tolist()
+            costs[first] = np.inf
+            yield root_ids[lowest(costs, ties, len(costs))].tolist()
+
+        return itertools.chain.from_iterable(map(self._scheduler.state.snapshot.trees_of, batches()))
 
     def candidates(self, wanted: int, shuffle: bool, depth_first: bool) -> list[Candidate]:
         """Returns up to `wanted` candidates. The first of each host is the one that a claim would take there."""
