@@ -129,6 +129,8 @@ class RefusalLog:
         return len(self._waiting) >= _MAX_WAITING or own >= _MAX_WAITING_OF_PROJECT
 
     def _explained(self, subject: Subject, repeats: _Repeats) -> Cause:
+        if not self._entries_of(subject.project_id).has_tokens():  # It will only be counted.
+            return Cause()
         reserves = {subject: _KEPT_FOR_OTHER_SUBJECTS, subject.project_id: _KEPT_FOR_OTHER_PROJECTS}
         if not self._seconds.has_tokens(sum(seconds for key, seconds in reserves.items() if key in self._lately)):
             return Cause()
@@ -147,11 +149,12 @@ class RefusalLog:
     def _write(self, tx: Transaction, waiting: Mapping[Subject, _Repeats], prune: bool) -> tuple[list[str], int]:
         """Returns the project of each new entry, and how many refusals were left out."""
         refusals.lock(tx)
-        added, unrecorded, now = [], 0, 0
+        added: list[str] = []
+        unrecorded = now = 0
         for subject, repeats in waiting.items():
             new = Refusal(subject, repeats.cause, repeats.occurrences[-1], repeats.first_time, repeats.count)
             known, now = refusals.latest_of(tx, subject), max(now, new.latest.time)
-            may_add = self._entries_of(subject.project_id).has_tokens()
+            may_add = self._entries_of(subject.project_id).has_tokens(reserve=added.count(subject.project_id))
             if known and _is_repeat(known.refusal, new, loosely=not may_add):
                 refusals.replace(tx, number := known.id, _merged(known.refusal, new))
             elif may_add:

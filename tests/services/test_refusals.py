@@ -1,5 +1,8 @@
 """What was refused, and why, as the fleet was then."""
 
+import time
+from types import SimpleNamespace
+
 import pytest
 
 from placement.db import tables
@@ -149,14 +152,14 @@ def test_a_storm_leaves_time_to_explain_another_request(api, monkeypatch):
 @pytest.mark.parametrize("storm", ["one query", "all different"])
 def test_a_storm_pushes_out_only_its_own_rows(api, storm):
     def record(tx, project, request, times):
-        occurrences = [Occurrence(time, f"req-{time}", None) for time in times]
+        occurrences = [Occurrence(at, f"req-{at}", None) for at in times]
         refusal = Refusal(Subject("claim", request, project), Cause(), occurrences[-1], times[0], len(times))
         store.add_occurrences(tx, store.add(tx, refusal), occurrences)
 
     def fill(tx):
         record(tx, "gone", "too old", [1])
         record(tx, "quiet", "last night", [10, 11])
-        for times in [range(100, 200)] if storm == "one query" else ([time] for time in range(100, 200)):
+        for times in [range(100, 200)] if storm == "one query" else ([at] for at in range(100, 200)):
             record(tx, "loud", str(times[0]), times)
         store.drop_old(tx, before=5, max_entries=4)
 
@@ -164,7 +167,7 @@ def test_a_storm_pushes_out_only_its_own_rows(api, storm):
     rows, kept = harness.stored_rows(api.database), 38 if storm == "one query" else 3
     assert len(rows[tables.refusals.name]) == (2 if storm == "one query" else 4)
     assert {row[0] for row in rows[tables.refused_requests.name]} == {
-        f"req-{time}" for time in (10, 11, *range(200 - kept, 200))
+        f"req-{at}" for at in (10, 11, *range(200 - kept, 200))
     }
 
 
@@ -172,3 +175,15 @@ def test_odd_text_is_recorded(api):
     api.get("/allocation_candidates?resources=VCPU:9", headers={"X-Auth-Token": f"admin:{'p' * 300}"})
     cluster(api, part("a", 1, "resources=VCPU:9"), name="zug \N{STEAM LOCOMOTIVE}", expect=409)
     assert {one["name"] for one in listed(api)} == {"zug \N{STEAM LOCOMOTIVE}", None}
+
+
+def test_one_write_adds_no_more_entries_than_the_project_has_left(api, monkeypatch):
+    """A debt would leave the project without new entries for many minutes."""
+    monkeypatch.setattr(refusals.RefusalLog, "_run", lambda _: None)
+    now = time.monotonic()
+    monkeypatch.setattr(refusals, "time", SimpleNamespace(monotonic=lambda: now, thread_time=lambda: 0))
+    for amounts in range(9, 89), range(89, 129):
+        for amount in amounts:
+            ask(api, f"resources=VCPU:{amount}")
+        found = listed(api, "limit=1000")
+    assert len(found) == 100 and api.database.counts["unrecorded_refusals"] == 20
