@@ -85,7 +85,9 @@ class Api:
 
     @functools.cached_property
     def _compute(self) -> Any:
-        if adapter := self._adapter("compute", "2"):
+        adapter = self._adapter("compute", "2")
+        # A cloud without Keystone has one `endpoint` for all services, and that is Placement's.
+        if adapter and adapter.get_endpoint() != self._region.auth.get("endpoint"):
             return adapter
         raise NoNova(f"The cloud {self._cloud!r} lists no compute endpoint.")
 
@@ -129,7 +131,9 @@ def _send(name: str, adapter: Any, method: str, path: str, **options: Any) -> An
             path, method, raise_exc=False, connect_retries=retries, status_code_retries=retries, **options
         )
     if not response.ok:
-        raise kind_of(response.status_code)(f"{name} refused {method} {path}: {_message(response)}")
+        raise kind_of(response.status_code)(
+            f"{name} refused {method} {path}: {_message(response)}", response.status_code, {"service": name}
+        )
     return response
 
 
@@ -138,7 +142,7 @@ def _answering(name: str) -> Iterator[None]:
     try:
         yield
     except keystone_errors.ClientException as error:
-        raise Unavailable(f"{name} did not answer: {' '.join(str(error).split())}") from None
+        raise Unavailable(f"{name} did not answer: {' '.join(str(error).split())}", None, {"service": name}) from None
 
 
 def _json(response: Any) -> Document:
@@ -149,13 +153,12 @@ def _json(response: Any) -> Document:
 
 
 def _message(response: Any) -> str:
-    """Returns the sentence in an error such as {"badRequest": {"message": ...}}, with its status."""
+    """Returns the sentence in an error such as {"badRequest": {"message": ...}}."""
     try:
         [fault] = response.json().values()
-        text = " ".join(fault["message"].split())
+        return " ".join(fault["message"].split())
     except (ValueError, TypeError, KeyError, AttributeError):
-        text = response.reason
-    return f"{text} (HTTP {response.status_code})"
+        return str(response.reason)
 
 
 def _dotted(version: tuple[int, ...]) -> str:

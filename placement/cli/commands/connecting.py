@@ -42,6 +42,8 @@ def read_nova(args: argparse.Namespace) -> "Reader | None":
 
 def with_advice(error: ClientError) -> str:
     """The error, and the option that may be its cause."""
+    if "service" in error.error:  # It is not ours, so our options would not help.
+        return str(error)
     if error.status == HTTPStatus.UNAUTHORIZED:
         return f"{error} Give --token or --os-cloud."
     if isinstance(error, Unavailable) and error.status is None:
