@@ -8,12 +8,9 @@ import threading
 
 from placement.client import Client, ClientError, Conflict, Unavailable
 from placement.nova.mobility import Kind
-from placement.nova.pacing import Clock, Outcome
+from placement.nova.pacing import SETTLING_SECONDS, Clock, Outcome
 from placement.nova.reading import Reader
 from placement.nova.records import SUCCEEDED, UNCONFIRMED, Migration, Server
-
-_SETTLING_SECONDS = 60
-"""For a record to appear after Nova's answer, and for its allocations to go after it has ended."""
 
 
 class Migrator:
@@ -74,7 +71,7 @@ class Migrator:
         return (record.status, record.kind, record.user_id) == (UNCONFIRMED, "migration", self._nova.api.user_id)
 
     def _new_record(self, uuid: str, earlier: set[str]) -> Migration | None:
-        clock = Clock(min(self._timeout, _SETTLING_SECONDS), self._abandoned)
+        clock = Clock(min(self._timeout, SETTLING_SECONDS), self._abandoned)
         while clock.waits():
             with contextlib.suppress(Unavailable):
                 for record in self._nova.migrations(instance_uuid=uuid):
@@ -84,7 +81,7 @@ class Migrator:
 
     def _settle(self, record: Migration) -> None:
         """Waits until Nova has given up the record's room and the server's task, which follows the record's end."""
-        clock = Clock(min(self._timeout, _SETTLING_SECONDS), self._abandoned)
+        clock = Clock(min(self._timeout, SETTLING_SECONDS), self._abandoned)
         while True:
             with contextlib.suppress(Unavailable):
                 server = self._nova.fresh_server(record.server)

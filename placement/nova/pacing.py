@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple
 
 FIRST_PAUSE = 0.2
 _LONGEST_PAUSE = 5
+SETTLING_SECONDS = 60
+"""For a migration's record to appear after Nova's answer, and for its allocations to go after it has ended."""
 
 
 class Outcome(NamedTuple):

@@ -6,6 +6,7 @@ Only the servers that a plan touches are read. If the plan then touches more, th
 import copy
 import functools
 import itertools
+import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar, cast
@@ -17,6 +18,7 @@ from placement.client.leaks import NOVA_TYPES
 from placement.nova import mobility
 from placement.nova.api import NoNova
 from placement.nova.mobility import Kind, Stays, Traits
+from placement.nova.pacing import SETTLING_SECONDS
 from placement.nova.reading import Reader
 from placement.nova.records import UNCONFIRMED, Group, Server
 from placement.nova.rules import Needs, needs_of
@@ -63,6 +65,8 @@ class Planner:
         self._closed: set[str] = set()
         self._gathering: dict[str, str] = {}
         """By soft-affinity group, the host that its members prefer."""
+        self._settled_by: dict[str, float] = {}
+        """By migration that was seen under way, when its room should be free if it has ended since."""
         self._own_keys: dict[str, list[tuple[str, str]]] = {}
         self._notes: dict[str, None] = {}
 
@@ -313,7 +317,9 @@ class Planner:
         subject = f"it is the record of a migration of the server {migration.server}"
         if migration.status == UNCONFIRMED:
             return Stays(f"{subject}, which waits for openstack server resize confirm, or revert", True)
-        if migration.has_ended:
+        if not migration.has_ended:
+            self._settled_by[migration.uuid] = time.monotonic() + SETTLING_SECONDS
+        elif time.monotonic() > self._settled_by.get(migration.uuid, 0):
             return Stays(f"{subject}, which has ended as {migration.status}; see placement leaks")
         return Stays(f"{subject}, which is under way", True, True)
 
