@@ -192,6 +192,9 @@ class Usage(TypedDict):
     used: int
 
 
+RebalanceGoal = Literal["defragment", "consolidate", "balance", "repair"]
+
+
 RefusalKind = Literal["candidates", "claim", "node_group", "cluster"]
 
 
@@ -500,6 +503,20 @@ class DrainPlan(TypedDict):
     stuck: list[Stuck]
 
 
+class RebalancePlan(TypedDict):
+    before: float
+    after: float
+    at_best: float
+    moves: list[Move]
+    notes: list[str]
+
+
+class Wave(TypedDict):
+    hosts: list[str]
+    host_names: list[str]
+    moves: list[Move]
+
+
 class ClusterSummaries(TypedDict):
     clusters: list[ClusterSummary]
     total: int
@@ -569,6 +586,13 @@ class Cluster(TypedDict):
     project_id: str
     within: Domain | None
     node_groups: list[NodeGroup]
+
+
+class RollingPlan(TypedDict):
+    complete: bool
+    waves: list[Wave]
+    stuck: list[Stuck]
+    notes: list[str]
 
 
 class FleetChanges(TypedDict):

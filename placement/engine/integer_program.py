@@ -37,7 +37,7 @@ class _Row(NamedTuple):
 
 
 class _Result(NamedTuple):
-    values: Sequence[int] | None
+    values: Sequence[float] | None
     at_most: float
     nodes: int
     is_infeasible: bool
@@ -72,34 +72,59 @@ class IntegerProgram:
         low, high = -math.inf if least is None else -(-least // unit), math.inf if most is None else most // unit
         self._rows.append(_Row({variable: factor // unit for variable, factor in terms.items()}, low, high))
 
-    def maximize(self, budget: Budget, nodes: int = MAX_NODES) -> Optimum | None:
-        """Returns the best solution found. None if there is none, or the budget does not allow for the attempt."""
-        size = sum(len(row.terms) for row in self._rows)
-        cost = _CALL_COST + _VARIABLE_COST * min(len(self._gains), _COSTLY_VARIABLES) + _TERM_COST * size
-        if not self._gains or not budget.allows_optional(cost):
-            return None
-        node_cost = _NODE_COST + size // 4
-        result = self._solve(nodes=max(1, min(nodes, budget.optional // node_cost)))
-        budget.optional -= node_cost * result.nodes
-        trusted = all(abs(limit) <= _EXACT_UP_TO for row in self._rows for limit in row[1:] if math.isfinite(limit))
-        self.is_refuted = trusted and result.is_infeasible
-        if result.values is None or not self._is_met(result.values):
-            return None
-        gain = sum(map(int.__mul__, result.values, self._gains))
-        proven = trusted and math.isfinite(result.at_most)
-        return Optimum(result.values, gain, max(gain, math.floor(result.at_most + 0.01)) if proven else UNLIMITED)
+    def forbid(self, variable: int) -> None:
+        self._most[variable] = 0
 
-    def _solve(self, nodes: int) -> _Result:
+    def maximize(self, budget: Budget, nodes: int = MAX_NODES, gap: int = 0) -> Optimum | None:
+        """Returns the best solution found. None if there is none, or the budget does not allow for the attempt.
+
+        It stops once no solution can gain more than `gap` besides.
+        """
+        if not self._pays(budget):
+            return None
+        node_cost = _NODE_COST + self._terms // 4
+        result = self._solve(max(1, min(nodes, budget.optional // node_cost)), gap)
+        budget.optional -= node_cost * result.nodes
+        self.is_refuted = self._is_exact and result.is_infeasible
+        if result.values is None or not self._is_met(values := list(map(round, result.values))):
+            return None
+        gain = sum(map(int.__mul__, values, self._gains))
+        return Optimum(values, gain, max(gain, self._proven(result.at_most)))
+
+    def relax(self, budget: Budget) -> tuple[Sequence[float], int] | None:
+        """Returns the best solution in fractions, and the bound on the gain that follows from it."""
+        result = self._solve(nodes=0) if self._pays(budget) else None
+        return (result.values, self._proven(result.at_most)) if result and result.values else None
+
+    @property
+    def _terms(self) -> int:
+        return sum([len(row.terms) for row in self._rows])
+
+    @property
+    def _is_exact(self) -> bool:
+        return all(abs(limit) <= _EXACT_UP_TO for row in self._rows for limit in row[1:] if math.isfinite(limit))
+
+    def _proven(self, at_most: float) -> int:
+        return math.floor(at_most + 0.01) if self._is_exact and math.isfinite(at_most) else UNLIMITED
+
+    def _pays(self, budget: Budget) -> bool:
+        cost = _CALL_COST + _VARIABLE_COST * min(len(self._gains), _COSTLY_VARIABLES) + _TERM_COST * self._terms
+        return bool(self._gains) and budget.allows_optional(cost)
+
+    def _solve(self, nodes: int, gap: int = 0) -> _Result:
+        """Runs HiGHS. With no nodes, the variables may be fractions."""
         import highspy
 
         solver, count = highspy.Highs(), len(self._gains)  # type: ignore[no-untyped-call]
         solver.silent()
-        for option, value in {"threads": 1, "mip_rel_gap": 0.0, "mip_max_nodes": nodes}.items():
+        options = {"threads": 1, "mip_rel_gap": 0.0, "mip_abs_gap": gap + 1e-6, "mip_max_nodes": nodes}
+        # To change nothing is nearly a solution, so the primal simplex is several times quicker than presolving.
+        for option, value in (options if nodes else {**options, "presolve": "off", "simplex_strategy": 4}).items():
             solver.setOptionValue(option, value)
         every = np.arange(count, dtype=np.int32)
         solver.addVars(count, np.zeros(count), np.array(self._most, float))
         solver.changeColsCost(count, every, np.array(self._gains, float))
-        solver.changeColsIntegrality(count, every, np.ones(count, np.uint8))
+        solver.changeColsIntegrality(count, every, np.full(count, nodes > 0, np.uint8))
         solver.changeObjectiveSense(highspy.ObjSense.kMaximize)
         starts = np.cumsum([0, *[len(row.terms) for row in self._rows]], dtype=np.int32)
         solver.addRows(
@@ -114,12 +139,13 @@ class IntegerProgram:
         checks, most_checks = itertools.count(), _CHECKS_AT_THE_ROOT + _CHECKS_PER_NODE * nodes
         solver.cbMipInterrupt.subscribe(lambda event: event.interrupt(next(checks) > most_checks))
         solver.run()
-        info, solution = solver.getInfo(), solver.getSolution()
+        info, solution, status = solver.getInfo(), solver.getSolution(), solver.getModelStatus()
+        relaxed = info.objective_function_value if status == highspy.HighsModelStatus.kOptimal else math.inf
         return _Result(
-            [round(value) for value in solution.col_value] if solution.value_valid else None,
-            info.mip_dual_bound,
+            solution.col_value if solution.value_valid else None,
+            info.mip_dual_bound if nodes else relaxed,
             max(0, info.mip_node_count),
-            solver.getModelStatus() == highspy.HighsModelStatus.kInfeasible,
+            status == highspy.HighsModelStatus.kInfeasible,
         )
 
     def _is_met(self, values: Sequence[int]) -> bool:

@@ -27,7 +27,8 @@ class Model(IntegerProgram):
 
     def __init__(self, stages: int = 1) -> None:
         super().__init__()
-        self._last_stage = stages
+        self._last_stage, self._has_limits = stages, False
+        self._pieces: dict[Balance, int] = {}
         self._uses: defaultdict[Balance, list[_Term]] = defaultdict(list)
         self._members: defaultdict[Constraint, defaultdict[Domain, list[_Term]]] = defaultdict(
             lambda: defaultdict(list)
@@ -42,14 +43,38 @@ class Model(IntegerProgram):
         for constraint in constraints:
             self._members[constraint][constraint.domain(host)].append(_Term(variable, change, stage))
 
-    def solve(self, budget: Budget, nodes: int = MAX_NODES) -> Optimum | None:
-        """Adds the rows for room and constraints, and maximizes the gain. Call it once."""
-        for stage in range(1, self._last_stage + 1):
+    def change_of(self, balance: Balance) -> Counter[int]:
+        """Returns what each unit of each variable adds to the usage of a stock."""
+        return _up_to(self._last_stage, self._uses.get(balance, ()), with_departures=True)
+
+    def count_in_pieces(self, balance: Balance, amount: int) -> None:
+        """Says that what matters is how many whole pieces of this amount fit a stock. That tightens the relaxation."""
+        self._pieces[balance] = amount
+
+    def solve(self, budget: Budget, nodes: int = MAX_NODES, gap: int = 0) -> Optimum | None:
+        """Adds the rows for room and constraints, and maximizes the gain."""
+        self.add_limits()
+        return self.maximize(budget, nodes, gap)
+
+    def add_limits(self) -> None:
+        """Adds the rows for room and constraints. Nothing may be used or counted afterwards."""
+        for stage in () if self._has_limits else range(1, self._last_stage + 1):
             for balance, terms in self._uses.items():
                 self._limit_room(balance, terms, stage)
             for constraint in self._members:
                 self._limit_members(constraint, stage)
-        return self.maximize(budget, nodes)
+        for balance, amount in () if self._has_limits else self._pieces.items():
+            self._round_room(balance, amount)
+        self._has_limits = True
+
+    def _round_room(self, balance: Balance, amount: int) -> None:
+        """Adds the mixed-integer roundings of a stock's row, by an amount and by its half and its quarter."""
+        factors = self.change_of(balance)
+        for divisor in (amount // part for part in (1, 2, 4) if not amount % part and balance.free > 0):
+            if rest := balance.free % divisor:
+                lacking = divisor - rest
+                row = {one: lacking * (n // divisor) + max(0, n % divisor - rest) for one, n in factors.items()}
+                self.require(row, most=lacking * (balance.free // divisor))
 
     def _limit_room(self, balance: Balance, terms: Sequence[_Term], stage: int) -> None:
         is_last = stage == self._last_stage

@@ -13,6 +13,7 @@ Schema = Mapping[str, Any]
 
 TEXT: Schema = {"type": "string"}
 INTEGER: Schema = {"type": "integer"}
+NUMBER: Schema = {"type": "number"}
 BOOLEAN: Schema = {"type": "boolean"}
 UUID: Schema = {"type": "string", "format": "uuid"}
 LIMIT: Schema = {"type": "string", "pattern": "^[1-9][0-9]*$", "maxLength": 100}

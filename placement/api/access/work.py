@@ -50,6 +50,8 @@ WORK: Mapping[str, Sequence[str]] = {
     "plans:capacity": _FIND,
     "plans:drain": _PLAN,
     "plans:make_room": _PLAN,
+    "plans:rebalance": _PLAN,
+    "plans:rolling": _PLAN,
     "plans:survive": _PLAN,
     "provider_trees:list": ("resource_providers:list", *_READ_TREES),
     "provider_trees:show": ("resource_providers:show", *_READ_TREES),

@@ -18,7 +18,7 @@ from placement.model.errors import Invalid
 from placement.model.labels import Label, is_label, parse_label
 from placement.model.names import CONSUMER_TYPE_FILTER_PATTERN, canonical_uuid
 from placement.query.checking import SchemaAt
-from placement.services.plans import making_room, planning
+from placement.services.plans import making_room, planning, rebalancing, surviving
 from placement.services.plans.assuming import Assumption
 from placement.services.plans.setting import Terms
 from placement.services.workloads import PlanRules
@@ -26,7 +26,11 @@ from placement.services.workloads import PlanRules
 routes = Routes(extension=True)
 
 MAX_HOSTS = 100_000
+MAX_MOVES, _DEFAULT_MOVES = 10_000, 50
 _MAX_NAMES = 100
+_SURVIVE = schema.nullable(LABEL_KEYS)
+_CLUSTER = {"type": "object", "description": "A body of POST /clusters."}
+_GOAL_OF_FIELD = {"request": "defragment", "cluster": "defragment", "classes": "balance"}
 _TYPES = schema.record(
     {"consumer_types": schema.array({**schema.NAME, "pattern": CONSUMER_TYPE_FILTER_PATTERN}, maxItems=_MAX_NAMES)}
 )
@@ -51,7 +55,9 @@ def _body(required: dict[str, schema.Schema], **optional: schema.Schema) -> Sche
     "/plans/drain",
     "plans:drain",
     query=NO_QUERY,
-    body=_body({}, hosts=schema.array(schema.UUID, minItems=1, maxItems=MAX_HOSTS), label=schema.TEXT),
+    body=_body(
+        {}, hosts=schema.array(schema.UUID, minItems=1, maxItems=MAX_HOSTS), label=schema.TEXT, survive=_SURVIVE
+    ),
     answers={200: plans_json.DRAIN},
     heavy=Heavy.PLAN,
 )
@@ -60,9 +66,8 @@ def plan_drain(call: Call) -> webob.Response:
     if ("hosts" in call.body) == ("label" in call.body):
         raise Invalid('Give either "hosts", a list of provider UUIDs, or "label", such as "rack=r1".')
     hosts = [*map(validation.uuid_of, call.body.get("hosts", ()))] or Label(*parse_label(call.body["label"]))
-    return call.json(
-        plans_json.drain_view(planning.drain(call.database, call.context, _terms(call), hosts)), modified=None
-    )
+    found = planning.drain(call.database, call.context, _terms(call), hosts, call.body.get("survive", surviving.HOST))
+    return call.json(plans_json.drain_view(found), modified=None)
 
 
 @routes.add(
@@ -70,9 +75,7 @@ def plan_drain(call: Call) -> webob.Response:
     "/plans/make_room",
     "plans:make_room",
     query=NO_QUERY,
-    body=_body(
-        {}, request=REQUEST, cluster={"type": "object", "description": "A body of POST /clusters."}, evictable=_TYPES
-    ),
+    body=_body({}, request=REQUEST, cluster=_CLUSTER, evictable=_TYPES),
     answers={200: plans_json.ROOM},
     heavy=Heavy.PLAN,
 )
@@ -93,6 +96,67 @@ def plan_make_room(call: Call) -> webob.Response:
 
 @routes.add(
     "POST",
+    "/plans/rebalance",
+    "plans:rebalance",
+    query=NO_QUERY,
+    body=_body(
+        {"goal": schema.choice(rebalancing.GOALS, "RebalanceGoal")},
+        max_moves={**schema.INTEGER, "minimum": 0, "maximum": MAX_MOVES},
+        label=schema.TEXT,
+        survive=_SURVIVE,
+        request=REQUEST,
+        cluster=_CLUSTER,
+        classes=schema.array(schema.NAME, minItems=1, maxItems=_MAX_NAMES),
+    ),
+    answers={200: plans_json.REBALANCE},
+    heavy=Heavy.PLAN,
+)
+def plan_rebalance(call: Call) -> webob.Response:
+    """Plan a bounded number of moves that defragment, consolidate, balance or repair the fleet."""
+    body, goal = call.body, call.body["goal"]
+    for field, its_goal in _GOAL_OF_FIELD.items():
+        if field in body and goal != its_goal:
+            raise Invalid(f'"{field}" belongs to the goal {its_goal}, and not to {goal}.')
+    if goal == "defragment" and ("request" in body) == ("cluster" in body):
+        raise Invalid('defragment needs either "request", a query, or "cluster", a body of POST /clusters.')
+    with call.sight.errors(), shortfalls_shown():
+        wish = rebalancing.Wish(
+            goal,
+            int(body.get("max_moves", _DEFAULT_MOVES)),
+            _label(call),
+            body.get("survive", surviving.HOST if goal == "consolidate" else None),
+            "survive" not in body,
+            body.get("request"),
+            clusters.cluster_draft(call, body["cluster"], "plans:rebalance") if "cluster" in body else None,
+            body.get("classes", ()),
+        )
+        found = rebalancing.plan(call.database, call.context, _terms(call), wish)
+    return call.json(plans_json.rebalance_view(found), modified=None)
+
+
+@routes.add(
+    "POST",
+    "/plans/rolling",
+    "plans:rolling",
+    query=NO_QUERY,
+    body=_body(
+        {},
+        max_hosts={**schema.INTEGER, "minimum": 1, "maximum": MAX_HOSTS},
+        label=schema.TEXT,
+        done=schema.array(schema.UUID, maxItems=MAX_HOSTS),
+    ),
+    answers={200: plans_json.ROLLING},
+    heavy=Heavy.PLAN,
+)
+def plan_rolling(call: Call) -> webob.Response:
+    """Plan waves of moves in which every host is empty once."""
+    max_hosts, done = int(call.body.get("max_hosts", 1)), list(map(validation.uuid_of, call.body.get("done", ())))
+    found = rebalancing.roll(call.database, call.context, _terms(call), max_hosts, _label(call), done)
+    return call.json(plans_json.rolling_view(found), modified=None)
+
+
+@routes.add(
+    "POST",
     "/plans/survive",
     "plans:survive",
     query=NO_QUERY,
@@ -102,7 +166,7 @@ def plan_make_room(call: Call) -> webob.Response:
 )
 def plan_survive(call: Call) -> webob.Response:
     """Say for each host, or each value of a label, whether its consumers could go elsewhere if it failed."""
-    found = planning.survive(call.database, call.context, _terms(call), call.body.get("label"))
+    found = surviving.survive(call.database, call.context, _terms(call), call.body.get("label"))
     return call.json(plans_json.survivals_view(found), modified=None)
 
 
@@ -137,6 +201,10 @@ def _terms(call: Call) -> Terms:
         body.get("strategy", MoveRules().strategy),
     )
     return Terms(assumption, PlanRules(moves, _types_in(call, "immovable"), stated_by_consumer(body)))
+
+
+def _label(call: Call) -> Label | None:
+    return Label(*parse_label(call.body["label"])) if "label" in call.body else None
 
 
 def _types_in(call: Call, field: str) -> frozenset[str]:

@@ -6,12 +6,13 @@ from typing import Any, get_args
 from placement.api.extensions.clusters import CLUSTER
 from placement.api.extensions.shared import allocations_view
 from placement.api.http import answers
-from placement.engine.state.workloads import Binding, Workload
+from placement.engine.state.workloads import Binding, Step, Workload
 from placement.model import schema
 from placement.model.records import Consumer
 from placement.services.plans.making_room import RoomPlan
-from placement.services.plans.planning import Survivals
+from placement.services.plans.rebalancing import RebalancePlan, RollingPlan
 from placement.services.plans.setting import Plan, Verdict
+from placement.services.plans.surviving import Survivals
 
 _TEXTS = schema.array(schema.TEXT)
 _WHO = {
@@ -58,6 +59,30 @@ ROOM = schema.record(
 SURVIVALS = schema.record(
     {"domains": schema.array(schema.record(_DOMAIN, title="FailureDomain")), "notes": _TEXTS}, title="Survival"
 )
+REBALANCE = schema.record(
+    {**dict.fromkeys(["before", "after", "at_best"], schema.NUMBER), "moves": _PLAN["moves"], "notes": _TEXTS},
+    title="RebalancePlan",
+)
+_WAVE = schema.record({"hosts": schema.array(schema.UUID), "host_names": _TEXTS, "moves": _PLAN["moves"]}, title="Wave")
+ROLLING = schema.record(
+    {"complete": schema.BOOLEAN, "waves": schema.array(_WAVE), "stuck": _STUCK, "notes": _TEXTS}, title="RollingPlan"
+)
+
+
+def rebalance_view(plan: RebalancePlan) -> dict[str, Any]:
+    return {**plan.outcome._asdict(), "moves": _moves_view(plan.batches, plan.consumers), "notes": plan.notes}
+
+
+def rolling_view(plan: RollingPlan) -> dict[str, Any]:
+    """A consumer that moves again has the generation that its earlier moves will have given it."""
+    consumers, waves = dict(plan.consumers), []
+    for hosts, batches in plan.roll.waves:
+        roots = {"hosts": [host.root.uuid for host in hosts], "host_names": [host.root.name for host in hosts]}
+        waves.append(roots | {"moves": _moves_view(batches, consumers)})
+        for moved in filter(None, [consumers.get(workload.uuid) for batch in batches for workload, _ in batch]):
+            consumers[moved.uuid] = moved._replace(generation=moved.generation + 1)
+    stuck = _stuck_view(plan.roll.stuck, consumers)
+    return {"complete": not stuck, "waves": waves, "stuck": stuck, "notes": plan.notes}
 
 
 def drain_view(plan: Plan) -> dict[str, Any]:
@@ -83,19 +108,22 @@ def survivals_view(found: Survivals) -> dict[str, Any]:
     return {"domains": domains, "notes": found.notes}
 
 
-def _plan_view(plan: Plan) -> dict[str, Any]:
-    moves = [
-        _who(workload, plan.consumers)
+def _moves_view(batches: Sequence[Sequence[Step]], consumers: Mapping[str, Consumer]) -> list[dict[str, Any]]:
+    return [
+        _who(workload, consumers)
         | {"to": binding.host.root.uuid, "to_name": binding.host.root.name, **_holding(binding), "batch": number}
-        for number, batch in enumerate((batch for batch in plan.batches if batch[0][1]), 1)
+        for number, batch in enumerate((batch for batch in batches if batch[0][1]), 1)
         for workload, binding in batch
         if binding
     ]
+
+
+def _plan_view(plan: Plan) -> dict[str, Any]:
     complete = plan.verdict == "complete"
     return {
         "complete": complete,
         "verdict": plan.verdict,
-        "moves": moves,
+        "moves": _moves_view(plan.batches, plan.consumers),
         "at_least": plan.at_least,
         "notes": plan.notes,
     }

@@ -148,6 +148,7 @@ declare namespace Api {
     capacity: number;
     used: number;
   }
+  type RebalanceGoal = "defragment" | "consolidate" | "balance" | "repair";
   type RefusalKind = "candidates" | "claim" | "node_group" | "cluster";
   type SuggestionVerdict = "fits" | "full";
   interface AllocationRequest {
@@ -417,6 +418,18 @@ declare namespace Api {
     notes: string[];
     stuck: Stuck[];
   }
+  interface RebalancePlan {
+    before: number;
+    after: number;
+    at_best: number;
+    moves: Move[];
+    notes: string[];
+  }
+  interface Wave {
+    hosts: string[];
+    host_names: string[];
+    moves: Move[];
+  }
   interface ClusterSummaries {
     clusters: ClusterSummary[];
     total: number;
@@ -477,6 +490,12 @@ declare namespace Api {
     project_id: string;
     within: Domain | null;
     node_groups: NodeGroup[];
+  }
+  interface RollingPlan {
+    complete: boolean;
+    waves: Wave[];
+    stuck: Stuck[];
+    notes: string[];
   }
   interface FleetChanges {
     changed: boolean;

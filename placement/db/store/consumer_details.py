@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from placement.db.core.locks import digest
 from placement.db.core.prepared import Prepared
 from placement.db.core.transaction import KEYS, MANY_KEYS, Transaction, upsert
-from placement.db.tables import claims, constraint_keys, consumers
+from placement.db.tables import allocations, claims, constraint_keys, consumers, node_group_members, providers
 from placement.model.claims import StoredClaim
 from placement.model.constraints import Stated, without_nulls
 from placement.model.records import Allocations, Planned
@@ -108,6 +108,15 @@ def with_keys(tx: Transaction, keys: Collection[Key]) -> defaultdict[Key, list[D
     for *row, field, number in sorted(tx.rows_in(_WITH_KEYS, {key.digest for key in keys})):
         found[Key(field, number)].append(_decoded(*row))
     return found
+
+
+def providers_of_constrained(tx: Transaction, others: Collection[str]) -> set[str]:
+    """Returns the UUIDs of the providers that are held by consumers with details, by members, or by these `others`."""
+    held = sa.select(providers.c.uuid).where(providers.c.id == allocations.c.resource_provider_id).distinct()
+    rows = tx.rows_in(held.where(allocations.c.consumer_id.in_(KEYS)), others)
+    for table in claims, node_group_members:
+        rows += tx.rows(held.where(allocations.c.consumer_id == table.c.consumer_uuid))
+    return {uuid for (uuid,) in rows}
 
 
 def migrating(tx: Transaction) -> dict[str, str]:

@@ -117,6 +117,13 @@ def holdings(tx: Transaction, provider_ids: Iterable[int] | None) -> dict[str, l
     return {consumer: sorted(found[consumer]) for consumer in sorted(found)}
 
 
+def counts_by_root(tx: Transaction) -> dict[int, int]:
+    """Returns how many consumers hold something of each tree."""
+    held = sa.select(tables.root_of_provider, sa.func.count(allocations.c.consumer_id.distinct()))
+    joined = held.join_from(allocations, providers, providers.c.id == allocations.c.resource_provider_id)
+    return dict(tx.rows(joined.group_by(tables.root_of_provider)))
+
+
 def providers_in_use(tx: Transaction, provider_ids: Iterable[int]) -> set[int]:
     return {provider for (provider,) in tx.rows_in(_PROVIDERS_IN_USE, provider_ids)}
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from placement.engine.budget import GaveUp
 from placement.engine.search.compiled import CompiledQuery
-from placement.engine.search.host_class import HostClass
+from placement.engine.search.host_class import HostClass, Levels
 from placement.engine.search.problem import Assignment
 from placement.engine.search.search import Search
 from placement.engine.search.solutions import Lazy, Solutions
@@ -73,6 +73,7 @@ class Component:
         """Whether any providers with room will do for its slots, so that they can be counted without a search."""
         self._index = {stock: index for index, stock in enumerate(host_class.stocks)}
         self._ways: dict[Assignment, Way] = {}
+        self._listed: dict[tuple[Levels, int], list[Way] | None] = {}
         self._last: Way | None = None
         self._preferred: dict[tuple[object, ...], Lazy] = {}
         self.all_ways = [self.way(only)] if only else None
@@ -180,11 +181,12 @@ class Component:
         return solutions
 
     def _ways_within(self, rooms: Sequence[int], most: int) -> list[Way] | None:
-        solver = self.search.solver(self.host_class.problem(self.host_class.levels(rooms)))
-        with self.search.budget.attempt():
-            if len(found := list(itertools.islice(solver, most + 1))) <= most:
-                return list({way.needs: way for way in map(self.way, found)}.values())
-        return None
+        if (key := (self.host_class.levels(rooms), most)) not in self._listed:
+            solver, self._listed[key] = self.search.solver(self.host_class.problem(key[0])), None
+            with self.search.budget.attempt():
+                if len(found := list(itertools.islice(solver, most + 1))) <= most:
+                    self._listed[key] = list({way.needs: way for way in map(self.way, found)}.values())
+        return self._listed[key]
 
 
 class Balances:

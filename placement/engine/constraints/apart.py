@@ -22,10 +22,10 @@ class Apart(StatedConstraint):
     schema = schema.record({"key": schema.EXTERNAL_ID}, _FIELDS, title="Apart")
 
     def most(self, domain: Domain) -> int:
-        return UNLIMITED if domain is None or self.stated.get("soft") else self._limit
+        return UNLIMITED if domain is None or (self.is_soft and not self.is_hardened) else self._limit
 
     def penalty(self, source: Tree | None, target: Tree) -> Penalty:
-        if not self.stated.get("soft"):
+        if not self.is_soft:
             return ()
         if (domain := self.domain(target)) is None:
             return (UNLIMITED,)
@@ -38,7 +38,7 @@ class Apart(StatedConstraint):
 
     @property
     def needs_label(self) -> bool:
-        return super().needs_label and not self.stated.get("soft")
+        return super().needs_label and not self.is_soft
 
     @property
     def _limit(self) -> int:

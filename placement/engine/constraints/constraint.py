@@ -30,6 +30,12 @@ class Constraint:
     """Whether members change their domain only all together. It may then be broken between their moves."""
     is_eased_by_eviction: ClassVar[bool] = True
     """False if its members are only ever evicted all together, which ends the constraint."""
+    bounds_an_outage: ClassVar[bool] = False
+    """Whether its members are laid out to lose one of its domains at a time, and no more."""
+    is_soft = False
+    """Whether it only ranks hosts, and forbids nothing."""
+    is_hardened = False
+    """While this is set, a soft constraint must not get worse either."""
 
     def __init__(self, name: str, topology: Topology, hosts: Iterable[Tree] = ()) -> None:
         """`name` is what a message calls it. `hosts` has an entry for each member that is placed."""
@@ -105,6 +111,11 @@ class Constraint:
         """Returns how many members would have to move for the constraint to hold."""
         return sum([max(0, count - self.most(domain)) for domain, count in self.counts.items()])
 
+    def excess_if_hard(self) -> int:
+        was_hardened, self.is_hardened = self.is_hardened, True
+        excess, self.is_hardened = self.excess(), was_hardened
+        return excess
+
     def violations(self) -> Iterator[Violation]:
         """Says how the members break the constraint where they are now."""
         if self.excess():
@@ -125,6 +136,7 @@ class StatedConstraint(Constraint):
     def __init__(self, stated: Mapping[str, Any], named: Mapping[str, Label], hosts: Iterable[Tree] = ()) -> None:
         """`stated` is the field's value, and `named` has the fleet's labels by aggregate."""
         self.stated, topology = stated, Topology(named, stated.get("label"))
+        self.is_soft = bool(stated.get("soft"))
         name = f"the {self.field} key {stated['key']!r}" if "key" in stated else f"its {self.field} constraint"
         super().__init__(f"{name} over {topology}" if topology.keys else name, topology, hosts)
 

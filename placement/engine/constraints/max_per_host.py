@@ -11,6 +11,7 @@ from placement.model.tree import Tree
 
 class MaxPerHost(Constraint):
     field = "spread.max_per_host"
+    bounds_an_outage = True
 
     def __init__(self, name: str, limit: int, hosts: Iterable[Tree] = ()) -> None:
         super().__init__(name, Topology({}), hosts)

@@ -32,7 +32,7 @@ class Spread(Constraint):
     """
 
     field = "spread"
-    is_eased_by_eviction = False
+    is_eased_by_eviction, bounds_an_outage = False, True
 
     def __init__(
         self,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from placement.engine.constraints.constraint import Changes, StatedConstraint, host_names
+from placement.engine.constraints.constraint import Changes, Penalty, StatedConstraint, host_names
 from placement.engine.integer_program import IntegerProgram
 from placement.model import schema
 from placement.model.constraints import LABEL_KEYS, Violation
@@ -24,6 +24,12 @@ class Together(StatedConstraint):
         if source:
             after[self.domain(source)] -= 1
         return after.total() - max(after.values()) <= self.excess()
+
+    def penalty(self, source: Tree | None, target: Tree) -> Penalty:
+        """Draws a member that has been parted from the others back to them."""
+        if not (source and self.excess()):
+            return (0,)
+        return (int(self.counts[self.domain(target)] - self.stays(source, target) < max(self.counts.values())),)
 
     def bound(self, program: IntegerProgram, changes: Changes) -> None:
         """One domain is chosen, and no more members than now end outside it."""

@@ -52,6 +52,12 @@ def move_directly(
     return unplanned(state, stuck)
 
 
+def move_elsewhere(scheduler: Scheduler, workload: Workload) -> None:
+    """Moves a workload to another host if one takes it, together with those that must stay with it."""
+    if not scheduler.move(workload) and len(tied := scheduler.state.tied_to(workload)) > 1:
+        _move_as_one(scheduler, tied, None)
+
+
 def follow_strategies(scheduler: Scheduler) -> None:
     """Gives each moved workload the best target by its own strategy and preferences, if the plan still has an order."""
     state = scheduler.state

@@ -2,7 +2,7 @@
 
 import itertools
 import random
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 from more_itertools import unique_everseen
@@ -34,16 +34,24 @@ def largest_first(state: State, workloads: Iterable[Workload]) -> list[Workload]
     )
 
 
+def times_free(state: State, hosts: Sequence[Tree], amounts: Mapping[str, int]) -> int:
+    """Returns how many times these amounts are free, on these hosts and all pools together."""
+    providers = {one.id: one for host in hosts for one in host.providers}
+    providers |= {pool.provider.id: pool.provider for pool in state.snapshot.pools}
+    stock, times = state.stocks.stock, []
+    for name, amount in amounts.items():
+        times.append(sum([stock(one, name).free for one in providers.values() if name in one.stocks]) // amount)
+    return min(times, default=0)
+
+
 def roomiest(state: State, spec: Spec) -> Iterator[Tree]:
     """Yields the open hosts that may have room now, those with room for most such workloads first."""
-    return _ranked(state, spec, "now", lambda prefilter, rows: -_times_free(prefilter, rows).min(axis=0))
+    return ranked(state, spec, "now", lambda prefilter, rows: -_times_free(prefilter, rows).min(axis=0))
 
 
 def nearest(state: State, spec: Spec, when: When = "emptied") -> Iterator[Tree]:
     """Yields the open hosts that have room when emptied, or had it at first. The one that lacks least now leads."""
-    return _ranked(
-        state, spec, when, lambda prefilter, rows: (1 - _times_free(prefilter, rows).clip(max=1)).sum(axis=0)
-    )
+    return ranked(state, spec, when, lambda prefilter, rows: (1 - _times_free(prefilter, rows).clip(max=1)).sum(axis=0))
 
 
 def all_open_hosts(state: State) -> list[Tree] | None:
@@ -71,7 +79,8 @@ def receivers(scheduler: Scheduler, workloads: Sequence[Workload], each: int) ->
     return list(found)
 
 
-def _ranked(state: State, spec: Spec, when: When, cost: Callable[[Prefilter, Rows], Floats]) -> Iterator[Tree]:
+def ranked(state: State, spec: Spec, when: When, cost: Callable[[Prefilter, Rows], Floats]) -> Iterator[Tree]:
+    """Yields the open hosts that pass the prefilter `when`, by their `cost` now."""
     with state.host_rows(spec.query, when) as hosts:
         passes = hosts.has_room
         if when == "now":

@@ -7,6 +7,7 @@ from placement.engine.constraints.constraint import Constraint
 from placement.engine.planners import neighbourhoods
 from placement.engine.scheduler.matching import EVERYTHING
 from placement.engine.scheduler.scheduler import Scheduler
+from placement.engine.state.state import State
 from placement.engine.state.workloads import Workload, own_amounts
 from placement.model.names import DISABLED_TRAIT
 from placement.model.topology import Domain
@@ -70,21 +71,21 @@ class Proofs:
             DISABLED_TRAIT in spec.query.root_traits.forbidden for spec in {one.spec for one in movers}
         )
         if avoids_disabled not in self._free:
-            self._free[avoids_disabled] = _free_on(self._state.snapshot.trees, avoids_disabled)
-        free = self._free[avoids_disabled] - _free_on(self._closed_hosts(), avoids_disabled)
+            self._free[avoids_disabled] = _free_on(self._state, self._state.snapshot.trees, avoids_disabled)
+        free = self._free[avoids_disabled] - _free_on(self._state, self._closed_hosts(), avoids_disabled)
         return any(amount > free[name] for name, amount in amounts.items())
 
     def _closed_hosts(self) -> list[Tree]:
         return [tree for number in self._state.closed if (tree := self._state.snapshot.tree(number))]
 
 
-def _free_on(trees: Iterable[Tree], avoids_disabled: bool) -> Counter[str]:
+def _free_on(state: State, trees: Iterable[Tree], avoids_disabled: bool) -> Counter[str]:
     """Sums the free room of hosts in service, and of all pools, which serve others even from a cordoned host."""
     free: Counter[str] = Counter()
     for tree in trees:
         is_out = tree.cordon is not None or (avoids_disabled and DISABLED_TRAIT in tree.root.traits)
         for provider in tree.providers:
             if not is_out or provider.is_pool:
-                for name, stock in provider.stocks.items():
-                    free[name] += stock.free
+                for name in provider.stocks:
+                    free[name] += state.start.stock(provider, name).free
     return free

@@ -1,8 +1,8 @@
 """Whether the workloads of a failed domain could all go elsewhere at once, with nobody making way."""
 
 import itertools
-from collections import Counter
-from collections.abc import Sequence, Set
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
 from placement.engine.constraints.constraint import Constraint
@@ -11,7 +11,10 @@ from placement.engine.planners.proofs import Proofs
 from placement.engine.planners.reasons import Reasons
 from placement.engine.scheduler.exact import Program, Scope
 from placement.engine.scheduler.scheduler import Scheduler
+from placement.engine.state.state import State
 from placement.engine.state.workloads import Binding, Spec, Workload
+from placement.model.snapshot import Snapshot
+from placement.model.topology import Topology
 from placement.model.tree import Tree
 
 _REMEMBERED = 8
@@ -25,35 +28,84 @@ class Survival(NamedTuple):
     stuck: Sequence[tuple[Workload, str]]
 
 
+class FailureDomain(NamedTuple):
+    name: str
+    hosts: Sequence[Tree]
+    lost: Set[int]
+    """The ids of all providers that fail with it."""
+
+
+def failure_domains(snapshot: Snapshot, topology: Topology) -> list[FailureDomain]:
+    """Returns each host, or each domain of a label together with its pools, in the order of their names."""
+    hosts: defaultdict[str | None, list[Tree]] = defaultdict(list)
+    for host in (tree for tree in snapshot.trees if not tree.root.is_pool):
+        hosts[topology.name_of(host) if topology.keys else host.root.name or host.root.uuid].append(host)
+    lost = defaultdict(set, {name: {one.id for host in some for one in host.providers} for name, some in hosts.items()})
+    for pool in snapshot.pools if topology.keys else ():
+        lost[topology.name_in(pool.provider.aggregates) or topology.name_of(pool.tree)].add(pool.provider.id)
+    return [FailureDomain(name, hosts[name], lost[name]) for name in sorted(filter(None, lost))]
+
+
+def displaced_by(state: State, domains: Sequence[FailureDomain]) -> Iterator[list[Workload]]:
+    """Yields, for each domain, the workloads that hold something of it. Whoever holds a pool may be on any host."""
+    pools, holders = {pool.provider.id for pool in state.snapshot.pools}, defaultdict(list)
+    loses_pools = any(not pools.isdisjoint(one.lost) for one in domains)
+    hosts = [host for one in domains for host in one.hosts]
+    for workload in state.workloads.on(state.snapshot.trees if loses_pools else hosts):
+        for pool_id in {one.id for one, _, _ in workload.pooled}:
+            holders[pool_id].append(workload)
+    for domain in domains:
+        on_hosts = [one for one in state.workloads.on(domain.hosts) if one.own or one.pinned]
+        yield list(dict.fromkeys(on_hosts + [one for at in sorted(pools & domain.lost) for one in holders[at]]))
+
+
 class Failures:
     """Tries one failure after another on one state, which it leaves as it was."""
 
-    def __init__(self, scheduler: Scheduler) -> None:
+    def __init__(self, scheduler: Scheduler, switched_off: Set[int] = frozenset(), gives_reasons: bool = True) -> None:
+        """`switched_off` has the ids of providers that take nothing in any failure."""
+        self._switched_off, self._gives_reasons = switched_off, gives_reasons
         self._scheduler, self._state, self._proofs = scheduler, scheduler.state, Proofs(scheduler)
         self._roomiest: dict[Spec, list[Tree]] = {}
         self._is_all: set[Spec] = set()
         """The specs for which no host but the remembered ones has room."""
 
     def of(self, lost: Set[int], workloads: Sequence[Workload]) -> Survival:
-        """`lost` has the ids of the providers that fail, and `workloads` all that hold any of them."""
-        state = self._state
-        movers = neighbourhoods.largest_first(state, workloads)
-        self._remember_hosts_for(movers)
-        state.closed = state.lost = lost
+        """Judges the failure of the providers with these ids. `workloads` are all that hold any of them."""
+        state, usual = self._state, (self._state.closed, self._state.lost)
+        movers, state.closed = neighbourhoods.largest_first(state, workloads), self._switched_off
+        closed = {*lost, *self._switched_off} if self._switched_off else lost
         try:
+            self._remember_hosts_for(movers[:1] if not self._roomiest else ())
+            state.closed, state.lost = closed, lost
+            if any(one.spec not in self._roomiest for one in movers):
+                if all(not one.pinned and self._move_to_a_known_host(one) for one in movers):
+                    return Survival(True, [])
+                state.undo(state.changes)
+                state.closed = self._switched_off
+                self._remember_hosts_for(movers)
+                state.closed = closed
             if doomed := self._proofs.doomed(movers):
                 return Survival(False, self._stuck_by(doomed, movers))
             stuck = [one for one in movers if one.pinned or not self._move(one)]
             return self._harder(movers, stuck) if stuck else Survival(True, [])
         finally:
             state.undo(state.changes)
-            state.closed = state.lost = frozenset()
+            state.closed, state.lost = usual
 
     def _remember_hosts_for(self, movers: Sequence[Workload]) -> None:
         for spec in {one.spec for one in movers if one.spec not in self._roomiest}:
             self._roomiest[spec] = list(itertools.islice(neighbourhoods.roomiest(self._state, spec), _REMEMBERED))
             if len(self._roomiest[spec]) < _REMEMBERED:
                 self._is_all.add(spec)
+
+    def _move_to_a_known_host(self, workload: Workload) -> bool:
+        """Tries the hosts that were roomiest for other specs, which spares unlike workloads a ranking each."""
+        known = itertools.islice(reversed(self._roomiest.values()), _REMEMBERED)
+        hosts = self._roomiest.get(workload.spec) or itertools.chain.from_iterable(known)
+        if binding := next(self._scheduler.first_fit(workload, hosts), None):
+            self._state.apply(workload, binding)
+        return binding is not None
 
     def _move(self, workload: Workload) -> bool:
         if binding := self._scheduler.reassignment(workload) or self._first_fit(workload):
@@ -101,7 +153,7 @@ class Failures:
 
     def _with_reasons(self, stuck: Sequence[Workload]) -> list[tuple[Workload, str]]:
         reasons = Reasons(self._scheduler, self._proofs)
-        return [(one, reasons.of(one)) for one in stuck]
+        return [(one, reasons.of(one) if self._gives_reasons else "") for one in stuck]
 
     def _is_refuted(self, movers: Sequence[Workload], stuck: Sequence[Workload]) -> bool:
         """Returns whether some workload has no host even as the first to go, and no other move could give it one."""

@@ -4,20 +4,27 @@ It places as many of the movers as it can, then evicts as few workloads as it ca
 """
 
 from collections import defaultdict, deque
-from collections.abc import Collection, Hashable, Iterator, Sequence, Set
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence, Set
 from typing import NamedTuple
 
 from placement.engine.budget import Budget, GaveUp
 from placement.engine.components.component import Component, Way
+from placement.engine.integer_program import Optimum
 from placement.engine.milp import Model
 from placement.engine.scheduler.matching import MAX_WAYS, Options
 from placement.engine.scheduler.scheduler import Scheduler
 from placement.engine.state import ordering
 from placement.engine.state.overlay import Take
-from placement.engine.state.workloads import Amounts, Binding, Workload, amounts_of, keys_of
+from placement.engine.state.workloads import Amounts, Binding, Workload, amounts_of, keys_of, memory_of
 from placement.model.tree import Tree
 
-_MAX_VARIABLES = 12_000
+_MAX_VARIABLES, _MAX_VARIABLES_TO_NARROW = 12_000, 50_000
+_NARROWED_FROM = 1500
+"""With more variables, only the hosts that have a part in the relaxation's moves may give workloads up."""
+_TOLERANCE_PER_MOVE = 0.028
+"""The gain that a narrowed program may leave unproven. Most of its time would go into the last few percent."""
+_ROUNDING = 1e-6
+_MEMORY_RANKS = 16
 _MAX_WAYS_OF_NEW = 2000
 _NODES, _NODES_FOR_A_PROOF = 100, 2000
 _MOST_STAGES = 3
@@ -37,6 +44,10 @@ class Scope(NamedTuple):
     """Those of the others that may be evicted, each with its whole gang."""
     hosts_for_movers: Collection[Tree] | None = None
     all_or_none: bool = False
+    max_moves: int | None = None
+    """Of the others. With it, the solver also prefers the moves of less memory."""
+    objective: "Callable[[Program], None] | None" = None
+    """Adds more gains, each of which counts as much as a mover."""
 
 
 class Bounds(NamedTuple):
@@ -46,6 +57,8 @@ class Bounds(NamedTuple):
     """No more can be placed."""
     other_moves: int
     """No fewer moves of others place all the movers without an eviction."""
+    gains: int = 0
+    """No more movers and other gains can be had together."""
 
 
 class Solved(NamedTuple):
@@ -76,7 +89,7 @@ def rearrange(scheduler: Scheduler, scope: Scope, thoroughly: bool = False) -> t
             state.apply_all(solved.changes)
             best = solved if ordering.has_an_order(state) else best
             state.undo(solved.changes)
-        if (best and best.gain >= ideal.gain) or (ideal.bounds and not ideal.bounds.movers):
+        if (best and best.gain >= ideal.gain) or (ideal.bounds and not (ideal.bounds.movers or ideal.bounds.gains)):
             break
     state.apply_all((best and best.changes) or {})
     return best is not None, ideal and ideal.bounds
@@ -108,7 +121,7 @@ class Program:
 
     def __init__(self, scheduler: Scheduler, scope: Scope, stages: int = 0) -> None:
         self._scheduler, self._state, self._scope, self._stages = scheduler, scheduler.state, scope, stages
-        self._model, self._is_complete = Model(stages + 1), not stages
+        self.model, self._is_complete = Model(stages + 1), not stages
         self._flows: dict[Hashable, _Flow] = {}
         self._evictions: list[tuple[list[Sequence[Workload]], int]] = []
         """Gangs that hold the same, with the variable for how many of them are evicted."""
@@ -119,6 +132,21 @@ class Program:
         self._member_cost, members = len(scope.others) + 1, sum(map(len, self._gangs.values()))
         self._gang_cost = self._member_cost * members if members > len(self._gangs) else 0
         self._mover_gain = self._member_cost * (members + 1) + self._gang_cost * len(self._gangs)
+        self._move_cost, self._most_memory = 1, 0
+        if scope.max_moves is not None:
+            # One move outweighs the memory of all moves.
+            moves = min(scope.max_moves, len(scope.others))
+            self._most_memory = max((memory_of([one]) for one in scope.others), default=0)
+            self._move_cost = _MEMORY_RANKS * moves + 1 if self._most_memory else 1
+            self._mover_gain = (self._move_cost + _MEMORY_RANKS) * moves + 1
+
+    def gain(self, most: int = 1) -> int:
+        """Returns a new variable, each unit of which is worth as much as a mover."""
+        return self.model.variable(most, gain=self._mover_gain)
+
+    def departures(self) -> list[tuple[list[Workload], int]]:
+        """Returns the lots of other workloads that hold the same, each with a variable for how many of them move."""
+        return [lot for flow in self._flows.values() if not flow.is_mover for lot in flow.leaving]
 
     def solve(self, nodes: int, budget: Budget | None = None) -> Solved | None:
         """Returns None if the program is too large, or the budget has ended. Call it once."""
@@ -132,19 +160,44 @@ class Program:
             return None
         for flow in self._flows.values():
             self._conserve(flow)
-        optimum = self._model.solve(budget, nodes)
+        if scope.objective:
+            scope.objective(self)
+        optimum = self.model.solve(budget, nodes) if scope.max_moves is None else self._solve_for_gains(budget, nodes)
         is_proof = self._is_complete and not self._scheduler.budget.exhausted
         if not optimum:
-            return Solved(None, 0, Bounds(0, 0)) if scope.all_or_none and is_proof and self._model.is_refuted else None
+            return Solved(None, 0, Bounds(0, 0)) if scope.all_or_none and is_proof and self.model.is_refuted else None
         if scope.all_or_none:
             bounds = Bounds(len(scope.movers), max(0, -optimum.at_most))
         else:
             lost = max(0, self._mover_gain * len(scope.movers) - optimum.at_most)
-            bounds = Bounds(len(scope.movers) - lost // self._mover_gain, lost)
+            gains = -(-optimum.at_most // self._mover_gain)
+            bounds = Bounds(len(scope.movers) - lost // self._mover_gain, lost, gains)
         return Solved(self._changes(optimum.values), optimum.gain, bounds if is_proof else None)
 
+    def _solve_for_gains(self, budget: Budget, nodes: int) -> Optimum | None:
+        """Solves within `max_moves`. A large program is relaxed first, which gives the bound and narrows it."""
+        model, departures = self.model, self.departures()
+        model.require({variable: 1 for _, variable in departures}, most=self._scope.max_moves)
+        if model.size < _NARROWED_FROM:
+            return model.solve(budget, nodes, gap=0 if nodes > _NODES else self._move_cost - 1)
+        model.add_limits()
+        if not (relaxed := model.relax(budget)):
+            return None
+        values, arrivals = (
+            relaxed[0],
+            (one for flow in self._flows.values() if not flow.is_mover for one in flow.arriving),
+        )
+        used = {lot[0].host for lot, variable in departures if values[variable] > _ROUNDING}
+        used |= {one.host for one in arrivals if values[one.variable] > _ROUNDING}
+        for lot, variable in departures:
+            if lot[0].host not in used:
+                model.forbid(variable)
+        tolerance = 0.5 + _TOLERANCE_PER_MOVE * (self._scope.max_moves or 0)
+        optimum = model.solve(budget, nodes, gap=int(tolerance * self._mover_gain))
+        return optimum and optimum._replace(at_most=max(optimum.gain, relaxed[1]))
+
     def _add_departures(self) -> None:
-        scope, model, movers = self._scope, self._model, set(self._scope.movers)
+        scope, model, movers = self._scope, self.model, set(self._scope.movers)
         lots: defaultdict[Hashable, list[Workload]] = defaultdict(list)
         for one in [*scope.movers, *scope.others]:
             # What is freed on a closed host serves nobody, so there only constraints tell workloads apart.
@@ -167,24 +220,25 @@ class Program:
 
     def _leave(self, lot: list[Workload], is_mover: bool, stage: int) -> int:
         first, gain = lot[0], 0 if self._scope.all_or_none else self._mover_gain
-        variable = self._model.variable(len(lot), gain=gain if is_mover else -1)
+        memory = _MEMORY_RANKS * memory_of([first]) // self._most_memory if self._most_memory else 0
+        variable = self.model.variable(len(lot), gain=gain if is_mover else -self._move_cost - memory)
         # A mover on an open host has a flow for that host, which says exactly whether it may stay there.
         home = first.host if is_mover and not self._is_on_closed_host(first) else None
         flow = self._flows.setdefault((is_mover, first.kind, stage, home), _Flow(first, is_mover, stage))
         flow.leaving.append((lot, variable))
         self._use(variable, () if self._is_on_closed_host(first) else first.own, -1, stage)
         if first.host:
-            self._model.count(variable, first.constraints, first.host, -1, stage)
+            self.model.count(variable, first.constraints, first.host, -1, stage)
         return variable
 
     def _evict(self, gangs: list[Sequence[Workload]]) -> int:
-        variable = self._model.variable(len(gangs), gain=-self._gang_cost - self._member_cost * len(gangs[0]))
+        variable = self.model.variable(len(gangs), gain=-self._gang_cost - self._member_cost * len(gangs[0]))
         self._evictions.append((gangs, variable))
         for member in gangs[0]:
             self._use(variable, member.takes, -1, 0)
             if member.host:
                 eased = (one for one in member.constraints if one.is_eased_by_eviction)
-                self._model.count(variable, eased, member.host, -1, 0)
+                self.model.count(variable, eased, member.host, -1, 0)
         return variable
 
     def _add_arrivals(self) -> None:
@@ -205,11 +259,11 @@ class Program:
                     most = MAX_WAYS if sample.host else _MAX_WAYS_OF_NEW
                     if options := matcher.options(sample, host, {} if is_first else freed, most):
                         self._arrive(flow, host, options)
-                if self._model.size > _MAX_VARIABLES:
+                if self.model.size > (_MAX_VARIABLES if scope.max_moves is None else _MAX_VARIABLES_TO_NARROW):
                     raise GaveUp
 
     def _arrive(self, flow: _Flow, host: Tree, options: Options) -> None:
-        model, sample, count = self._model, flow.sample, sum([len(lot) for lot, _ in flow.leaving])
+        model, sample, count = self.model, flow.sample, sum([len(lot) for lot, _ in flow.leaving])
         self._is_complete &= options.is_complete
         arrivals, staying = model.variable(count), keys_of(self._scheduler.matcher(sample.spec).staying(sample, host))
         model.count(arrivals, sample.constraints, host, 1, flow.stage)
@@ -223,15 +277,17 @@ class Program:
             for way, variable in zip(ways, variables, strict=True):
                 takes = [(*stocks[index], amount) for index, amount in way.needs]
                 self._use(variable, _but_for(takes, staying), 1, flow.stage)
+                for provider, name, amount in takes if flow.is_mover and self._scope.max_moves else ():
+                    model.count_in_pieces(self._state.stocks.balance(provider, name), amount)
             by_component.append((component, list(zip(ways, variables, strict=True))))
         flow.arriving.append(_Arrival(host, arrivals, by_component))
 
     def _use(self, variable: int, takes: Sequence[Take], sign: int, stage: int) -> None:
         for provider, name, amount in takes:
-            self._model.use(variable, self._state.stocks.balance(provider, name), sign * amount, stage)
+            self.model.use(variable, self._state.stocks.balance(provider, name), sign * amount, stage)
 
     def _conserve(self, flow: _Flow) -> None:
-        model, arriving = self._model, {one.variable: 1 for one in flow.arriving}
+        model, arriving = self.model, {one.variable: 1 for one in flow.arriving}
         model.require(arriving | {moving: -1 for _, moving in flow.leaving}, least=0, most=0)
         if self._stages and not flow.is_mover:
             # No host has so many of the arrivals and departures that one of its own would have to come back.

@@ -52,14 +52,14 @@ class Scheduler:
 
     def matcher(self, spec: Spec) -> Matcher:
         if (matcher := self._matchers_by_spec.get(spec)) is None:
-            matcher = self._matchers_by_spec[spec] = self._matcher(spec.query)
+            matcher = self._matchers_by_spec[spec] = self.matcher_for(spec.query)
         return matcher
 
     def score(self, query: Query, strategy: type[Score]) -> Score:
         return strategy(query, self.state, self._read_mix)
 
     def assigner(self, workload: Workload, score: Score) -> Assigner:
-        return Assigner(self._matcher, score, workload)
+        return Assigner(self.matcher_for, score, workload)
 
     def choices(self, workload: Workload, strategy: type[Score] | None = None) -> Iterator[Choice]:
         """Yields a binding on each other host that takes the workload, best first. It changes nothing.
@@ -223,12 +223,12 @@ class Scheduler:
                 yield Choice(binding, score, cost)
 
     def _viable(self, workload: Workload, query: Query, given: Set[Tree]) -> Iterator[Ranked]:
-        matcher = self._matcher(query)
+        matcher = self.matcher_for(query)
         for one in HostQueue(self._ranking(query, None), workload):
             if one.host not in given and self.is_target(workload, one.host) and matcher.solve(workload, one.host)[1]:
                 yield one
 
-    def _matcher(self, query: Query) -> Matcher:
+    def matcher_for(self, query: Query) -> Matcher:
         if (matcher := self._matchers.get(query)) is None:
             matcher = self._matchers[query] = Matcher(query, self.state, self.budget)
         return matcher

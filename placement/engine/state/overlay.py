@@ -87,6 +87,9 @@ class Overlay:
         """Returns what is free of each of a host's stocks, in the order of its columns."""
         return [self.balance(one, name).free for one in host.providers for name in one.stocks]
 
+    def balances_on(self, host: Tree) -> list[Balance]:
+        return [self.balance(one, name) for one in host.providers for name in one.stocks]
+
     def book(self, takes: Iterable[Take], times: int = 1) -> None:
         for provider, name, amount in takes:
             self.balance(provider, name).free -= amount * times

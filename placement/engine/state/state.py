@@ -15,7 +15,7 @@ from placement.engine.state.fleet import FleetIndex
 from placement.engine.state.host_rows import HostRows
 from placement.engine.state.overlay import Overlay
 from placement.engine.state.prefilter import Prefilter
-from placement.engine.state.workloads import Binding, NoWorkloads, Workload, WorkloadSource, amounts_of
+from placement.engine.state.workloads import Binding, NoWorkloads, Relocated, Workload, WorkloadSource, amounts_of
 from placement.model.query import Query
 from placement.model.snapshot import Snapshot
 from placement.model.topology import Domain, Topology
@@ -43,6 +43,8 @@ class State:
         """
         self.fleet, self.workloads, self.snapshot = fleet, workloads or NoWorkloads(), snapshot or fleet.snapshot
         self.stocks, self.is_emptied = Overlay(self.snapshot, emptied=emptied), emptied
+        self.start = Overlay(self.snapshot)
+        """The stocks before any of the present changes."""
         self.changes: dict[Workload, Binding | None] = {}
         """Where workloads are that have been placed or moved. None is an eviction."""
         self.touched: list[Tree] = []
@@ -81,6 +83,50 @@ class State:
         for workload, binding in undone.items():
             self._book(workload, binding, -1)
         return undone
+
+    def settle(self) -> None:
+        """Makes the changes the starting point. Their workloads then have their new hosts, and can move again."""
+        if not isinstance(self.workloads, Relocated):
+            self.workloads = Relocated(self.workloads)
+        changed = self.changed_hosts()
+        for workload, binding in self.changes.items():
+            self.start.release(workload.takes)
+            self.start.book(binding.takes if binding else ())
+            self.workloads.relocate(workload, binding)
+        self.changes = {}
+        if changed:
+            with self.fleet.columns.lock:
+                self._all_rows("now")
+            assert self._arrays
+            self._arrays.restart(changed)
+
+    @contextlib.contextmanager
+    def settled(self) -> Iterator[None]:
+        """Settles the changes for the length of the context. Changes that are made inside are undone at its end."""
+        changes = dict(self.changes)
+        back = {one: Binding(one.host, one.takes, {}) if one.host else None for one in changes}
+        self.settle()
+        try:
+            yield
+        finally:
+            self.undo(self.changes)
+            self.apply_all(back)
+            self.settle()
+            self.apply_all(changes)
+
+    def target_of(self, workload: Workload) -> Tree | None:
+        """Returns the host to which a workload has been moved, if it has."""
+        binding = self.changes.get(workload)
+        return binding.host if binding else None
+
+    def changed_hosts(self) -> set[Tree]:
+        """Returns the hosts that the present changes take from or bring to."""
+        return {host for one in self.changes for host in (one.host, self.target_of(one)) if host}
+
+    def is_empty(self, host: Tree, stocks: Overlay | None = None) -> bool:
+        """Returns whether nothing of a host is used: now, or on other `stocks`."""
+        stock = (stocks or self.stocks).stock
+        return not any(stock(one, name).used for one in host.providers for name in one.stocks)
 
     def fits(self, workload: Workload, binding: Binding) -> bool:
         """Returns whether there is room for what the workload would hold and does not hold yet."""
@@ -189,14 +235,21 @@ class _Arrays:
         start = emptied if is_emptied else at_first
         now = {block: rows._replace(free=rows.free.copy()) for block, rows in start.items()}
         self.rows: dict[When, Mapping[Block, Rows]] = {"now": now, "at_first": start, "emptied": emptied}
-        self._places = {root: (rows, at) for rows in now.values() for at, root in enumerate(rows.root_ids.tolist())}
+        self._places = {
+            root: (block, at) for block, rows in now.items() for at, root in enumerate(rows.root_ids.tolist())
+        }
         self._followed = 0
 
     def follow(self, touched: Sequence[Tree], stocks: Overlay) -> None:
         for host in set(touched[self._followed :]):
             if place := self._places.get(host.root_id):
-                place[0].free[:, place[1]] = stocks.free_on(host)
+                self.rows["now"][place[0]].free[:, place[1]] = stocks.free_on(host)
         self._followed = len(touched)
+
+    def restart(self, hosts: Iterable[Tree]) -> None:
+        """Makes what these hosts have free now what they had at first."""
+        for block, at in filter(None, (self._places.get(host.root_id) for host in hosts)):
+            self.rows["at_first"][block].free[:, at] = self.rows["now"][block].free[:, at]
 
 
 class _Prefilters:

@@ -1,6 +1,6 @@
 """Workloads: consumers with what they need, where they are, and where they could go."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
@@ -89,6 +89,15 @@ class Workload:
         """Whether a plan may move it for another's sake. One that holds only pools moves only if its pool is lost."""
         return bool(self.own) and not self.pinned
 
+    def copy(self) -> "Workload":
+        return replace(self)
+
+    def at(self, binding: Binding | None) -> "Workload":
+        """Returns a copy that has this binding, or holds nothing."""
+        takes = binding.takes if binding else ()
+        own, pooled = [take for take in takes if not take[0].is_pool], [take for take in takes if take[0].is_pool]
+        return replace(self, host=binding.host if binding else None, own=own, pooled=pooled)
+
     def unconstrained(self) -> "Workload":
         """Returns a copy to ask questions about, which only needs room."""
         return replace(self, constraints=())
@@ -128,6 +137,42 @@ class NoWorkloads:
         return False
 
 
+class SourceWrapper:
+    """A source that passes every question on to another. A subclass changes some answers."""
+
+    def __init__(self, source: WorkloadSource) -> None:
+        self.source = source
+
+    def on(self, hosts: Sequence[Tree]) -> list[Workload]:
+        return self.source.on(hosts)
+
+    def gang_of(self, workload: Workload) -> Sequence[Workload]:
+        return self.source.gang_of(workload)
+
+    def any_in_transit(self, besides: Collection[Workload] = ()) -> bool:
+        return self.source.any_in_transit(besides)
+
+
+class Relocated(SourceWrapper):
+    """Finds workloads where a state has settled them."""
+
+    def __init__(self, source: WorkloadSource) -> None:
+        super().__init__(source)
+        self._moved: set[Workload] = set()
+        self._arrived: defaultdict[Tree | None, dict[Workload, None]] = defaultdict(dict)
+
+    def relocate(self, workload: Workload, binding: Binding | None) -> None:
+        self._arrived[workload.host].pop(workload, None)
+        there = workload.at(binding)
+        workload.host, workload.own, workload.pooled = there.host, there.own, there.pooled
+        self._moved.add(workload)
+        self._arrived[workload.host][workload] = None
+
+    def on(self, hosts: Sequence[Tree]) -> list[Workload]:
+        staying = [one for one in self.source.on(hosts) if one not in self._moved]
+        return staying + [one for host in dict.fromkeys(hosts) for one in self._arrived.get(host, ())]
+
+
 Amounts = Mapping[tuple[int, str], int]
 """Amounts by provider id and class."""
 
@@ -142,6 +187,11 @@ def amounts_of(takes: Iterable[Take]) -> Counter[tuple[int, str]]:
 def own_amounts(workloads: Iterable[Workload]) -> Counter[str]:
     """Returns, by class, what these workloads hold of their hosts and not of pools."""
     return totals_of(take for workload in workloads for take in workload.own)
+
+
+def memory_of(workloads: Iterable[Workload]) -> int:
+    """Returns how much memory these workloads have. It stands for what their moves cost."""
+    return sum([one.spec.amounts["MEMORY_MB"] for one in workloads])
 
 
 def keys_of(takes: Sequence[Take]) -> frozenset[tuple[int, str, int]]:

@@ -34,7 +34,7 @@ class World:
     """What a plan is made for. A document that could not be applied is refused as it would be then."""
 
     def __init__(self, tx: Transaction, context: Context, assumption: Assumption | None) -> None:
-        self._context = context
+        self.context = context
         self.snapshot = self.stored = snapshots.whole_fleet(tx)
         self.fleet = context.fleet(self.snapshot)
         self._new_names: set[str] = set()
@@ -49,7 +49,7 @@ class World:
             self.fleet = FleetIndex(self.snapshot)
 
     def query(self, tx: Transaction, request: str) -> Query:
-        return self.checked(tx, parse_query_string(request, self._context.max_groups))
+        return self.checked(tx, parse_query_string(request, self.context.max_groups))
 
     def checked(self, tx: Transaction, query: Query) -> Query:
         """Refuses names that exist neither in the database nor in the assumption, and resolves labels."""

@@ -11,12 +11,14 @@ from placement.engine.scheduler.scheduler import Scheduler
 from placement.engine.state.state import State
 from placement.engine.state.workloads import Step, Workload
 from placement.model.constraints import without_nulls
-from placement.model.errors import Invalid
-from placement.model.labels import Label, is_label, parse_label
+from placement.model.errors import BadQueryValue, Invalid
+from placement.model.labels import Label, format_label, is_label, parse_label
 from placement.model.names import UNTYPED
 from placement.model.phrases import did_you_mean, listed
 from placement.model.records import Consumer
+from placement.model.snapshot import Snapshot
 from placement.model.topology import HostLabel
+from placement.model.tree import Tree
 from placement.services import constraints
 from placement.services.constraints import RuleReader, Rules
 from placement.services.context import Context
@@ -55,6 +57,7 @@ class Setting(NamedTuple):
     workloads: WorkloadReader
     scheduler: Scheduler
     notes: Sequence[str]
+    rules: PlanRules
 
 
 def planned(
@@ -72,6 +75,16 @@ def planned(
         return planned(database, context, terms, plan, reads_everyone=True)
 
 
+def hosts_labelled(snapshot: Snapshot, label: Label) -> list[Tree]:
+    """Returns the hosts that have a label, and refuses a label that no host has."""
+    values = HostLabel(snapshot.labels, label.key)
+    if label.value not in values.values:
+        raise BadQueryValue(no_such_label(label, snapshot.labels))
+    if hosts := [tree for tree in snapshot.trees if values.of(tree) == label.value and not tree.root.is_pool]:
+        return hosts
+    raise Invalid(f"No host has the label {format_label(*label)}. A host's labels are its root's.")
+
+
 def _setting(tx: Transaction, context: Context, terms: Terms, reads_everyone: bool) -> Setting:
     world = World(tx, context, terms.assumption)
     rules, snapshot = _checked(tx, world, terms.rules), world.snapshot
@@ -79,7 +92,7 @@ def _setting(tx: Transaction, context: Context, terms: Terms, reads_everyone: bo
     workloads = WorkloadReader(tx.read, context, snapshot, world.stored, rules, world.checked)
     workloads.on(snapshot.trees if reads_everyone else ())
     mix, budget = context.request_mix(tx, world.stored), Budget(_BUDGETS * context.budget)
-    return Setting(world, workloads, Scheduler(State(world.fleet, workloads), budget, lambda: mix), notes)
+    return Setting(world, workloads, Scheduler(State(world.fleet, workloads), budget, lambda: mix), notes, rules)
 
 
 def _checked(tx: Transaction, world: World, rules: PlanRules) -> PlanRules:

@@ -129,6 +129,8 @@ def plans(do):
     before = stored_rows(do.api.database)
     do("POST", "/plans/drain", {"label": "zone=a"})
     do("POST", "/plans/survive", {})
+    do("POST", "/plans/rebalance", {"goal": "balance"})
+    do("POST", "/plans/rolling", {})
     do("POST", "/rankings", {"request": SMALL, "hosts": []})
     do("POST", "/queries/extract", {"text": SMALL})
     for question in "make_room", "capacity":

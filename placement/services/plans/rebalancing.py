@@ -1,0 +1,177 @@
+"""Turns a request to rebalance the fleet, or to roll over it, into a plan."""
+
+import functools
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from placement.db.database import Database
+from placement.db.store import consumer_details, consumers
+from placement.engine.planners import rolling
+from placement.engine.planners.rebalancing.balance import DEFAULT_CLASSES, Balance
+from placement.engine.planners.rebalancing.consolidate import Consolidate
+from placement.engine.planners.rebalancing.defragment import Defragment
+from placement.engine.planners.rebalancing.defragment_for_cluster import DefragmentForCluster
+from placement.engine.planners.rebalancing.goal import Goal
+from placement.engine.planners.rebalancing.improving import Rebalanced, rebalance
+from placement.engine.planners.rebalancing.repair import Repair
+from placement.engine.state import ordering
+from placement.engine.state.workloads import Spec, Step
+from placement.model.errors import Invalid
+from placement.model.labels import Label
+from placement.model.phrases import did_you_mean
+from placement.model.records import Consumer
+from placement.model.topology import LabelKeys
+from placement.model.tree import Tree
+from placement.services.clusters import planning as clusters
+from placement.services.clusters.planning import ClusterDraft, ClusterPlanner
+from placement.services.context import Context
+from placement.services.plans import surviving
+from placement.services.plans.setting import Setting, Terms, hosts_labelled, planned
+
+_READ_WHOLE = 2000
+"""Of a fleet with no more hosts, all consumers are read at once."""
+
+
+class Wish(NamedTuple):
+    """What a body says about its goal."""
+
+    goal: str
+    max_moves: int
+    label: Label | None = None
+    survive: LabelKeys = None
+    """The losses that the fleet must go on surviving: `surviving.HOST`, or label keys."""
+    warns: bool = True
+    """Whether a note says so if the plan ends the fleet's ability to lose a host."""
+    request: str | None = None
+    cluster: ClusterDraft | None = None
+    classes: Sequence[str] = ()
+
+
+class RebalancePlan(NamedTuple):
+    outcome: Rebalanced
+    batches: Sequence[Sequence[Step]]
+    consumers: Mapping[str, Consumer]
+    notes: Sequence[str]
+
+
+class RollingPlan(NamedTuple):
+    roll: rolling.Roll
+    consumers: Mapping[str, Consumer]
+    notes: Sequence[str]
+
+
+def plan(database: Database, context: Context, terms: Terms, wish: Wish) -> RebalancePlan:
+    def work(setting: Setting) -> RebalancePlan:
+        hosts = _taking_part(setting, wish.label)
+        goal = GOALS[wish.goal](setting, hosts, wish)
+        outcome, notes = _surviving(setting, goal, wish) if wish.survive else (rebalance(goal, wish.max_moves), [])
+        if wish.warns and not wish.survive:
+            notes += surviving.warnings(setting, surviving.HOST)
+        batches = ordering.put_in_order(setting.scheduler.state)
+        return RebalancePlan(outcome, batches, setting.workloads.consumers, [*setting.notes, *goal.notes(), *notes])
+
+    return planned(database, context, terms, work, reads_everyone=bool(wish.survive or terms.assumption))
+
+
+def roll(
+    database: Database, context: Context, terms: Terms, max_hosts: int, label: Label | None, done: Sequence[str]
+) -> RollingPlan:
+    """Plans the waves for all hosts, or for those with a label. The hosts that are `done` only take consumers in."""
+
+    def work(setting: Setting) -> RollingPlan:
+        hosts, finished = _taking_part(setting, label), set(done)
+        if unknown := finished.difference(tree.root.uuid for tree in setting.world.snapshot.trees):
+            raise Invalid(f"done: No host has the UUID {min(unknown)}.")
+        waiting = [host for host in hosts if host.root.uuid not in finished]
+        found = rolling.Roller(setting.scheduler, waiting, max_hosts).roll()
+        return RollingPlan(found, setting.workloads.consumers, setting.notes)
+
+    return planned(database, context, terms, work, reads_everyone=True)
+
+
+def _taking_part(setting: Setting, label: Label | None) -> list[Tree]:
+    """Returns the hosts that take part, and closes all others."""
+    state = setting.scheduler.state
+    hosts = [tree for tree in state.snapshot.trees if not tree.root.is_pool]
+    chosen = hosts_labelled(state.snapshot, label) if label else hosts
+    state.closed = {host.root_id for host in hosts} - {host.root_id for host in chosen}
+    return chosen
+
+
+def _surviving(setting: Setting, goal: Goal, wish: Wish) -> tuple[Rebalanced, list[str]]:
+    """Returns the plan with most moves that it finds after which the fleet survives all that it did before."""
+    state, resilience = goal.state, surviving.resilience(setting, wish.survive)
+
+    def first_lost() -> str | None:
+        if not state.changes:
+            return None
+        if goal.switches_hosts_off:
+            return resilience.first_lost_without_empty_hosts(goal.hosts)
+        return resilience.first_lost()
+
+    free = rebalance(goal, wish.max_moves)
+    if not (lost := first_lost()):
+        return free, []
+    safe, unsafe = 0, len(state.undo(state.changes))
+    best, changes = free._replace(after=free.before), {}
+    while unsafe - safe > 1:
+        outcome = rebalance(goal, middle := (safe + unsafe) // 2)
+        if first_lost():
+            unsafe = middle
+        else:
+            safe, best, changes = middle, outcome, dict(state.changes)
+        state.undo(state.changes)
+    state.apply_all(changes)
+    note = (
+        f"More moves would reach {free.after:g}, but the fleet might then not survive the loss of {lost}. "
+        'To allow that, set "survive" to null.'
+    )
+    return best._replace(at_best=free.at_best), [note]
+
+
+def _defragment(setting: Setting, hosts: Sequence[Tree], wish: Wish) -> Goal:
+    scheduler, read = setting.scheduler, setting.workloads.read
+    if wish.request:
+        return Defragment(scheduler, hosts, Spec(read(setting.world.query, wish.request).on_enabled_hosts(), "pack"))
+    assert wish.cluster
+    named, within = scheduler.state.snapshot.labels, wish.cluster.within
+    groups = read(clusters.admit, setting.world.context, wish.cluster, scheduler, setting.world.query)
+    groups = [(group, Spec(spec.query, "pack")) for group, spec in groups]
+    planner, options = ClusterPlanner(read, scheduler, within, groups), [groups]
+    if within:  # Whatever fits a tight domain also fits the loosest.
+        large_enough = {one.labels for one in planner.emptied().domains(len(within) - 1) if one.may_hold_it}
+        roomiest = [one for one in reversed(planner.domains(len(within) - 1, "emptied")) if one.labels in large_enough]
+        options = [list(some) for one in roomiest if (some := planner.confined_to(one, scheduler))]
+    domains = [functools.partial(clusters.gang_of, one, named) for one in options]
+    return DefragmentForCluster(scheduler, hosts, domains, clusters.gang_of(groups, named))
+
+
+def _consolidate(setting: Setting, hosts: Sequence[Tree], wish: Wish) -> Goal:
+    counts: Mapping[int, int]
+    if len(hosts) <= _READ_WHOLE or setting.world.snapshot is not setting.world.stored:
+        counts = Counter(one.host.root_id for one in setting.workloads.on(hosts) if one.host)
+    else:
+        counts = setting.workloads.read(consumers.counts_by_root)
+    return Consolidate(setting.scheduler, hosts, counts)
+
+
+def _balance(setting: Setting, hosts: Sequence[Tree], wish: Wish) -> Goal:
+    present = setting.world.fleet.totals.capacity
+    if absent := [name for name in wish.classes if name not in present]:
+        raise Invalid(f"classes: No host has {absent[0]}.{did_you_mean(absent[0], present)}")
+    return Balance(setting.scheduler, hosts, wish.classes or DEFAULT_CLASSES)
+
+
+def _repair(setting: Setting, hosts: Sequence[Tree], wish: Wish) -> Goal:
+    uuids = setting.workloads.read(consumer_details.providers_of_constrained, list(setting.rules.constraints))
+    constrained = set(map(setting.world.snapshot.tree_with, uuids))
+    return Repair(setting.scheduler, hosts, filter(constrained.__contains__, hosts))
+
+
+GOALS: Mapping[str, Callable[[Setting, Sequence[Tree], Wish], Goal]] = {
+    "defragment": _defragment,
+    "consolidate": _consolidate,
+    "balance": _balance,
+    "repair": _repair,
+}
