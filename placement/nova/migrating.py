@@ -49,7 +49,7 @@ class Migrator:
                 server = self._nova.fresh_server(record.server)
                 if not server:
                     return Outcome("changed", "it was deleted during its migration")
-                if self._is_ours_to_confirm(record) and server.state == "resized":
+                if (record.status, record.kind, server.state) == (UNCONFIRMED, "migration", "resized"):
                     self._nova.api.act(record.server, "confirmResize")
             if not clock.waits():
                 return Outcome("unknown", f"its migration {record.uuid} has not ended, and is {record.status}")
@@ -65,10 +65,7 @@ class Migrator:
     def unconfirmed(self) -> list[Migration]:
         """Returns the cold migrations that this user began and has not confirmed."""
         listed = self._nova.migrations(status=UNCONFIRMED, migration_type="migration")
-        return [one for one in listed if self._is_ours_to_confirm(one)]
-
-    def _is_ours_to_confirm(self, record: Migration) -> bool:
-        return (record.status, record.kind, record.user_id) == (UNCONFIRMED, "migration", self._nova.api.user_id)
+        return [one for one in listed if one.user_id == self._nova.api.user_id]
 
     def _new_record(self, uuid: str, earlier: set[str]) -> Migration | None:
         clock = Clock(min(self._timeout, SETTLING_SECONDS), self._abandoned)

@@ -3,6 +3,7 @@
 Only the servers that a plan touches are read. If the plan then touches more, those are read and it is made again.
 """
 
+import contextlib
 import copy
 import functools
 import itertools
@@ -27,9 +28,9 @@ AnyPlan = TypeVar("AnyPlan", bound=Mapping[str, Any])
 
 _READ_WHOLE = 1000
 """A cloud with up to so many consumers is read whole before a plan is called impossible."""
-_MOST_AGGREGATES = 50
+_MOST_AGGREGATES = 30
 """A fragment has no room for the UUIDs of many more. Their hosts get a label instead."""
-_AVOIDED = "avoided-for-nova"
+_MOST_PREFERENCES = 16
 _NOT_ALL_READ = "Servers on other hosts were not read from Nova, and were assumed to need their hosts' aggregates."
 
 
@@ -75,6 +76,7 @@ class Planner:
         try:
             if self._after_failure:
                 self._read_consumers(self._client.iter_consumers())
+            self._look_up_all({})
             while self._learns_from(plan := make(self._with_rules(options))):
                 pass
         except NoNova as error:
@@ -100,6 +102,15 @@ class Planner:
     def own_keys(self, uuid: str) -> list[tuple[str, str]]:
         """Returns the keys of the constraints that the operator has given a server, and that Nova does not know."""
         return self._own_keys.get(uuid, [])
+
+    def servers_on(self, hosts: Collection[str]) -> list[Server]:
+        """Returns the servers that Nova has on these hosts now, also those that have lost their allocations."""
+        with contextlib.suppress(NoNova):
+            known = self.nova.hosts(self._novas_providers.keys() & hosts).values()
+            services = {host.service for host in known if host and not host.is_bare_metal}
+            listed = self.nova.each("the servers of hosts", self.nova.servers_on, services)
+            return [Server.of(one) for some in listed.values() for one in some]
+        return []
 
     def forget(self, uuids: Collection[str]) -> None:
         """Reads these consumers again for the next plan, with those that were waiting and the hosts' states."""
@@ -145,13 +156,18 @@ class Planner:
         self._read.update(new)
         servers = {uuid: server for uuid in new if (server := self.server(uuid))}
         self._images |= self.nova.each("images", lambda uuid: self.nova.image_properties(servers[uuid]), servers)
-        groups = filter(None, (self.nova.group(one.group) for one in servers.values() if one.group))
-        wanted = new.keys() | {member for group in groups for member in group.members} - self._known.keys()
-        known = self.nova.each("constraints", lambda uuid: self._look_up(uuid, new.get(uuid)), wanted)
-        self._known |= {uuid: one for uuid, one in known.items() if one}
+        self._look_up_all(new)
         hosts = {host for one in new.values() for host in one["hosts"]} - self._trees.keys()
         self._trees |= self.nova.each("providers", lambda host: self._client.get_tree(host)["providers"], hosts)
         return True
+
+    def _look_up_all(self, new: Mapping[str, Consumer]) -> None:
+        """Looks up these consumers, and every member of a group that has a server which has been read."""
+        groups = {group.uuid: group for uuid in self._read if (group := self._group_of(uuid))}
+        members = {member for group in groups.values() for member in group.members}
+        wanted = new.keys() | (members - self._known.keys())
+        known = self.nova.each("constraints", lambda uuid: self._look_up(uuid, new.get(uuid)), wanted)
+        self._known |= {uuid: one for uuid, one in known.items() if one}
 
     def _look_up(self, uuid: str, consumer: Consumer | None) -> _Known | None:
         consumer = consumer or self._client.find_consumer(uuid)
@@ -200,10 +216,11 @@ class Planner:
         """Returns whether the plan falls short in a way that servers on other hosts could mend by making way."""
         if plan.get("complete", True):
             return False
-        stuck = [
-            one for one in plan.get("stuck", ()) if not one["waiting"] and one["consumer_uuid"] not in self.staying
-        ]
-        return bool(stuck) or "stuck" not in plan
+        return "stuck" not in plan or not all(one["waiting"] or self._is_fixed(one) for one in plan["stuck"])
+
+    def _is_fixed(self, stuck: Mapping[str, Any]) -> bool:
+        """Returns whether a consumer must not move, whatever room there is."""
+        return stuck["consumer_uuid"] in self.staying or "movable" in stuck["reason"]
 
     def _reads_small_cloud(self) -> bool:
         consumers = list(itertools.islice(self._client.iter_consumers(), _READ_WHOLE + 1))
@@ -219,6 +236,9 @@ class Planner:
         self.kinds, self.staying, self._notes = {}, {}, {}
         if not self._known:
             return options
+        self.nova.hosts(
+            {host for uuid in self._read & self._known.keys() for host in self._known[uuid].consumer["hosts"]}
+        )
         given = options.get("constraints") or {}
         constraints = {uuid: dict(one) for uuid, one in given.items()}
         labels: dict[frozenset[str], str] = {}
@@ -258,12 +278,13 @@ class Planner:
         if self._images[uuid] is None and any(name.startswith("CUSTOM_") for name in root_traits - waived):
             self._notes["Servers whose image cannot be read keep their host's CUSTOM_ traits; see --drop-trait."] = None
         requires = [stated.get("requires"), *self._conditions(server, needs, waived, labels)]
-        prefer = [*stated.get("prefer", ()), *(_within(some) for some in needs.preferably_within if not some & waived)]
+        preferred = (self._within(some, labels) for some in needs.preferably_within if not some & waived)
+        prefer = [*stated.get("prefer", ()), *preferred]
         if (group := self._group_of(uuid)) and group.policy == "affinity":
             requires.append(f"in_tree={self._home_of(group.members, hosts[0])}")
         elif group and group.uuid in self._gathering:
             prefer.append(f"in_tree={self._gathering[group.uuid]}")
-        return {"requires": "&".join(filter(None, requires)), "prefer": prefer}
+        return {"requires": "&".join(filter(None, requires)), "prefer": prefer[:_MOST_PREFERENCES]}
 
     def _how(self, server: Server, hosts: list[str], traits: Traits, required: set[str]) -> Kind | Stays:
         how: Kind | Stays
@@ -290,15 +311,23 @@ class Planner:
         forbidden = (f"!{name}" for name in (needs.forbidden_traits - waived) & self._traits)
         if traits := sorted([*(needs.traits - waived), *forbidden]):
             yield f"required={','.join(traits)}"
-        yield from (_within(some) for some in needs.within if not some & waived)
+        yield from (self._within(some, labels) for some in needs.within if not some & waived)
         avoided, outside = set(self.avoided.get(server.uuid, ())), needs.outside - waived
         if len(outside) > _MOST_AGGREGATES:
-            services = {name for one in self.nova.aggregates if one.uuid in outside for name in one.services}
-            avoided |= {host.uuid for host in self.nova.all_hosts() if host.service in services}
+            avoided |= self._hosts_in(outside)
         elif outside:
             yield f"root_member_of=!in:{','.join(sorted(outside))}"
         if avoided:
-            yield f"root_member_of=!{labels.setdefault(frozenset(avoided), f'{_AVOIDED}-{len(labels) + 1}')}=yes"
+            yield f"root_member_of=!{_label_for(avoided, 'avoided', labels)}"
+
+    def _within(self, aggregates: Collection[str], labels: dict[frozenset[str], str]) -> str:
+        if len(aggregates) > _MOST_AGGREGATES and (hosts := self._hosts_in(aggregates)):
+            return f"root_member_of={_label_for(hosts, 'wanted', labels)}"
+        return f"root_member_of=in:{','.join(sorted(aggregates))}"
+
+    def _hosts_in(self, aggregates: Collection[str]) -> set[str]:
+        services = {name for one in self.nova.aggregates if one.uuid in aggregates for name in one.services}
+        return {host.uuid for host in self.nova.all_hosts() if host.service in services}
 
     def _apart(self, uuid: str, group: Group | None, stated: Constraints) -> dict[str, Any]:
         """A consumer has one `apart`, so Nova's hard rule wins over the operator's, and the operator's over a soft."""
@@ -346,6 +375,9 @@ class Planner:
         for one in entries(plan, "stuck"):
             if stays := self.staying.get(one["consumer_uuid"]):
                 one["reason"], one["waiting"] = stays.reason, stays.is_waiting
+            elif one["consumer_uuid"] in self.kinds:
+                for aggregate in self.nova.aggregates:
+                    one["reason"] = one["reason"].replace(aggregate.uuid, f"{aggregate.uuid} ({aggregate.name})")
         touched = (one["consumer_uuid"] for one in entries(plan, "moves", "evictions", "stuck"))
         servers = {
             server.uuid: {"name": server.name, "migration": self.kinds.get(server.uuid)}
@@ -354,6 +386,7 @@ class Planner:
         found = {**plan, "notes": [*plan["notes"], *self._notes]} | ({"servers": servers} if servers else {})
         stuck = plan.get("stuck")
         is_unproven = _NOT_ALL_READ in self._notes or (stuck and all(one["waiting"] for one in stuck))
+        is_unproven = is_unproven and not any(self._is_fixed(one) and not one["waiting"] for one in stuck or ())
         if plan.get("verdict") == "impossible" and is_unproven:
             found["verdict"] = "gave_up"
         return cast(AnyPlan, found)
@@ -378,5 +411,6 @@ class Planner:
         return {name.lower() for name in names} | {one["uuid"] for one in known if one["label"] in names}
 
 
-def _within(aggregates: Collection[str]) -> str:
-    return f"root_member_of=in:{','.join(sorted(aggregates))}"
+def _label_for(hosts: Collection[str], purpose: str, labels: dict[frozenset[str], str]) -> str:
+    """Returns a label that the plan will assume on these hosts, and notes its key in `labels`."""
+    return f"{labels.setdefault(frozenset(hosts), f'{purpose}-for-nova-{len(labels) + 1}')}=yes"

@@ -42,7 +42,7 @@ class Reader:
         hosts = self.hosts({host for uuid in wanted for host in hosts_by_uuid[uuid]})
         if len(wanted) > FEW:
             group_of, services = self._all_groups(), {host.service for host in hosts.values() if host}
-            for listed in self.each("the servers of hosts", self._servers_on, services).values():
+            for listed in self.each("the servers of hosts", self.servers_on, services).values():
                 self.servers |= {one["id"]: Server.of(one, group_of.get(one["id"])) for one in listed}
         self.servers |= self.each("servers", self.fresh_server, wanted - self.servers.keys())
 
@@ -112,11 +112,12 @@ class Reader:
         return [Migration.of(one) for one in self.api.pages("/os-migrations", "migrations", "uuid", None, **filters)]
 
     def forget(self, uuids: Iterable[str]) -> None:
-        """Forgets these consumers, and the hosts, groups and migrations, which may have changed with them."""
+        """Forgets these consumers with their groups, and all hosts and migrations."""
         for uuid in uuids:
-            self.servers.pop(uuid, None)
+            if (server := self.servers.pop(uuid, None)) and server.group:
+                self._groups.pop(server.group, None)
         self._hosts, self.has_all_hosts, self._migrations = {}, False, {}
-        self._groups, self._group_of = {}, None
+        self._group_of = None
 
     def each(self, noun: str, read: Callable[[Key], Value], keys: Collection[Key]) -> dict[Key, Value]:
         """Reads several things side by side, and tells how far it is."""
@@ -134,7 +135,7 @@ class Reader:
         found = self.api.find(f"/os-hypervisors/{uuid}", _HOSTS_VERSION)
         return Host.of(found["hypervisor"]) if found else None
 
-    def _servers_on(self, service: str) -> list[Document]:
+    def servers_on(self, service: str) -> list[Document]:
         return self.api.pages("/servers/detail", "servers", "id", all_tenants=1, host=service)
 
     def _all_groups(self) -> Mapping[str, str]:

@@ -85,7 +85,20 @@ def _drain(args: argparse.Namespace) -> int:
             tell(f"cordoned {', '.join(names.values())}; when the work is done: {undo}")
 
     question = Question(client, args, lambda options: client.plan_drain(uuids, label=args.label, **options))
-    return finish(question, plans.show_drain, args, cordon)
+
+    def unaccounted() -> list[str]:
+        if not question.nova:
+            return []
+        hosts = {one["uuid"] for one in providers}
+        if args.label is not None:
+            hosts = {one["root_provider_uuid"] for one in client.iter_light_trees(root_labels=[args.label])}
+        return [
+            f"Nova still has the server {one.uuid} ({one.name}) on {one.host}, without allocations there. "
+            f"Run nova-manage placement heal_allocations --instance {one.uuid}, and then this command again."
+            for one in question.nova.servers_on(hosts)
+        ]
+
+    return finish(question, plans.show_drain, args, cordon, unaccounted)
 
 
 def _uncordoned(client: Client, providers: Sequence[Provider], label: str | None) -> dict[str, str]:

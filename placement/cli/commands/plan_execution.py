@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import functools
+import os
 import queue
 import signal
 import threading
@@ -14,7 +15,6 @@ from placement.cli.commands import nova_steps
 from placement.cli.commands.plan_program import Program
 from placement.cli.commands.plan_question import Question
 from placement.cli.commands.plan_steps import Batch, Plan, batches_of
-from placement.cli.output import terminal
 from placement.client import ClientError, Constraints
 from placement.client.documents import Eviction, Move, Stuck
 from placement.client.keywords import PlanOptions
@@ -78,7 +78,7 @@ class Execution(Generic[AnyPlan]):
             if not strangers:
                 break
             for move in strangers:
-                if nova_steps.owns(move) and self._nova:
+                if self._nova and self._nova.has_asked_about(move["consumer_uuid"]):
                     self._pinned[move["consumer_uuid"]] = _UNKNOWN_TO_NOVA
                 else:
                     self._pinned_types.add(move["consumer_type"] or "unknown")
@@ -360,7 +360,8 @@ class Execution(Generic[AnyPlan]):
             if self.is_interrupted:
                 raise KeyboardInterrupt
             self.is_interrupted = True
-            terminal.note("Interrupted: the moves under way are finished first. Interrupt again to leave them.")
+            # Not through sys.stderr, which the interrupted code may be in the middle of using.
+            os.write(2, b"Interrupted: the moves under way are finished first. Interrupt again to leave them.\n")
 
         before = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
         try:

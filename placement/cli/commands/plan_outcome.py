@@ -29,14 +29,16 @@ def finish(
     show: Callable[[AnyPlan], None],
     args: argparse.Namespace,
     prepare: Callable[[Tell], None] = lambda tell: None,
+    verify: Callable[[], list[str]] = list,
 ) -> int:
     """Returns the exit status. After `--apply` or `--execute` it is 0 only if a new plan finds nothing left to do.
 
     `prepare` is called between the first plan and the first step, so a plan that is refused changes nothing.
+    `verify` is called once `--execute` has nothing left to do, and returns sentences on what is left that no plan can see.
     """
     tell = terminal.note if args.format == "json" else terminal.say_now
     if args.execute:
-        return _execute(question, show, args, prepare, tell)
+        return _execute(question, show, args, prepare, verify, tell)
     plan = question.ask()
     prepare(tell)
     if args.apply:
@@ -70,6 +72,7 @@ def _execute(
     show: Callable[[AnyPlan], None],
     args: argparse.Namespace,
     prepare: Callable[[Tell], None],
+    verify: Callable[[], list[str]],
     tell: Tell,
 ) -> int:
     execution, is_json = Execution(question, args, tell), args.format == "json"
@@ -80,12 +83,17 @@ def _execute(
         terminal.say()
     # New work may have arrived before `prepare` closed the hosts, so a plan without steps is made again.
     last = execution.carry_out(first if batches_of(first) else execution.plan())
-    unsettled, is_reached = list(execution.unsettled()), _is_reached(last)
+    unsettled, unseen = list(execution.unsettled()), verify() if _is_reached(last) else []
+    last["notes"].extend(unseen)
+    is_reached = _is_reached(last) and not unseen
     if is_json:
         terminal.write_json({**last, "executed": execution.taken, "unsettled": unsettled})
     elif not is_reached:
         terminal.say("This is left:")
-        show(last)
+        for sentence in unseen:
+            terminal.say(sentence)
+        if not unseen:
+            show(last)
     for reason in execution.barred_evictions(last):
         tell(reason)
     counts = Counter(one["result"] for one in execution.taken)

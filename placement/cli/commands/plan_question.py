@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from placement.cli.commands.connecting import read_nova
 from placement.cli.commands.plan_options import plan_options
 from placement.cli.output import terminal
-from placement.client import Client
+from placement.client import Client, ClientError
 from placement.client.keywords import PlanOptions
 
 if TYPE_CHECKING:
@@ -35,5 +35,10 @@ class Question(Generic[Answer]):
     def ask(self, options: PlanOptions | None = None) -> Answer:
         """`options` take the place of the command line's."""
         options = options or self.options
-        with terminal.progress("Planning"):
-            return self.nova.plan(self._make, options) if self.nova else self._make(options)
+        try:
+            with terminal.progress("Planning"):
+                return self.nova.plan(self._make, options) if self.nova else self._make(options)
+        except ClientError as error:
+            if "service" in error.error:
+                error.detail = f"{error.detail.rstrip('.')}. To plan without Nova's rules, add --no-nova."
+            raise

@@ -121,6 +121,20 @@ def test_the_room_of_a_migration_that_has_just_ended_is_waited_for(nova, command
     assert "the goal is reached" in command(*DRAIN)
 
 
+def test_a_member_that_has_moved_still_counts_in_the_next_plan(nova, command):
+    nova.host("old"), nova.host("roomy", 64), nova.host("fair", 8), nova.host("small", 2)
+    nova.group("anti-affinity", nova.server("first", "old", 2), nova.server("second", "old"))
+    nova.fates["second"] = ["failed"]
+    command(*DRAIN)
+    assert nova.places() == {"first": "roomy", "second": "small"}
+
+
+def test_a_host_is_not_empty_while_nova_has_a_server_there(nova, command):
+    nova.host("old"), nova.host("new")
+    nova.api.call("DELETE", f"/allocations/{nova.server('lost', 'old')}", expect=204)
+    assert "(lost) on old, without allocations" in command(*DRAIN, status=4)
+
+
 def test_a_task_is_waited_for(nova, command):
     nova.host("old"), nova.host("new")
     uuid = nova.server("web", "old", **{TASK: "image_uploading"})

@@ -76,7 +76,7 @@ def test_aggregates_for_extra_specs_segments_and_very_many_tenants(nova, targets
     nova.server("equal", "old", specs={"aggregate_instance_extra_specs:disk": "nvme"})
     nova.server("operator", "old", specs={"speed": ">= 2", "hw:cpu_policy": "shared"})
     nova.server("large", "old", 2)
-    for most in 50, 0:
+    for most in 30, 0:
         monkeypatch.setattr(planning, "_MOST_AGGREGATES", most)
         assert targets() == {"equal": "ssd", "operator": "ssd", "large": "wired"}
     nova.aggregate("old", "ssd", name="Neutron segment id 1")
@@ -203,7 +203,10 @@ def test_a_nova_that_is_absent_old_or_refusing(nova, command):
     assert "2.84 is needed" in command(*drain, status=1)
     nova.before = lambda request: 403
     printed = command(*drain, "--execute", status=1)
-    assert "It says no. (HTTP 403)" in printed and not nova.api.get("/cordons")["cordons"]
+    assert (
+        "It says no. To plan without Nova's rules, add --no-nova. (HTTP 403)" in printed
+        and not nova.api.get("/cordons")["cordons"]
+    )
 
 
 def test_leaks(nova, command, session_database):

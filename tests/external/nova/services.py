@@ -8,10 +8,14 @@ from nova import monkey_patch
 
 monkey_patch.patch()
 
+import io  # noqa: E402
 import json  # noqa: E402
+import logging  # noqa: E402
 import sys  # noqa: E402
 import time  # noqa: E402
+import unittest  # noqa: E402
 from pathlib import Path  # noqa: E402
+from uuid import uuid4  # noqa: E402
 
 import eventlet.wsgi  # noqa: E402
 import fixtures  # noqa: E402
@@ -89,6 +93,8 @@ class Services(test.TestCase):
     """Nova's own test case gives it databases and a message bus in memory."""
 
     def runTest(self):
+        (log := logging.StreamHandler(sys.__stderr__)).setLevel(logging.WARNING)
+        logging.getLogger().addHandler(log)
         self.flags(service_down_time=86400, reserved_host_memory_mb=0, cpu_allocation_ratio=1, ram_allocation_ratio=1)
         self.flags(group="quota", instances=-1, cores=-1, ram=-1, server_groups=-1, server_group_members=-1)
         self.flags(group="wsgi", api_paste_config=f"{sys.prefix}/etc/nova/api-paste.ini")
@@ -137,10 +143,13 @@ class Services(test.TestCase):
         self.patch_with(f"{driver}._get_local_gb_info", return_value={"total": 100, "used": 0, "free": 100})
         self.patch_with(f"{driver}.migrate_disk_and_power_off", return_value="{}")
         self.patch_with("nova.privsep.utils.supports_direct_io", return_value=True)
+        self.patch_with("nova.virt.libvirt.utils.file_open", side_effect=lambda *_, **__: io.BytesIO())
         self.patch_with("nova.pci.utils.is_physical_function", return_value=False)
         self.patch_with("nova.virt.libvirt.host.Host.get_online_cpus", return_value=set(range(8)))
         connect = self.patch_with("nova.virt.libvirt.host.Host.get_connection")
+        node = self.patch_with("nova.virt.node.get_local_node_uuid")
         for name, wanted in SETTINGS["hosts"].items():
+            node.return_value = str(uuid4())
             connect.return_value = connection = pretend_libvirt.Connection(
                 "qemu:///system",
                 host_info=pretend_libvirt.HostInfo(cpu_nodes=2, cpu_cores=4),
@@ -153,4 +162,5 @@ class Services(test.TestCase):
         return self.useFixture(fixtures.MockPatch(name, **behaviour)).mock
 
 
-Services().debug()
+# Nova's test case keeps the log, and shows it only through a runner.
+unittest.TextTestRunner(sys.__stderr__).run(Services())
