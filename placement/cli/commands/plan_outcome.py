@@ -34,7 +34,7 @@ def finish(
     """Returns the exit status. After `--apply` or `--execute` it is 0 only if a new plan finds nothing left to do.
 
     `prepare` is called between the first plan and the first step, so a plan that is refused changes nothing.
-    `verify` is called once `--execute` has nothing left to do, and returns sentences on what is left that no plan can see.
+    `verify` is called when `--execute` has no step left, and returns a sentence for each thing that no plan can see.
     """
     tell = terminal.note if args.format == "json" else terminal.say_now
     if args.execute:
