@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -99,8 +99,12 @@ class RefusalLog:
                 waiting, self._waiting = self._waiting, {}
             if not waiting:
                 return
-            for subject, repeats in waiting.items():
-                repeats.cause = self._explained(subject, repeats)
+            explained: Counter[str] = Counter()
+            # The subjects that may get no entry need no explanation. Of the others, new ones go first.
+            for subject in sorted(waiting, key=self._lately.__contains__):
+                if self._entries_of(subject.project_id).has_tokens(reserve=explained[subject.project_id]):
+                    waiting[subject].cause = self._explained(subject, waiting[subject])
+                    explained[subject.project_id] += 1
             try:
                 added, unrecorded = self._database.write(self._write, waiting, self._pruning.has_tokens())
             except Unavailable:
@@ -129,9 +133,10 @@ class RefusalLog:
         return len(self._waiting) >= _MAX_WAITING or own >= _MAX_WAITING_OF_PROJECT
 
     def _explained(self, subject: Subject, repeats: _Repeats) -> Cause:
-        if not self._entries_of(subject.project_id).has_tokens():  # It will only be counted.
-            return Cause()
-        reserves = {subject: _KEPT_FOR_OTHER_SUBJECTS, subject.project_id: _KEPT_FOR_OTHER_PROJECTS}
+        reserves: dict[Subject | str, float] = {
+            subject: _KEPT_FOR_OTHER_SUBJECTS,
+            subject.project_id: _KEPT_FOR_OTHER_PROJECTS,
+        }
         if not self._seconds.has_tokens(sum(seconds for key, seconds in reserves.items() if key in self._lately)):
             return Cause()
         self._lately.update(dict.fromkeys(reserves, True))
@@ -150,10 +155,10 @@ class RefusalLog:
         """Returns the project of each new entry, and how many refusals were left out."""
         refusals.lock(tx)
         added: list[str] = []
-        unrecorded = now = 0
+        latest, unrecorded, now = refusals.latest_of(tx, waiting), 0, 0
         for subject, repeats in waiting.items():
             new = Refusal(subject, repeats.cause, repeats.occurrences[-1], repeats.first_time, repeats.count)
-            known, now = refusals.latest_of(tx, subject), max(now, new.latest.time)
+            known, now = latest.get(subject), max(now, new.latest.time)
             may_add = self._entries_of(subject.project_id).has_tokens(reserve=added.count(subject.project_id))
             if known and _is_repeat(known.refusal, new, loosely=not may_add):
                 refusals.replace(tx, number := known.id, _merged(known.refusal, new))

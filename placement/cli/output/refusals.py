@@ -1,6 +1,7 @@
 """Requests that found no room: a list of them, or each with its explanation."""
 
 import shlex
+import sys
 from collections.abc import Sequence
 
 from placement.cli.output import explanations, terminal
@@ -15,7 +16,12 @@ def show_list(refusals: Sequence[Document]) -> None:
     if not refusals:
         terminal.note("No refusals.")
         return
-    terminal.table(("TIME", "COUNT", "VERDICT", "WHAT", "PROJECT", "REQUEST ID", "REQUEST"), map(_row, refusals))
+    if sys.stdout.isatty():  # A table would fold the request id, which the user has to copy.
+        for time, count, verdict, what, project, request_id, request in map(_row, refusals):
+            terminal.say(f"{time}  {request_id}  {verdict}", "bold")
+            terminal.say(f"  {what} of project {project}{f', {count:,} times' if count != 1 else ''}: {request}")
+    else:
+        terminal.table(("TIME", "COUNT", "VERDICT", "WHAT", "PROJECT", "REQUEST ID", "REQUEST"), map(_row, refusals))
     terminal.note("`placement refusals REQUEST_ID` says why.")
 
 
@@ -46,22 +52,29 @@ def _show(refusal: Document) -> None:
         }
     )
     terminal.say()
-    # A group's explanation is that of one more member, so only the detail tells of the whole.
-    if refusal["detail"] and not (refusal["kind"] == "candidates" and refusal["explanation"]):
-        for line in refusal["detail"].splitlines():
-            terminal.say(line)
-    if refusal["explanation"]:
-        explanations.show(refusal["explanation"])
-    elif refusal["verdict"]:
-        terminal.facts({"verdict": refusal["verdict"]}, "bold")
-        if not refusal["detail"]:
-            terminal.say("The policy hides the explanation from this token.")
-    elif not refusal["detail"]:
-        terminal.say("No explanation was kept, because too many requests were refused at that time.")
+    is_group = refusal["kind"] in ("node_group", "cluster")
+    _show_cause(refusal, is_group)
     if refusal["request"] and not refusal["request"].endswith(_CUT):
         terminal.say()
-        terminal.say("to ask the same now:", "bold")
-        terminal.say(f"  placement explain {shlex.quote(refusal['request'])}")
+        terminal.say("to count how many members fit now:" if is_group else "to ask the same now:", "bold")
+        terminal.say(f"  placement {'capacity' if is_group else 'explain'} {shlex.quote(refusal['request'])}")
+
+
+def _show_cause(refusal: Document, is_group: bool) -> None:
+    verdict, detail, explanation = refusal["verdict"], refusal["detail"], refusal["explanation"]
+    if verdict and (is_group or not explanation):
+        terminal.facts({"verdict": verdict}, "bold")
+    if not detail:
+        why = "The policy hides the explanation from this token."
+        terminal.say(why if verdict else "No explanation was kept, because too many requests were refused then.")
+    elif not (refusal["kind"] == "candidates" and explanation):  # A query's detail only repeats its explanation.
+        for line in detail.splitlines():
+            terminal.say(line)
+    if explanation:
+        if is_group:
+            terminal.say()
+            terminal.say("for the first member that found no room:", "bold")
+        explanations.show(explanation)
 
 
 def _what(refusal: Document) -> str:

@@ -2,7 +2,7 @@
 
 import bisect
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import orjson
@@ -30,9 +30,13 @@ def lock(tx: Transaction) -> None:
     locks.lock_name(tx, "refusals")
 
 
-def latest_of(tx: Transaction, subject: Subject) -> Stored | None:
-    newest = sa.select(refusals).where(refusals.c.digest == _digest(subject)).order_by(refusals.c.time.desc())
-    return next(map(_decoded, tx.rows(newest.limit(1))), None)
+def latest_of(tx: Transaction, subjects: Iterable[Subject]) -> dict[Subject, Stored]:
+    """Returns the newest entry of each subject that has one. All the subjects that have none cost one statement."""
+    by_digest, found = {_digest(one): one for one in subjects}, {}
+    for (digest,) in tx.rows(sa.select(refusals.c.digest).where(refusals.c.digest.in_(list(by_digest))).distinct()):
+        newest = sa.select(refusals).where(refusals.c.digest == digest).order_by(refusals.c.time.desc()).limit(1)
+        found[by_digest[digest]] = _decoded(tx.rows(newest)[0])
+    return found
 
 
 def add(tx: Transaction, refusal: Refusal) -> int:

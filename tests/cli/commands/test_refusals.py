@@ -23,7 +23,7 @@ def server(database_url, tmp_path):
         yield running
 
 
-def test_from_novas_log_line_to_the_fleet_as_it_was(server, placement):
+def test_from_novas_log_line_to_the_fleet_as_it_was(server, placement, monkeypatch):
     assert placement("refusals") == "No refusals.\n"
     fleet(server, hosts("h1", VCPU=8))
     held = claim(server, "resources=VCPU:6")
@@ -36,7 +36,8 @@ def test_from_novas_log_line_to_the_fleet_as_it_was(server, placement):
     rows = [line.split("\t") for line in placement("refusals", "--since", "12h").splitlines()[1:4]]
     assert [row[2:4] for row in rows] == [["impossible", "claim"], ["impossible", "group web"], ["full", "query"]]
     assert (rows[0][4], rows[2][5]) == (SHOWN, NOVAS_ID)
-    assert "group web" in placement("refusals", rows[1][5])
+    of_group = placement("refusals", rows[1][5])
+    assert "impossible\nNo room for" in of_group and of_group.endswith("placement capacity resources=VCPU:2\n")
     assert "last 1." in placement("refusals", "--last", "1")
     assert placement("refusals", "--until", "12h") == placement("refusals", "--project", "nobody") == "No refusals.\n"
 
@@ -51,6 +52,10 @@ def test_from_novas_log_line_to_the_fleet_as_it_was(server, placement):
     assert "its own filters" in placement("refusals", OTHER_ID, status=1)
     assert "No request id found" in placement("refusals", "No valid host was found.", status=1)
     assert "1 to 1000" in placement("refusals", "--last", "0", status=1)
+
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    monkeypatch.setenv("TERM", "dumb")
+    assert f"Z  {NOVAS_ID}  full\n  query of project admin: resources=VCPU:4&" in placement("refusals")
 
 
 @pytest.mark.parametrize(("verdict", "said"), [(None, "too many requests"), ("full", "policy hides")])
