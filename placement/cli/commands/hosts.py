@@ -1,6 +1,8 @@
 """Finds the hosts that a command line names."""
 
-from placement.client import Client, Denied, NotFound
+import contextlib
+
+from placement.client import Client, ClientError, Denied, NotFound
 from placement.client.documents import Provider
 from placement.model.errors import Invalid
 from placement.model.names import canonical_uuid
@@ -30,4 +32,13 @@ def _provider(client: Client, text: str, noun: str = "host") -> Provider:
         return named[0]
     if uuid := canonical_uuid(text):
         return client.get_provider(uuid)
-    raise Invalid(f"No {noun} is named {text!r}.")
+    raise Invalid(f"No {noun} is named {text!r}.{_with_domain(client, text)}")
+
+
+def _with_domain(client: Client, text: str) -> str:
+    """Returns a hint if a host has this name and a domain. Nova's compute services often lack the domain."""
+    with contextlib.suppress(ClientError):
+        for match in client.search(f"{text}.", kind="root")["matches"] if text else ():
+            if (match["name"] or "").startswith(f"{text}."):
+                return f" Did you mean {match['name']!r}?"
+    return ""

@@ -40,8 +40,8 @@ def program(wire, tmp_path):
     return Program
 
 
-def ends_when_asked(nova, times=3):
-    """Has running migrations end once they were looked at a few times. Returns the most that ran at once."""
+def ends_when_asked(nova, times=3, at_once=1):
+    """Ends a migration after some looks at it, once so many have run `at_once`. Returns the most that ran at once."""
     looks, most = {}, []
 
     def before(request):
@@ -49,7 +49,7 @@ def ends_when_asked(nova, times=3):
         most.append(sorted(one["source_compute"] for one in running))
         for one in running:
             looks[one["uuid"]] = looks.get(one["uuid"], 0) + (one["instance_uuid"] in request.path_qs)
-            if looks[one["uuid"]] > times:
+            if looks[one["uuid"]] > times and max(map(len, most)) >= at_once:
                 nova.arrive(one)
 
     nova.before = before
@@ -135,6 +135,11 @@ def test_a_host_is_not_empty_while_nova_has_a_server_there(nova, command):
     assert "(lost) on old, without allocations" in command(*DRAIN, status=4)
 
 
+def test_a_services_name_leads_to_the_hosts(nova, command):
+    nova.host("old"), nova.host("older")
+    assert "Did you mean 'old.org'?" in command("plan", "drain", "old", "--execute", status=1)
+
+
 def test_a_task_is_waited_for(nova, command):
     nova.host("old"), nova.host("new")
     uuid = nova.server("web", "old", **{TASK: "image_uploading"})
@@ -143,7 +148,7 @@ def test_a_task_is_waited_for(nova, command):
 
 
 @pytest.mark.parametrize(
-    ("options", "together"), [([], ["a", "b"]), (["--parallel", "1"], 1), (["--per-host", "2", "--parallel", "3"], 3)]
+    ("options", "together"), [([], 2), (["--parallel", "1"], 1), (["--per-host", "2", "--parallel", "3"], 3)]
 )
 def test_moves_run_side_by_side_within_the_limits(nova, command, options, together):
     for name in "a", "b", "new":
@@ -151,9 +156,10 @@ def test_moves_run_side_by_side_within_the_limits(nova, command, options, togeth
     for name in "a1", "a2", "b1", "b2":
         nova.server(name, name[0])
         nova.fates[name] = ["running"]
-    most = ends_when_asked(nova, times=12)
+    most = ends_when_asked(nova, times=8, at_once=together)
     command("plan", "drain", "a.org", "b.org", "--execute", *options)
-    assert together in (most(), len(most())) and set(nova.places().values()) == {"new"}
+    assert len(most()) == together and (options or most() == ["a", "b"])
+    assert set(nova.places().values()) == {"new"}
 
 
 def test_a_move_waits_for_the_room_that_another_frees(nova, command):

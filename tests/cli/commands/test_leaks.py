@@ -202,8 +202,9 @@ def test_the_client_has_the_same_guards(server, host, aged):
 
 
 def test_the_help_has_the_manuals_recipe(capsys):
-    recipe = (Path(__file__).parents[3] / "docs/leaks.md").read_text().split("```")[1].splitlines()[1:]
+    blocks = (Path(__file__).parents[3] / "docs/leaks.md").read_text().split("```")[1::2]
+    recipe = [line for block in blocks[:2] for line in block.splitlines()[1:]]
     with contextlib.suppress(SystemExit):
         main(["leaks", "--help"])
     printed = capsys.readouterr().out
-    assert len(recipe) == 4 and all(line in printed for line in recipe) and "--limit" not in printed
+    assert len(recipe) == 6 and all(line in printed for line in recipe) and "--limit" not in printed
