@@ -18,6 +18,7 @@ from placement.model.topology import Topology
 from placement.model.tree import Tree
 
 _REMEMBERED = 8
+_SPACIOUS, _TRIES_EACH = 400, 4
 _HOSTS_IN_A_PROOF = 200
 _NODES = 500
 
@@ -69,13 +70,19 @@ class Failures:
         self._roomiest: dict[Spec, list[Tree]] = {}
         self._is_all: set[Spec] = set()
         """The specs for which no host but the remembered ones has room."""
+        self._spacious: list[Tree] = []
+        self._takes: dict[tuple[Spec, Tree], bool] = {}
+        """Whether a host by itself has room for a spec, before any failure."""
 
     def of(self, lost: Set[int], workloads: Sequence[Workload]) -> Survival:
         """Judges the failure of the providers with these ids. `workloads` are all that hold any of them."""
         state, usual = self._state, (self._state.closed, self._state.lost)
-        movers, state.closed = neighbourhoods.largest_first(state, workloads), self._switched_off
-        closed = {*lost, *self._switched_off} if self._switched_off else lost
+        state.closed = self._switched_off
         try:
+            if self._has_a_host_for_each(workloads, lost):
+                return Survival(True, [])
+            movers = neighbourhoods.largest_first(state, workloads)
+            closed = {*lost, *self._switched_off} if self._switched_off else lost
             self._remember_hosts_for(movers[:1] if not self._roomiest else ())
             state.closed, state.lost = closed, lost
             if any(one.spec not in self._roomiest for one in movers):
@@ -92,6 +99,22 @@ class Failures:
         finally:
             state.undo(state.changes)
             state.closed, state.lost = usual
+
+    def _has_a_host_for_each(self, workloads: Sequence[Workload], lost: Set[int]) -> bool:
+        """Returns whether each workload can have a host of its own. Such moves cannot hinder each other."""
+        if len(workloads) > _SPACIOUS or any(one.pinned or one.pooled or one.constraints for one in workloads):
+            return False
+        if workloads and not self._spacious:
+            largest = neighbourhoods.largest_first(self._state, workloads)[0]
+            self._spacious = list(itertools.islice(neighbourhoods.roomiest(self._state, largest.spec), _SPACIOUS))
+        unused = (host for host in self._spacious[: _TRIES_EACH * len(workloads)] if host.root_id not in lost)
+        return all(any(self._has_room(one.spec, host) for host in unused) for one in workloads)
+
+    def _has_room(self, spec: Spec, host: Tree) -> bool:
+        if (takes := self._takes.get((spec, host))) is None:
+            binding = self._scheduler.matcher(spec).first(Workload("", spec), host)
+            takes = self._takes[spec, host] = bool(binding and not any(one.is_pool for one, _, _ in binding.takes))
+        return takes
 
     def _remember_hosts_for(self, movers: Sequence[Workload]) -> None:
         for spec in {one.spec for one in movers if one.spec not in self._roomiest}:

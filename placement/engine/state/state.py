@@ -64,6 +64,15 @@ class State:
     def is_open(self, host: Tree) -> bool:
         return host.root_id not in self.closed
 
+    @contextlib.contextmanager
+    def closing(self, closed: Set[int], lost: Set[int]) -> Iterator[None]:
+        """Puts other providers in the place of `closed` and `lost`, for the length of the context."""
+        usual, (self.closed, self.lost) = (self.closed, self.lost), (closed, lost)
+        try:
+            yield
+        finally:
+            self.closed, self.lost = usual
+
     def is_displaced(self, workload: Workload) -> bool:
         """Returns whether a workload holds something that it cannot keep."""
         return any(provider.id in self.lost for provider, _, _ in workload.takes)

@@ -13,10 +13,11 @@ from placement.model.tree import Tree
 
 
 def meets(scheduler: Scheduler, workload: Workload, query: Query) -> bool:
-    """Returns whether what a workload holds meets a query. A cordon, or a disabled host, makes no difference."""
+    """Returns whether what a workload holds meets a query. A closed, cordoned or disabled host makes no difference."""
     assert workload.host
     query = replace(query, heeds_cordons=False, root_traits=query.root_traits.tolerating(DISABLED_TRAIT))
-    return scheduler.matcher_for(query).solve(workload, workload.host)[1] is not None
+    with scheduler.state.closing(frozenset(), frozenset()):
+        return scheduler.matcher_for(query).solve(workload, workload.host)[1] is not None
 
 
 def preferences_met(scheduler: Scheduler, workload: Workload) -> tuple[bool, ...]:

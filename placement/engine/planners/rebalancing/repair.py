@@ -37,9 +37,12 @@ class Repair(Goal):
     def __init__(self, scheduler: Scheduler, hosts: Sequence[Tree], constrained: Iterable[Tree]) -> None:
         """`constrained` are the hosts on which some consumer has a request or constraints."""
         super().__init__(scheduler, hosts)
-        pools = [pool.provider for pool in self.state.snapshot.pools if pool.tree.root.is_pool]
-        self._over_full = {host: some for host in hosts if (some := _over_full(host.providers))}
-        self._over_full_pools = _over_full(pools) if not self.state.closed else []
+        own = ((host, _over_full(one for one in host.providers if not one.is_pool)) for host in hosts)
+        self._over_full = {host: some for host, some in own if some}
+        pools = {pool.provider.id: pool.provider for pool in self.state.snapshot.pools}
+        if self.state.closed and _over_full(pools.values()):
+            pools = {one.id: one for workload in self.state.workloads.on(hosts) for one, _, _ in workload.pooled}
+        self._over_full_pools = _over_full(pools.values())
         cordoned = self.state.workloads.on([host for host in hosts if host.cordons])
         self._cordoned = [one for one in cordoned if _holds_a_cordon(one)]
         workloads = [one for one in self.state.workloads.on(list(constrained)) if one.own and not one.is_in_transit]
@@ -94,6 +97,8 @@ class Repair(Goal):
         self._mend_constraints(self._hard, max_moves)
 
     def finish(self, max_moves: int) -> None:
+        for pool, name in self._over_full_pools:
+            self._mend_pool(pool, name, max_moves)
         self._mend_constraints(self._hard, max_moves)
         with keeping_all(self.scheduler):
             self.state.workloads.on([one.host for one in itertools.chain(*self._members.values()) if one.host])
@@ -118,7 +123,7 @@ class Repair(Goal):
         return scope._replace(objective=add_gains) if over_full or unwanted else None
 
     def proven_by(self, gains: int) -> float:
-        return max(0, self._at_first.over_full_inventories + len(self._cordoned) + len(self._misplaced) - gains)
+        return max(0, sum(map(len, self._over_full.values())) + len(self._cordoned) + len(self._misplaced) - gains)
 
     def promising(self) -> Sequence[Tree]:
         stuck = [one.host for one in moving.unplanned(self.state, self._cordoned) if one.host and one.can_make_way]
@@ -144,6 +149,19 @@ class Repair(Goal):
                     movable = [one for one in movable if one.kind != stuck.kind]
                 else:
                     movable = self.movable_on([host])
+
+    def _mend_pool(self, pool: Provider, name: str, max_moves: int) -> None:
+        """Moves those that hold most of a pool to hosts with another pool. If that does not mend it, nothing moves."""
+        state, before, refused = self.state, set(self.state.changes), set()
+        held = {one: n for one in self.movable_on(self.hosts) if (n := amounts_of(one.pooled)[pool.id, name])}
+        with state.closing({*state.closed, pool.id}, {*state.lost, pool.id}):
+            while held and (excess := -state.stocks.balance(pool, name).free) > 0 and len(state.changes) < max_moves:
+                workload = min(held, key=lambda one: (-min(held[one], excess), memory_of([one])))
+                if not self.scheduler.move(workload):
+                    refused.add(workload.kind)
+                held = {one: n for one, n in held.items() if one is not workload and one.kind not in refused}
+        if state.stocks.balance(pool, name).free < 0:
+            state.undo(one for one in state.changes if one not in before)
 
     def _move_all(self, workloads: Sequence[Workload]) -> Workload | None:
         """Moves all of these workloads, or else none, and returns the one that found no place."""
