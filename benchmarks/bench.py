@@ -1,7 +1,7 @@
 """Times placement-engine beside OpenStack Placement: same data, same database server, gunicorn, over loopback HTTP.
 
-Parts: the workloads by name (flat, flat-zone, ...), deciding, order, refusals, plans, busy, service, serving, answers,
-loading, scrape, hard, growth, and with --traces, packing.
+Parts: the workloads by name (flat, flat-zone, ...), deciding, order, refusals, plans, defragment, rebalance, busy,
+service, serving, answers, loading, scrape, hard, growth, and with --traces, packing.
 Run nothing else meanwhile.
 """
 
@@ -18,6 +18,7 @@ import monitoring
 import ordering
 import packing
 import planning
+import rebalancing
 import rig
 import scaling
 import service
@@ -30,6 +31,8 @@ PARTS = {
     "order": ordering.measure_order,
     "refusals": ordering.measure_refusals,
     "plans": planning.measure,
+    "defragment": rebalancing.measure_defragment,
+    "rebalance": rebalancing.measure_large,
     "busy": busy.measure,
     "service": service.measure,
     "serving": serving.measure,

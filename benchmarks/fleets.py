@@ -2,6 +2,7 @@
 
 import collections
 import datetime
+import itertools
 import random
 import uuid
 from collections.abc import Callable, Iterable
@@ -93,10 +94,11 @@ class Fleet:
             )
         return provider
 
-    def consume(self, provider: int, **amounts: int) -> None:
+    def consume(self, *providers: int, **amounts: int) -> None:
+        """Adds a consumer that holds these amounts of each provider."""
         consumer = self.uuid()
         self._add("consumers", uuid=consumer, project_id=1, user_id=1, generation=1, consumer_type_id=1)
-        for resource_class, used in amounts.items():
+        for provider, (resource_class, used) in itertools.product(providers, amounts.items()):
             self._add(
                 "allocations",
                 resource_provider_id=provider,
