@@ -5,7 +5,7 @@ import functools
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Any, NotRequired, Self, TypedDict, Unpack, cast
+from typing import Any, Literal, NotRequired, Self, TypedDict, Unpack, cast
 from uuid import uuid4
 
 from placement.client import leaks
@@ -41,7 +41,10 @@ from placement.client.documents import (
     NodeGroupSummaries,
     NodeGroupTotals,
     Provider,
+    RebalanceGoal,
+    RebalancePlan,
     RefusalPage,
+    RollingPlan,
     RoomPlan,
     Survival,
     Tree,
@@ -304,6 +307,41 @@ class Client:
         If no moves would do, it may evict consumers of the `evictable` types.
         """
         return cast(RoomPlan, self._plan("make_room", request=request, cluster=cluster, evictable=evictable, **options))
+
+    def plan_rebalance(
+        self,
+        goal: RebalanceGoal,
+        *,
+        request: str | None = None,
+        cluster: ClusterSpec | None = None,
+        classes: Sequence[str] | None = None,
+        max_moves: int | None = None,
+        label: str | None = None,
+        survive: str | list[str] | Literal[False] | None = None,
+        **options: Unpack[PlanOptions],
+    ) -> RebalancePlan:
+        """Plans up to `max_moves` moves that improve the fleet, or the hosts with the label `key=value`, by a goal.
+
+        `survive` is "host" or label keys, whose loss the fleet must go on surviving. False switches that check off.
+        """
+        fields = {"request": request, "cluster": cluster, "classes": classes, "max_moves": max_moves, "label": label}
+        return cast(RebalancePlan, self._plan("rebalance", goal=goal, survive=survive, **fields, **options))
+
+    def plan_rolling(
+        self,
+        *,
+        max_hosts: int | None = None,
+        label: str | None = None,
+        done: Sequence[str] | None = None,
+        next_wave: Sequence[str] | None = None,
+        **options: Unpack[PlanOptions],
+    ) -> RollingPlan:
+        """Plans waves of up to `max_hosts` hosts, in which each host that is not `done` is empty once.
+
+        With `next_wave` it plans only one wave: of these hosts, or if the list is empty, of its own choice.
+        """
+        fields = {"max_hosts": max_hosts, "label": label, "done": done, "next_wave": next_wave}
+        return cast(RollingPlan, self._plan("rolling", **fields, **options))
 
     def plan_survive(self, *, label: str | list[str] | None = None, **options: Unpack[PlanOptions]) -> Survival:
         """Says whether the fleet could lose each host, or each domain of a label key or of keys from loose to tight."""
@@ -571,7 +609,8 @@ class Client:
     def _plan(self, question: str, **fields: object) -> Any:
         for name in "evictable", "immovable":
             fields[name] = {"consumer_types": types} if (types := fields.get(name)) else None
-        return self._http.call("POST", target("plans", question), _given(**fields), repeatable=True)
+        body = _given(**fields) | ({"survive": None} if fields.get("survive") is False else {})
+        return self._http.call("POST", target("plans", question), body, repeatable=True)
 
     def _trees(self, **filters: Any) -> Iterator[Any]:
         return (tree for page in self._pages("provider_trees", **filters) for tree in page["provider_trees"])

@@ -504,6 +504,8 @@ class DrainPlan(TypedDict):
 
 
 class RebalancePlan(TypedDict):
+    complete: bool
+    verdict: PlanVerdict
     before: float
     after: float
     at_best: float
@@ -590,6 +592,7 @@ class Cluster(TypedDict):
 
 class RollingPlan(TypedDict):
     complete: bool
+    verdict: PlanVerdict
     waves: list[Wave]
     stuck: list[Stuck]
     notes: list[str]

@@ -144,14 +144,21 @@ def plan_rebalance(call: Call) -> webob.Response:
         max_hosts={**schema.INTEGER, "minimum": 1, "maximum": MAX_HOSTS},
         label=schema.TEXT,
         done=schema.array(schema.UUID, maxItems=MAX_HOSTS),
+        next_wave=schema.array(schema.UUID, maxItems=MAX_HOSTS),
     ),
     answers={200: plans_json.ROLLING},
     heavy=Heavy.PLAN,
 )
 def plan_rolling(call: Call) -> webob.Response:
     """Plan waves of moves in which every host is empty once."""
-    max_hosts, done = int(call.body.get("max_hosts", 1)), list(map(validation.uuid_of, call.body.get("done", ())))
-    found = rebalancing.roll(call.database, call.context, _terms(call), max_hosts, _label(call), done)
+    body = call.body
+    wish = rebalancing.RollWish(
+        int(body.get("max_hosts", 1)),
+        _label(call),
+        list(map(validation.uuid_of, body.get("done", ()))),
+        list(map(validation.uuid_of, body["next_wave"])) if "next_wave" in body else None,
+    )
+    found = rebalancing.roll(call.database, call.context, _terms(call), wish)
     return call.json(plans_json.rolling_view(found), modified=None)
 
 

@@ -29,13 +29,8 @@ MOVE = schema.record(
     {**_WHO, "to": schema.UUID, "to_name": schema.TEXT, **_HOLDING, "batch": schema.INTEGER}, title="Move"
 )
 EVICTION = schema.record(_WHO, title="Eviction")
-_PLAN = {
-    "complete": schema.BOOLEAN,
-    "verdict": schema.choice(get_args(Verdict), "PlanVerdict"),
-    "moves": schema.array(MOVE),
-    "at_least": schema.INTEGER,
-    "notes": _TEXTS,
-}
+_VERDICT = {"complete": schema.BOOLEAN, "verdict": schema.choice(get_args(Verdict), "PlanVerdict")}
+_PLAN = {**_VERDICT, "moves": schema.array(MOVE), "at_least": schema.INTEGER, "notes": _TEXTS}
 _CANDIDATE = schema.record(
     {"root_provider_uuid": schema.UUID, "root_provider_name": schema.TEXT, **_HOLDING}, title="Room"
 )
@@ -59,18 +54,20 @@ ROOM = schema.record(
 SURVIVALS = schema.record(
     {"domains": schema.array(schema.record(_DOMAIN, title="FailureDomain")), "notes": _TEXTS}, title="Survival"
 )
+_FIGURES = dict.fromkeys(["before", "after", "at_best"], schema.NUMBER)
 REBALANCE = schema.record(
-    {**dict.fromkeys(["before", "after", "at_best"], schema.NUMBER), "moves": _PLAN["moves"], "notes": _TEXTS},
+    {**_VERDICT, **_FIGURES, "moves": _PLAN["moves"], "notes": _TEXTS},
     title="RebalancePlan",
 )
 _WAVE = schema.record({"hosts": schema.array(schema.UUID), "host_names": _TEXTS, "moves": _PLAN["moves"]}, title="Wave")
 ROLLING = schema.record(
-    {"complete": schema.BOOLEAN, "waves": schema.array(_WAVE), "stuck": _STUCK, "notes": _TEXTS}, title="RollingPlan"
+    {**_VERDICT, "waves": schema.array(_WAVE), "stuck": _STUCK, "notes": _TEXTS}, title="RollingPlan"
 )
 
 
 def rebalance_view(plan: RebalancePlan) -> dict[str, Any]:
-    return {**plan.outcome._asdict(), "moves": _moves_view(plan.batches, plan.consumers), "notes": plan.notes}
+    moves = _moves_view(plan.batches, plan.consumers)
+    return {**_verdict_view(plan.verdict), **plan.outcome._asdict(), "moves": moves, "notes": plan.notes}
 
 
 def rolling_view(plan: RollingPlan) -> dict[str, Any]:
@@ -82,7 +79,7 @@ def rolling_view(plan: RollingPlan) -> dict[str, Any]:
         for moved in filter(None, [consumers.get(workload.uuid) for batch in batches for workload, _ in batch]):
             consumers[moved.uuid] = moved._replace(generation=moved.generation + 1)
     stuck = _stuck_view(plan.roll.stuck, consumers)
-    return {"complete": not stuck, "waves": waves, "stuck": stuck, "notes": plan.notes}
+    return {**_verdict_view(plan.verdict), "waves": waves, "stuck": stuck, "notes": plan.notes}
 
 
 def drain_view(plan: Plan) -> dict[str, Any]:
@@ -118,11 +115,13 @@ def _moves_view(batches: Sequence[Sequence[Step]], consumers: Mapping[str, Consu
     ]
 
 
+def _verdict_view(verdict: Verdict) -> dict[str, Any]:
+    return {"complete": verdict == "complete", "verdict": verdict}
+
+
 def _plan_view(plan: Plan) -> dict[str, Any]:
-    complete = plan.verdict == "complete"
     return {
-        "complete": complete,
-        "verdict": plan.verdict,
+        **_verdict_view(plan.verdict),
         "moves": _moves_view(plan.batches, plan.consumers),
         "at_least": plan.at_least,
         "notes": plan.notes,

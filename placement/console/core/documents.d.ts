@@ -419,6 +419,8 @@ declare namespace Api {
     stuck: Stuck[];
   }
   interface RebalancePlan {
+    complete: boolean;
+    verdict: PlanVerdict;
     before: number;
     after: number;
     at_best: number;
@@ -493,6 +495,7 @@ declare namespace Api {
   }
   interface RollingPlan {
     complete: boolean;
+    verdict: PlanVerdict;
     waves: Wave[];
     stuck: Stuck[];
     notes: string[];

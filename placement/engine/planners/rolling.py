@@ -42,21 +42,34 @@ class Roller:
     def roll(self) -> Roll:
         """Hosts that cannot be emptied get a second turn after all others. If that fails too, they come last."""
         hard = self._roll_waiting()
-        self._waiting.extend(hard if self._waves else ())
-        hard, stuck = self._roll_waiting() if self._waves else hard, list[tuple[Workload, str]]()
-        for host in hard:
-            left, reasons = self._empty([host]), Reasons(self._scheduler, Proofs(self._scheduler))
-            stuck += [(one.copy(), reasons.of(one)) for one in left]
-            self._end_wave([host])
-            # It is still out of service, or has not been upgraded.
-            self._outside = {*self._outside, host.root_id} if left else self._outside
+        if self._waves:
+            self._waiting.extend(hard)
+            hard = self._roll_waiting()
+        stuck = [one for host in hard for one in self._empty_as_far_as_possible([host])]
         return Roll(self._waves, stuck)
 
-    def _roll_waiting(self) -> list[Tree]:
+    def next_wave(self, hosts: Sequence[Tree]) -> Roll:
+        """Plans a single wave: of these hosts, or without any, the wave with which the roll would begin."""
+        if not hosts:
+            hard = self._roll_waiting(only_one=True)
+            hosts = [] if self._waves else hard[:1]
+        stuck = self._empty_as_far_as_possible(hosts) if hosts else []
+        return Roll(self._waves, stuck)
+
+    def _empty_as_far_as_possible(self, hosts: Sequence[Tree]) -> list[tuple[Workload, str]]:
+        """Makes a wave of these hosts, and returns the workloads that stay, each with the reason."""
+        left, reasons = self._empty(hosts), Reasons(self._scheduler, Proofs(self._scheduler))
+        stuck = [(one.copy(), reasons.of(one)) for one in left]
+        self._end_wave(hosts)
+        if left:  # Such a host is still out of service, or has not been upgraded.
+            self._outside = {*self._outside, *(host.root_id for host in hosts)}
+        return stuck
+
+    def _roll_waiting(self, only_one: bool = False) -> list[Tree]:
         """Empties the waiting hosts wave by wave, and returns those that cannot be emptied even by themselves."""
         hard = []
-        while self._waiting:
-            hosts = self._next_wave()
+        while self._waiting and not (only_one and self._waves):
+            hosts = self._take_hosts()
             while hosts and (left := self._empty(hosts)):
                 self._state.undo(self._state.changes)
                 pinned = {one.host for one in left if one.pinned}
@@ -66,7 +79,7 @@ class Roller:
                     hard.append(last)
                 else:
                     self._waiting.appendleft(last)
-                hosts = self._next_wave(hosts) if pinned else hosts
+                hosts = self._take_hosts(hosts) if pinned else hosts
             if hosts:
                 self._end_wave(hosts)
         return hard
@@ -78,7 +91,7 @@ class Roller:
         used = sum([stock.used * units.get(name, 0) for name, stock in stocks])
         return host.cordon is None, used > 0, -round(size, 3), used
 
-    def _next_wave(self, begun: Sequence[Tree] = ()) -> list[Tree]:
+    def _take_hosts(self, begun: Sequence[Tree] = ()) -> list[Tree]:
         """Takes the first waiting hosts that between them hold no more than one domain of any node group."""
         hosts, passed_over, down = list(begun), list[Tree](), self._domains_on(begun)
         while self._waiting and len(hosts) < self._max_hosts and len(passed_over) < _LOOKED_AHEAD:

@@ -27,7 +27,7 @@ from placement.services.clusters import planning as clusters
 from placement.services.clusters.planning import ClusterDraft, ClusterPlanner
 from placement.services.context import Context
 from placement.services.plans import surviving
-from placement.services.plans.setting import Setting, Terms, hosts_labelled, planned
+from placement.services.plans.setting import Setting, Terms, Verdict, hosts_labelled, planned
 
 _READ_WHOLE = 2000
 """Of a fleet with no more hosts, all consumers are read at once."""
@@ -48,7 +48,19 @@ class Wish(NamedTuple):
     classes: Sequence[str] = ()
 
 
+class RollWish(NamedTuple):
+    """What a body says about its roll."""
+
+    max_hosts: int
+    label: Label | None
+    done: Sequence[str]
+    """The hosts that only take consumers in."""
+    next_wave: Sequence[str] | None
+    """With it, only one wave is planned: of these hosts, or of the planner's choice if there are none."""
+
+
 class RebalancePlan(NamedTuple):
+    verdict: Verdict
     outcome: Rebalanced
     batches: Sequence[Sequence[Step]]
     consumers: Mapping[str, Consumer]
@@ -56,6 +68,7 @@ class RebalancePlan(NamedTuple):
 
 
 class RollingPlan(NamedTuple):
+    verdict: Verdict
     roll: rolling.Roll
     consumers: Mapping[str, Consumer]
     notes: Sequence[str]
@@ -69,25 +82,35 @@ def plan(database: Database, context: Context, terms: Terms, wish: Wish) -> Reba
         if wish.warns and not wish.survive:
             notes += surviving.warnings(setting, surviving.HOST)
         batches = ordering.put_in_order(setting.scheduler.state)
-        return RebalancePlan(outcome, batches, setting.workloads.consumers, [*setting.notes, *goal.notes(), *notes])
+        verdict, notes = _verdict(goal.is_met(), outcome.at_best > 0), [*setting.notes, *goal.notes(), *notes]
+        return RebalancePlan(verdict, outcome, batches, setting.workloads.consumers, notes)
 
     return planned(database, context, terms, work, reads_everyone=bool(wish.survive or terms.assumption))
 
 
-def roll(
-    database: Database, context: Context, terms: Terms, max_hosts: int, label: Label | None, done: Sequence[str]
-) -> RollingPlan:
-    """Plans the waves for all hosts, or for those with a label. The hosts that are `done` only take consumers in."""
+def roll(database: Database, context: Context, terms: Terms, wish: RollWish) -> RollingPlan:
+    """Plans the waves for all hosts, or for those with a label."""
 
     def work(setting: Setting) -> RollingPlan:
-        hosts, finished = _taking_part(setting, label), set(done)
-        if unknown := finished.difference(tree.root.uuid for tree in setting.world.snapshot.trees):
+        hosts, done = _taking_part(setting, wish.label), set(wish.done)
+        if unknown := done.difference(tree.root.uuid for tree in setting.world.snapshot.trees):
             raise Invalid(f"done: No host has the UUID {min(unknown)}.")
-        waiting = [host for host in hosts if host.root.uuid not in finished]
-        found = rolling.Roller(setting.scheduler, waiting, max_hosts).roll()
-        return RollingPlan(found, setting.workloads.consumers, setting.notes)
+        waiting = {host.root.uuid: host for host in hosts if host.root.uuid not in done}
+        if strangers := set(wish.next_wave or ()) - waiting.keys():
+            raise Invalid(f"next_wave: {min(strangers)} is no host that this roll has still to empty.")
+        roller = rolling.Roller(setting.scheduler, list(waiting.values()), wish.max_hosts)
+        if wish.next_wave is None:
+            found = roller.roll()
+        else:
+            found = roller.next_wave([waiting[uuid] for uuid in dict.fromkeys(wish.next_wave)])
+        is_proven = any(one.pinned and not one.is_in_transit for one, _ in found.stuck)
+        return RollingPlan(_verdict(not found.stuck, is_proven), found, setting.workloads.consumers, setting.notes)
 
-    return planned(database, context, terms, work, reads_everyone=True)
+    return planned(database, context, terms, work, reads_everyone=wish.next_wave is None)
+
+
+def _verdict(is_complete: bool, is_proven: bool) -> Verdict:
+    return "complete" if is_complete else "impossible" if is_proven else "gave_up"
 
 
 def _taking_part(setting: Setting, label: Label | None) -> list[Tree]:

@@ -149,7 +149,7 @@ def test_repair_mends_faults_before_preferences(api):
     api.call("PUT", path, {"prefer": [f"in_tree={uuids['d']}"]}, expect=200)
     first = rebalance(api, "repair", max_moves=2)
     assert figures(first)[:2] == (3, 1)
-    assert first["notes"] == ["What is left: unmet preferences: 1."]
+    assert first["notes"] == ["What is left: unmet preferences: 1."] and first["complete"]
     assert figures(rebalance(api, "repair")) == (1, 0, 0, 1)
 
 
@@ -161,7 +161,8 @@ def test_repair_mends_an_over_full_pool_or_moves_nothing(api, reserved, expected
     for disk in 2, 3, 4:
         api.claim({uuids["a"]: {"VCPU": 1}, uuids["pool0"]: {"DISK_GB": disk}})
     reserve(api, uuids["pool0"], "DISK_GB", reserved)
-    assert figures(rebalance(api, "repair")) == expected
+    found = rebalance(api, "repair")
+    assert (figures(found), found["complete"]) == (expected, not expected[1])
 
 
 def test_a_roll_moves_to_hosts_that_are_done_and_leaves_those_out(api):
@@ -172,6 +173,16 @@ def test_a_roll_moves_to_hosts_that_are_done_and_leaves_those_out(api):
     [wave] = rest["waves"]
     assert sorted(wave["host_names"]) == ["b", "c"]
     assert {one["to_name"] for one in wave["moves"]} <= {"a", "d"}
+
+
+def test_the_next_wave_can_be_planned_alone(api):
+    uuids = filled(api, 8, a=[4], b=[2], c=[3], d=[])
+    whole = plan(api, "rolling", max_hosts=2)
+    assert plan(api, "rolling", max_hosts=2, next_wave=[])["waves"] == whole["waves"][:1]
+    [wave] = plan(api, "rolling", done=[uuids["b"]], next_wave=[uuids["a"]])["waves"]
+    assert [(one["from_name"], one["to_name"]) for one in wave["moves"]] == [("a", "b")]
+    assert not plan(api, "rolling", done=list(uuids.values()), next_wave=[])["waves"]
+    assert "next_wave" in plan(api, "rolling", 400, done=[uuids["a"]], next_wave=[uuids["a"]])
 
 
 def test_a_wave_has_one_zone_of_a_group(api):
@@ -186,7 +197,7 @@ def test_a_host_that_cannot_be_emptied_comes_last(api):
     uuids = filled(api, 8, a=[], b=[2], c=[2])
     pinned = claim(api, f"resources=VCPU:1&in_tree={uuids['a']}", movable=False)
     found = plan(api, "rolling", max_hosts=2)
-    assert not found["complete"] and found["waves"][-1]["host_names"] == ["a"]
+    assert found["verdict"] == "impossible" and found["waves"][-1]["host_names"] == ["a"]
     assert [one["consumer_uuid"] for one in found["stuck"]] == [pinned["consumer_uuid"]]
 
 

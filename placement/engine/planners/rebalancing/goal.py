@@ -48,6 +48,10 @@ class Goal(abc.ABC):
         """Returns a value that is higher for a better state. It is asked for often, so it should be quick."""
         return (-self.measure() if self.is_minimized else self.measure(),)
 
+    def is_met(self) -> bool:
+        """Returns false if the state has a fault that needs attention. A goal that only improves things has none."""
+        return True
+
     def notes(self) -> list[str]:
         """Returns sentences about the state after the plan."""
         return []

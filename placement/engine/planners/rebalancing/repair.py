@@ -67,6 +67,9 @@ class Repair(Goal):
             unmet + sum([one.excess_if_hard() for one in self._soft]),
         )
 
+    def is_met(self) -> bool:
+        return not any(self.faults()._replace(unmet_preferences=0))
+
     def notes(self) -> list[str]:
         left = [f"{name.replace('_', ' ')}: {count:,}" for name, count in self.faults()._asdict().items() if count]
         return [f"What is left: {'; '.join(left)}."] if left else []
