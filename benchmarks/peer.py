@@ -14,7 +14,7 @@ _FOR_ITS_SUITE = ["gabbi", "oslotest", "testresources", "testscenarios"]
 def install() -> Path:
     """Returns the environment, which is kept in the user's cache folder."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    environment = cache / f"placement-peer-{VERSION}"
+    environment = cache / "placement-engine" / f"peer-{VERSION}"
     if not (environment / ".ready").exists():
         venv.create(environment, with_pip=True, clear=True)
         subprocess.run([environment / "bin/pip", "install", "--quiet", "uv"], check=True)  # which is far quicker

@@ -16,6 +16,7 @@ from placement import __version__
 from placement.db.core.connections import DatabaseSettings
 from placement.engine.scoring import BY_STRATEGY
 from placement.model.errors import Invalid
+from placement.model.jobs import DEFAULT_GRACE
 from placement.model.records import Owner
 from placement.services.candidates import SearchSettings
 from placement.services.monitoring.settings import (
@@ -150,6 +151,14 @@ _OPTIONS: dict[str, list[cfg.Opt]] = {
         ),
         cfg.StrOpt("incomplete_consumer_project_id", default=_NOBODY, help="Project of a claim made before 1.8."),
         cfg.StrOpt("incomplete_consumer_user_id", default=_NOBODY, help="User of a claim made before 1.8."),
+    ],
+    "scheduling": [
+        cfg.IntOpt(
+            "preemption_grace",
+            default=DEFAULT_GRACE,
+            min=0,
+            help="Seconds from the preemption of a claim or a cluster until it is released.",
+        ),
     ],
     "refusals": [
         cfg.IntOpt(
@@ -309,6 +318,7 @@ class Settings:
     event_seconds: int
     metrics: MetricsSettings
     refusals: RefusalSettings
+    preemption_grace: int
 
 
 def settings(conf: cfg.ConfigOpts) -> Settings:
@@ -325,6 +335,7 @@ def settings(conf: cfg.ConfigOpts) -> Settings:
         default_owner=Owner(group.incomplete_consumer_project_id, group.incomplete_consumer_user_id),
         console=conf.api.enable_console,
         refusals=RefusalSettings(conf.refusals.max_entries, conf.refusals.keep_seconds),
+        preemption_grace=conf.scheduling.preemption_grace,
         event_seconds=conf.events.keep_seconds,
         metrics=MetricsSettings(
             label_keys=parse_label_keys(conf.metrics.label_keys or ()),

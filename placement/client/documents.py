@@ -38,6 +38,9 @@ class Together(TypedDict):
     label: NotRequired[str | list[str] | None]
 
 
+JobState = Literal["waiting", "running", "preempted"]
+
+
 class RunnerUp(TypedDict):
     root_provider_uuid: str
     root_provider_name: str
@@ -162,6 +165,9 @@ class Inventory(TypedDict):
     used: int
 
 
+JobKind = Literal["claim", "cluster"]
+
+
 class Link(TypedDict):
     rel: str
     href: str
@@ -190,6 +196,17 @@ ProviderAction = Literal["create", "update", "delete"]
 class Usage(TypedDict):
     capacity: int
     used: int
+
+
+class Quota(TypedDict):
+    project_id: str
+    limit: dict[str, int]
+    guaranteed: dict[str, int]
+    max_priority: int | None
+    used: dict[str, int]
+    preemptible: dict[str, int]
+    borrowed: dict[str, int]
+    waiting: int
 
 
 RebalanceGoal = Literal["defragment", "consolidate", "balance", "repair"]
@@ -287,6 +304,15 @@ class Capacity(TypedDict):
     truncated: bool
 
 
+class Constraints(TypedDict):
+    requires: NotRequired[str | None]
+    prefer: NotRequired[list[str]]
+    strategy: NotRequired[str | None]
+    apart: NotRequired[Apart | None]
+    together: NotRequired[Together | None]
+    movable: NotRequired[bool | None]
+
+
 class Claim(TypedDict):
     consumer_uuid: str
     project_id: str
@@ -305,17 +331,17 @@ class Claim(TypedDict):
     allocations: dict[str, Allocation]
     mappings: dict[str, list[str]]
     provider_names: dict[str, str]
+    priority: int
+    preemptible: bool
+    duration: int | None
+    state: JobState
+    position: int | None
+    reason: str | None
+    expected_start: str | None
+    submitted_at: str | None
+    started_at: str | None
     expires_at: str | None
     lease_id: str | None
-
-
-class Constraints(TypedDict):
-    requires: NotRequired[str | None]
-    prefer: NotRequired[list[str]]
-    strategy: NotRequired[str | None]
-    apart: NotRequired[Apart | None]
-    together: NotRequired[Together | None]
-    movable: NotRequired[bool | None]
 
 
 class ClaimPreview(TypedDict):
@@ -336,6 +362,15 @@ class ClaimPreview(TypedDict):
     allocations: dict[str, Allocation]
     mappings: dict[str, list[str]]
     provider_names: dict[str, str]
+    priority: int
+    preemptible: bool
+    duration: int | None
+    state: JobState
+    position: int | None
+    reason: str | None
+    expected_start: str | None
+    submitted_at: str | None
+    started_at: str | None
     expires_at: str | None
     lease_id: str | None
     score: NotRequired[float]
@@ -419,6 +454,25 @@ class TreeProvider(TypedDict):
     aggregates: list[str]
     labels: dict[str, str]
     cordon: str | None
+
+
+class QueueEntry(TypedDict):
+    kind: JobKind
+    name: str
+    consumer_uuid: str | None
+    project_id: str
+    user_id: str
+    resources: dict[str, int]
+    priority: int
+    preemptible: bool
+    duration: int | None
+    state: JobState
+    position: int | None
+    reason: str | None
+    expected_start: str | None
+    submitted_at: str | None
+    started_at: str | None
+    expires_at: str | None
 
 
 class Provider(TypedDict):
@@ -553,6 +607,11 @@ class Tree(TypedDict):
     shared_pools: list[TreeProvider]
 
 
+class QueuePage(TypedDict):
+    queue: list[QueueEntry]
+    total: int
+
+
 class Matches(TypedDict):
     matches: list[Match]
     more: list[MatchKind]
@@ -564,6 +623,12 @@ class ClusterSpec(TypedDict):
     within: NotRequired[list[str]]
     project_id: NotRequired[str]
     user_id: NotRequired[str]
+    consumer_type: NotRequired[str]
+    priority: NotRequired[int]
+    preemptible: NotRequired[bool]
+    duration: NotRequired[int | None]
+    wait: NotRequired[bool]
+    ttl: NotRequired[int | None]
 
 
 class AllocationCandidates(TypedDict):
@@ -588,6 +653,17 @@ class Cluster(TypedDict):
     project_id: str
     within: Domain | None
     node_groups: list[NodeGroup]
+    priority: int
+    preemptible: bool
+    duration: int | None
+    state: JobState
+    position: int | None
+    reason: str | None
+    expected_start: str | None
+    submitted_at: str | None
+    started_at: str | None
+    expires_at: str | None
+    lease_id: str | None
 
 
 class RollingPlan(TypedDict):

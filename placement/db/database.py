@@ -17,7 +17,7 @@ from placement.db.core.connections import DatabaseSettings, open_backend
 from placement.db.core.failures import Failure, classify
 from placement.db.core.transaction import Retry, Transaction
 from placement.db.history import recording
-from placement.db.index import sealing
+from placement.db.index import holding, sealing
 from placement.model.errors import Conflict, Invalid, NoSchema, PlacementError, Unavailable
 
 LOG = logging.getLogger(__name__)
@@ -139,6 +139,7 @@ class Database:
             tx = Transaction(connection, backend, self.memory)
             result = work(tx)
             if writes:
+                holding.settle(tx)
                 recording.record(tx)
                 sealing.seal(tx)
                 tx.flush()

@@ -95,8 +95,12 @@ stocks = sa.Table(
     sa.Column("capacity", sa.BigInteger),
     sa.Column("used", sa.BigInteger),
     *_integers("min_unit", "max_unit", "step_size", "room"),
+    sa.Column("held", sa.BigInteger),
 )
-"""Derived: each inventory as a `Stock`, so that no query sums allocations or does float arithmetic."""
+"""Derived: each inventory as a `Stock`, so that no query sums allocations or does float arithmetic.
+
+`held` is the part of `used` that is only held for later work. It is null unless some hold names the stock.
+"""
 
 locks = sa.Table(
     "engine_locks", metadata, sa.Column("name", sa.String(64), primary_key=True), sa.Column("version", sa.BigInteger)
@@ -200,6 +204,40 @@ refused_requests = sa.Table(
     metadata,
     *(sa.Column(name, sa.String) for name in ("request_id", "global_request_id")),
     *(sa.Column(name, sa.BigInteger) for name in ("refusal_id", "time")),
+)
+
+quotas = sa.Table("engine_quotas", metadata, *(sa.Column(name, sa.String) for name in ("project_id", "details")))
+
+jobs = sa.Table(
+    "engine_jobs",
+    metadata,
+    *(sa.Column(name, sa.String) for name in ("id", "kind", "state", "name", "project_id", "user_id")),
+    *_integers("priority"),
+    sa.Column("preemptible", sa.Boolean),
+    *(sa.Column(name, sa.BigInteger) for name in ("number", "shape", "duration", "predicted", "ttl")),
+    *(sa.Column(name, sa.BigInteger) for name in ("submitted_at", "started_at", "ends_at", "expires_at", "ended_at")),
+    *(sa.Column(name, sa.String) for name in ("lease_id", "preempted_by", "amounts", "body")),
+)
+"""`amounts` is JSON, and so is `body`, which only a waiting job has. The lease's columns are those of `claims`."""
+
+run_times = sa.Table(
+    "engine_run_times", metadata, *(sa.Column(name, sa.BigInteger) for name in ("digest", "latest", "earlier"))
+)
+"""The seconds that each user's last two jobs ran."""
+
+holds = sa.Table(
+    "engine_holds",
+    metadata,
+    *(sa.Column(name, sa.String) for name in ("holder", "kind")),
+    *_integers("priority"),
+    *(sa.Column(name, sa.BigInteger) for name in ("starts_at", "ends_at")),
+)
+
+held_room = sa.Table(
+    "engine_held_room",
+    metadata,
+    *(sa.Column(name, sa.String) for name in ("holder", "provider_uuid", "resource_class")),
+    sa.Column("amount", sa.BigInteger),
 )
 
 root_of_provider = sa.func.coalesce(providers.c.root_provider_id, providers.c.id)

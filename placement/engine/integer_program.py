@@ -117,7 +117,12 @@ class IntegerProgram:
 
         solver, count = highspy.Highs(), len(self._gains)  # type: ignore[no-untyped-call]
         solver.silent()
-        options = {"threads": 1, "mip_rel_gap": 0.0, "mip_abs_gap": gap + 1e-6, "mip_max_nodes": nodes}
+        options: dict[str, float | str] = {
+            "threads": 1,
+            "mip_rel_gap": 0.0,
+            "mip_abs_gap": gap + 1e-6,
+            "mip_max_nodes": nodes,
+        }
         # To change nothing is nearly a solution, so the primal simplex is several times quicker than presolving.
         for option, value in (options if nodes else {**options, "presolve": "off", "simplex_strategy": 4}).items():
             solver.setOptionValue(option, value)

@@ -5,10 +5,29 @@ from typing import NamedTuple
 
 from placement.model.constraints import Stated
 from placement.model.errors import Conflict
+from placement.model.jobs import NO_TERMS, Job, Standing, Terms
 from placement.model.records import Owner, Planned
 
 CONSUMER_TYPE = "CLAIM"
 DEFAULT_STRATEGY = "fit"
+
+
+class ClaimOrder(NamedTuple):
+    request: str
+    stated: Stated
+    owner: Owner
+    consumer_type: str
+    consumer_uuid: str | None = None
+    ttl: int | None = None
+    terms: Terms = NO_TERMS
+
+
+class Renewal(NamedTuple):
+    ttl: int
+    lease_id: str | None = None
+    """If given, only the lease with this id is renewed."""
+    take_over: bool = False
+    """Gives the lease a new id, so that its earlier holder can no longer renew or release it."""
 
 
 class StoredClaim(NamedTuple):
@@ -22,6 +41,7 @@ class StoredClaim(NamedTuple):
     """It changes whenever the claim gets another holder."""
     project_id: str | None = None
     """The project that made it."""
+    is_job: bool = False
 
 
 class ClaimState(NamedTuple):
@@ -33,6 +53,8 @@ class ClaimState(NamedTuple):
     now: Planned
     provider_names: Mapping[str, str]
     """By UUID, of its host and its providers."""
+    job: Job | None = None
+    standing: Standing | None = None
 
 
 class OtherClaim(Conflict):

@@ -5,13 +5,18 @@ from typing import Any, Literal, NamedTuple
 
 Facts = Mapping[str, Any]
 """A subject's state, as JSON."""
-Noun = Literal["history", "resource_class", "trait", "aggregate", "provider", "node_group", "consumer"]
+Noun = Literal["history", "resource_class", "trait", "aggregate", "provider", "quota", "job", "node_group", "consumer"]
 """In the order that one write's events have, so that a thing is made before it is used."""
 
 KINDS = (
     *(f"provider.{verb}" for verb in ("created", "updated", "deleted", "cordoned", "uncordoned")),
     *(f"consumer.{verb}" for verb in ("created", "updated", "deleted", "renewed", "expired", "constrained")),
-    *(f"{noun}.{verb}" for noun in ("node_group", "resource_class") for verb in ("created", "updated", "deleted")),
+    *(
+        f"{noun}.{verb}"
+        for noun in ("node_group", "resource_class", "quota")
+        for verb in ("created", "updated", "deleted")
+    ),
+    *(f"job.{verb}" for verb in ("queued", "started", "withdrawn", "lapsed", "preempted")),
     *("trait.created", "trait.deleted", "aggregate.updated", "history.interrupted"),
 )
 

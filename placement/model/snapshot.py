@@ -3,11 +3,14 @@
 import functools
 import itertools
 import operator
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from placement.model.holds import Room
+from placement.model.inventory import Stock
 from placement.model.labels import Label
-from placement.model.tree import Pools, Tree, pools_in
+from placement.model.tree import Pools, Provider, Tree, pools_in
 
 _ROOT_ID = operator.attrgetter("root_id")
 
@@ -82,6 +85,30 @@ class Snapshot:
     def trees_of(self, root_ids: Iterable[int]) -> list[Tree]:
         by_part, count = [part.trees for part in self.parts], len(self.parts)
         return [by_part[root_id % count][root_id] for root_id in root_ids]
+
+    def with_trees(self, trees: Iterable[Tree]) -> "Snapshot":
+        """Returns a snapshot that has these trees in place of its own, and shares all other parts."""
+        by_part = defaultdict(list)
+        for tree in trees:
+            by_part[tree.root_id % len(self.parts)].append(tree)
+        parts = [part.updated(by_part[at]) if at in by_part else part for at, part in enumerate(self.parts)]
+        return Snapshot(labels=self.labels, parts=parts, writes=self.writes) if by_part else self
+
+    def only(self, room: Room) -> "Snapshot":
+        """Returns a snapshot in which the trees of this room have nothing else free."""
+
+        def reduced(tree: Tree) -> Tree:
+            def stocks_of(one: Provider) -> dict[str, Stock]:
+                spare = {
+                    name: stock.free - room.get((tree.root_id, one.id, name), 0) for name, stock in one.stocks.items()
+                }
+                return {
+                    name: stock._replace(used=stock.used + max(0, spare[name])) for name, stock in one.stocks.items()
+                }
+
+            return tree.with_stocks(stocks_of)
+
+        return self.with_trees(map(reduced, filter(None, map(self.tree, {key[0] for key in room}))))
 
     def changes_since(self, other: "Snapshot") -> Iterator[tuple[Tree | None, Tree | None]]:
         """Each tree that differs, as `other` has it and as this has it. `other` has as many parts, or no trees."""

@@ -62,7 +62,7 @@ def release(tx: Transaction, consumer_uuids: Collection[str], verb: str | None =
     """
     locked = lock(tx, consumer_uuids, ())
     holders = {allocation.consumer_uuid for allocation in locked.held}
-    # Only claims have leases, and their rows are gone by now.
+    # Only what we placed can expire, and a claim's row may be gone by now.
     placed = holders if verb == "expired" else consumer_states.placed(tx, locked.consumers.values())
     _rebook(tx, [], locked)
     _note(tx, [], locked, placed, verb)
@@ -102,7 +102,7 @@ def apply(tx: Transaction, claims: Sequence[Claim], locked: Locked, are_placed: 
     placed = (
         {one.consumer_uuid for one in claims} if are_placed else consumer_states.placed(tx, locked.consumers.values())
     )
-    _rebook(tx, claims, locked)
+    _rebook(tx, claims, locked, heeds_holds=not are_placed)  # The commit knows which holds bind what it places.
     _note(tx, claims, locked, placed)
     # Even a consumer that ends up empty is written first, so that a racing first claim collides with it.
     consumers.save(tx, draft)
@@ -133,7 +133,7 @@ def _check_generation(claim: Claim, consumer: Consumer | None) -> None:
         raise StaleGeneration(f"consumer generation conflict - expected {expected} but got {got}")
 
 
-def _rebook(tx: Transaction, claims: Sequence[Claim], locked: Locked) -> None:
+def _rebook(tx: Transaction, claims: Sequence[Claim], locked: Locked, heeds_holds: bool = True) -> None:
     """Replaces what is held by what is claimed, checked against the allocation rows and not the derived table."""
     wanted = [
         (one.consumer_uuid, locked.providers[uuid], name, amount)
@@ -154,7 +154,7 @@ def _rebook(tx: Transaction, claims: Sequence[Claim], locked: Locked) -> None:
         if (provider.id, name) not in stored:
             vocabulary.class_ids(tx, [name], f"Unable to allocate inventory for consumer {consumer}")
     for _, provider, name, amount in wanted:
-        _check_fits(provider, name, amount, stored, change)
+        _check_fits(provider, name, amount, stored, change, heeds_holds)
 
     consumers.release(tx, {allocation.consumer_uuid for allocation in locked.held})
     consumers.allocate(
@@ -176,20 +176,27 @@ def _note(tx: Transaction, claims: Sequence[Claim], locked: Locked, placed: set[
 
 
 def _check_fits(
-    provider: ProviderRecord, name: str, amount: int, stored: Mapping[_Key, StoredInventory], change: Mapping[_Key, int]
+    provider: ProviderRecord,
+    name: str,
+    amount: int,
+    stored: Mapping[_Key, StoredInventory],
+    change: Mapping[_Key, int],
+    heeds_holds: bool,
 ) -> None:
     key, where = (provider.id, name), f"provider {provider.uuid}"
     if key not in stored:
         raise NoRoom(
             f"The {where} has no {name}. (Unable to allocate inventory: Inventory for '{name}' on it is missing)"
         )
-    stock = stored[key].stock
+    held = (heeds_holds and stored[key].held) or 0
+    stock = stored[key].inventory.stock(stored[key].used + held)
     obstacle = stock._replace(used=stock.used + change[key] - amount).obstacle(amount)
     if obstacle == "capacity":
         # Usage that does not grow is let be, so that an over-full provider can be drained.
         if change[key] > 0:
             raise NoRoom(
-                f"No room for {name} on the {where}: {stock.free} free, {change[key]} more asked. "
+                f"No room for {name} on the {where}: {stock.free} free, {change[key]} more asked"
+                f"{f', and {held} more are held for work that starts later' if held else ''}. "
                 "(Unable to allocate inventory: The requested amount would exceed the capacity)"
             )
     elif obstacle:

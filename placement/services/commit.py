@@ -6,8 +6,8 @@ trees that it has locked. If those lack the room it proposes anew, and this time
 
 import abc
 import logging
-from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import Generic, TypeVar
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Generic, Protocol, TypeVar
 
 from placement.db.core import locks
 from placement.db.core.transaction import Transaction
@@ -35,6 +35,33 @@ class Overtaken(Exception):
     """Something that a proposal rests on has changed. Nothing of it is written."""
 
 
+class GiveWay(Exception):
+    """The first in line must be served before this request is decided. `serve`, if given, does that."""
+
+    def __init__(self, serve: Callable[[], object] | None) -> None:
+        self.serve = serve
+
+
+class Gate(Protocol):
+    """What quotas and the line say about new workloads."""
+
+    fleet: Snapshot
+    """The fleet with the room that they may use."""
+    roots: set[int]
+    """More trees to lock."""
+
+    def check_quota(self, tx: Transaction, amounts: Mapping[str, int]) -> None: ...
+
+    def lock(self, tx: Transaction) -> None:
+        """Takes its named locks, which go before all others."""
+
+    def room(self, tx: Transaction, locked: Snapshot) -> Snapshot:
+        """Returns the locked trees with the room that the workloads may use."""
+
+    def check(self, tx: Transaction, steps: Sequence[Step]) -> None:
+        """Raises `Overtaken` unless the quota admits these steps."""
+
+
 class Proposal(abc.ABC, Generic[Result]):
     """A decision on its way to the database. The transaction may run again, so its methods must be safe to repeat."""
 
@@ -43,6 +70,8 @@ class Proposal(abc.ABC, Generic[Result]):
     owner: Owner
     consumer_type: str
     """Of the consumers that it makes."""
+    gate: Gate | None = None
+    """Every proposal that makes consumers has one."""
 
     @abc.abstractmethod
     def lock(self, tx: Transaction) -> None:
@@ -69,12 +98,16 @@ def commit(database: Database, propose: Callable[[Transaction, int], Proposal[Re
 
     Only `propose` refuses for lack of room, so such a refusal always comes from a snapshot of the whole fleet.
     """
+    cause = Overtaken()
     for spares in _SPARES:
-        proposal = database.read(propose, spares)
         try:
-            return database.write(_check_and_write, proposal)
+            return database.write(_check_and_write, database.read(propose, spares))
         except Overtaken as error:
             cause = error
+        except GiveWay as error:
+            if not error.serve:
+                raise
+            error.serve()
     raise Unavailable(f"Other writes got in first {len(_SPARES)} times, and nothing was claimed. {cause}")
 
 
@@ -83,13 +116,18 @@ def roots_of(bindings: Iterable[Binding]) -> set[int]:
 
 
 def _check_and_write(tx: Transaction, proposal: Proposal[Result]) -> Result:
+    if gate := proposal.gate:
+        gate.lock(tx)
     proposal.lock(tx)
-    locks.lock_trees(tx, proposal.roots, structure=False)
+    locks.lock_trees(tx, [*proposal.roots, *(gate.roots if gate else ())], structure=False)
     locked = Snapshot(snapshots.locked_trees(tx))
+    locked = gate.room(tx, locked) if gate else locked
     steps = proposal.steps(tx, locked)
     tx.expect_pause(len(steps) / _PLACED_PER_SECOND)
     if objection := _objection(steps, locked):
         steps = proposal.revise(tx, locked, objection)
+    if gate:
+        gate.check(tx, steps)
     try:
         _write(tx, proposal, steps)
     except NoRoom as error:

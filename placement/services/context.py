@@ -5,7 +5,7 @@ import itertools
 import logging
 import secrets
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import cachetools
 
@@ -21,10 +21,12 @@ from placement.engine.state.columns import Columns
 from placement.engine.state.fleet import FleetIndex
 from placement.engine.state.state import State
 from placement.model.errors import Invalid, Unavailable
+from placement.model.jobs import DEFAULT_GRACE
 from placement.model.query import Query
 from placement.model.snapshot import Snapshot
 from placement.query.parsing import parse_query_string
 from placement.services import labels
+from placement.services.line import LineReader
 
 LOG = logging.getLogger(__name__)
 
@@ -35,8 +37,12 @@ _STALE_SHARE = 8
 
 
 class Context:
-    def __init__(self, max_groups: int, budget: int) -> None:
-        self.max_groups, self.budget = max_groups, budget
+    def __init__(self, max_groups: int, budget: int, grace: int = DEFAULT_GRACE) -> None:
+        """`grace` is how many seconds a preempted job has left."""
+        self.max_groups, self.budget, self.grace = max_groups, budget, grace
+        self.line = LineReader()
+        self.advance_line: Callable[[], object] = lambda: None
+        """Serves the first in line. The application sets it, since that in turn places through this context."""
         self._columns = Columns()
         self._turns = itertools.count(secrets.randbelow(recent_requests.SLOTS))
         self._parsed = functools.lru_cache(2 * MAX_REQUESTS)(

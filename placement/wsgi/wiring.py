@@ -41,12 +41,12 @@ class Service:
 
     def __init__(self, conf: cfg.ConfigOpts, database: Database, background: Background | None = None) -> None:
         self.traffic = Traffic()
-        self.leases = LeaseKeeper(database, self.traffic)
+        policy = Policy(conf, policy_rules())
+        core = Application(ROUTES, database, config.settings(conf), policy, _authenticator(conf), background)
+        self.leases = LeaseKeeper(database, self.traffic, core.line_keeper.tick)
         database.upkeep = Upkeep(database, self.leases.start)
         database.write_upkeep = history.Upkeep(database, conf.events.keep_seconds)
         database.on_lease, database.on_close = self.leases.start, self.leases.stop
-        policy = Policy(conf, policy_rules())
-        core = Application(ROUTES, database, config.settings(conf), policy, _authenticator(conf), background)
         application: Any = _behind_keystone(core, conf) if conf.api.auth_strategy == "keystone" else core
         application = bearer_for_metrics(application)
         if conf.cors.allowed_origin:

@@ -26,6 +26,8 @@ class Identity(NamedTuple):
     user_domain_id: str | None = None
     project_domain_id: str | None = None
     is_admin_project: bool = True
+    has_quota: bool = False
+    """Whether the project has a quota. It is set only if the rule of the route would not admit the caller otherwise."""
 
 
 Authenticator = Callable[[Environ], Identity | None]

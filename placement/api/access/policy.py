@@ -31,19 +31,36 @@ _BASE_RULES = {
         "role:admin or rule:project_reader_api or role:service",
         "Administrators, other services, and readers of the project concerned.",
     ),
+    "member_with_quota_api": (
+        "role:member and project_id:%(project_id)s and has_quota:True",
+        "Members of the project concerned, once it has a quota.",
+    ),
+    "admin_or_member_with_quota_or_service_api": (
+        "rule:admin_or_service_api or rule:member_with_quota_api",
+        "Administrators, other services, and members of the project concerned once it has a quota.",
+    ),
+    "admin_or_project_user_or_service_api": (
+        "rule:admin_or_project_reader_or_service_api or rule:member_with_quota_api",
+        "Administrators, other services, readers of the project concerned, and its members once it has a quota.",
+    ),
 }
 _USUAL_DEFAULT = "admin_or_service_api"
 _OTHER_DEFAULTS = {
-    "usages": "admin_or_project_reader_or_service_api",
-    "node_groups:list": "admin_or_project_reader_or_service_api",
-    "node_groups:show": "admin_or_project_reader_or_service_api",
-    "claims:show": "admin_or_project_reader_or_service_api",
-    "consumers:list": "admin_or_project_reader_or_service_api",
-    "events:list": "admin_or_project_reader_or_service_api",
-    "refusals:list": "admin_or_project_reader_or_service_api",
-    "clusters:show": "admin_or_project_reader_or_service_api",
-    "clusters:list": "admin_or_project_reader_or_service_api",
-    "search": "admin_or_project_reader_or_service_api",
+    **dict.fromkeys(["usages", "consumers:list", "events:list", "search"], "admin_or_project_reader_or_service_api"),
+    **dict.fromkeys(
+        [
+            *("claims:show", "clusters:list", "clusters:show", "node_groups:list", "node_groups:show"),
+            *("queue:list", "quotas:list", "quotas:show", "refusals:list"),
+        ],
+        "admin_or_project_user_or_service_api",
+    ),
+    **dict.fromkeys(
+        [
+            *(f"{noun}:{verb}" for noun in ("claims", "clusters") for verb in ("create", "renew", "delete")),
+            *(f"node_groups:{verb}" for verb in ("create", "update", "scale", "delete")),
+        ],
+        "admin_or_member_with_quota_or_service_api",
+    ),
     "reshaper:reshape": "service_api",
 }
 

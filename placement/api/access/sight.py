@@ -121,7 +121,7 @@ class Sight:
     def change(self, change: Change, owners: Visible | None) -> Change | None:
         """Returns an event's change as the caller sees it, or None. `owners` is None for one who sees all projects."""
         noun = change.kind.partition(".")[0]
-        if noun not in ("consumer", "node_group"):
+        if noun not in ("consumer", "node_group", "job", "quota"):
             is_shown = self.providers if noun in ("provider", "history") else self.may(_RULES_OF_EVENTS[noun])
             return change if is_shown and owners is None else None
         before, after = (self._facts(facts, owners) for facts in (change.before, change.after))
@@ -138,7 +138,7 @@ class Sight:
         return Change(kind, change.subject, before, after, trees if is_located else (), names)
 
     def _facts(self, facts: Facts | None, owners: Visible | None) -> Facts | None:
-        if facts is None or (owners and not owners(Owner(facts["project_id"], facts["user_id"]))):
+        if facts is None or (owners and not owners(Owner(facts["project_id"], facts.get("user_id", "")))):
             return None
         shown = {name: value for name, value in facts.items() if name != PLACED}
         if "allocations" in facts and not (self.providers or facts.get(PLACED)):

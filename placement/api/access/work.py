@@ -27,6 +27,7 @@ WORK: Mapping[str, Sequence[str]] = {
     "clusters:create": PLACE_MEMBERS,
     "clusters:delete": RELEASE,
     "clusters:list": _READ_ALLOCATIONS,
+    "clusters:renew": (),
     "clusters:show": _READ_ALLOCATIONS,
     "constraints:delete": ("allocations:update",),
     "constraints:show": _READ_ALL_ALLOCATIONS,
@@ -56,6 +57,11 @@ WORK: Mapping[str, Sequence[str]] = {
     "provider_trees:list": ("resource_providers:list", *_READ_TREES),
     "provider_trees:show": ("resource_providers:show", *_READ_TREES),
     "queries:extract": (),
+    "queue:list": (),
+    "quotas:delete": (),
+    "quotas:list": ("usages",),
+    "quotas:show": ("usages",),
+    "quotas:update": (),
     "rankings:create": _FIND,
     "refusals:list": (),  # An explanation is shown by the rule of the route that explains.
     "search": (),  # Each kind is shown by the rule of the route that lists it.

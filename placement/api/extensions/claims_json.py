@@ -3,25 +3,19 @@
 from collections.abc import Sequence
 from typing import Any
 
+from placement.api.extensions import jobs_json
 from placement.api.extensions.constraints_json import FIELDS, FRAGMENTS, stated_view
-from placement.api.extensions.shared import OWNER, REQUEST, TIME, allocations_view
+from placement.api.extensions.shared import OWNER, REQUEST, allocations_view
 from placement.api.http import answers
 from placement.engine.scheduler.scheduler import Choice
 from placement.model import schema
 from placement.model.claims import DEFAULT_STRATEGY, ClaimState
 from placement.model.names import UUID_PATTERN
-from placement.model.times import format_time
 from placement.services.scheduling.claiming import Preview
 
-MAX_TTL = 366 * 24 * 3600
-
-_TTL = {**schema.INTEGER, "minimum": 1, "maximum": MAX_TTL}
 _ASKED = {"request": REQUEST, **FIELDS}
 _CONSUMER = {"consumer_uuid": schema.nullable(schema.UUID), **OWNER}
-CREATE = schema.record(
-    {"request": REQUEST}, {**_ASKED, **_CONSUMER, "consumer_type": schema.NAME, "ttl": schema.nullable(_TTL)}
-)
-RENEW = schema.record({"ttl": _TTL}, {"lease_id": schema.nullable(schema.UUID), "take_over": schema.BOOLEAN})
+CREATE = schema.record({"request": REQUEST}, {**_ASKED, **_CONSUMER, "consumer_type": schema.NAME, **jobs_json.ASKED})
 RELEASE = schema.record({}, {"lease_id": schema.UUID})
 
 _HOST = {"root_provider_uuid": schema.UUID, "root_provider_name": schema.TEXT, "preferred": FRAGMENTS}
@@ -30,15 +24,14 @@ _CLAIM = {
     "consumer_type": schema.nullable(schema.TEXT),
     **_ASKED,
     **_HOST,
-    # These are null where the policy hides them.
+    # These are null while it waits, and where the policy hides them.
     "request": schema.seldom_null(REQUEST),
     "root_provider_uuid": schema.seldom_null(schema.UUID),
     "root_provider_name": schema.seldom_null(schema.TEXT),
     "allocations": answers.ALLOCATION_REQUEST["properties"]["allocations"],
     "mappings": {**answers.MAPPINGS, "minProperties": 0},
     "provider_names": schema.keyed(UUID_PATTERN, schema.TEXT),
-    "expires_at": schema.nullable(TIME),
-    "lease_id": schema.nullable(schema.UUID),
+    **jobs_json.SHOWN,
 }
 _SCORE = {"score": {"type": "number"}}
 CLAIM = schema.record(_CLAIM | {"consumer_uuid": schema.UUID}, title="Claim")
@@ -63,8 +56,7 @@ def claim_view(state: ClaimState) -> dict[str, Any]:
         "mappings": now.mappings,
         "provider_names": state.provider_names,
         "preferred": now.preferred,
-        "expires_at": claim.expires_at and format_time(claim.expires_at),
-        "lease_id": claim.lease_id,
+        **jobs_json.job_view(state.job, state.standing, claim.expires_at, claim.lease_id),
     }
 
 

@@ -10,6 +10,13 @@ from placement.model.phrases import listed
 _SHOWN = 8
 """Of a list. `before` and `after` have the rest."""
 _OWN_FIELDS = ("project_id", "user_id", "consumer_type")
+_OF_JOB = {
+    "queued": "joined the line, with the priority {priority}",
+    "started": "left the line, and started",
+    "withdrawn": "was withdrawn from the line",
+    "lapsed": "ran out of its lease while it waited",
+    "preempted": "was preempted, and ends at {ends_at}",
+}
 
 
 def sentence(change: Change) -> str:
@@ -22,6 +29,11 @@ def sentence(change: Change) -> str:
             return f"The {kind} {name} {_of_consumer(verb, before, after, change.names)}."
         case "provider":
             return f"{name} {_of_provider(verb, before, after, change.names)}."
+        case "job":
+            return f"The {(after or before)['kind']} {name} {_OF_JOB[verb].format(**after or before)}."
+        case "quota":
+            what = f"changed: {'; '.join(_fields(before, after))}" if verb == "updated" else f"was {verb}"
+            return f"The quota of the project {name} {what}."
         case "history":
             return "The history has a gap before this event: the database was changed by another program, or restored."
         case "aggregate":

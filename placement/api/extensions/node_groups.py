@@ -9,6 +9,7 @@ import webob
 
 from placement.api.access import work
 from placement.api.extensions import node_groups_input
+from placement.api.extensions.jobs_json import ticket_for
 from placement.api.extensions.node_groups_input import CREATE, SCALE, UPDATE
 from placement.api.extensions.node_groups_json import GROUP, PAGE, group_view, page_view, shortfalls_shown
 from placement.api.extensions.refusals import recorded
@@ -18,9 +19,12 @@ from placement.api.http.call import Call
 from placement.api.http.routing import JSON, Routes, always
 from placement.db.core.transaction import Transaction
 from placement.model import schema
+from placement.model.jobs import Terms
+from placement.model.records import Owner
 from placement.model.refusals import Subject
 from placement.services.node_groups import changes, members, planning
 from placement.services.node_groups.admission import Draft
+from placement.services.queue.admission import Admission
 
 routes = Routes(extension=True)
 
@@ -46,7 +50,11 @@ def create_group(call: Call) -> webob.Response:
         fields={**draft.fields, **authorized_owner(call, "node_groups:create", draft.fields)._asdict()}
     )
     view = _carried_out(
-        call, functools.partial(planning.plan_create, context=call.context, draft=draft), lambda: draft.fields
+        call,
+        functools.partial(
+            planning.plan_create, context=call.context, draft=draft, gate_for=_gate_for(call, "node_groups:create")
+        ),
+        lambda: draft.fields,
     )
     if call.parameters.flag("dry_run"):
         return call.json(view | {"uuid": None, "generation": None}, modified=None)
@@ -94,7 +102,7 @@ def scale_group(call: Call, uuid: str) -> webob.Response:
     draft = _draft(call, SCALE)
 
     def plan(tx: Transaction, spares: int) -> planning.GroupChange:
-        change = planning.plan_scale(tx, spares, call.context, uuid, draft)
+        change = planning.plan_scale(tx, spares, call.context, uuid, draft, _gate_for(call, "node_groups:scale"))
         call.policy.require_work(work.PLACE_MEMBERS if change.added else (), call.identity)
         call.policy.require_work(work.RELEASE if change.leavers else (), call.identity)
         return change
@@ -117,6 +125,14 @@ def _carried_out(call: Call, plan: changes.Planner, fields: Callable[[], Mapping
         if not call.parameters.flag("dry_run"):
             return group_view(call.sight, changes.carry_out(call.database, call.context, plan))
         return group_view(call.sight, call.database.read(plan, 0).preview())
+
+
+def _gate_for(call: Call, rule: str) -> planning.GateFor:
+    def gate_for(tx: Transaction, owner: Owner, terms: Terms, spares: int) -> Admission:
+        ticket = ticket_for(call, rule, owner)
+        return Admission(tx, call.context, owner, terms, ticket, None if call.parameters.flag("dry_run") else spares)
+
+    return gate_for
 
 
 def _subject(fields: Mapping[str, Any]) -> Subject:

@@ -18,6 +18,7 @@ from placement.model.errors import Invalid
 from placement.model.labels import Label, is_label, parse_label
 from placement.model.names import CONSUMER_TYPE_FILTER_PATTERN, canonical_uuid
 from placement.query.checking import SchemaAt
+from placement.services.clusters.changes import ClusterState
 from placement.services.plans import making_room, planning, rebalancing, surviving
 from placement.services.plans.assuming import Assumption
 from placement.services.plans.setting import Terms
@@ -90,7 +91,7 @@ def plan_make_room(call: Call) -> webob.Response:
         with call.sight.errors(), shortfalls_shown():
             draft = clusters.cluster_draft(call, body["cluster"], "plans:make_room")
             found = making_room.for_cluster(call.database, call.context, _terms(call), draft, types)
-    cluster = clusters.cluster_view(call, found.cluster, is_preview=True) if found.cluster else None
+    cluster = clusters.cluster_view(call, ClusterState(found.cluster), is_preview=True) if found.cluster else None
     return call.json(plans_json.room_view(found) | {"cluster": cluster}, modified=None)
 
 

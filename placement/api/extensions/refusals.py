@@ -14,7 +14,8 @@ from placement.api.http.insight_json import EXPLANATION
 from placement.api.http.refused import note_refusal
 from placement.api.http.routing import Routes, always
 from placement.model import schema
-from placement.model.errors import NoRoom
+from placement.model.errors import Conflict, NoRoom
+from placement.model.quotas import OverQuota
 from placement.model.refusals import Cause, Kind, Refusal, Subject
 from placement.model.times import format_time
 from placement.services import refusals
@@ -61,11 +62,11 @@ def list_refusals(call: Call) -> webob.Response:
 
 
 @contextlib.contextmanager
-def recorded(call: Call, subject_of: Callable[[NoRoom], Subject]) -> Iterator[None]:
+def recorded(call: Call, subject_of: Callable[[Conflict], Subject]) -> Iterator[None]:
     """Records a `NoRoom` that is raised inside, with the explanation that it carries. A dry run is not recorded."""
     try:
         yield
-    except NoRoom as error:
+    except (NoRoom, OverQuota) as error:
         if not call.parameters.flag("dry_run"):
             parts = [error.extra, *error.extra.get("domains", ())]
             explanation = next(filter(None, (one.get("explanation") for one in parts)), None)

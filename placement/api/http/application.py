@@ -8,7 +8,7 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 
 import webob
 
-from placement.api.access.auth import Authenticator
+from placement.api.access.auth import Authenticator, Identity
 from placement.api.access.policy import Policy
 from placement.api.http import dry_run, faults, validation
 from placement.api.http.call import Call
@@ -27,6 +27,7 @@ from placement.query.versions import Since
 from placement.services import providers
 from placement.services.context import Context
 from placement.services.monitoring.monitor import Monitor
+from placement.services.queue.advancing import LineKeeper
 from placement.services.refusals import RefusalLog
 
 LOG = logging.getLogger(__name__)
@@ -52,7 +53,9 @@ class Application:
         self._background = background
         self.database, self._settings, self._policy, self._identify = database, settings, policy, identify
         self._router = Router(routes)
-        self._context = Context(settings.limits.max_query_groups, settings.search.budget)
+        self._context = Context(settings.limits.max_query_groups, settings.search.budget, settings.preemption_grace)
+        self.line_keeper = LineKeeper(database, self._context)
+        self._context.advance_line = self.line_keeper.advance
         self._monitor = Monitor(settings.metrics, self._context)
         self._refusals = RefusalLog(database, settings.refusals)
 
@@ -123,6 +126,7 @@ def _handle(call: Call, route: Route, arguments: dict[str, str], background: Bac
     if route.query:
         call.parameters = Parameters.parse(_text(query_string))
     if route.rule:
+        call.identity = _with_quota(call, route.rule)
         call.authorize(route.rule, route.target(call) if route.target else None)
     if query_string:
         dry_run.refuse_if_unsupported(route, call.version, query_string)
@@ -134,6 +138,14 @@ def _handle(call: Call, route: Route, arguments: dict[str, str], background: Bac
     if route.heavy and background:
         answer = functools.partial(background, route.heavy, call)
     return route.in_worker(call, answer) if route.in_worker and IDENTITY not in request.environ else answer()
+
+
+def _with_quota(call: Call, rule: str) -> Identity | None:
+    """Returns the caller, marked if its project has a quota. That is looked up only where it decides."""
+    who, policy = call.identity, call.policy
+    if not who or policy.allows(rule, who) or not policy.allows(rule, member := who._replace(has_quota=True)):
+        return who
+    return member if who.project_id in call.database.read(call.context.line.read).quotas else who
 
 
 def _run_handler(call: Call, route: Route, arguments: dict[str, str]) -> webob.Response:

@@ -27,6 +27,7 @@ declare namespace Api {
     key: string;
     label?: string | string[] | null;
   }
+  type JobState = "waiting" | "running" | "preempted";
   interface RunnerUp {
     root_provider_uuid: string;
     root_provider_name: string;
@@ -126,6 +127,7 @@ declare namespace Api {
     capacity: number;
     used: number;
   }
+  type JobKind = "claim" | "cluster";
   interface Link {
     rel: string;
     href: string;
@@ -147,6 +149,16 @@ declare namespace Api {
   interface Usage {
     capacity: number;
     used: number;
+  }
+  interface Quota {
+    project_id: string;
+    limit: Record<string, number>;
+    guaranteed: Record<string, number>;
+    max_priority: number | null;
+    used: Record<string, number>;
+    preemptible: Record<string, number>;
+    borrowed: Record<string, number>;
+    waiting: number;
   }
   type RebalanceGoal = "defragment" | "consolidate" | "balance" | "repair";
   type RefusalKind = "candidates" | "claim" | "node_group" | "cluster";
@@ -221,6 +233,14 @@ declare namespace Api {
     notes: string[];
     truncated: boolean;
   }
+  interface Constraints {
+    requires?: string | null;
+    prefer?: string[];
+    strategy?: string | null;
+    apart?: Apart | null;
+    together?: Together | null;
+    movable?: boolean | null;
+  }
   interface Claim {
     consumer_uuid: string;
     project_id: string;
@@ -239,16 +259,17 @@ declare namespace Api {
     allocations: Record<string, Allocation>;
     mappings: Record<string, string[]>;
     provider_names: Record<string, string>;
+    priority: number;
+    preemptible: boolean;
+    duration: number | null;
+    state: JobState;
+    position: number | null;
+    reason: string | null;
+    expected_start: string | null;
+    submitted_at: string | null;
+    started_at: string | null;
     expires_at: string | null;
     lease_id: string | null;
-  }
-  interface Constraints {
-    requires?: string | null;
-    prefer?: string[];
-    strategy?: string | null;
-    apart?: Apart | null;
-    together?: Together | null;
-    movable?: boolean | null;
   }
   interface ClaimPreview {
     consumer_uuid: string | null;
@@ -268,6 +289,15 @@ declare namespace Api {
     allocations: Record<string, Allocation>;
     mappings: Record<string, string[]>;
     provider_names: Record<string, string>;
+    priority: number;
+    preemptible: boolean;
+    duration: number | null;
+    state: JobState;
+    position: number | null;
+    reason: string | null;
+    expected_start: string | null;
+    submitted_at: string | null;
+    started_at: string | null;
     expires_at: string | null;
     lease_id: string | null;
     score?: number;
@@ -343,6 +373,24 @@ declare namespace Api {
     aggregates: string[];
     labels: Record<string, string>;
     cordon: string | null;
+  }
+  interface QueueEntry {
+    kind: JobKind;
+    name: string;
+    consumer_uuid: string | null;
+    project_id: string;
+    user_id: string;
+    resources: Record<string, number>;
+    priority: number;
+    preemptible: boolean;
+    duration: number | null;
+    state: JobState;
+    position: number | null;
+    reason: string | null;
+    expected_start: string | null;
+    submitted_at: string | null;
+    started_at: string | null;
+    expires_at: string | null;
   }
   interface Provider {
     uuid: string;
@@ -461,6 +509,10 @@ declare namespace Api {
     providers: TreeProvider[];
     shared_pools: TreeProvider[];
   }
+  interface QueuePage {
+    queue: QueueEntry[];
+    total: number;
+  }
   interface Matches {
     matches: Match[];
     more: MatchKind[];
@@ -471,6 +523,12 @@ declare namespace Api {
     within?: string[];
     project_id?: string;
     user_id?: string;
+    consumer_type?: string;
+    priority?: number;
+    preemptible?: boolean;
+    duration?: number | null;
+    wait?: boolean;
+    ttl?: number | null;
   }
   interface AllocationCandidates {
     allocation_requests: AllocationRequest[];
@@ -492,6 +550,17 @@ declare namespace Api {
     project_id: string;
     within: Domain | null;
     node_groups: NodeGroup[];
+    priority: number;
+    preemptible: boolean;
+    duration: number | null;
+    state: JobState;
+    position: number | null;
+    reason: string | null;
+    expected_start: string | null;
+    submitted_at: string | null;
+    started_at: string | null;
+    expires_at: string | null;
+    lease_id: string | null;
   }
   interface RollingPlan {
     complete: boolean;

@@ -58,10 +58,14 @@ class Transaction:
     """The trees whose versions must be worked out anew before the commit, and those that are gone."""
     version_shifts: Counter[int] = field(default_factory=Counter)
     """By root id, what changes of usage add to a tree's version."""
+    held_roots: set[int] = field(default_factory=set)
+    """The trees on which the held room must be worked out anew before the commit."""
+    line_mark: tuple[int, int] | None = None
+    """The counter of the line and the quotas, and its token, as this transaction last read them."""
     relabelled: bool = False
     """Whether a label has changed. Such a write holds the catalog's lock."""
     leased: bool = False
-    """Whether a lease has been begun or renewed."""
+    """Whether it has begun something that the lease thread must look after."""
     journal: Journal = field(default_factory=Journal)
     _unsent: list[Bound] = field(default_factory=list)
 

@@ -1,7 +1,7 @@
 """Keeps the derived tables equal to the rows that they follow. The trees concerned must be locked."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -16,7 +16,7 @@ from placement.db.tables import allocations, providers, stocks, trees
 from placement.model.inventory import Inventory, Stock
 
 _KEY_COLUMNS = ("class_id", "root_id", "provider_id")
-_VALUE_COLUMNS = (*Stock._fields, "room")
+_VALUE_COLUMNS = (*Stock._fields, "room", "held")
 _BY_ROOT = sa.select(*(stocks.c[name] for name in _KEY_COLUMNS + _VALUE_COLUMNS)).where(stocks.c.root_id.in_(KEYS))
 _KEY_PARAMETERS = tuple(f"key_{name}" for name in _KEY_COLUMNS)
 _IS_ONE = sa.and_(*(stocks.c[name] == sa.bindparam(f"key_{name}") for name in _KEY_COLUMNS))
@@ -61,18 +61,20 @@ Key = tuple[int, ...]
 class Drift(NamedTuple):
     """The rows that would make the stocks equal to a rebuild."""
 
-    missing: dict[Key, tuple[int, ...]]
-    wrong: dict[Key, tuple[int, ...]]
+    missing: dict[Key, tuple[int | None, ...]]
+    wrong: dict[Key, tuple[int | None, ...]]
     surplus: list[Key]
 
 
-def _rows_for(stored: Iterable[StoredInventory]) -> dict[Key, tuple[int, ...]]:
+def _rows_for(stored: Iterable[StoredInventory]) -> dict[Key, tuple[int | None, ...]]:
     return {
-        (one.class_id, one.root_id, one.provider_id): (*stock, stock.room) for one in stored for stock in [one.stock]
+        (one.class_id, one.root_id, one.provider_id): (*stock, stock.room, one.held)
+        for one in stored
+        for stock in [one.stock]
     }
 
 
-def _put(tx: Transaction, rows: dict[Key, tuple[int, ...]]) -> None:
+def _put(tx: Transaction, rows: dict[Key, tuple[int | None, ...]]) -> None:
     columns, statement = _KEY_COLUMNS + _VALUE_COLUMNS, upsert(tx.dialect, stocks, _KEY_COLUMNS, _VALUE_COLUMNS)
     tx.run_each(statement, [dict(zip(columns, key + rows[key], strict=True)) for key in sorted(rows)])
 
@@ -97,12 +99,17 @@ def refresh(tx: Transaction, root_ids: Collection[int]) -> None:
 
 def record_usage(tx: Transaction, changes: Iterable[tuple[StoredInventory, int]]) -> None:
     """Each is an inventory as it was, and the amount that has been added to its usage."""
-    changed = []
-    for before, added in changes:
-        changed.append(after := before._replace(used=before.used + added))
+    record(tx, [(before, before._replace(used=before.used + added)) for before, added in changes])
+
+
+def record(tx: Transaction, changes: Sequence[tuple[StoredInventory, StoredInventory]]) -> None:
+    """Writes changes of usage, or of held room. Each is an inventory before and after."""
+    for before, after in changes:
         old, new = (digests.of_stock(one.provider_id, one.resource_class, one.stock) for one in (before, after))
         tx.version_shifts[before.root_id] += new - old
-    _put(tx, _rows_for(changed))
+        if before.held is not None:
+            tx.held_roots.add(before.root_id)
+    _put(tx, _rows_for(after for _, after in changes))
 
 
 def true_roots(tx: Transaction) -> set[int]:
@@ -129,8 +136,8 @@ def _stocks_agree(tx: Transaction, root_ids: Collection[int]) -> bool:
     """Returns true only if `drift` would find nothing. It is far quicker, since equal inventories are compared once."""
     matched, split = 0, len(Inventory._fields)
     for count, *row in tx.rows_in(_BESIDE_STOCKS, root_ids):
-        stock = Inventory._make(row[:split]).stock(int(row[split] or 0))
-        if (*stock, stock.room) != tuple(row[split + 1 :]):
+        stock = Inventory._make(row[:split]).stock(int(row[split] or 0) + (row[-1] or 0))
+        if (*stock, stock.room) != tuple(row[split + 1 : -1]):
             return False
         matched += count
     return matched == sum(count for (count,) in tx.rows_in(_COUNT, root_ids))

@@ -7,6 +7,7 @@ a reader whose own sum differs has missed a deletion or a restore, and reads tha
 
 import functools
 import itertools
+import secrets
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -21,6 +22,8 @@ from placement.db.tables import shards, trees
 SHARDS = 64
 LABELS = SHARDS
 """One more row, whose checksum is a digest of all the labels."""
+LINE = SHARDS + 1
+"""And one whose counter rises with each change to the line, its holds or the quotas. Its checksum is a random token."""
 CHECKSUMS = 2**40
 """It divides the versions' modulus, and the sum of millions of such fits a 64-bit column."""
 _STAMPS = 2**48
@@ -30,6 +33,9 @@ _STAMPS = 2**48
 class Mark(NamedTuple):
     counter: int
     checksum: int
+
+
+NO_LINE = Mark(0, 0)
 
 
 def _constant(number: int) -> sa.ColumnElement[int]:
@@ -43,6 +49,10 @@ _SHIFT = Prepared(
 )
 _MARKS = Prepared(sa.select(packed([shards.c.shard, shards.c.counter, shards.c.checksum])))
 _VERSIONS = sa.select(trees.c.root_id, trees.c.version)
+LINE_MARK = [
+    sa.select(shards.c[name]).where(shards.c.shard == _constant(LINE)).scalar_subquery() for name in Mark._fields
+]
+"""Columns that another statement can read on its way."""
 _SPANS_PER_STATEMENT = 8
 _SHARD_OF_STAMP = trees.c.root_id % _constant(SHARDS)
 STAMP = sa.select(shards.c.shard * _constant(_STAMPS) + shards.c.counter).where(_IS_SHARD).scalar_subquery()
@@ -71,6 +81,21 @@ def marks(tx: Transaction) -> dict[int, Mark]:
 def _unpacked(item: str) -> tuple[int, Mark]:
     shard, counter, checksum = map(int, item.split(":"))
     return shard, Mark(counter, checksum)
+
+
+def line_mark(tx: Transaction) -> Mark:
+    """Returns the line's mark. It costs no statement once the transaction has read the fleet, or its locked trees."""
+    if tx.line_mark is None:
+        tx.line_mark = marks(tx).get(LINE, NO_LINE)
+    return Mark(*tx.line_mark)
+
+
+def change_line(tx: Transaction) -> int:
+    """Locks the line against other changes, and returns its new counter. That goes before the locks of trees."""
+    if not tx.run(_RAISE, of=LINE, checksum=secrets.randbelow(CHECKSUMS)):
+        tx.run(shards.insert(), shard=LINE, counter=1, checksum=secrets.randbelow(CHECKSUMS))
+    tx.line_mark = None
+    return line_mark(tx).counter
 
 
 def changed_since(tx: Transaction, counters: Mapping[int, int]) -> list[Row]:
@@ -114,7 +139,7 @@ def set_checksum(tx: Transaction, shard: int, checksum: int) -> None:
 
 
 def add_missing(tx: Transaction) -> None:
-    missing = sorted({*range(SHARDS), LABELS}.difference(marks(tx)))
+    missing = sorted({*range(SHARDS), LABELS, LINE}.difference(marks(tx)))
     tx.run_each(shards.insert(), [{"shard": shard, "counter": 0, "checksum": 0} for shard in missing])
 
 

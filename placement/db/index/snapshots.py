@@ -3,14 +3,21 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+import sqlalchemy as sa
+
+from placement.db import tables
 from placement.db.core.cache import Remembered, Shard
-from placement.db.core.transaction import Transaction, batches
-from placement.db.index import digests, loader, narrowing, shards
+from placement.db.core.prepared import Prepared
+from placement.db.core.transaction import KEYS, Transaction, batches
+from placement.db.index import digests, loader, shards
 from placement.db.store import labels
 from placement.model.labels import Label
 from placement.model.snapshot import Part, Snapshot
 from placement.model.tree import Tree
 
+_LOCKED = Prepared(
+    sa.select(tables.trees.c.root_id, tables.trees.c.version, *shards.LINE_MARK).where(tables.trees.c.root_id.in_(KEYS))
+)
 _UNREAD = Shard(-1, -1, Part())
 
 
@@ -27,11 +34,11 @@ def if_at_hand(tx: Transaction) -> Snapshot | None:
     if not tx.memory.fleet.shards:
         return None
     marks = shards.marks(tx)
-    return _followed(tx, marks) if len(marks) == shards.LABELS + 1 else None
+    return _followed(tx, marks) if len(marks) > shards.LINE else None
 
 
 def _followed(tx: Transaction, marks: dict[int, shards.Mark]) -> Snapshot:
-    before = tx.memory.fleet
+    before, tx.line_mark = tx.memory.fleet, marks.pop(shards.LINE, shards.NO_LINE)
     named = _labels(tx, before, marks.pop(shards.LABELS, None))
     held = {number: before.shards.get(number, _UNREAD) for number in marks}
     moved = {number: held[number].counter for number, mark in marks.items() if held[number][:2] != mark}
@@ -51,7 +58,10 @@ def _followed(tx: Transaction, marks: dict[int, shards.Mark]) -> Snapshot:
 
 
 def locked_trees(tx: Transaction) -> list[Tree]:
-    return loader.load(tx, narrowing.versions_of(tx, tx.locked_roots))
+    """Returns the trees that a write has locked. The same statement reads the line's mark, as it is under the locks."""
+    rows = sorted(tx.rows_in(_LOCKED, tx.locked_roots))
+    tx.line_mark = (rows[0][2] or 0, rows[0][3] or 0) if rows else None
+    return loader.load(tx, [row[:2] for row in rows])
 
 
 def labels_now(tx: Transaction) -> Mapping[str, Label]:

@@ -23,7 +23,7 @@ ENDED = 0
 HAS_CONSUMER = sa.exists().where(consumers.c.id == claims.c.consumer_id, consumers.c.uuid == claims.c.consumer_uuid)
 IS_LIVE = sa.and_(HAS_CONSUMER, sa.or_(claims.c.expires_at.is_(None), claims.c.expires_at > ENDED))
 
-_OWN_FIELDS = ("request", "planned", "project_id", "migration_of", "move")
+_OWN_FIELDS = ("request", "planned", "project_id", "migration_of", "move", "is_job")
 """The fields of `details` that are not constraints."""
 _NOWHERE = Planned("", {}, {})
 _CONSUMER = sa.bindparam("consumer", type_=sa.String)
@@ -151,7 +151,8 @@ def set_move(tx: Transaction, uuid: str, move: HeldMove | None) -> None:
 
 def insert_claim(tx: Transaction, claim: StoredClaim) -> None:
     """Stores a claim whose consumer has just been written."""
-    own = {"request": claim.request, "planned": claim.planned._asdict(), "project_id": claim.project_id}
+    own: dict[str, Any] = {"request": claim.request, "planned": claim.planned._asdict(), "project_id": claim.project_id}
+    own |= {"is_job": True} if claim.is_job else {}
     _insert(tx, claim.consumer_uuid, {**claim.stated, **own}, keys_in(claim.project_id or "", claim.stated))
 
 
@@ -212,7 +213,9 @@ def _insert_keys(tx: Transaction, uuid: str, keys: Iterable[Key]) -> None:
 
 def _decoded(uuid: str, text: str, lease_id: str | None, expires_at: int | None) -> Details:
     details = orjson.loads(text)
-    request, planned, project_id, migration_of, move = (details.pop(name, None) for name in _OWN_FIELDS)
+    request, planned, project_id, migration_of, move, is_job = (details.pop(name, None) for name in _OWN_FIELDS)
     stated = without_nulls(details)
-    claim = request and StoredClaim(uuid, request, stated, Planned(**planned), expires_at, lease_id, project_id)
+    claim = request and StoredClaim(
+        uuid, request, stated, Planned(**planned), expires_at, lease_id, project_id, bool(is_job)
+    )
     return Details(uuid, stated, claim, migration_of, move and HeldMove(**move))

@@ -64,6 +64,7 @@ _HOLDINGS_OF_USERS = _HELD.where(
 _UPDATE = consumers.update().where(consumers.c.uuid == sa.bindparam("consumer"))
 _DELETE = consumers.delete().where(consumers.c.uuid.in_(KEYS))
 _DELETE_EMPTY = _DELETE.where(~sa.exists().where(allocations.c.consumer_id == consumers.c.uuid))
+_END_JOBS = Prepared(tables.jobs.delete().where(tables.jobs.c.id.in_(KEYS), tables.jobs.c.state != "waiting"))
 _RELEASE = allocations.delete().where(allocations.c.consumer_id.in_(KEYS))
 _ANY_KNOWN = Prepared(
     sa.select(sa.exists().where(consumers.c.uuid.in_(KEYS)), sa.exists().where(allocations.c.consumer_id.in_(KEYS)))
@@ -163,7 +164,8 @@ def _owner_ids(tx: Transaction, *values: str | None) -> dict[str, Any]:
 
 
 def delete(tx: Transaction, uuids: Collection[str]) -> None:
-    """A lease ends with its consumer."""
+    """Deletes consumers. A claim's lease and its job end with it."""
+    tx.send_in(_END_JOBS, list(uuids))
     tx.run_in(_DELETE, uuids)
     consumer_details.delete(tx, uuids)
 

@@ -10,7 +10,7 @@ from placement.db import tables
 from placement.db.core.prepared import Prepared
 from placement.db.core.transaction import KEYS, Row, Transaction
 from placement.db.store.watching import watch
-from placement.db.tables import allocations, inventories, providers, resource_classes, root_of_provider
+from placement.db.tables import allocations, inventories, providers, resource_classes, root_of_provider, stocks
 from placement.model.inventory import Inventory, Stock
 
 
@@ -22,10 +22,12 @@ class StoredInventory(NamedTuple):
     modified: datetime | None
     used: int
     inventory: Inventory
+    held: int | None = None
+    """How much of the free room is held for later work, if any hold names it."""
 
     @property
     def stock(self) -> Stock:
-        return self.inventory.stock(self.used)
+        return self.inventory.stock(self.used + (self.held or 0))
 
 
 _USED = (
@@ -33,6 +35,15 @@ _USED = (
     .where(
         allocations.c.resource_provider_id == inventories.c.resource_provider_id,
         allocations.c.resource_class_id == inventories.c.resource_class_id,
+    )
+    .scalar_subquery()
+)
+_HELD = (
+    sa.select(stocks.c.held)
+    .where(
+        stocks.c.class_id == inventories.c.resource_class_id,
+        stocks.c.root_id == providers.c.root_provider_id,
+        stocks.c.provider_id == providers.c.id,
     )
     .scalar_subquery()
 )
@@ -44,6 +55,7 @@ _STORED = (
         resource_classes.c.name,
         tables.modified(inventories),
         _USED,
+        _HELD,
         *(inventories.c[field] for field in Inventory._fields),
     )
     .join_from(providers, inventories, inventories.c.resource_provider_id == providers.c.id)
@@ -66,8 +78,8 @@ _ROOTS_WITH_CLASS = (
 def _stored(rows: Iterable[Row]) -> list[StoredInventory]:
     """In the order of provider and class ids."""
     found = [
-        StoredInventory(provider, root, class_id, name, modified, int(used or 0), Inventory._make(fields))
-        for provider, root, class_id, name, modified, used, *fields in rows
+        StoredInventory(provider, root, class_id, name, modified, int(used or 0), Inventory._make(fields), held)
+        for provider, root, class_id, name, modified, used, held, *fields in rows
     ]
     return sorted(found, key=lambda stored: stored[:3])
 

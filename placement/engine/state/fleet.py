@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -33,6 +34,16 @@ class FleetIndex:
     def totals(self) -> Totals:
         with self.blocks():
             return self.columns.totals
+
+    @functools.cached_property
+    def free(self) -> Counter[str]:
+        """For each class, what all providers have free together."""
+        free: Counter[str] = Counter()
+        with self.blocks() as blocks:
+            for block in blocks:
+                by_stock = block.rows.free.clip(min=0).sum(axis=1).tolist()
+                free.update({name: int(sum([by_stock[at] for at in some])) for name, some in block.stocks_of.items()})
+        return free
 
     @functools.cached_property
     def units(self) -> dict[str, float]:

@@ -61,6 +61,10 @@ class State:
     def hosts(self) -> Sequence[Tree]:
         return self.snapshot.trees if self._only is None else self._only
 
+    def fresh(self, hosts: Sequence[Tree] | None = None, emptied: bool = False) -> "State":
+        """Returns a state without this one's changes, on the same hosts or on fewer."""
+        return State(self.fleet, hosts=self._only if hosts is None else hosts, emptied=emptied or self.is_emptied)
+
     def is_open(self, host: Tree) -> bool:
         return host.root_id not in self.closed
 

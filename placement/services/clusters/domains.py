@@ -36,7 +36,7 @@ def useful_roots(state: State, specs: Iterable[Spec], when: When) -> set[int]:
 def by_tightness(state: State, keys: Sequence[str], asked: Counter[str], useful: set[int]) -> list[Domain]:
     """Returns the values of the first key. Racks with one name are told apart by the looser keys that follow."""
     labels, by_values = [HostLabel(state.snapshot.labels, key) for key in keys], defaultdict(list)
-    for tree in state.snapshot.trees:
+    for tree in state.hosts:
         if (values := tuple([label.of(tree) or "" for label in labels]))[0]:
             by_values[values].append(tree)
     domains = []

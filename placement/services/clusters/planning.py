@@ -10,12 +10,13 @@ from placement.db.store import node_groups
 from placement.engine.budget import Budget
 from placement.engine.scheduler.gangs import Gang, Stuck, place_gang
 from placement.engine.scheduler.scheduler import Scheduler
-from placement.engine.state.state import State, When
+from placement.engine.state.state import When
 from placement.engine.state.workloads import Spec
 from placement.model.constraints import Violation
 from placement.model.errors import DuplicateName
+from placement.model.jobs import NO_TERMS, Terms
 from placement.model.labels import Label, format_label
-from placement.model.node_groups import MAX_MEMBERS, GroupState, NodeGroup, NotAdmitted
+from placement.model.node_groups import CONSUMER_TYPE, MAX_MEMBERS, GroupState, NodeGroup, NotAdmitted
 from placement.model.records import Owner
 from placement.model.topology import HostLabel
 from placement.services.clusters import domains
@@ -38,6 +39,9 @@ class ClusterDraft(NamedTuple):
     owner: Owner
     within: Sequence[str]
     groups: Sequence[Draft]
+    consumer_type: str = CONSUMER_TYPE
+    ttl: int | None = None
+    terms: Terms = NO_TERMS
 
 
 class _Failure(NamedTuple):
@@ -60,8 +64,7 @@ class ClusterPlanner:
         """Yields a change for each group, for each domain that holds the cluster, best first."""
         state = self._scheduler.state
         for domain in self._domains_to_try() if self._within else [None]:
-            inside = State(state.fleet, hosts=domain and domain.trees, emptied=state.is_emptied)
-            scheduler = self._scheduler.on(inside)
+            scheduler = self._scheduler.on(state.fresh(domain.trees if domain else None))
             if not (groups := self.confined_to(domain, scheduler) if domain else self.groups):
                 continue
             gang = gang_of(groups, state.snapshot.labels)
@@ -76,9 +79,7 @@ class ClusterPlanner:
 
     def domains(self, level: int, when: When = "now") -> list[Domain]:
         """Returns the values of one `within` key, tightest first. It counts the hosts that take a member `when`."""
-        state, asked = self._scheduler.state, Counter[str]()
-        for group, spec in self.groups:
-            asked.update({name: amount * group.node_count for name, amount in spec.amounts.items()})
+        state, asked = self._scheduler.state, amounts_asked(self.groups)
         useful = domains.useful_roots(state, [spec for _, spec in self.groups], when)
         return domains.by_tightness(state, self._within[level:], asked, useful)
 
@@ -97,7 +98,7 @@ class ClusterPlanner:
 
     def emptied(self) -> "ClusterPlanner":
         """Returns a planner for the fleet with every allocation released."""
-        scheduler = self._scheduler.on(State(self._scheduler.state.fleet, emptied=True))
+        scheduler = self._scheduler.on(self._scheduler.state.fresh(emptied=True))
         return ClusterPlanner(self._read, scheduler, self._within, self.groups)
 
     def verdict(self) -> Verdict:
@@ -156,6 +157,13 @@ def admit(
     if violations:
         raise NotAdmitted(violations)
     return groups
+
+
+def amounts_asked(groups: Groups) -> Counter[str]:
+    asked: Counter[str] = Counter()
+    for group, spec in groups:
+        asked.update({name: amount * group.node_count for name, amount in spec.amounts.items()})
+    return asked
 
 
 def gang_of(groups: Groups, named: Mapping[str, Label]) -> Gang:

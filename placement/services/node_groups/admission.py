@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from placement.db.core.transaction import Read, Transaction
-from placement.db.store import node_groups
+from placement.db.store import jobs, node_groups
 from placement.engine.constraints.groups import constraints_within
 from placement.engine.scheduler.scheduler import Scheduler
 from placement.engine.state.workloads import Spec
 from placement.model.constraints import Violation
 from placement.model.errors import DuplicateName, Invalid, StaleGeneration
+from placement.model.jobs import Job, cluster_id
 from placement.model.labels import Label
 from placement.model.node_groups import NodeGroup, NotAdmitted, Spread
 from placement.model.phrases import did_you_mean, listed
@@ -85,6 +86,18 @@ def cluster_domain(tx: Transaction, fields: Mapping[str, Any]) -> Sequence[Label
         return ()
     others = node_groups.headings(tx, {"project_id": fields["project_id"], "cluster": fields["cluster"]})
     return next((group.within for group in node_groups.by_uuid(tx, [one.uuid for one in others[:1]])), ())
+
+
+def job_of_cluster(tx: Transaction, group: NodeGroup) -> Job | None:
+    job_id = cluster_id(group.project_id, group.cluster)
+    return jobs.by_id(tx, [job_id] if group.cluster else ()).get(job_id)
+
+
+def check_cluster_is_open(tx: Transaction, group: NodeGroup) -> None:
+    """Refuses a new group in a cluster that is a job, since the group would be ended or preempted with that."""
+    if job_of_cluster(tx, group):
+        detail = f"The cluster {group.cluster!r} waits, or has a priority, a duration, a lease or is preemptible."
+        raise NotAdmitted([Violation("cluster", "closed", f"{detail} No group can join it.")])
 
 
 def admit_scale(group: NodeGroup, draft: Draft) -> int:

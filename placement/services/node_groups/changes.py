@@ -7,12 +7,13 @@ from placement.db.core import locks
 from placement.db.core.transaction import Transaction
 from placement.db.database import Database
 from placement.db.index import snapshots
-from placement.db.store import node_groups
+from placement.db.store import jobs, node_groups
 from placement.engine.state.ordering import Objection
 from placement.engine.state.state import State
 from placement.engine.state.workloads import Step, Workload
 from placement.model.constraints import Violation
-from placement.model.node_groups import CONSUMER_TYPE, GroupState, NodeGroup, NotAdmitted
+from placement.model.jobs import cluster_id
+from placement.model.node_groups import GroupState, NodeGroup, NotAdmitted
 from placement.model.records import Allocation
 from placement.model.snapshot import Snapshot
 from placement.services import allocations
@@ -34,7 +35,7 @@ def carry_out(database: Database, context: Context, plan: Planner) -> GroupState
 class _GroupProposal(Proposal[GroupState]):
     def __init__(self, context: Context, change: GroupChange) -> None:
         self._context, self._change = context, change
-        self.owner, self.consumer_type = change.group.owner, CONSUMER_TYPE
+        self.owner, self.consumer_type, self.gate = change.group.owner, change.consumer_type, change.gate
         self.roots = roots_of(change.added.values()).union(change.runners_up, (one.root_id for one in change.held))
 
     def lock(self, tx: Transaction) -> None:
@@ -43,6 +44,7 @@ class _GroupProposal(Proposal[GroupState]):
             _lock(tx, group.uuid, group.generation)
         elif group.cluster:
             lock_cluster(tx, group.project_id, group.cluster)
+            admission.check_cluster_is_open(tx, group)
             if admission.cluster_domain(tx, {"project_id": group.project_id, "cluster": group.cluster}) != group.within:
                 raise Overtaken("Its cluster was made or deleted.")
 
@@ -105,9 +107,14 @@ def update(tx: Transaction, uuid: str, draft: Draft) -> NodeGroup:
 
 
 def delete(tx: Transaction, uuid: str, generation: int | None) -> None:
+    """Deletes a group and releases its members. A cluster's job ends with its last group."""
+    if (group := members.find(tx, uuid)).cluster:
+        lock_cluster(tx, group.project_id, group.cluster)
     _lock(tx, uuid, generation)
     allocations.release(tx, node_groups.consumers_of(tx, [uuid]))
     node_groups.delete(tx, uuid)
+    if group.cluster and not node_groups.headings(tx, {"project_id": group.project_id, "cluster": group.cluster}):
+        jobs.delete(tx, cluster_id(group.project_id, group.cluster))
 
 
 def lock_cluster(tx: Transaction, project_id: str, name: str) -> None:

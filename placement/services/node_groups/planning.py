@@ -1,19 +1,21 @@
 """Decides what a create or a scale would change, without writing."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from placement.db.core.transaction import Transaction
 from placement.db.index import snapshots
-from placement.db.store import node_groups
+from placement.db.store import consumers, node_groups
 from placement.db.store.node_groups import MemberRow
 from placement.engine.scheduler.scheduler import Scheduler
 from placement.engine.state.workloads import Binding, Spec, Workload
+from placement.model.jobs import NO_TERMS, Terms
 from placement.model.labels import Label
-from placement.model.node_groups import GroupState, Member, NodeGroup
+from placement.model.node_groups import CONSUMER_TYPE, GroupState, Member, NodeGroup
 from placement.model.query import Query
-from placement.model.records import Allocation
+from placement.model.records import Allocation, Owner
 from placement.model.topology import Topology
+from placement.services.commit import Gate
 from placement.services.context import Context
 from placement.services.node_groups import admission, growth, members, shortfall, shrinking
 from placement.services.node_groups.admission import Draft
@@ -34,6 +36,8 @@ class GroupChange:
     """The new members, by consumer UUID, in the order in which they were placed."""
     scheduler: Scheduler | None = None
     runners_up: Collection[int] = ()
+    gate: Gate | None = None
+    consumer_type: str = CONSUMER_TYPE
 
     @property
     def leavers(self) -> set[str]:
@@ -61,14 +65,23 @@ class GroupChange:
         return self.outcome([member._replace(consumer_uuid="") for member in self.new_members(self.added)])
 
 
-def plan_create(tx: Transaction, spares: int, context: Context, draft: Draft) -> GroupChange:
-    scheduler = context.scheduler(tx, snapshots.whole_fleet(tx))
+GateFor = Callable[[Transaction, Owner, Terms, int], Gate]
+
+
+def plan_create(tx: Transaction, spares: int, context: Context, draft: Draft, gate_for: GateFor) -> GroupChange:
+    gate = gate_for(tx, Owner(draft.fields["project_id"], draft.fields["user_id"]), NO_TERMS, spares)
+    scheduler = context.scheduler(tx, gate.fleet)
     group, spec = admission.admit(tx, context, draft, scheduler, admission.cluster_domain(tx, draft.fields))
     admission.check_name_is_free(tx, group)
-    return _grown(tx, GroupChange(group, scheduler.state.snapshot.labels, is_new=True, spec=spec), scheduler, spares)
+    admission.check_cluster_is_open(tx, group)
+    return _grown(
+        tx, GroupChange(group, scheduler.state.snapshot.labels, is_new=True, spec=spec, gate=gate), scheduler, spares
+    )
 
 
-def plan_scale(tx: Transaction, spares: int, context: Context, group_uuid: str, draft: Draft) -> GroupChange:
+def plan_scale(
+    tx: Transaction, spares: int, context: Context, group_uuid: str, draft: Draft, gate_for: GateFor
+) -> GroupChange:
     group = members.find(tx, group_uuid)
     count = admission.admit_scale(group, draft)
     rows = node_groups.members_of(tx, [group.uuid])[group.uuid]
@@ -81,7 +94,12 @@ def plan_scale(tx: Transaction, spares: int, context: Context, group_uuid: str, 
     if len(survivors) == count:
         return change
     spec = Spec(admission.stored_query(tx, context, group).on_enabled_hosts(), group.strategy)
-    return _grown(tx, replace(change, spec=spec), context.scheduler(tx, snapshots.whole_fleet(tx)), spares)
+    job = admission.job_of_cluster(tx, group)
+    gate = gate_for(tx, group.owner, Terms(preemptible=bool(job and job.terms.preemptible)), spares)
+    others = consumers.by_uuid(tx, [member.consumer_uuid for member in survivors[:1]] if group.cluster else ())
+    kind = next((one.consumer_type for one in others.values() if one.consumer_type), CONSUMER_TYPE)
+    change = replace(change, spec=spec, gate=gate, consumer_type=kind)
+    return _grown(tx, change, context.scheduler(tx, gate.fleet), spares)
 
 
 def with_spares(group: NodeGroup, spares: int) -> NodeGroup:
@@ -91,6 +109,8 @@ def with_spares(group: NodeGroup, spares: int) -> NodeGroup:
 
 def _grown(tx: Transaction, change: GroupChange, scheduler: Scheduler, spares: int) -> GroupChange:
     group, spec, survivors = change.group, change.spec, change.survivors
+    if change.gate:
+        change.gate.check_quota(tx, {name: (group.node_count - len(survivors)) * n for name, n in spec.amounts.items()})
     runners_up = growth.runners_up(scheduler, with_spares(group, spares), spec, survivors) if spares else ()
     workloads = growth.new_workloads(group, spec, change.labels, survivors)
     if scheduler.place(workloads, growth.members_by_host(survivors)) < len(workloads):

@@ -12,23 +12,26 @@ from more_itertools import unique_everseen
 
 from placement.db.core.transaction import Transaction
 from placement.db.database import Database
-from placement.db.index import snapshots
 from placement.db.store import consumer_details, consumers, leases
+from placement.engine.planners.proofs import Proofs
 from placement.engine.scheduler.assigning import wider_domains
 from placement.engine.scheduler.scheduler import Choice
 from placement.engine.state.ordering import Objection
 from placement.engine.state.state import State
 from placement.engine.state.workloads import Binding, Spec, Step, Workload
-from placement.model.claims import DEFAULT_STRATEGY, ClaimState, OtherClaim, StoredClaim
+from placement.model.claims import DEFAULT_STRATEGY, ClaimOrder, ClaimState, OtherClaim, StoredClaim
 from placement.model.constraints import Stated
 from placement.model.errors import NotFound
-from placement.model.records import Owner, Planned
+from placement.model.jobs import NO_TERMS
+from placement.model.records import Planned
 from placement.model.snapshot import Snapshot
 from placement.query.parameters import Parameters
-from placement.services import allocations, anchors, constraints
+from placement.services import allocations, constraints
 from placement.services.commit import Overtaken, Proposal, commit, roots_of
 from placement.services.constraints import RuleReader
 from placement.services.context import Context
+from placement.services.queue import demands
+from placement.services.queue.admission import Admission, Ticket
 from placement.services.scheduling import lookup
 from placement.services.scheduling.leases import release_ended
 from placement.services.scheduling.refusal import refusal
@@ -42,15 +45,6 @@ _SPARES_TO_GIVE_WAY = 64
 """Once so many runners-up have been locked in vain, a soft constraint gives way to the race."""
 
 
-class ClaimOrder(NamedTuple):
-    request: str
-    stated: Stated
-    owner: Owner
-    consumer_type: str
-    consumer_uuid: str | None = None
-    ttl: int | None = None
-
-
 class Preview(NamedTuple):
     state: ClaimState
     choices: Sequence[Choice]
@@ -62,13 +56,13 @@ class _Exists(Exception):
         self.state = state
 
 
-def claim(database: Database, context: Context, order: ClaimOrder) -> tuple[ClaimState, bool]:
+def claim(database: Database, context: Context, order: ClaimOrder, ticket: Ticket) -> tuple[ClaimState, bool]:
     """Chooses and claims a host. Returns the claim, and whether this call created it."""
 
     def propose(tx: Transaction, spares: int) -> Proposal[ClaimState]:
         if state := _existing(tx, context, order):
             raise _Exists(state)
-        return _Decision(tx, context, order, spares)
+        return _Decision(tx, context, order, ticket, spares)
 
     try:
         return _past_ended_lease(database, order, lambda: commit(database, propose)), True
@@ -76,13 +70,16 @@ def claim(database: Database, context: Context, order: ClaimOrder) -> tuple[Clai
         return found.state, False
 
 
-def preview(database: Database, context: Context, order: ClaimOrder) -> Preview:
+def preview(database: Database, context: Context, order: ClaimOrder, ticket: Ticket) -> Preview:
     """Returns what `claim` would choose, with the runners-up."""
 
     def decide(tx: Transaction) -> Preview:
         if state := _existing(tx, context, order):
             return Preview(state, [])
-        decision = _Decision(tx, context, order, 0)
+        try:
+            decision = _Decision(tx, context, order, ticket, None)
+        except _Exists as found:
+            return Preview(found.state, [])
         state = _state(order, order.consumer_uuid or "", decision.winner.binding)
         return Preview(state, [decision.winner, *itertools.islice(decision.runners_up, _RUNNERS_UP)])
 
@@ -92,25 +89,27 @@ def preview(database: Database, context: Context, order: ClaimOrder) -> Preview:
 class _Decision(Proposal[ClaimState]):
     """The best host of the whole fleet for one claim. Making one raises `NoCandidate` if there is none."""
 
-    def __init__(self, tx: Transaction, context: Context, order: ClaimOrder, spares: int) -> None:
-        self._context, self._order, self._spares = context, order, spares
+    gate: Admission
+
+    def __init__(
+        self, tx: Transaction, context: Context, order: ClaimOrder, ticket: Ticket, spares: int | None
+    ) -> None:
+        """Without `spares` it is a dry run."""
+        self._context, self._order, self._spares = context, order, spares or 0
         self.owner, self.consumer_type = order.owner, order.consumer_type
-        needs = constraints.parse_needs(
-            tx, context, anchors.checked(tx, context.parse(tx, order.request)), order.stated
-        )
-        snapshot = snapshots.whole_fleet(tx)
-        constraints.check_labels(order.stated, snapshot.labels)
-        self._workload = workload = Workload(
-            order.consumer_uuid or str(uuid.uuid4()),
-            Spec(needs.query.on_enabled_hosts(), needs.strategy or DEFAULT_STRATEGY, needs.preferences),
-            RuleReader(context, snapshot).for_new(tx, order.owner.project_id, order.stated),
-        )
-        self._scheduler = context.scheduler(tx, snapshot)
+        self.gate = gate = Admission(tx, context, order.owner, order.terms, ticket, spares)
+        if gate.finds_waiting(order.consumer_uuid or ""):
+            raise _Exists(_same_claim(tx, context, order))
+        workload = demands.workload_for(tx, context, gate.fleet, order)
+        self._workload = workload = replace(workload, uuid=order.consumer_uuid or str(uuid.uuid4()))
+        self._scheduler = context.scheduler(tx, gate.fleet)
+        gate.check_quota(tx, workload.spec.amounts, self._could_ever_fit)
         self.runners_up = self._scheduler.choices(workload)
         if not (winner := next(self.runners_up, None)):
-            raise refusal(tx, context, self._scheduler, workload)
+            gate.wait_if(self._could_ever_fit, workload.spec.amounts)
+            raise refusal(tx, context, self._scheduler, workload, gate.is_bound_by_holds)
         self.winner = winner
-        self.roots = roots_of([winner.binding, *itertools.islice(self._spare_bindings(), spares)])
+        self.roots = roots_of([winner.binding, *itertools.islice(self._spare_bindings(), self._spares)])
 
     def lock(self, tx: Transaction) -> None:
         constraints.lock(tx, consumer_details.keys_in(self.owner.project_id, self._order.stated))
@@ -137,10 +136,15 @@ class _Decision(Proposal[ClaimState]):
         [(workload, binding)], order = steps, self._order
         assert binding
         state = _state(order, workload.uuid, binding)
-        consumer_details.insert_claim(tx, state.claim)
+        job = self.gate.record(tx, order._replace(consumer_uuid=workload.uuid), workload.spec.amounts)
+        stored = state.claim._replace(is_job=job is not None, lease_id=job.lease_id if job else None)
+        consumer_details.insert_claim(tx, stored)
         self._context.learn(tx, order.request)
-        leased = order.ttl and leases.renew(tx, state.claim, order.ttl)
-        return state._replace(claim=leased or state.claim)
+        ttl = job.ttl // 1000 if job and job.ttl else order.ttl
+        return state._replace(claim=(ttl and leases.renew(tx, stored, ttl, is_first=True)) or stored, job=job)
+
+    def _could_ever_fit(self) -> bool:
+        return Proofs(self._scheduler).first_empty_host_for(self._workload) is not None
 
     def _spare_bindings(self) -> Iterator[Binding]:
         """Yields runners-up that meet the same preferences. Under `apart`, each is in another domain."""
@@ -170,9 +174,16 @@ def _existing(tx: Transaction, context: Context, order: ClaimOrder) -> ClaimStat
     """Returns the claim that an earlier call with the same order made. Raises `OtherClaim` for any other consumer."""
     if not (order.consumer_uuid and consumers.allocations_of(tx, [order.consumer_uuid])):
         return None
+    return _same_claim(tx, context, order)
+
+
+def _same_claim(tx: Transaction, context: Context, order: ClaimOrder) -> ClaimState:
     with contextlib.suppress(NotFound):
-        state = lookup.show(tx, context, order.consumer_uuid, lambda one: one.project_id == order.owner.project_id)
-        if _meaning(state.claim.request, state.claim.stated) == _meaning(order.request, order.stated):
+        state = lookup.show(
+            tx, context, order.consumer_uuid or "", lambda one: one.project_id == order.owner.project_id
+        )
+        is_same = _meaning(state.claim.request, state.claim.stated) == _meaning(order.request, order.stated)
+        if is_same and order.terms == (state.job.terms if state.job else NO_TERMS):
             return state
     raise OtherClaim(
         f"The consumer {order.consumer_uuid} exists, and was not made by this request. Release it, or use another UUID."

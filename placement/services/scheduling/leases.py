@@ -4,7 +4,7 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from placement.db.core import clock
 from placement.db.core.journal import acting
@@ -25,10 +25,11 @@ _RELEASES_PER_STEP = 100
 
 
 class LeaseKeeper:
-    """A worker's thread that writes the heartbeat and releases ended claims. It runs only while there are leases."""
+    """A worker's thread that writes the heartbeat and releases ended claims. It runs while there are leases or jobs."""
 
-    def __init__(self, database: Database, traffic: Traffic) -> None:
-        self._database, self._traffic = database, traffic
+    def __init__(self, database: Database, traffic: Traffic, serve_jobs: Callable[[], None]) -> None:
+        """`serve_jobs` is called by whichever worker's turn it is to write the heartbeat, while there are jobs."""
+        self._database, self._traffic, self._serve_jobs = database, traffic, serve_jobs
         self._lock = threading.Lock()
         self._running: tuple[threading.Thread, threading.Event] | None = None
         self._is_wanted, self._pid = False, os.getpid()
@@ -60,12 +61,14 @@ class LeaseKeeper:
             self._traffic.made_up_for(unserved)
         is_due = status.any_exist and abs(now - status.beat_at) >= _BEAT_MILLISECONDS
         if is_due and self._traffic.can_serve_renewals():
-            if outage := self._database.write(leases.beat):
+            if outage := self._database.write(leases.beat, status.any_jobs):
                 length = f"{outage / 1000:.1f} s" if status.beat_at else "an unknown time"
                 LOG.warning("Leases could not be renewed for %s, so they were given more time.", length)
             status = self._database.read(leases.status)
         if status.any_ended:
             release_ended(self._database, self._database.read(leases.some_ended, _RELEASES_PER_STEP))
+        if is_due and status.any_jobs:
+            self._serve_jobs()
         return status
 
     def _run(self, stopping: threading.Event) -> None:

@@ -1,38 +1,50 @@
 """Shows, renews and releases claims. Those that the caller may not see do not exist."""
 
-from typing import NamedTuple
-
+from placement.db.core import clock
 from placement.db.core.transaction import Transaction
-from placement.db.store import consumer_details, consumer_states, consumers, leases, providers
-from placement.model.claims import ClaimState, StoredClaim
+from placement.db.store import consumer_details, consumer_states, consumers, jobs, leases, providers
+from placement.model.claims import ClaimState, Renewal, StoredClaim
 from placement.model.errors import NotFound
-from placement.model.records import Consumer, Visible
+from placement.model.records import Consumer, Planned, Visible
 from placement.services import allocations
 from placement.services.context import Context
 from placement.services.locating import Locator
-
-
-class Renewal(NamedTuple):
-    ttl: int
-    lease_id: str | None = None
-    """If given, only the lease with this id is renewed."""
-    take_over: bool = False
-    """Gives the lease a new id, so that its earlier holder can no longer renew or release it."""
+from placement.services.queue import waiting
 
 
 def show(tx: Transaction, context: Context, uuid: str, visible: Visible) -> ClaimState:
-    stored, consumer = _find(tx, uuid, visible)
+    """Returns a claim where it is now, or where it stands in the line."""
+    if not (found := _find(tx, uuid, visible)):
+        return _waiting(tx, context, uuid, visible)
+    stored, consumer = found
     locator = Locator(tx, context, {uuid: stored.planned})
     if not locator.hosts(uuid):
         raise _no_such_claim(uuid)
     now = locator.now(uuid, stored.request)
     named = {now.root_uuid, *now.allocations, *(one for served in now.mappings.values() for one in served)}
     names = {uuid: record.name for uuid, record in providers.by_uuid(tx, named).items()}
-    return ClaimState(stored, consumer.owner, consumer.consumer_type, now, names)
+    return ClaimState(
+        stored,
+        consumer.owner,
+        consumer.consumer_type,
+        now,
+        names,
+        jobs.by_id(tx, [uuid] if stored.is_job else ()).get(uuid),
+    )
 
 
 def renew(tx: Transaction, context: Context, uuid: str, visible: Visible, renewal: Renewal) -> ClaimState:
     state = show(tx, context, uuid, visible)
+    if state.job and state.job.state == "waiting":
+        if job := waiting.renew(tx, state.job, *renewal):
+            return state._replace(job=job)
+        state = show(tx, context, uuid, visible)  # It may just have started.
+        if state.standing:
+            raise _no_such_claim(uuid)
+    if state.job and state.job.state == "preempted":
+        if renewal.lease_id not in (None, state.claim.lease_id):
+            raise _no_such_claim(uuid)
+        return state
     asked = state.claim._replace(lease_id=None if renewal.take_over else renewal.lease_id or state.claim.lease_id)
     if not (renewed := leases.renew(tx, asked, renewal.ttl, only_if_same=bool(renewal.lease_id))):
         raise _no_such_claim(uuid)
@@ -42,19 +54,35 @@ def renew(tx: Transaction, context: Context, uuid: str, visible: Visible, renewa
 
 
 def release(tx: Transaction, uuid: str, visible: Visible, lease_id: str | None) -> None:
-    """Releases a claim, if its lease has this `lease_id` or none is given."""
-    allocations.lock(tx, [uuid], ())
-    stored, _ = _find(tx, uuid, visible)
-    if lease_id and not leases.revoke(tx, stored._replace(lease_id=lease_id)):
+    """Releases a claim, if its lease has this `lease_id` or none is given. One that waits is withdrawn."""
+    if not allocations.lock(tx, [uuid], ()).held:
+        if waiting.withdraw(tx, uuid, visible, lease_id):
+            return
+        allocations.lock(tx, [uuid], ())  # It may just have started.
+    found = _find(tx, uuid, visible)
+    if not found or (lease_id and not leases.revoke(tx, found[0]._replace(lease_id=lease_id))):
         raise _no_such_claim(uuid)
+    for job in jobs.by_id(tx, [uuid] if found[0].is_job else ()).values():
+        jobs.learn_run_time(tx, job, clock.now(tx))
     allocations.release(tx, [uuid])
 
 
-def _find(tx: Transaction, uuid: str, visible: Visible) -> tuple[StoredClaim, Consumer]:
-    stored, consumer = consumer_details.claims_among(tx, [uuid]).get(uuid), consumers.by_uuid(tx, [uuid]).get(uuid)
-    if not (stored and consumer and visible(consumer.owner)):
+def _find(tx: Transaction, uuid: str, visible: Visible) -> tuple[StoredClaim, Consumer] | None:
+    stored = consumer_details.claims_among(tx, [uuid]).get(uuid)
+    consumer = consumers.by_uuid(tx, [uuid] if stored else ()).get(uuid)
+    return (stored, consumer) if stored and consumer and visible(consumer.owner) else None
+
+
+def _waiting(tx: Transaction, context: Context, uuid: str, visible: Visible) -> ClaimState:
+    found = waiting.find(tx, context, uuid, visible)
+    if not (found and found.job.kind == "claim"):
+        # A write sees the latest commits, so the claim may have started since it was looked for.
+        if tx.backend.writes and _find(tx, uuid, visible):
+            return show(tx, context, uuid, visible)
         raise _no_such_claim(uuid)
-    return stored, consumer
+    job, standing, body = found
+    stored = StoredClaim(uuid, body["request"], body["stated"], Planned("", {}, {}), project_id=job.owner.project_id)
+    return ClaimState(stored, job.owner, body["consumer_type"], stored.planned, {}, job, standing)
 
 
 def _no_such_claim(uuid: str) -> NotFound:

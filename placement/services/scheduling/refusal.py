@@ -12,6 +12,8 @@ from placement.model.tree import Tree
 from placement.services import insight
 from placement.services.context import Context
 
+HELD_ROOM = "room that is held for the line counts as used"
+
 
 class NoCandidate(NoRoom):
     code = "placement.no_room"
@@ -22,7 +24,9 @@ class NoCandidate(NoRoom):
         self.explanation = explanation
 
 
-def refusal(tx: Transaction, context: Context, scheduler: Scheduler, workload: Workload) -> NoCandidate:
+def refusal(
+    tx: Transaction, context: Context, scheduler: Scheduler, workload: Workload, is_room_held: bool
+) -> NoCandidate:
     """Explains the claim on the hosts that its constraints allow, or on all that they would allow after releases."""
     scheduler.budget.check("whether there is a candidate")
     snapshot, constraints = scheduler.state.snapshot, workload.constraints
@@ -36,8 +40,11 @@ def refusal(tx: Transaction, context: Context, scheduler: Scheduler, workload: W
     if explanation.verdict != "full" and len(allowed) < len(admitted):
         wider = explained(admitted)
         explanation = wider._replace(verdict="full") if wider.verdict == "fits" else wider
+    held = f"; {HELD_ROOM}" if is_room_held and explanation.verdict == "full" else ""
     if not in_the_way:
-        return NoCandidate(explanation.in_words() if snapshot.trees else "there are no resource providers", explanation)
+        return NoCandidate(
+            explanation.in_words() + held if snapshot.trees else "there are no resource providers", explanation
+        )
     reason = f"each host with room {' or '.join(in_the_way)}"
     return NoCandidate(reason, explanation._replace(notes=[f"E{reason[1:]}.", *explanation.notes]))
 

@@ -1,0 +1,75 @@
+"""Chooses the room to hold for the first in line: where it can start earliest, or else where it lacks least."""
+
+import itertools
+from typing import NamedTuple
+
+from placement.engine.queue.calendar import Calendar
+from placement.engine.queue.demand import Demand, Place, with_pools
+from placement.model.holds import Asker, Room
+from placement.model.jobs import Job
+
+_PLACES_TRIED = 8
+
+
+class Promise(NamedTuple):
+    starts_at: int | None
+    """None if work without a duration is in the way."""
+    room: Room
+
+
+def best_promise(calendar: Calendar, job: Job, demand: Demand, asker: Asker, before: Promise | None) -> Promise:
+    """Keeps the promise that was made `before` unless another is better, since freed room must add up in one place."""
+    if earliest := _earliest(calendar, demand, asker):
+        is_as_early = before and before.starts_at == earliest.starts_at
+        return before if before and is_as_early and _still_holds(calendar, demand, asker, before) else earliest
+    options = [before.room] if before and _still_holds(calendar, demand, asker, before._replace(starts_at=None)) else []
+    places = itertools.islice(demand.places(calendar.fleet_for(asker)), 8 * _PLACES_TRIED)
+    options += itertools.islice(
+        filter(None, (_when_empty(calendar, demand, asker, one) for one in places)), _PLACES_TRIED
+    )
+    return Promise(None, min(options, key=lambda room: _lacking(calendar, job, room), default={}))
+
+
+def _earliest(calendar: Calendar, demand: Demand, asker: Asker) -> Promise | None:
+    """Finds the first end of a running job after which the job fits, in doubling steps and then by halving."""
+    ending = calendar.running.ending()
+    counts = [at for at, one in enumerate(ending, 1) if at == len(ending) or one.job.ends_at != ending[at].job.ends_at]
+
+    def promise(step: int) -> Promise | None:
+        start = ending[counts[step] - 1].job.ends_at
+        fleet = calendar.fleet_for(asker._replace(start=start), ending[: counts[step]])
+        # The room that is in use longest is held, so that what is free now can be backfilled.
+        room = demand.place(fleet, strategy="pack")
+        return Promise(start, room) if room else None
+
+    low, high, found = -1, 0, None
+    while low < len(counts) - 1 and not (found := promise(high)):
+        low, high = high, min(2 * high + 1, len(counts) - 1)
+    while found and high - low > 1:
+        if earlier := promise(middle := (low + high) // 2):
+            found, high = earlier, middle
+        else:
+            low = middle
+    return found
+
+
+def _when_empty(calendar: Calendar, demand: Demand, asker: Asker, place: Place) -> Room | None:
+    """Returns the least used room of a place that would hold the job once all work there had ended."""
+    return demand.place(calendar.fleet_for(asker, emptied=with_pools(calendar.snapshot, place)), place, "spread")
+
+
+def _still_holds(calendar: Calendar, demand: Demand, asker: Asker, promise: Promise) -> bool:
+    """Returns whether the job could still start in just this room. A host may have been cordoned, or have shrunk."""
+    trees = list(filter(None, map(calendar.snapshot.tree, {key[0] for key in promise.room})))
+    if promise.starts_at is None:
+        fleet = calendar.fleet_for(asker, emptied=trees)
+    else:
+        start = promise.starts_at
+        gone = itertools.takewhile(lambda one: (one.job.ends_at or 0) <= start, calendar.running.ending())
+        fleet = calendar.fleet_for(asker._replace(start=start), gone)
+    return bool(trees and demand.place(fleet.only(promise.room), trees))
+
+
+def _lacking(calendar: Calendar, job: Job, room: Room) -> float:
+    """Returns the share of a job's amounts that this room does not have free yet, summed over the classes."""
+    return round(sum([max(0, amount - calendar.free(key)) / job.amounts[key[2]] for key, amount in room.items()]), 9)

@@ -1,0 +1,1 @@
+"""Sharing a fleet: quotas, the waiting line and preemption."""

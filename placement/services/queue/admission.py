@@ -1,0 +1,188 @@
+"""Admits a claim, a group or a cluster beside the quotas and the line: when it is decided, and again under lock."""
+
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import orjson
+
+from placement.db.core import clock, locks
+from placement.db.core.transaction import Transaction
+from placement.db.index import shards, snapshots
+from placement.db.store import holds, jobs, quotas
+from placement.db.store.consumer_details import ENDED
+from placement.engine.queue.line import Line
+from placement.engine.state.overlay import totals_of
+from placement.engine.state.workloads import Step
+from placement.model.claims import ClaimOrder
+from placement.model.errors import Forbidden
+from placement.model.holds import Asker
+from placement.model.jobs import NO_TERMS, Job, Terms, cluster_id
+from placement.model.quotas import OverQuota
+from placement.model.records import Owner
+from placement.model.snapshot import Snapshot
+from placement.services.clusters.planning import ClusterDraft
+from placement.services.commit import GiveWay, Overtaken
+from placement.services.context import Context
+from placement.services.queue import demands, reading
+
+_SPARES_TO_INSIST = 16
+"""After a few attempts a request no longer gives way to the line, whose held room still binds it."""
+
+
+class Ticket(NamedTuple):
+    """On whose behalf a request is placed, besides what its body says."""
+
+    is_member: bool = False
+    """Whether the caller is admitted only as a member of a project that has a quota."""
+    may_wait: bool = False
+    waiting: Job | None = None
+    """The job in the line that is being started."""
+    is_ahead: bool = False
+
+
+class MustWait(Exception):
+    """A request that may wait cannot start now."""
+
+    def __init__(self, amounts: Mapping[str, int]) -> None:
+        self.amounts = amounts
+
+
+class NoLongerWaits(Exception):
+    """The job has been started by another worker, or has been withdrawn."""
+
+
+class Admission:
+    """A fleet that has no quota and no line pays no statement for it."""
+
+    def __init__(
+        self, tx: Transaction, context: Context, owner: Owner, terms: Terms, ticket: Ticket, spares: int | None = None
+    ) -> None:
+        """Without `spares` it is a dry run. Raises `GiveWay` if the first in line must be served first."""
+        self._context, self._owner, self._terms, self._ticket = context, owner, terms, ticket
+        self.snapshot = snapshots.whole_fleet(tx)
+        self.line = line = context.line.read(tx)
+        self._now = clock.now(tx) if line.jobs or terms.duration else 0
+        if ticket.waiting and ticket.waiting.id not in line.jobs:
+            raise NoLongerWaits
+        if line.jobs and not ticket.is_ahead and spares is not None and spares < _SPARES_TO_INSIST:
+            order = context.line.order(tx)
+            is_behind = order.first and order.first.terms.priority >= terms.priority
+            if is_behind and reading.cycle(tx, context, self.snapshot, order).owes_first():
+                raise GiveWay(None if ticket.waiting else context.advance_line)
+        self.fleet = self._seen(tx, line, self.snapshot, None)
+        """The fleet with the room that this request may use."""
+        self.roots = holds.roots_of(tx, [ticket.waiting.id]) if ticket.waiting else set()
+
+    @property
+    def is_bound_by_holds(self) -> bool:
+        return any(hold.binds(self._asker) for hold in self.line.holds.values())
+
+    def finds_waiting(self, job_id: str) -> bool:
+        """Returns whether a job with this id waits, and is not the one that is being started."""
+        return job_id in self.line.jobs and not self._ticket.waiting
+
+    def check_quota(self, tx: Transaction, amounts: Mapping[str, int], could_fit: Callable[[], bool] = bool) -> None:
+        """Raises `OverQuota`, or `MustWait` if the request may wait and `could_fit` an empty fleet."""
+        try:
+            self._check_quota(tx, self.line, amounts)
+        except OverQuota as error:
+            if self._ticket.may_wait and error.extra["verdict"] == "full":
+                if could_fit():
+                    raise MustWait(amounts) from None
+                return  # The refusal for lack of room says more.
+            raise
+
+    def wait_if(self, could_fit: Callable[[], bool], amounts: Mapping[str, int]) -> None:
+        """Raises `MustWait` for a request that has found no room, if it may wait and could ever fit."""
+        if self._ticket.waiting or (self._ticket.may_wait and could_fit()):
+            raise MustWait(amounts)
+
+    def lock(self, tx: Transaction) -> None:
+        if waiting := self._ticket.waiting:
+            shards.change_line(tx)
+            now = jobs.lock(tx, waiting.id)
+            if not now or (now.state, now.number) != ("waiting", waiting.number) or now.expires_at == ENDED:
+                raise NoLongerWaits
+            self._waiting = now
+        if self._owner.project_id in self.line.quotas:
+            locks.lock_by_digest(tx, "quota", self._owner.project_id)
+
+    def room(self, tx: Transaction, locked: Snapshot) -> Snapshot:
+        self._locked_line = line = self._context.line.read(tx)
+        if self._owner.project_id in line.quotas.keys() - self.line.quotas.keys():
+            raise Overtaken("The project was given a quota.")
+        self._now = clock.now(tx) if line.jobs or self._terms != NO_TERMS else 0
+        return self._seen(tx, line, locked, tx.locked_roots)
+
+    def check(self, tx: Transaction, steps: Sequence[Step]) -> None:
+        amounts = totals_of(take for workload, binding in steps if binding for take in binding.takes)
+        try:
+            self._check_quota(tx, self._locked_line, amounts)
+        except OverQuota:
+            raise Overtaken("Other requests took the project's quota.") from None
+
+    def record(self, tx: Transaction, asked: ClaimOrder | ClusterDraft, amounts: Mapping[str, int]) -> Job | None:
+        """Writes the job of a claim or a cluster that has just been placed, if it needs one."""
+        job, before = job_for(asked, amounts), self._waiting if self._ticket.waiting else None
+        if job.id in self._locked_line.jobs and not before:
+            raise Overtaken("The same request has joined the line.")
+        if not (before or self._terms != NO_TERMS or (job.kind == "cluster" and asked.ttl)):
+            if job.kind == "cluster":  # An earlier one of this name may have been released by another service.
+                jobs.delete(tx, job.id)
+            return None
+        now, duration = self._now or clock.now(tx), self._terms.duration
+        job = (before or leased(job._replace(submitted_at=now), asked.ttl, now))._replace(
+            state="running", started_at=now, ends_at=duration and now + 1000 * duration
+        )
+        # A running claim has its lease beside its consumer.
+        started = job._replace(expires_at=now + job.ttl if job.ttl and job.kind == "cluster" else None)
+        if before:
+            jobs.replace(tx, before, started, "started")
+            holds.drop(tx, [job.id])
+        else:
+            jobs.insert(tx, started)
+        return started
+
+    @property
+    def _asker(self) -> Asker:
+        waiting = self._ticket.waiting
+        return Asker(self._terms, self._now, waiting and waiting.id, self._ticket.is_ahead)
+
+    def _seen(self, tx: Transaction, line: Line, snapshot: Snapshot, root_ids: set[int] | None) -> Snapshot:
+        if all(hold.binds(self._asker) for hold in line.holds.values()):
+            return snapshot
+        return reading.calendar(tx, snapshot, root_ids).fleet_for(self._asker)
+
+    def _check_quota(self, tx: Transaction, line: Line, amounts: Mapping[str, int]) -> None:
+        project, terms, is_member = self._owner.project_id, self._terms, self._ticket.is_member
+        if not (quota := line.quotas.get(project)):
+            if is_member:
+                raise Forbidden(f"The project {project!r} has no quota, so its members may not place anything.")
+            return
+        if is_member and (unnamed := sorted(amounts.keys() - quota.limit.keys())):
+            raise Forbidden(f"A member may ask only for classes that the project's quota names, and not {unnamed[0]}.")
+        most = quota.max_priority if quota.max_priority is not None or not is_member else 0
+        if most is not None and terms.priority > most and not self._ticket.waiting:
+            detail = f"Nothing was claimed: its priority is {terms.priority}, and the project's max_priority is {most}."
+            raise OverQuota(detail, extra={"verdict": "impossible"})
+        if quota.limit.keys().isdisjoint(amounts):
+            return
+        usage = quotas.usage_of(tx, [project])[project]
+        if objection := line.quota_objection(project, usage, amounts, self._asker, self._now):
+            verdict = "full" if quota.could_ever_have(amounts, terms.preemptible) else "impossible"
+            raise OverQuota(f"Nothing was claimed: {objection}.", extra={"verdict": verdict})
+
+
+def job_for(asked: ClaimOrder | ClusterDraft, amounts: Mapping[str, int]) -> Job:
+    shape = locks.digest(asked.owner.project_id, orjson.dumps(demands.body_of(asked)).decode())
+    if isinstance(asked, ClaimOrder):
+        name = asked.consumer_uuid or ""
+        return Job(name, "claim", name, asked.owner, asked.terms, dict(amounts), shape=shape)
+    job_id = cluster_id(asked.owner.project_id, asked.name)
+    return Job(job_id, "cluster", asked.name, asked.owner, asked.terms, dict(amounts), shape=shape)
+
+
+def leased(job: Job, ttl: int | None, now: int) -> Job:
+    """Returns a job with a new lease of so many seconds, if any."""
+    return job._replace(ttl=1000 * ttl, expires_at=now + 1000 * ttl, lease_id=str(uuid.uuid4())) if ttl else job
