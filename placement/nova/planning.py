@@ -48,9 +48,17 @@ def entries(plan: Mapping[str, Any], *fields: str) -> list[dict[str, Any]]:
 
 
 class Planner:
-    def __init__(self, client: Client, nova: Reader, may_reboot: bool = False, after_failure: bool = False) -> None:
+    def __init__(
+        self,
+        client: Client,
+        nova: Reader,
+        may_reboot: bool = False,
+        after_failure: bool = False,
+        reads_everyone: bool = False,
+    ) -> None:
         """With `after_failure` the question is whether servers could be evacuated, and every server is read."""
         self._client, self.nova, self.may_reboot, self._after_failure = client, nova, may_reboot, after_failure
+        self._reads_everyone = reads_everyone or after_failure
         self.kinds: dict[str, Kind] = {}
         self.staying: dict[str, Stays] = {}
         """Both are by consumer UUID, as of the latest plan."""
@@ -74,7 +82,7 @@ class Planner:
     def plan(self, make: Callable[[PlanOptions], AnyPlan], options: PlanOptions) -> AnyPlan:
         """Returns the plan that `make` gives once every server in it has been read."""
         try:
-            if self._after_failure:
+            if self._reads_everyone:
                 self._read_consumers(self._client.iter_consumers())
             self._look_up_all({})
             while self._learns_from(plan := make(self._with_rules(options))):
@@ -110,6 +118,14 @@ class Planner:
             services = {host.service for host in known if host and not host.is_bare_metal}
             listed = self.nova.each("the servers of hosts", self.nova.servers_on, services)
             return [Server.of(one) for some in listed.values() for one in some]
+        return []
+
+    def down(self, hosts: Collection[str]) -> list[str]:
+        """Returns those of these hosts that are Nova's, and that Nova does not see up now."""
+        with contextlib.suppress(NoNova):
+            self.nova.forget([])
+            known = self.nova.hosts(self._novas_providers.keys() & hosts)
+            return [uuid for uuid, host in known.items() if not (host and host.is_up)]
         return []
 
     def forget(self, uuids: Collection[str]) -> None:

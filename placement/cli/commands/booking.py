@@ -39,6 +39,7 @@ def book(question: Question[Any], batches: Sequence[Batch], tell: Tell) -> Outco
                 outcome["stopped"] = f"Stopped at step {number}: {written}"
                 break
             outcome["done"] += written["done"]
+            question.steps_taken += len(own.steps)
             outcome["skipped"] += written["skipped"]
             _tell_written(own, written, tell)
         number += len(batch.steps)

@@ -1,6 +1,7 @@
 """Which consumers are Nova's, and how an operator asks Nova for a step of a plan."""
 
 import shlex
+from collections.abc import Collection
 from typing import TYPE_CHECKING, cast
 
 from placement.client.documents import Eviction, Move, Stuck
@@ -30,3 +31,12 @@ def line_for(step: Eviction, nova: "Planner | None") -> str:
     if nova and nova.kinds.get(consumer) == "cold":
         return f"{shlex.join([*_COLD, *target])} && openstack server migration confirm {consumer}"
     return shlex.join([*_LIVE, *target])
+
+
+def unaccounted(nova: "Planner | None", hosts: Collection[str]) -> list[str]:
+    """Returns a sentence for each server that Nova has on hosts that hold no allocations."""
+    return [
+        f"Nova still has the server {one.uuid} ({one.name}) on {one.host}, without allocations there. "
+        f"Run nova-manage placement heal_allocations --instance {one.uuid}, and then this command again."
+        for one in (nova.servers_on(hosts) if nova else ())
+    ]

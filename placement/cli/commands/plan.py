@@ -1,4 +1,4 @@
-"""`placement plan`: asks what a drain, a large request, a failure or new hardware would mean."""
+"""`placement plan`: asks what a drain, a large request, a rebalance, a failure or new hardware would mean."""
 
 import argparse
 import contextlib
@@ -6,11 +6,13 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
+from placement.cli.commands import plan_rebalance, plan_rolling
 from placement.cli.commands.actions import add_command, report
 from placement.cli.commands.booking import Tell
 from placement.cli.commands.connecting import connect
 from placement.cli.commands.files import read_cluster_file
 from placement.cli.commands.hosts import find_providers
+from placement.cli.commands.nova_steps import unaccounted
 from placement.cli.commands.options import Once, add_label_keys, add_list
 from placement.cli.commands.plan_options import add_mode_options, add_move_options, assumed
 from placement.cli.commands.plan_outcome import NO, UNKNOWN, finish
@@ -34,6 +36,8 @@ examples:
   placement plan drain gpu-a01 --execute --run ./move-task
   placement plan make-room 'resources=VCPU:64,PGPU:8' --evictable BATCH
   placement plan make-room --cluster train.yaml --immovable unknown
+  placement plan rebalance defragment --request 'resources=VCPU:64' --max-moves 20
+  placement --os-cloud production plan rolling --max-hosts 3 --execute --each-host ./upgrade
   placement plan survive --label zone,rack
   placement plan capacity 'resources=VCPU:8' --by zone --assuming new-rack.yaml
 """
@@ -41,7 +45,9 @@ _QUERY_HELP = "a candidates query string, or a URL that holds one"
 
 
 def register(subparsers: Any) -> None:
-    action = add_command(subparsers, "plan", "plan drains, room, failures and purchases", _DESCRIPTION, _EXAMPLES)
+    action = add_command(
+        subparsers, "plan", "plan drains, room, rebalancing, upgrades and failures", _DESCRIPTION, _EXAMPLES
+    )
 
     drain = action("drain", "find the moves that empty some hosts, cells or devices", _drain)
     which = drain.add_mutually_exclusive_group(required=True)
@@ -55,6 +61,9 @@ def register(subparsers: Any) -> None:
     what.add_argument("request", nargs="?", metavar="QUERY", help=_QUERY_HELP)
     what.add_argument("--cluster", action=Once, metavar="FILE", help="a cluster file, as for placement cluster create")
     add_list(room, "--evictable", "TYPE", "if no moves would do, evict of this type; unknown means those without one")
+
+    plan_rebalance.register(action)
+    plan_rolling.register(action)
 
     survive = action("survive", "check that the fleet could lose any one host, rack or zone", _survive)
     add_label_keys(survive, "--label", "lose each domain of these, such as zone or zone,rack (default: each host)")
@@ -86,19 +95,13 @@ def _drain(args: argparse.Namespace) -> int:
 
     question = Question(client, args, lambda options: client.plan_drain(uuids, label=args.label, **options))
 
-    def unaccounted() -> list[str]:
-        if not question.nova:
-            return []
+    def verify() -> list[str]:
         hosts = {one["uuid"] for one in providers}
-        if args.label is not None:
+        if question.nova and args.label is not None:
             hosts = {one["root_provider_uuid"] for one in client.iter_light_trees(root_labels=[args.label])}
-        return [
-            f"Nova still has the server {one.uuid} ({one.name}) on {one.host}, without allocations there. "
-            f"Run nova-manage placement heal_allocations --instance {one.uuid}, and then this command again."
-            for one in question.nova.servers_on(hosts)
-        ]
+        return unaccounted(question.nova, hosts)
 
-    return finish(question, plans.show_drain, args, cordon, unaccounted)
+    return finish(question, plans.show_drain, args, cordon, verify)
 
 
 def _uncordoned(client: Client, providers: Sequence[Provider], label: str | None) -> dict[str, str]:

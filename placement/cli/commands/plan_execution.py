@@ -62,7 +62,8 @@ class Execution(Generic[AnyPlan]):
         self.is_interrupted = False
         self._abandoned = threading.Event()
         self._pinned: dict[str, str] = {}
-        self._pinned_types: set[str] = set()
+        self.pinned_types: dict[str, str] = {}
+        """The consumer types that a plan would have moved, each with the reason why this run cannot."""
         self._failures: dict[str, str] = {}
         self._tries: Counter[str] = Counter()
 
@@ -81,12 +82,12 @@ class Execution(Generic[AnyPlan]):
                 if self._nova and self._nova.has_asked_about(move["consumer_uuid"]):
                     self._pinned[move["consumer_uuid"]] = _UNKNOWN_TO_NOVA
                 else:
-                    self._pinned_types.add(move["consumer_type"] or "unknown")
+                    self.pinned_types[move["consumer_type"] or "unknown"] = self._why_not_ours(move) or ""
         for one in _stuck(plan):
             uuid = one["consumer_uuid"]
             if uuid in self._pinned:
                 one["reason"] = self._pinned[uuid]
-            elif (one["consumer_type"] or "unknown") in self._pinned_types and not one["waiting"]:
+            elif (one["consumer_type"] or "unknown") in self.pinned_types and not one["waiting"]:
                 one["reason"] = self._why_not_ours(one) or one["reason"]
             elif uuid in self._failures:
                 one["reason"] = f"{self._failures[uuid].rstrip('.')}. Besides that, {one['reason']}"
@@ -95,7 +96,7 @@ class Execution(Generic[AnyPlan]):
     def carry_out(self, plan: AnyPlan) -> AnyPlan:
         """Returns the last plan, which shows what is left."""
         waiting = None
-        with self._interruptible():
+        with self.interruptible():
             while not self.is_interrupted and not self.barred_evictions(plan):
                 if jobs := self._resumptions(plan) or self._jobs(batches_of(plan)):
                     waiting, touched = None, self._run(jobs)
@@ -141,7 +142,7 @@ class Execution(Generic[AnyPlan]):
         constraints: dict[str, Constraints] = dict(options["constraints"] or {})
         for uuid in self._pinned:
             constraints[uuid] = {**constraints.get(uuid, {}), "movable": False}
-        immovable = [*options["immovable"], *sorted(self._pinned_types)]
+        immovable = [*options["immovable"], *sorted(self.pinned_types)]
         return {**options, "constraints": constraints or None, "immovable": immovable}
 
     def _is_novas(self, step: Eviction | Stuck) -> bool:
@@ -309,6 +310,7 @@ class Execution(Generic[AnyPlan]):
         word = {"changed": "skipped", "unknown": "not known:"}.get(result, result)
         self._tell(f"{progress} {word} {self._described(step)}{': ' if outcome.detail else ''}{outcome.detail}")
         self._tries[uuid] += 1
+        self._question.steps_taken += outcome.result in ("moved", "unknown")
         if outcome.result == "moved":
             self._failures.pop(uuid, None)
         elif outcome.result != "changed":
@@ -353,7 +355,7 @@ class Execution(Generic[AnyPlan]):
         return f"{who} from {step['from_name']}{f' to {target}' if target else ''}{how}"
 
     @contextlib.contextmanager
-    def _interruptible(self) -> Iterator[None]:
+    def interruptible(self) -> Iterator[None]:
         """After one signal no step begins, and those under way are seen to their end. A second signal ends the run."""
 
         def interrupt(*_: object) -> None:

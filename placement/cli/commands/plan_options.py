@@ -39,10 +39,10 @@ def add_mode_options(parser: argparse.ArgumentParser, can_be_applied: bool) -> N
 
 def _add_execution_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("executing").add_argument
-    add("--parallel", type=_count, default=4, metavar="N", help="run up to so many moves at once (default: 4)")
+    add("--parallel", type=count, default=4, metavar="N", help="run up to so many moves at once (default: 4)")
     add(
         "--per-host",
-        type=_count,
+        type=count,
         default=1,
         metavar="N",
         help="and so many off one host; give Nova's max_concurrent_live_migrations (default: 1)",
@@ -59,7 +59,7 @@ def _add_execution_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _count(text: str) -> int:
+def count(text: str) -> int:
     if not (text.isascii() and text.isdecimal() and 0 < len(text) < 5 and int(text)):
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 9999")
     return int(text)

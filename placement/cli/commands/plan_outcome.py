@@ -21,7 +21,7 @@ NO = 2
 UNKNOWN = 3
 UNFINISHED = 4
 INTERRUPTED = 128 + signal.SIGINT
-_STATUS_BY_VERDICT = {"complete": 0, "impossible": NO, "gave_up": UNKNOWN}
+STATUS_BY_VERDICT = {"complete": 0, "impossible": NO, "gave_up": UNKNOWN}
 
 
 def finish(
@@ -30,27 +30,34 @@ def finish(
     args: argparse.Namespace,
     prepare: Callable[[Tell], None] = lambda tell: None,
     verify: Callable[[], list[str]] = list,
+    gain: Callable[[AnyPlan, AnyPlan], str] | None = None,
 ) -> int:
     """Returns the exit status. After `--apply` or `--execute` it is 0 only if a new plan finds nothing left to do.
 
     `prepare` is called between the first plan and the first step, so a plan that is refused changes nothing.
     `verify` is called when `--execute` has no step left, and returns a sentence for each thing that no plan can see.
+    `gain` is for a plan that only improves things. It says what lies between a run's first plan and its last.
     """
-    tell = terminal.note if args.format == "json" else terminal.say_now
+    tell = teller(args)
     if args.execute:
-        return _execute(question, show, args, prepare, verify, tell)
+        return _execute(question, show, args, prepare, verify, gain)
     plan = question.ask()
     prepare(tell)
     if args.apply:
         return _apply(question, plan, show, args, tell)
     report(plan, show, args)
-    return _STATUS_BY_VERDICT[plan["verdict"]]
+    return STATUS_BY_VERDICT[plan["verdict"]]
+
+
+def teller(args: argparse.Namespace) -> Tell:
+    """Returns the function that prints progress, which must stay out of JSON."""
+    return terminal.note if args.format == "json" else terminal.say_now
 
 
 def _apply(
     question: Question[AnyPlan], plan: AnyPlan, show: Callable[[AnyPlan], None], args: argparse.Namespace, tell: Tell
 ) -> int:
-    status, is_json, batches = _STATUS_BY_VERDICT[plan["verdict"]], args.format == "json", batches_of(plan)
+    status, is_json, batches = STATUS_BY_VERDICT[plan["verdict"]], args.format == "json", batches_of(plan)
     if not is_json:
         show(plan)
         terminal.say()
@@ -73,8 +80,9 @@ def _execute(
     args: argparse.Namespace,
     prepare: Callable[[Tell], None],
     verify: Callable[[], list[str]],
-    tell: Tell,
+    gain: Callable[[AnyPlan, AnyPlan], str] | None,
 ) -> int:
+    tell = teller(args)
     execution, is_json = Execution(question, args, tell), args.format == "json"
     first = execution.plan()
     prepare(tell)
@@ -85,10 +93,12 @@ def _execute(
     last = execution.carry_out(first if batches_of(first) else execution.plan())
     unsettled, unseen = list(execution.unsettled()), verify() if _is_reached(last) else []
     last["notes"].extend(unseen)
-    is_reached = _is_reached(last) and not unseen
+    # A plan that only improves things goes around what cannot move, and so it does not show that anything is left.
+    passed_over = execution.pinned_types if gain else {}
+    is_reached = _is_reached(last) and not (unseen or passed_over or (gain and execution.has_failed))
     if is_json:
         terminal.write_json({**last, "executed": execution.taken, "unsettled": unsettled})
-    elif not is_reached:
+    elif unseen or not _is_reached(last):
         terminal.say("This is left:")
         for sentence in unseen:
             terminal.say(sentence)
@@ -96,6 +106,10 @@ def _execute(
             show(last)
     for reason in execution.barred_evictions(last):
         tell(reason)
+    for name, reason in passed_over.items():
+        tell(f"No consumer of the type {name} was moved: {reason}. To leave those out: --immovable {name}")
+    if gain:
+        tell(gain(first, last))
     counts = Counter(one["result"] for one in execution.taken)
     evicted = f"; evicted: {counts['evicted']:,}" if counts["evicted"] else ""
     goal = "the goal is reached" if is_reached else "the goal is NOT reached"
@@ -107,7 +121,7 @@ def _execute(
     if execution.is_interrupted:
         tell("The run was interrupted. Run this command again to go on.")
         return INTERRUPTED
-    return FAILED if execution.has_failed else _STATUS_BY_VERDICT[last["verdict"]] or UNFINISHED
+    return FAILED if execution.has_failed else STATUS_BY_VERDICT[last["verdict"]] or UNFINISHED
 
 
 def _is_reached(plan: Plan) -> bool:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from placement.nova.planning import Planner
 
 Answer = TypeVar("Answer", bound=Mapping[str, Any])
+Other = TypeVar("Other", bound=Mapping[str, Any])
 
 
 class Question(Generic[Answer]):
@@ -23,14 +24,23 @@ class Question(Generic[Answer]):
         args: argparse.Namespace,
         make: Callable[[PlanOptions], Answer],
         after_failure: bool = False,
+        reads_everyone: bool = False,
+        options: PlanOptions | None = None,
     ) -> None:
         """`make` asks the server once. With `after_failure`, the plan is about hosts that have failed."""
-        self.client, self.options, self._make = client, plan_options(args), make
+        self.client, self.options, self._make, self._args = client, options or plan_options(args), make, args
+        self.steps_taken = 0
+        """How many steps of its answers this run has written or carried out."""
         self.nova: Planner | None = None
         if reader := None if args.no_nova else read_nova(args):
             from placement.nova import planning
 
-            self.nova = planning.Planner(client, reader, getattr(args, "allow_reboot", False), after_failure)
+            may_reboot = getattr(args, "allow_reboot", False)
+            self.nova = planning.Planner(client, reader, may_reboot, after_failure, reads_everyone)
+
+    def afresh(self, make: Callable[[PlanOptions], Other]) -> "Question[Other]":
+        """Returns another question with the same options, for which Nova is read anew."""
+        return Question(self.client, self._args, make, options=self.options)
 
     def ask(self, options: PlanOptions | None = None) -> Answer:
         """`options` take the place of the command line's."""

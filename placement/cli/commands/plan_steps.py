@@ -3,10 +3,10 @@
 import itertools
 from typing import NamedTuple, cast
 
-from placement.client import DrainPlan, RoomPlan
+from placement.client import DrainPlan, RebalancePlan, RoomPlan
 from placement.client.documents import Eviction, Move
 
-Plan = DrainPlan | RoomPlan
+Plan = DrainPlan | RoomPlan | RebalancePlan
 
 
 class Batch(NamedTuple):

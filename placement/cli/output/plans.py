@@ -7,7 +7,7 @@ from typing import Any
 
 from placement.cli.output import groups, terminal
 from placement.cli.output.constraints import label_name
-from placement.client import DrainPlan, RoomPlan, Survival
+from placement.client import DrainPlan, RebalancePlan, RollingPlan, RoomPlan, Survival
 from placement.client.documents import Eviction, Move, Stuck
 
 _Servers = Mapping[str, Mapping[str, str | None]]
@@ -23,6 +23,12 @@ _OPTION_FOR = {
     '"movable"': "To let a consumer move: placement constraints set UUID --movable",
 }
 """The server's sentences name fields of a request. By a phrase in them, this is what to type instead."""
+_MEASURES = {
+    "defragment": "how many more fit",
+    "consolidate": "empty hosts",
+    "balance": "highest load",
+    "repair": "faults and unmet preferences",
+}
 
 
 def show_drain(plan: DrainPlan) -> None:
@@ -49,6 +55,55 @@ def show_room(plan: RoomPlan) -> None:
         groups.show_cluster(cluster)
     if types := plan["would_fit_by_evicting"]:
         terminal.say(f"To allow that, add: {shlex.join(word for one in types for word in ('--evictable', one))}")
+
+
+def show_rebalance(plan: RebalancePlan, goal: str) -> None:
+    _steps([], plan["moves"], _servers(plan))
+    before, after, at_best = (_figure(one, goal) for one in (plan["before"], plan["after"], plan["at_best"]))
+    bound = f" (at best {at_best})" if at_best != after else ""
+    summary = f"{_MEASURES[goal]}: {before} before, {after} after {_counted(len(plan['moves']), 'move')}{bound}"
+    terminal.say(summary, _VERDICTS[plan["verdict"]][1])
+    _notes([note.replace('set "survive" to null', "add --no-survive") for note in plan["notes"]])
+
+
+def gain_made(first: RebalancePlan, last: RebalancePlan, goal: str) -> str:
+    return f"{_MEASURES[goal]}: {_figure(first['before'], goal)} before, {_figure(last['before'], goal)} now"
+
+
+def _figure(value: float, goal: str) -> str:
+    return f"{value:.1%}" if goal == "balance" else f"{value:,.0f}"
+
+
+def show_roll(plan: RollingPlan, done: int, with_moves: bool) -> None:
+    """`done` is how many hosts have had their turn."""
+    waves, stuck = plan["waves"], plan["stuck"]
+    for number, wave in enumerate(waves, 1):
+        terminal.say(f"wave {number}: {', '.join(wave['host_names'])} ({_counted(len(wave['moves']), 'move')})", "bold")
+        _steps([], wave["moves"] if with_moves else [], _servers(plan))
+    if stuck:
+        _stuck(stuck, _NAMED_IN_A_DOMAIN, "", _servers(plan))
+        terminal.say()
+    hosts, moves = done + sum(len(one["hosts"]) for one in waves), sum(len(one["moves"]) for one in waves)
+    verdict, style = _VERDICTS[plan["verdict"]]
+    terminal.say(
+        f"{verdict}: {_counted(len(waves), 'wave')}, {_counted(moves, 'move')}; hosts done: {done:,} before, "
+        f"{hosts - len({one['from'] for one in stuck}):,} of {hosts:,} after",
+        style,
+    )
+    _notes(plan["notes"])
+    _name_options(stuck)
+
+
+def after_a_wave(names: Sequence[str]) -> str:
+    return f"Cordoned: {', '.join(names)}. When the work there is done, run this command with: {_as_done(names)}"
+
+
+def failed_host(name: str, reason: str) -> str:
+    return f"{name} stays cordoned: {reason}. The next run tries again, unless you add: {_as_done([name])}"
+
+
+def _as_done(names: Sequence[str]) -> str:
+    return shlex.join(word for name in names for word in ("--done", name))
 
 
 def suggest_cordon(names: Sequence[str]) -> None:
