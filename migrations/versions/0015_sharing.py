@@ -30,6 +30,7 @@ def upgrade() -> None:
         sa.Column("body", sa.Text(2**24).with_variant(sa.Text(), "postgresql", "sqlite")),
         indexes={
             "engine_jobs_state_idx": ["state", "number"],
+            "engine_jobs_preemptible_idx": ["preemptible", "state", "priority"],
             "engine_jobs_project_idx": ["project_id"],
             "engine_jobs_ends_at_idx": ["ends_at"],
             "engine_jobs_expires_at_idx": ["expires_at"],

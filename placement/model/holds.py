@@ -8,8 +8,11 @@ from placement.model.jobs import NO_TERMS, Job, Terms
 StockKey = tuple[int, int, str]
 """A root id, a provider id and a class."""
 Room = Mapping[StockKey, int]
-HoldKind = Literal["first", "preemptor"]
-"""Room is held for the first in line, and for each job whose victims are in their grace."""
+HoldKind = Literal["first", "preemptor", "passed"]
+"""Room is held for the first in line, and for each job whose victims are in their grace.
+
+A job that would be first, but for which no room could be held, is "passed" over, and so are the jobs of its shape.
+"""
 
 
 class Asker(NamedTuple):
@@ -38,7 +41,7 @@ class Hold(NamedTuple):
         """Returns whether some work must leave this room to the holder. None stands for all work that has no terms."""
         if asker is None:
             return True
-        if asker.id == self.holder:
+        if asker.id == self.holder or self.kind == "passed":
             return False
         if self.kind == "preemptor":
             return True

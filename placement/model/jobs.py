@@ -1,6 +1,6 @@
 """Jobs: the claims and clusters that wait in the line, or run with a priority, a duration or leave to be preempted."""
 
-import uuid
+import hashlib
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
@@ -10,8 +10,6 @@ MAX_PRIORITY = 1_000_000
 DEFAULT_GRACE = 60
 JobKind = Literal["claim", "cluster"]
 JobState = Literal["waiting", "running", "preempted"]
-
-_NAMESPACE = uuid.UUID("5d0f6c52-8a43-4f0e-b7c1-2e9a7d3b6f84")
 
 
 class Terms(NamedTuple):
@@ -39,7 +37,7 @@ class Job(NamedTuple):
     """By class, what it asks for in all."""
     state: JobState = "waiting"
     number: int = 0
-    """Rises with each job that joins the line, so it stands for age."""
+    """Rises with each job that joins the line, so it stands for age. A job gets another when it starts."""
     shape: int = 0
     """Equal for jobs that fit the same room."""
     submitted_at: int = 0
@@ -64,7 +62,8 @@ class Standing(NamedTuple):
 
 
 def cluster_id(project_id: str, name: str) -> str:
-    return str(uuid.uuid5(_NAMESPACE, f"{len(project_id)}:{project_id}{name}"))
+    """Returns the id of a cluster's job. It is no UUID, so no caller can give it to a claim."""
+    return "cluster-" + hashlib.blake2b(f"{len(project_id)}:{project_id}{name}".encode(), digest_size=14).hexdigest()
 
 
 def predicted_run_time(duration: int | None, latest: tuple[int | None, ...]) -> int | None:

@@ -35,9 +35,7 @@ class LineReader:
             return found
         if counter >= mark.counter:  # an older transaction, or a restored database
             counter, line = 0, _EMPTY
-        line = line.updated(jobs.joined_after(tx, counter))
-        if line.jobs and len(line.jobs) != jobs.count_waiting(tx):
-            line = line.updated(left=line.jobs.keys() - jobs.waiting_ids(tx))
+        line = _followed(tx, line, counter)
         line = replace(line, quotas=quotas.everyone(tx), holds=holds.everyone(tx))
         if not tx.backend.writes:  # A write sees several instants, and may be rolled back.
             with self._lock:
@@ -51,3 +49,13 @@ class LineReader:
         order = Order(line, quotas.usage_of(tx, line.limited_projects), clock.now(tx))
         self._order = time.monotonic() + _ORDER_SECONDS, order
         return order
+
+
+def _followed(tx: Transaction, line: Line, counter: int) -> Line:
+    """Returns the waiting jobs, from a line that was right at this counter unless the database has been restored."""
+    changed = jobs.changed_after(tx, counter)
+    line = line.updated([job for job in changed if job.state == "waiting"], [job.id for job in changed])
+    if not counter or jobs.are_waiting(tx, len(line.jobs), line.sum_of_numbers):
+        return line
+    line = line.updated(left=line.jobs.keys() - jobs.waiting_ids(tx))
+    return line if jobs.are_waiting(tx, len(line.jobs), line.sum_of_numbers) else _followed(tx, _EMPTY, 0)

@@ -90,12 +90,12 @@ def line_mark(tx: Transaction) -> Mark:
     return Mark(*tx.line_mark)
 
 
-def change_line(tx: Transaction) -> int:
-    """Locks the line against other changes, and returns its new counter. That goes before the locks of trees."""
+def change_line(tx: Transaction) -> Mark:
+    """Locks the line against other changes, and returns its new mark. That goes before the locks of trees."""
     if not tx.run(_RAISE, of=LINE, checksum=secrets.randbelow(CHECKSUMS)):
         tx.run(shards.insert(), shard=LINE, counter=1, checksum=secrets.randbelow(CHECKSUMS))
     tx.line_mark = None
-    return line_mark(tx).counter
+    return line_mark(tx)
 
 
 def changed_since(tx: Transaction, counters: Mapping[int, int]) -> list[Row]:

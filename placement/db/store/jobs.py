@@ -26,8 +26,12 @@ _JOBS = sa.select(*(_job[name] for name in _COLUMNS))
 _IS_WAITING = _job.state == "waiting"
 _HAS_STARTED = _job.state != "waiting"
 _BY_ID = Prepared(_JOBS.where(_job.id.in_(KEYS)))
-_JOINED_AFTER = Prepared(_JOBS.where(_IS_WAITING, _job.number > sa.bindparam("after")))
-_COUNT_WAITING = Prepared(sa.select(sa.func.count()).where(_IS_WAITING))
+_TOKENS = 65_521
+_CHANGED = Prepared(_JOBS.where(sa.or_(_IS_WAITING, _job.state == "running"), _job.number >= sa.bindparam("lowest")))
+_TOKEN = _job.number % sa.literal_column(str(_TOKENS), sa.BigInteger)
+_SUM_OF_WAITING = Prepared(sa.select(sa.func.count(), sa.func.sum(_TOKEN)).where(_IS_WAITING))
+_ENDING = _JOBS.where(_job.ends_at.is_not(None)).order_by(_job.ends_at, _job.id)
+_LOWEST = Prepared(sa.select(sa.func.min(_job.priority)).where(_job.preemptible == sa.true(), _job.state == "running"))
 _WAITING_IDS = Prepared(sa.select(_job.id).where(_IS_WAITING))
 _WITH_BODY = Prepared(_JOBS.add_columns(_job.body).where(_job.id == sa.bindparam("job"), _IS_WAITING))
 _UPDATE = jobs.update().where(_job.id == sa.bindparam("job"))
@@ -52,7 +56,7 @@ _PREEMPTIBLE_USAGE = (
     .group_by(_job.project_id, _job.state, resource_classes.c.name)
 )
 _SELECTIONS = {
-    "ending": [_ROOM.where(way, _job.ends_at.is_not(None)) for way in _CONSUMERS_OF_JOBS],
+    "listed": [_ROOM.where(way, _job.id.in_(KEYS)) for way in _CONSUMERS_OF_JOBS],
     "preemptible": [_ROOM.where(way, _job.preemptible) for way in _CONSUMERS_OF_JOBS],
     "on": [_ROOM.where(way, providers.c.id.in_(KEYS)) for way in _CONSUMERS_OF_JOBS],
     "usage": [_PREEMPTIBLE_USAGE.where(way) for way in _CONSUMERS_OF_JOBS],
@@ -63,13 +67,20 @@ def by_id(tx: Transaction, ids: Iterable[str]) -> dict[str, Job]:
     return {job.id: job for job in map(_decoded, tx.rows_in(_BY_ID, ids))}
 
 
-def joined_after(tx: Transaction, number: int) -> list[Job]:
-    """Returns the waiting jobs with a higher number. Their leases may have been renewed since."""
-    return list(map(_decoded, tx.rows(_JOINED_AFTER, after=number)))
+def number_at(counter: int, token: int) -> int:
+    """Returns a job's number from the line's mark. The token tells it from the jobs that a restore has undone."""
+    return counter * _TOKENS + token % _TOKENS
 
 
-def count_waiting(tx: Transaction) -> int:
-    return int(tx.rows(_COUNT_WAITING)[0][0])
+def changed_after(tx: Transaction, counter: int) -> list[Job]:
+    """Returns the jobs that have joined the line since it had this counter, or have started from it and still run."""
+    return list(map(_decoded, tx.rows(_CHANGED, lowest=number_at(counter + 1, 0))))
+
+
+def are_waiting(tx: Transaction, count: int, sum_of_numbers: int) -> bool:
+    """Returns whether the waiting jobs are so many, and have numbers with this sum."""
+    [(stored, tokens)] = tx.rows(_SUM_OF_WAITING)
+    return (stored, int(tokens or 0) % _TOKENS) == (count, sum_of_numbers % _TOKENS)
 
 
 def waiting_ids(tx: Transaction) -> set[str]:
@@ -87,10 +98,20 @@ def with_body(tx: Transaction, job_id: str) -> tuple[Job | None, Mapping[str, An
     return (_decoded(rows[0][:-1]), orjson.loads(rows[0][-1])) if rows else (None, {})
 
 
-def ending(tx: Transaction) -> list[Running]:
-    """Returns the jobs whose end is known, the earliest first."""
-    found = _running(tx, (row for one in _SELECTIONS["ending"] for row in tx.rows(one)))
-    return sorted(found, key=lambda one: one.job.ends_at or 0)
+def ending(tx: Transaction) -> Iterator[Running]:
+    """Yields the jobs whose end is known, the earliest first. It reads ever larger pages, so it needs a snapshot."""
+    offset, size = 0, 8
+    while page := list(map(_decoded, tx.rows(_ENDING.limit(size).offset(offset)))):
+        ids = [job.id for job in page]
+        room = _rooms(row for one in _SELECTIONS["listed"] for row in tx.rows_in(one, ids))
+        yield from (Running(job, room[job.id]) for job in page if job.id in room)
+        offset, size = offset + size, 4 * size
+
+
+def lowest_preemptible(tx: Transaction) -> int | None:
+    """Returns the lowest priority of the running jobs that may be preempted."""
+    lowest: int | None = tx.rows(_LOWEST)[0][0]
+    return lowest
 
 
 def preemptible(tx: Transaction) -> list[Running]:
@@ -162,10 +183,15 @@ def learn_run_time(tx: Transaction, job: Job, now: int) -> None:
         tx.run(statement, digest=key, latest=(now - job.started_at) // 1000, earlier=earlier)
 
 
-def _running(tx: Transaction, rows: Iterable[Row]) -> list[Running]:
+def _rooms(rows: Iterable[Row]) -> Mapping[str, Counter[StockKey]]:
     room: defaultdict[str, Counter[StockKey]] = defaultdict(Counter)
     for job_id, root_id, provider_id, name, used in rows:
         room[job_id][root_id, provider_id, name] += used
+    return room
+
+
+def _running(tx: Transaction, rows: Iterable[Row]) -> list[Running]:
+    room = _rooms(rows)
     return [Running(job, room[job_id]) for job_id, job in sorted(by_id(tx, room).items())]
 
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Protocol
 
 from placement.model.holds import Asker, Hold, Running, StockKey, held_back
@@ -15,8 +15,11 @@ from placement.model.tree import Provider, Tree
 class RunningJobs(Protocol):
     """Reads the running jobs only when they are asked for."""
 
-    def ending(self) -> Sequence[Running]:
-        """Returns the jobs whose end is known, the earliest first."""
+    def ending(self) -> Iterator[Running]:
+        """Yields the jobs whose end is known, the earliest first."""
+
+    def lowest_preemptible(self) -> int | None:
+        """Returns the lowest priority of the running jobs that may be preempted, if there are any."""
 
     def preemptible(self) -> Sequence[Running]: ...
 
@@ -53,7 +56,10 @@ class Calendar:
             key = root_id, provider.id, name
             used = stock.used - self.counted.get(key, 0)
             ended, held = used if root_id in empty else freed[key], 0
-            if holds := [one for one in self.holds.get(key, ()) if one[0].binds(asker)]:
+            holds = [one for one in self.holds.get(key, ()) if one[0].binds(asker)]
+            if any(hold.holder == asker.id and hold.kind == "preemptor" for hold, _ in self.holds.get(key, ())):
+                holds = [one for one in holds if one[0].kind != "first"]  # which waits for the rest of the stock
+            if holds:
                 running = [
                     one for one in self._on_held_stocks[key] if one[0].id not in gone_ids and root_id not in empty
                 ]

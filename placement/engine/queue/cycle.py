@@ -1,8 +1,8 @@
 """The scheduling cycle: decides the next thing to do for the line. Its caller does that, and asks again."""
 
 import functools
+import heapq
 import itertools
-import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from placement.engine.queue.calendar import Calendar
 from placement.engine.queue.demand import Demand
 from placement.engine.queue.holding import Promise, best_promise
-from placement.engine.queue.line import Order
+from placement.engine.queue.line import Alike, Order, backfill_order
 from placement.engine.queue.preemption import Preemptor
 from placement.model.holds import Asker, Hold, Room, Running
 from placement.model.jobs import Job
@@ -51,8 +51,10 @@ Action = Start | HoldRoom | DropHold | GoOn
 class Tried:
     """What earlier cycles have found out. It stays true while nothing is released and the first in line stays."""
 
-    shortest: dict[Hashable, float] = field(default_factory=dict)
-    """For each shape of job, the shortest duration with which it did not fit."""
+    misses: set[Hashable] = field(default_factory=set)
+    """The shapes of jobs that did not fit, each with the holds whose room it could use."""
+    passed: set[str] = field(default_factory=set)
+    """The ids of jobs for which still no room can be held."""
     preemptors: set[Hashable] = field(default_factory=set)
     failed: set[str] = field(default_factory=set)
     """The ids of jobs that seemed to fit, and could not be started."""
@@ -75,12 +77,14 @@ class Cycle:
         """`free` is what the whole fleet has free by class, and `grace` is a victim's, in milliseconds."""
         self._order, self._calendar, self._demand_of = order, calendar, demand_of
         self._usage_of, self._grace, self._free = usage_of, grace, Counter(free)
+        self._holds = {hold for holds in calendar.holds.values() for hold, _ in holds}
+        self._held = Counter[str]()
         for (_, _, name), held in calendar.counted.items():
-            self._free[name] += held
+            self._held[name] += held
 
     def next_action(self, tried: Tried, only_first: bool = False) -> Action | None:
         """Returns None once there is nothing to do. With `only_first`, nobody behind the first in line is tried."""
-        action = self._for_preemptors(tried) or self._for_first(tried)
+        action = self._for_holders(tried) or self._for_first(tried)
         if action is not None or only_first:
             return action
         return self._backfill(tried)
@@ -90,7 +94,7 @@ class Cycle:
         first = self._order.first
         return bool(first and (first.id not in self._order.line.holds or self._fits(first)))
 
-    def _for_preemptors(self, tried: Tried) -> Action | None:
+    def _for_holders(self, tried: Tried) -> Action | None:
         order = self._order
         for hold in order.line.holds.values():
             if not (job := order.line.jobs.get(hold.holder)):
@@ -100,11 +104,15 @@ class Cycle:
                     return DropHold(hold.holder)
             elif hold.kind == "preemptor":
                 if job.id not in tried.failed and not order.quota_objection(job) and self._fits(job):
-                    return Start(job, is_ahead=True)
-                if not any(
-                    (one.job.ends_at or 0) <= (hold.starts_at or 0) for one in self._calendar.running.ending()[:1]
-                ):
+                    return Start(job, order.asker(job).is_ahead)
+                soonest = next(self._calendar.running.ending(), None)
+                if not soonest or (soonest.job.ends_at or 0) > (hold.starts_at or 0):
                     return DropHold(job.id)  # All that it waited for has ended, so something else has gone wrong.
+            elif hold.kind == "passed" and job.id not in tried.passed:
+                asker = order.asker(job)._replace(is_ahead=True)
+                if best_promise(self._calendar, job, self._demand_of(job), asker, None).room:
+                    return DropHold(job.id)
+                tried.passed.add(job.id)
         return None
 
     def _for_first(self, tried: Tried) -> Action | None:
@@ -118,34 +126,44 @@ class Cycle:
         hold = order.line.holds.get(job.id)
         before = hold and Promise(hold.starts_at, calendar.room_of(job.id))
         promise, tried.promised = best_promise(calendar, job, self._demand_of(job), order.asker(job), before), job.id
+        if not promise.room:
+            return HoldRoom(Hold(job.id, "passed", job.terms.priority, None), {})
         if promise == before:
             return None
-        tried.shortest.clear()
+        tried.misses.clear()
         return HoldRoom(Hold(job.id, "first", job.terms.priority, promise.starts_at), promise.room)
 
     def _backfill(self, tried: Tried) -> Action | None:
         """Tries the others: by priority and guarantee, then the likely shortest first. Then it lets some preempt."""
         order, attempts = self._order, itertools.count(1)
-        for job in self._may_start():
-            key, duration = (job.shape, job.terms.priority, job.terms.preemptible), job.terms.duration or math.inf
-            is_known = job.id in tried.failed or (key in tried.shortest and duration >= tried.shortest[key])
-            if is_known or order.quota_objection(job):
+        for job in self._may_start(tried):
+            if job.id in tried.failed or self._sight(job) in tried.misses or order.quota_objection(job):
                 continue
             if self._fits(job):
                 return Start(job, is_ahead=False)
-            tried.shortest[key] = duration
+            tried.misses.add(self._sight(job))
             if next(attempts) == _ATTEMPTS:
                 return GoOn()
         others = (next(filter(self._is_behind, lane), None) for lane in order.lanes()[:_PREEMPTORS])
         return next(filter(None, (self._preemption(job, tried) for job in filter(None, others))), None)
 
-    def _may_start(self) -> Iterator[Job]:
-        order, by_tier = self._order, dict[tuple[int, bool], list[Job]]()
+    def _may_start(self, tried: Tried) -> Iterator[Job]:
+        def while_hopeful(alike: Alike) -> Iterator[Job]:
+            best = self._sight(alike.shortest)
+            if self._has_amounts(alike.shortest, bool(best[1])) and best not in tried.misses:
+                yield from itertools.takewhile(lambda _: best not in tried.misses, alike.in_backfill_order)
+
+        order, by_tier = self._order, dict[tuple[int, bool], list[Alike]]()
         for lane in order.lanes():
-            if self._is_free(lane[0]) and not order.quota_objection(lane[0], is_first=True):
-                by_tier.setdefault(order.tier_of(lane[0]), []).extend(lane)
-        for jobs in by_tier.values():
-            yield from filter(self._is_behind, sorted(jobs, key=lambda job: (job.predicted or math.inf, job.number)))
+            if self._has_amounts(lane[0], True) and not order.quota_objection(lane[0], is_first=True):
+                by_tier.setdefault(order.tier_of(lane[0]), []).extend(lane.by_shape)
+        for some in by_tier.values():
+            yield from filter(self._is_behind, heapq.merge(*map(while_hopeful, some), key=backfill_order))
+
+    def _sight(self, job: Job) -> tuple[int, frozenset[Hold]]:
+        """Returns all that decides whether a job behind the first fits: its shape, and the holds that it may ignore."""
+        asker = Asker(job.terms, self._order.now)
+        return job.shape, frozenset([hold for hold in self._holds if not hold.binds(asker)])
 
     def _is_behind(self, job: Job) -> bool:
         return job is not self._order.first and not self._order.has_preempted(job)
@@ -160,8 +178,10 @@ class Cycle:
         return None
 
     def _fits(self, job: Job) -> bool:
-        asker: Asker = self._order.asker(job)
-        return self._is_free(job) and self._demand_of(job).place(self._calendar.fleet_for(asker)) is not None
+        asker = self._order.asker(job)
+        may_fit = self._has_amounts(job, not all(hold.binds(asker) for hold in self._holds))
+        return may_fit and self._demand_of(job).place(self._calendar.fleet_for(asker)) is not None
 
-    def _is_free(self, job: Job) -> bool:
-        return all(self._free[name] >= amount for name, amount in job.amounts.items())
+    def _has_amounts(self, job: Job, with_held_room: bool) -> bool:
+        """Returns whether the whole fleet has a job's amounts free."""
+        return all(self._free[name] + with_held_room * self._held[name] >= n for name, n in job.amounts.items())

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from placement.engine.queue.calendar import Calendar
 from placement.engine.queue.demand import Demand, Place, with_pools
-from placement.model.holds import Asker, Room
+from placement.model.holds import Asker, Room, Running
 from placement.model.jobs import Job
 
 _PLACES_TRIED = 8
@@ -32,19 +32,21 @@ def best_promise(calendar: Calendar, job: Job, demand: Demand, asker: Asker, bef
 
 def _earliest(calendar: Calendar, demand: Demand, asker: Asker) -> Promise | None:
     """Finds the first end of a running job after which the job fits, in doubling steps and then by halving."""
-    ending = calendar.running.ending()
-    counts = [at for at, one in enumerate(ending, 1) if at == len(ending) or one.job.ends_at != ending[at].job.ends_at]
+    ends = (list(some) for _, some in itertools.groupby(calendar.running.ending(), lambda one: one.job.ends_at))
+    steps: list[list[Running]] = []
 
     def promise(step: int) -> Promise | None:
-        start = ending[counts[step] - 1].job.ends_at
-        fleet = calendar.fleet_for(asker._replace(start=start), ending[: counts[step]])
+        start = steps[step][0].job.ends_at
+        fleet = calendar.fleet_for(asker._replace(start=start), itertools.chain(*steps[: step + 1]))
         # The room that is in use longest is held, so that what is free now can be backfilled.
         room = demand.place(fleet, strategy="pack")
         return Promise(start, room) if room else None
 
-    low, high, found = -1, 0, None
-    while low < len(counts) - 1 and not (found := promise(high)):
-        low, high = high, min(2 * high + 1, len(counts) - 1)
+    low, high, found = -1, -1, None
+    while not found and (more := list(itertools.islice(ends, len(steps) or 1))):
+        steps += more
+        low, high = high, len(steps) - 1
+        found = promise(high)
     while found and high - low > 1:
         if earlier := promise(middle := (low + high) // 2):
             found, high = earlier, middle

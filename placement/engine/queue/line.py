@@ -3,11 +3,14 @@
 import functools
 import heapq
 import itertools
+import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
+
+from more_itertools import map_reduce
 
 from placement.model.holds import Asker, Hold
 from placement.model.jobs import Job
@@ -21,6 +24,38 @@ Usages = Mapping[str, ProjectUsage]
 """Has every project that has both a quota and a waiting job."""
 
 
+class Alike:
+    """Jobs of one lane that fit the same room."""
+
+    def __init__(self, jobs: Sequence[Job]) -> None:
+        self._jobs = jobs
+        self.shortest = min(jobs, key=lambda job: job.terms.duration or math.inf)
+        """No other may use more of the held room."""
+
+    @functools.cached_property
+    def in_backfill_order(self) -> list[Job]:
+        return sorted(self._jobs, key=backfill_order)
+
+
+class Lane(tuple[Job, ...]):
+    """Jobs of one project with equal amounts and priority, oldest first."""
+
+    @functools.cached_property
+    def by_shape(self) -> list[Alike]:
+        return list(map(Alike, map_reduce(self, attrgetter("shape")).values()))
+
+    def without(self, jobs: Iterable[Job]) -> "Lane":
+        rest = list(self)
+        for job in jobs:
+            del rest[bisect_left(rest, job.number, key=_NUMBER)]
+        return Lane(rest)
+
+
+def backfill_order(job: Job) -> tuple[float, int]:
+    """Puts the job that is likely to be shortest first."""
+    return math.inf if job.predicted is None else job.predicted, job.number
+
+
 @dataclass(frozen=True, eq=False)
 class Line:
     """Jobs that only their age tells apart share a lane, so that a long line costs about what a short one does."""
@@ -28,20 +63,30 @@ class Line:
     quotas: Mapping[str, Quota] = field(default_factory=dict)
     holds: Mapping[str, Hold] = field(default_factory=dict)
     jobs: Mapping[str, Job] = field(default_factory=dict)
-    lanes: Mapping[Hashable, Sequence[Job]] = field(default_factory=dict)
+    lanes: Mapping[Hashable, Lane] = field(default_factory=dict)
+    sum_of_numbers: int = 0
 
     def updated(self, joined: Iterable[Job] = (), left: Iterable[str] = ()) -> "Line":
         """Returns the line without the jobs that have these ids, and with some newer ones."""
-        jobs, lanes, by_lane = dict(self.jobs), dict(self.lanes), defaultdict(list)
         joined = sorted(joined, key=_NUMBER)
-        gone = [jobs.pop(one) for one in {*left, *(job.id for job in joined)} if one in jobs]
-        for key in set(map(_lane_of, gone)):
-            lanes[key] = [job for job in lanes[key] if job.id in jobs]
-        for job in joined:
-            jobs[job.id] = job
-            by_lane[_lane_of(job)].append(job)
-        lanes |= {key: [*lanes.get(key, ()), *some] for key, some in by_lane.items()}
-        return replace(self, jobs=jobs, lanes={key: some for key, some in lanes.items() if some})
+        if not (changed := {*left, *(job.id for job in joined)}):
+            return self
+        jobs, lanes = dict(self.jobs), dict(self.lanes)
+        gone = [jobs.pop(one) for one in changed if one in jobs]
+        jobs |= {job.id: job for job in joined}
+        lanes |= {key: lanes[key].without(some) for key, some in map_reduce(gone, _lane_of).items()}
+        lanes |= {key: Lane([*lanes.get(key, ()), *some]) for key, some in map_reduce(joined, _lane_of).items()}
+        total = self.sum_of_numbers + sum(map(_NUMBER, joined)) - sum(map(_NUMBER, gone))
+        return replace(self, jobs=jobs, lanes={key: some for key, some in lanes.items() if some}, sum_of_numbers=total)
+
+    def has_preempted(self, job_id: str | None) -> bool:
+        return job_id in self.holds and self.holds[job_id].kind == "preemptor"
+
+    @functools.cached_property
+    def passed_shapes(self) -> set[int]:
+        """The shapes of the jobs for which no room can be held."""
+        passed = (self.jobs.get(hold.holder) for hold in self.holds.values() if hold.kind == "passed")
+        return {job.shape for job in passed if job}
 
     @functools.cached_property
     def counts(self) -> Counter[str]:
@@ -59,7 +104,8 @@ class Line:
         """Returns the project's waiting jobs whose part of the quota this work must leave to them."""
         found = {hold.holder: one for hold, one in self._holders[project_id] if hold.binds(asker)}
         number = job.number if (job := self.jobs.get(asker.id or "")) else float("inf")
-        if (oldest := self._oldest.get(project_id)) and oldest.id not in self.holds and not asker.is_ahead:
+        is_ahead = asker.is_ahead or self.has_preempted(asker.id)
+        if (oldest := self._oldest.get(project_id)) and oldest.id not in self.holds and not is_ahead:
             goes_first = oldest.number < number and oldest.terms.priority >= asker.terms.priority
             if goes_first and now - oldest.submitted_at > QUOTA_PATIENCE:
                 found[oldest.id] = oldest
@@ -102,7 +148,7 @@ class Order:
 
     def __init__(self, line: Line, usages: Usages, now: int) -> None:
         self.line, self.usages, self.now = line, usages, now
-        self._tiers: defaultdict[tuple[int, bool], list[Sequence[Job]]] = defaultdict(list)
+        self._tiers: defaultdict[tuple[int, bool], list[Lane]] = defaultdict(list)
         for lane in line.lanes.values():
             self._tiers[self.tier_of(lane[0])].append(lane)
 
@@ -110,7 +156,7 @@ class Order:
         tiers = (self._tiers[tier] for tier in sorted(self._tiers))
         return itertools.chain.from_iterable(heapq.merge(*lanes, key=_NUMBER) for lanes in tiers)
 
-    def lanes(self) -> list[Sequence[Job]]:
+    def lanes(self) -> list[Lane]:
         """Returns the lanes in the order of their first jobs."""
         return [
             lane for tier in sorted(self._tiers) for lane in sorted(self._tiers[tier], key=lambda one: one[0].number)
@@ -131,21 +177,24 @@ class Order:
 
     @functools.cached_property
     def first(self) -> Job | None:
-        """The job that room is held for. It passes over those that wait for quota, and those that have preempted."""
-        found = None
+        """The job that room is held for. It passes over those that wait for quota, have preempted or fit nowhere."""
+        found, passed = None, self.line.passed_shapes
         for lane in self.lanes():
             if found and (self.tier_of(found), found.number) < (self.tier_of(lane[0]), lane[0].number):
                 break
-            job = next((one for one in lane if not self.has_preempted(one)), None)
+            job = next((one for one in lane if not (self.has_preempted(one) or one.shape in passed)), None)
             if job and not self.quota_objection(job, is_first=True) and (not found or job.number < found.number):
                 found = job
         return found
 
     def has_preempted(self, job: Job) -> bool:
-        return job.id in self.line.holds and self.line.holds[job.id].kind == "preemptor"
+        return self.line.has_preempted(job.id)
 
     def asker(self, job: Job, start: int | None = None) -> Asker:
-        is_ahead = self.has_preempted(job) or (self.first is not None and self.first.id == job.id)
+        first = self.first
+        is_ahead = first is not None and first.id == job.id
+        if self.has_preempted(job):
+            is_ahead = not first or (self.tier_of(job), job.number) < (self.tier_of(first), first.number)
         return Asker(job.terms, self.now if start is None else start, job.id, is_ahead)
 
     def quota_objection(self, job: Job, usage: ProjectUsage | None = None, is_first: bool = False) -> str | None:

@@ -42,11 +42,16 @@ class Preemptor:
         """`grace` is in milliseconds."""
         self._order, self._calendar, self._job, self._usage_of = order, calendar, job, usage_of
         self._demand, self._start = demand, order.now + grace
-        self._asker, self._attempts = order.asker(job, self._start), 0
+        # Its hold will have no end, so it must not count on ending before the first in line starts.
+        self._asker = order.asker(job, self._start)._replace(terms=job.terms._replace(duration=None))
+        self._attempts = 0
         self._may_reclaim = order.is_guaranteed(job)
         self._amounts: dict[str, Counter[str]] = {}
 
     def best(self) -> Preemption | None:
+        lowest = self._calendar.running.lowest_preemptible()
+        if lowest is None or (lowest >= self._job.terms.priority and not self._may_reclaim):
+            return None
         running = self._calendar.running.preemptible()
         candidates = sorted((one for one in running if self._may_take([one])), key=lambda one: self._cost([one]))
         if not candidates or self._room_without([], None):

@@ -62,8 +62,10 @@ def show(tx: Transaction, context: Context, project_id: str, name: str, visible:
 
 def renew(tx: Transaction, project_id: str, name: str, visible: Visible, renewal: Renewal) -> None:
     """Makes a cluster's lease end so many seconds from now. A cluster that had none gets one."""
-    changes.lock_cluster(tx, project_id, name)
-    if not (job := jobs.by_id(tx, [job_id := cluster_id(project_id, name)]).get(job_id)):
+    # A start locks the job before the cluster, so the cluster is locked only if it has no job yet.
+    if not (job := jobs.lock(tx, job_id := cluster_id(project_id, name))):
+        changes.lock_cluster(tx, project_id, name)
+    if not (job := job or jobs.lock(tx, job_id)):
         [group] = node_groups.by_uuid(tx, _uuids(tx, project_id, name, visible)[:1])
         jobs.insert(tx, job := Job(job_id, "cluster", name, group.owner, NO_TERMS, {}, "running"))
     if not (visible(job.owner) and waiting.renew(tx, job, *renewal)):

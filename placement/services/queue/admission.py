@@ -10,7 +10,7 @@ from placement.db.core import clock, locks
 from placement.db.core.transaction import Transaction
 from placement.db.index import shards, snapshots
 from placement.db.store import holds, jobs, quotas
-from placement.db.store.consumer_details import ENDED
+from placement.db.store.consumer_details import ENDED, keys_in
 from placement.engine.queue.line import Line
 from placement.engine.state.overlay import totals_of
 from placement.engine.state.workloads import Step
@@ -65,7 +65,8 @@ class Admission:
         self._now = clock.now(tx) if line.jobs or terms.duration else 0
         if ticket.waiting and ticket.waiting.id not in line.jobs:
             raise NoLongerWaits
-        if line.jobs and not ticket.is_ahead and spares is not None and spares < _SPARES_TO_INSIST:
+        has_own_room = ticket.is_ahead or line.has_preempted(ticket.waiting and ticket.waiting.id)
+        if line.jobs and not has_own_room and spares is not None and spares < _SPARES_TO_INSIST:
             order = context.line.order(tx)
             is_behind = order.first and order.first.terms.priority >= terms.priority
             if is_behind and reading.cycle(tx, context, self.snapshot, order).owes_first():
@@ -100,12 +101,13 @@ class Admission:
 
     def lock(self, tx: Transaction) -> None:
         if waiting := self._ticket.waiting:
-            shards.change_line(tx)
+            number = jobs.number_at(*shards.change_line(tx))
             now = jobs.lock(tx, waiting.id)
             if not now or (now.state, now.number) != ("waiting", waiting.number) or now.expires_at == ENDED:
                 raise NoLongerWaits
-            self._waiting = now
-        if self._owner.project_id in self.line.quotas:
+            self._waiting = now._replace(number=number)
+        # A retry of a request that may wait must not join the line while this one is placed.
+        if self._owner.project_id in self.line.quotas or self._ticket.may_wait:
             locks.lock_by_digest(tx, "quota", self._owner.project_id)
 
     def room(self, tx: Transaction, locked: Snapshot) -> Snapshot:
@@ -175,7 +177,9 @@ class Admission:
 
 
 def job_for(asked: ClaimOrder | ClusterDraft, amounts: Mapping[str, int]) -> Job:
-    shape = locks.digest(asked.owner.project_id, orjson.dumps(demands.body_of(asked)).decode())
+    # A constraint's key means something only within a project.
+    is_plain = isinstance(asked, ClaimOrder) and not keys_in(asked.owner.project_id, asked.stated)
+    shape = locks.digest("" if is_plain else asked.owner.project_id, orjson.dumps(demands.body_of(asked)).decode())
     if isinstance(asked, ClaimOrder):
         name = asked.consumer_uuid or ""
         return Job(name, "claim", name, asked.owner, asked.terms, dict(amounts), shape=shape)

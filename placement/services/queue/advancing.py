@@ -12,6 +12,7 @@ from placement.db.core.transaction import Transaction
 from placement.db.database import Database
 from placement.db.index import narrowing, shards, snapshots
 from placement.db.store import holds, jobs, leases
+from placement.db.store.consumer_details import ENDED
 from placement.engine.queue.cycle import Action, DropHold, GoOn, HoldRoom, Start, Tried
 from placement.engine.queue.line import Line
 from placement.model.claims import ClaimOrder, OtherClaim
@@ -77,7 +78,7 @@ class LineKeeper:
         is_same = (line.quotas, line.holds) == (before.line.quotas, before.line.holds) and snapshot is before.snapshot
         if not is_same or now > self._trusts_until:
             # A sweep that takes several turns goes on, or a busy fleet would keep it from the end of a long line.
-            self._tried = Tried(self._tried.shortest) if self._is_sweeping else Tried()
+            self._tried = Tried(self._tried.misses) if self._is_sweeping else Tried()
             self._is_stale, self._trusts_until = self._is_sweeping, now + _UNCHANGED_SECONDS
         elif self._is_idle and line is before.line:
             return None
@@ -105,7 +106,9 @@ class LineKeeper:
         asked, ticket = demands.asked_by(job, body), Ticket(waiting=job, is_ahead=start.is_ahead)
         try:
             if isinstance(asked, ClaimOrder):
-                claiming.claim(database, context, asked, ticket)
+                if not claiming.claim(database, context, asked, ticket)[1]:
+                    # Another worker has started it, or else the same request was also sent without `wait`.
+                    database.write(waiting.withdraw, job.id, lambda _: True, job.lease_id)
             else:
                 changes.create(database, context, asked, ticket)
         except GiveWay:
@@ -135,14 +138,17 @@ def _hold(tx: Transaction, action: HoldRoom, seen: _Seen, grace: int) -> bool:
     replaced = [one.holder for one in present.values() if one.holder == job.id or one.kind == hold.kind == "first"]
     roots = {key[0] for room in (action.room, *(one.room for one in action.victims)) for key in room}
     locks.lock_trees(tx, roots | holds.roots_of(tx, replaced), structure=False)
+    versions = {one.root_id: one.version for one in seen.snapshot.trees_of(roots)}
+    if hold.starts_at and dict(narrowing.versions_of(tx, roots)) != versions:
+        if action.victims or job.id in present:
+            return False
+        hold = hold._replace(starts_at=None)  # On busy hosts the room is held first, and the time is promised later.
     if action.victims:
-        if dict(narrowing.versions_of(tx, roots)) != {
-            one.root_id: one.version for one in seen.snapshot.trees_of(roots)
-        }:
-            return False
         victims = [jobs.lock(tx, one.job.id) for one in action.victims]
-        if not all(one and one.state == "running" and one.terms.preemptible for one in victims):
-            return False
+        for now, (then, _) in zip(victims, action.victims, strict=True):
+            is_same = now and (now.state, now.terms, now.started_at) == ("running", then.terms, then.started_at)
+            if not (now and is_same and now.expires_at != ENDED):
+                return False
         end = clock.now(tx) + grace
         hold = hold._replace(starts_at=end)
         for victim in filter(None, victims):

@@ -37,7 +37,7 @@ def workload_for(tx: Transaction, context: Context, snapshot: Snapshot, order: C
 
 
 def body_of(asked: ClaimOrder | ClusterDraft) -> dict[str, Any]:
-    """Returns what must be stored to place a job later. Jobs of one project with equal bodies fit the same room."""
+    """Returns what must be stored to place a job later. Jobs with equal bodies fit the same room."""
     if isinstance(asked, ClaimOrder):
         return {"request": asked.request, "stated": asked.stated, "consumer_type": asked.consumer_type}
     groups = [one.fields for one in asked.groups]
@@ -56,7 +56,7 @@ def demand_of(tx: Transaction, context: Context, snapshot: Snapshot, job: Job) -
     """Returns a job's demand. One that names something which no longer exists fits nowhere."""
     try:
         return checked_demand_of(tx, context, snapshot, job)
-    except Invalid:
+    except (Invalid, TooComplex):
         return _Nowhere()
 
 
@@ -83,7 +83,10 @@ class _ClaimDemand:
 
     def place(self, fleet: Snapshot, among: Place | None = None, strategy: str | None = None) -> Room | None:
         workload = replace(self._workload, spec=replace(self._workload.spec, strategy=strategy or "pack"))
-        choice = next(_scheduler(self._context, fleet, among).choices(workload), None)
+        try:
+            choice = next(_scheduler(self._context, fleet, among).choices(workload), None)
+        except TooComplex:  # which must not stop the line for everyone else
+            return None
         return room_of([choice.binding]) if choice else None
 
     def places(self, fleet: Snapshot) -> Iterator[Place]:
@@ -110,8 +113,11 @@ class _ClusterDemand:
         if not self._within:
             return [fleet.trees]
         level = len(self._within) - 1
-        large_enough = {one.labels for one in planner.emptied().domains(level) if one.may_hold_it}
-        roomiest = reversed(planner.domains(level, "emptied"))
+        try:
+            large_enough = {one.labels for one in planner.emptied().domains(level) if one.may_hold_it}
+            roomiest = reversed(planner.domains(level, "emptied"))
+        except TooComplex:
+            return ()
         return (one.trees for one in roomiest if one.labels in large_enough)
 
 

@@ -1,7 +1,8 @@
 """Reads what the scheduling cycle needs, all from one transaction."""
 
 import functools
-from collections.abc import Collection, Sequence
+import itertools
+from collections.abc import Collection, Iterator, Sequence
 
 from placement.db.core.transaction import Transaction
 from placement.db.store import holds, jobs, quotas
@@ -20,11 +21,16 @@ from placement.services.queue import demands
 class _RunningJobs:
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
-        self._ending = functools.cache(functools.partial(jobs.ending, tx))
+        self._ending = jobs.ending(tx)
+        self._lowest = functools.cache(functools.partial(jobs.lowest_preemptible, tx))
         self._preemptible = functools.cache(functools.partial(jobs.preemptible, tx))
 
-    def ending(self) -> Sequence[Running]:
-        return self._ending()
+    def ending(self) -> Iterator[Running]:
+        self._ending, from_the_start = itertools.tee(self._ending)
+        return from_the_start
+
+    def lowest_preemptible(self) -> int | None:
+        return self._lowest()
 
     def preemptible(self) -> Sequence[Running]:
         return self._preemptible()

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from placement.db.core import clock
+from placement.db.core import clock, locks
 from placement.db.core.transaction import Transaction
 from placement.db.index import shards
 from placement.db.store import consumers, holds, jobs, leases, node_groups
@@ -30,7 +30,8 @@ class Waiting(NamedTuple):
 
 def join(tx: Transaction, context: Context, asked: ClaimOrder | ClusterDraft, amounts: Mapping[str, int]) -> Job | None:
     """Puts a request at the end of the line. Returns None if another request has taken its name meanwhile."""
-    number, job = shards.change_line(tx), admission.job_for(asked, amounts)
+    number, job = jobs.number_at(*shards.change_line(tx)), admission.job_for(asked, amounts)
+    locks.lock_by_digest(tx, "quota", job.owner.project_id)
     line, project = context.line.read(tx), job.owner.project_id
     if job.kind == "claim":
         is_taken = bool(consumers.allocations_of(tx, [job.id]))
@@ -77,6 +78,8 @@ def standing(order: Order, job: Job, position: int, visible: Visible) -> Standin
         reason = f"It has preempted other work, whose grace ends at {format_time(start or 0)}."
     elif objection := order.quota_objection(job):
         reason = f"It waits for quota: {objection}."
+    elif job.shape in order.line.passed_shapes:
+        reason = "It waits for room that no host could give it at present, even if emptied. Later jobs may pass it."
     elif first and first.id != job.id:
         who = f"the {first.kind} {first.name}" if visible(first.owner) else "another project's job"
         reason = f"It waits behind {who}, which is first in line, and finds no room that would not delay that."

@@ -41,6 +41,8 @@ def renew(tx: Transaction, context: Context, uuid: str, visible: Visible, renewa
         state = show(tx, context, uuid, visible)  # It may just have started.
         if state.standing:
             raise _no_such_claim(uuid)
+    if state.job and state.job.terms.preemptible:  # A preemption must not come between this look and the renewal.
+        state = state._replace(job=jobs.lock(tx, uuid))
     if state.job and state.job.state == "preempted":
         if renewal.lease_id not in (None, state.claim.lease_id):
             raise _no_such_claim(uuid)
