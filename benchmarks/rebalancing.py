@@ -70,11 +70,13 @@ def measure_large(stage: Stage) -> None:
     url = stage.database(OURS, fleet)
     for body in _GOALS:
         with rig.serve(OURS, url) as server:
-            server.timed("GET", "/resource_classes")
-            before = server.cpu_seconds(with_background=True)
-            server.timed("POST", "/plans/capacity", {"request": "resources=VCPU:1000"})
-            loading = server.cpu_seconds(with_background=True) - before
+            # The first refusal only starts the process for plans. The second comes once that has loaded the fleet.
+            assert server.call("POST", "/plans/drain", {}).status == 400
+            start = server.cpu_seconds(with_background=True)
+            assert server.call("POST", "/plans/drain", {"hosts": [fleet.uuid()]}).status == 400
+            loading = server.cpu_seconds(with_background=True) - start
             plan, cost = _planned(server, body)
+            cost += loading
             memory = server.peak_memory_mb()
         verdict = stage.judge(f"large {body['goal']}", cost <= _MOST_LOADS * loading and memory < _MOST_MB)
         print(

@@ -11,6 +11,7 @@ from placement.engine.planners.rebalancing.goal import Goal
 from placement.engine.scheduler.exact import Program, Scope
 from placement.engine.scheduler.scheduler import Scheduler
 from placement.engine.scoring.lowest_load import lowest_load_of
+from placement.engine.state import ordering
 from placement.engine.state.overlay import Balance as StockBalance
 from placement.engine.state.overlay import totals_of
 from placement.engine.state.workloads import Binding, Workload, memory_of, own_amounts
@@ -87,6 +88,8 @@ class Balance(Goal):
                 heapq.heappush(waiting, (-self._load(host), host.root_id, host))
             else:
                 least_gain, fruitless = _LEAST_GAIN, fruitless + 1
+        while sum(map(self._drop_if_needless, list(self.state.changes))):
+            pass
 
     def aim_above(self) -> None:
         highest = self.measure()
@@ -110,6 +113,16 @@ class Balance(Goal):
 
     def proven_by(self, gains: int) -> float:
         return self._levels[0] if not gains else self._levels[min(gains + 1, len(self._levels) - 1)]
+
+    def _drop_if_needless(self, workload: Workload) -> bool:
+        """Takes a move back if later moves have made it needless, and returns whether it did."""
+        state = self.state
+        hosts = [host for host in (workload.host, state.target_of(workload)) if host]
+        with_it, undone = sorted(map(self._load, hosts), reverse=True), state.undo([workload])
+        if sorted(map(self._load, hosts), reverse=True) <= with_it and ordering.has_an_order(state):
+            return True
+        state.apply_all(undone)
+        return False
 
     def _bring_under(self, limit: float, max_moves: int) -> bool:
         for host in itertools.takewhile(lambda host: self._at_first[host] > limit, self._fullest):

@@ -3,9 +3,10 @@
 import heapq
 import itertools
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
+from more_itertools import unique_everseen
 
 from placement.engine.budget import Budget
 from placement.engine.capacity.filling import Filler
@@ -18,7 +19,7 @@ from placement.engine.scheduler.scheduler import Scheduler
 from placement.engine.scoring.best_fit import BestFit
 from placement.engine.state.columns import Floats, Rows
 from placement.engine.state.prefilter import Prefilter
-from placement.engine.state.workloads import Spec, Workload, amounts_of, memory_of
+from placement.engine.state.workloads import Spec, Workload, amounts_of, keys_of, memory_of
 from placement.model.tree import Tree
 
 _TARGETS_TRIED = 24
@@ -31,7 +32,10 @@ class Defragment(Goal):
     def __init__(self, scheduler: Scheduler, hosts: Sequence[Tree], spec: Spec) -> None:
         super().__init__(scheduler, hosts)
         self._newcomer, self._packed = Workload("", spec), dict[Hashable, Sequence[Packing]]()
-        packings = self._fill(hosts)
+        filler = self._filler(hosts)
+        packings = filler.fill().packings
+        self._most_at_first = Counter({one.host.tree.root_id: one.bound.claims for one in packings})
+        self._most_at_first.update({one.root_id: filler.sum_bound(one, its).claims for one, its in filler.undecided})
         self._at_first = Counter({one.host.tree.root_id: one.claims for one in packings})
         self._ceiling = neighbourhoods.times_free(self.state, hosts, spec.amounts)
         self._uses_pools = any(part.pooled for one in packings for part in one.host.components)
@@ -48,18 +52,26 @@ class Defragment(Goal):
         return (min(self._ceiling, self._at_first.total() + gain),)
 
     def bound(self, max_moves: int) -> float:
-        return self._ceiling
+        """Without pools, only a host that a move leaves can gain, and no more than its whole capacity holds."""
+        amounts, at_first = self._newcomer.spec.amounts, self._most_at_first
+        if not amounts or any(amounts.keys() & classes for classes in self.state.fleet.pool_classes):
+            return self._ceiling
+        gains = (max(0, _times_held(host, amounts) - at_first[host.root_id]) for host in self.hosts)
+        return min(self._ceiling, at_first.total() + sum(heapq.nlargest(max_moves, gains)))
 
     def move_greedily(self, max_moves: int) -> None:
-        """Makes room for one more at a time, always where that takes fewest moves."""
+        """Makes room for one more at a time, always where that takes fewest moves for what it gains."""
         hosts, immobile, count = self.promising()[: 24 + 3 * max_moves], set[Hashable](), self.merit()[0]
         self.state.workloads.on(hosts)
-        waiting = [((1, 0), at) for at in range(len(hosts))]
+        waiting = [((0.0, 0), at) for at in range(len(hosts))]
         while waiting and count < self._ceiling and (moves_left := max_moves - len(self.state.changes)):
             known, at = heapq.heappop(waiting)
-            if not (leaving := self._in_the_way(hosts[at], immobile)) or len(leaving) > moves_left:
+            lots = (one for one in self._lots_to_leave(hosts[at], immobile) if len(one) <= moves_left)
+            costs = [((len(one) / gain, memory_of(one)), one) for one in lots if (gain := self._gain(hosts[at], one))]
+            if not costs:
                 continue
-            if (cost := (len(leaving), memory_of(leaving))) > known:
+            cost, leaving = min(costs, key=lambda one: one[0])
+            if cost > known:
                 heapq.heappush(waiting, (cost, at))
                 continue
             before = self._count(hosts[at])
@@ -69,7 +81,7 @@ class Defragment(Goal):
                 self.state.undo(leaving)
             if stuck or gain:
                 count += gain
-                heapq.heappush(waiting, ((1, 0), at))
+                heapq.heappush(waiting, ((0.0, 0), at))
 
     def objective(self, scope: Scope) -> Scope | None:
         count = neighbourhoods.times_free(self.state, scope.hosts, self._newcomer.spec.amounts)
@@ -81,6 +93,24 @@ class Defragment(Goal):
 
     def promising(self) -> Sequence[Tree]:
         return list(neighbourhoods.ranked(self.state, self._newcomer.spec, "emptied", _lacking_for_one_more))
+
+    def _lots_to_leave(self, host: Tree, immobile: set[Hashable]) -> Iterator[list[Workload]]:
+        """Yields the fewest workloads that make room for one more, and those that might alone make room for several."""
+        if not (leaving := self._in_the_way(host, immobile)):
+            return
+        yield leaving
+        size = neighbourhoods.size(self.state, self._newcomer)
+        for one in unique_everseen(self.movable_on([host]) if len(leaving) == 1 else (), lambda one: keys_of(one.own)):
+            is_wide = len({provider.id for provider, _, _ in one.own}) > 1
+            if one.kind not in immobile and (is_wide or neighbourhoods.size(self.state, one) > size):
+                yield [one]
+
+    def _gain(self, host: Tree, leaving: Sequence[Workload]) -> int:
+        before = self._count(host)
+        self.state.apply_all(dict.fromkeys(leaving))
+        gain = self._count(host) - before
+        self.state.undo(leaving)
+        return max(0, gain)
 
     def _in_the_way(self, host: Tree, immobile: set[Hashable]) -> list[Workload] | None:
         """Returns the fewest workloads after whose leaving one more fits beside those that fit now."""
@@ -116,8 +146,18 @@ class Defragment(Goal):
         return self._packed[key]
 
     def _fill(self, hosts: Sequence[Tree]) -> Sequence[Packing]:
-        budget = Budget(self.scheduler.budget.size)
-        return Filler(self._newcomer.spec.query, self.state.stocks, budget, hosts).fill().packings
+        return self._filler(hosts).fill().packings
+
+    def _filler(self, hosts: Sequence[Tree]) -> Filler:
+        return Filler(self._newcomer.spec.query, self.state.stocks, Budget(self.scheduler.budget.size), hosts)
+
+
+def _times_held(host: Tree, amounts: Mapping[str, int]) -> int:
+    """Returns how many times a host's whole capacity holds these amounts."""
+    return min(
+        sum([max(0, one.stocks[name].capacity) for one in host.providers if name in one.stocks]) // amount
+        for name, amount in amounts.items()
+    )
 
 
 def _lacking_for_one_more(prefilter: Prefilter, rows: Rows) -> Floats:
