@@ -22,7 +22,9 @@ sys.exit(len((folder / "log").read_text().splitlines()) == 2)
 
 @pytest.fixture(scope="module")
 def running(tmp_path_factory):
-    with running_cloud(tmp_path_factory.mktemp("nova"), HOSTS) as cloud:
+    # Nova's scheduler would see a migrated server on its old host until a periodic task has run, and none runs here.
+    options = {"filter_scheduler": {"track_instance_changes": False}}
+    with running_cloud(tmp_path_factory.mktemp("nova"), HOSTS, options=options) as cloud:
         yield cloud
 
 

@@ -20,7 +20,7 @@ from placement.model.tree import Tree
 DEFAULT_CLASSES = ("VCPU", "MEMORY_MB")
 _LEAST_GAIN = 0.01
 """Below the highest load, a move must gain this much. So a fleet that is even enough is left alone."""
-_ATTEMPTS, _LEVELS = 5, 16
+_ATTEMPTS, _LEVELS, _AT_ONCE = 5, 16, 4
 
 
 class Balance(Goal):
@@ -41,8 +41,7 @@ class Balance(Goal):
         return max([highest, *map(self._load, changed)])
 
     def merit(self) -> tuple[float, ...]:
-        loads = self._at_first | {host: self._load(host) for host in self.state.changed_hosts()}
-        return tuple(sorted([-load for load in loads.values()]))
+        return tuple(sorted([-load for load in self._loads().values()]))
 
     def bound(self, max_moves: int) -> float:
         """Finds the lowest load to which so many departures could bring all hosts. No load ends below the mean."""
@@ -78,8 +77,7 @@ class Balance(Goal):
 
     def finish(self, max_moves: int) -> None:
         """Takes the best single move off the fullest host that has one, again and again."""
-        loads = self._at_first | {host: self._load(host) for host in self.state.changed_hosts()}
-        waiting = [(-load, host.root_id, host) for host, load in loads.items() if load]
+        waiting = [(-load, host.root_id, host) for host, load in self._loads().items() if load]
         heapq.heapify(waiting)
         least_gain, fruitless = 0.0, 0
         while waiting and len(self.state.changes) < max_moves and fruitless < max_moves + 32:
@@ -113,6 +111,15 @@ class Balance(Goal):
 
     def proven_by(self, gains: int) -> float:
         return self._levels[0] if not gains else self._levels[min(gains + 1, len(self._levels) - 1)]
+
+    def promising(self) -> Sequence[Tree]:
+        """Returns the hosts that have the highest load, unless they are too many to relieve at once."""
+        highest = self.measure()
+        fullest = [host for host, load in self._loads().items() if load == highest]
+        return fullest if len(fullest) <= _AT_ONCE else ()
+
+    def _loads(self) -> dict[Tree, float]:
+        return self._at_first | {host: self._load(host) for host in self.state.changed_hosts()}
 
     def _drop_if_needless(self, workload: Workload) -> bool:
         """Takes a move back if later moves have made it needless, and returns whether it did."""
