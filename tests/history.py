@@ -51,7 +51,7 @@ def picture(api):
     found = {}
     for tree in api.get("/provider_trees")["provider_trees"]:
         for one in tree["providers"]:
-            fields = ("name", "parent_provider_uuid", "root_provider_uuid", "traits", "aggregates")
+            fields = ("name", "parent_provider_uuid", "root_provider_uuid", "traits", "aggregates", "attributes")
             held = {name: {at: stock[at] for at in Inventory._fields} for name, stock in one["inventories"].items()}
             found["provider", one["uuid"]] = {at: one[at] for at in fields} | {
                 "inventories": held,

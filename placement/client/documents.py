@@ -262,6 +262,7 @@ class Member(TypedDict):
     domain: str | None
     allocations: dict[str, Allocation]
     mappings: dict[str, list[str]]
+    provider_attributes: dict[str, dict[str, str]]
 
 
 Move = TypedDict(
@@ -331,6 +332,7 @@ class Claim(TypedDict):
     allocations: dict[str, Allocation]
     mappings: dict[str, list[str]]
     provider_names: dict[str, str]
+    provider_attributes: dict[str, dict[str, str]]
     priority: int
     preemptible: bool
     duration: int | None
@@ -362,6 +364,7 @@ class ClaimPreview(TypedDict):
     allocations: dict[str, Allocation]
     mappings: dict[str, list[str]]
     provider_names: dict[str, str]
+    provider_attributes: dict[str, dict[str, str]]
     priority: int
     preemptible: bool
     duration: int | None
@@ -430,6 +433,7 @@ class ProviderChangeFields(TypedDict):
     aggregates: NotRequired[FieldChange]
     traits: NotRequired[FieldChange]
     inventories: NotRequired[FieldChange]
+    attributes: NotRequired[FieldChange]
 
 
 class LightTree(TypedDict):
@@ -454,6 +458,7 @@ class TreeProvider(TypedDict):
     aggregates: list[str]
     labels: dict[str, str]
     cordon: str | None
+    attributes: dict[str, str]
 
 
 class QueueEntry(TypedDict):

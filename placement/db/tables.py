@@ -176,6 +176,18 @@ cordons = sa.Table(
 
 is_cordon_of_provider = sa.and_(cordons.c.provider_id == providers.c.id, cordons.c.provider_uuid == providers.c.uuid)
 
+attributes = sa.Table(
+    "engine_attributes",
+    metadata,
+    *_integers("provider_id"),
+    *(sa.Column(name, sa.String) for name in ("provider_uuid", "content")),
+)
+"""`content` is JSON. A provider without attributes has no row."""
+
+are_attributes_of_provider = sa.and_(
+    attributes.c.provider_id == providers.c.id, attributes.c.provider_uuid == providers.c.uuid
+)
+
 events = sa.Table(
     "engine_events",
     metadata,

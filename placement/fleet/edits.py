@@ -26,6 +26,7 @@ class EditReader:
             "aggregates": fields.aggregates,
             "traits": fields.traits,
             "inventories": fields.inventory_edits,
+            "attributes": fields.attributes,
             "remove": self._removals,
             "optional": read_flag,
         }
@@ -53,14 +54,15 @@ class EditReader:
             "aggregates": fields.aggregates,
             "traits": fields.traits,
             "inventories": fields.resource_classes,
+            "attributes": fields.attribute_keys,
         }
         return Removals(**{key: fields.once(readers[key], value, key, place) for key in value})
 
 
 def _check_no_nulls(item: Any, outer: Place) -> None:
     """Null removes in a JSON merge patch, but in YAML it is also what a forgotten value reads as."""
-    for field in "labels", "inventories":
+    for field in "labels", "inventories", "attributes":
         for key, value in item[field].items() if isinstance(item.get(field), dict) else ():
-            if value is None:
+            if value is None and not (field == "attributes" and key[:1].isdigit()):  # the rest of a list of CPUs
                 place = place_of(item[field], key, place_of(item, field, outer))
                 raise place.error(f"The value is missing. To take it away, write remove: {{{field}: [{key[:80]}]}}.")

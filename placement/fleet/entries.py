@@ -83,6 +83,7 @@ class EntryReader:
             aggregates=fields.once(fields.aggregates, item, "aggregates", place) if "aggregates" in item else None,
             traits=fields.once(fields.traits, item, "traits", place) if "traits" in item else None,
             inventories=fields.once(fields.inventories, item, "inventories", place) if "inventories" in item else None,
+            attributes=fields.once(fields.attributes, item, "attributes", place) if "attributes" in item else None,
             place=place,
             exported=_read_stamp(item, place) if "exported" in item else None,
             imported=fields.once(_read_importer, item, "imported", place) if "imported" in item else None,

@@ -54,7 +54,8 @@ def check_size(entries: Iterable[Entry[Any]], limits: DocumentLimits) -> None:
             cause = f"The fleet expands to more than {limits.max_providers:,} providers."
             raise entry.spec.place.error(cause, PastLimit)
         if values > limits.max_values:
-            cause = f"The fleet expands to more than {limits.max_values:,} labels, aggregates, traits and inventories."
+            kinds = "labels, aggregates, traits, inventories and attributes"
+            cause = f"The fleet expands to more than {limits.max_values:,} {kinds}."
             raise entry.spec.place.error(cause, PastLimit)
 
 

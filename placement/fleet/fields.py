@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from placement.fleet import schema as fleet_schema
 from placement.fleet.checking import LIST, MAPPING, TEXT, SchemaPart, keys_of
 from placement.fleet.yaml_text import place_of
-from placement.model import labels, names, schema
+from placement.model import attributes, labels, names, schema
 from placement.model.errors import Invalid
 from placement.model.inventory import FIELD_SCHEMAS, Inventory
 from placement.model.phrases import did_you_mean
@@ -74,6 +74,16 @@ class FieldReader:
             for key in value
         }
 
+    def attributes(self, value: Any, place: Place) -> Mapping[str, str]:
+        MAPPING.check(value, place)
+        found = {
+            at(place_of(value, key, place), attributes.check_key, key): self.once(_attribute_value, value, key, place)
+            for key in value
+        }
+        if excess := attributes.excess_of(found):
+            raise place.error(f"A provider cannot have {excess}.")
+        return found
+
     def aggregates(self, value: Any, place: Place) -> frozenset[str]:
         LIST.check(value, place)
         return frozenset(self.once(read_uuid, value, index, place) for index in range(len(value)))
@@ -94,6 +104,10 @@ class FieldReader:
     def label_keys(self, value: Any, place: Place) -> frozenset[str]:
         LIST.check(value, place)
         return frozenset(self.once(_label_key, value, index, place) for index in range(len(value)))
+
+    def attribute_keys(self, value: Any, place: Place) -> frozenset[str]:
+        LIST.check(value, place)
+        return frozenset(self.once(_attribute_key, value, index, place) for index in range(len(value)))
 
     def resource_classes(self, value: Any, place: Place) -> frozenset[str]:
         LIST.check(value, place)
@@ -117,6 +131,16 @@ def _label_key(value: Any, place: Place) -> str:
 def _label_value(value: Any, place: Place) -> str:
     TEXT.check(text := as_text(value), place)
     return at(place, labels.check_value, text)
+
+
+def _attribute_key(value: Any, place: Place) -> str:
+    TEXT.check(value, place)
+    return at(place, attributes.check_key, value)
+
+
+def _attribute_value(value: Any, place: Place) -> str:
+    TEXT.check(text := as_text(value), place)
+    return at(place, attributes.check_value, text)
 
 
 def _trait(value: Any, place: Place) -> str:

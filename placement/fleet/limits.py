@@ -9,7 +9,7 @@ class DocumentLimits(NamedTuple):
     max_providers: int = 250_000
     """After ranges are expanded."""
     max_values: int = 5_000_000
-    """Labels, aggregates, traits and inventories of all providers together, after ranges are expanded."""
+    """Labels, aggregates, traits, inventories and attributes of all providers together, after ranges are expanded."""
     max_depth: int = 100
     """Levels of providers nested under one entry, which recursive readers and writers of JSON can follow.
 

@@ -9,6 +9,7 @@ from placement.fleet.fields import as_text, at
 from placement.fleet.limits import DocumentLimits
 from placement.fleet.patterns import PARENT, NamePattern, parse_pattern
 from placement.fleet.yaml_text import place_of
+from placement.model.attributes import length_of
 from placement.model.errors import PastLimit
 from placement.model.provider_edit import ProviderEdit
 from placement.model.provider_spec import Place, ProviderSpec
@@ -16,6 +17,8 @@ from placement.model.schema import Schema
 
 Spec = TypeVar("Spec", ProviderSpec, ProviderEdit)
 
+_CHARACTERS_PER_VALUE = 64
+"""Long attributes count as more values, since a range stores them once for each provider."""
 _NAME_PATTERN = SchemaPart(schema.NAME_PATTERN)
 
 
@@ -27,11 +30,13 @@ class Entry(NamedTuple, Generic[Spec]):
     providers: int
     """How many providers the entry expands to, descendants included."""
     values: int
-    """How many labels, aggregates, traits and inventories those have."""
+    """How many labels, aggregates, traits, inventories and attributes those have."""
 
 
 def counted_entry(pattern: NamePattern, spec: Spec, children: Sequence[Entry[Spec]], removals: int = 0) -> Entry[Spec]:
     values = sum(len(field) for field in (spec.labels, spec.aggregates, spec.traits, spec.inventories) if field)
+    if spec.attributes:
+        values += len(spec.attributes) + length_of(spec.attributes) // _CHARACTERS_PER_VALUE
     values += removals + sum(child.values for child in children)
     providers = 1 + sum(child.providers for child in children)
     return Entry(pattern, spec, children, pattern.size * providers, pattern.size * values)

@@ -1,6 +1,6 @@
 """The JSON Schema of a fleet document, in parts that can be applied alone."""
 
-from placement.model import labels, names, schema
+from placement.model import attributes, labels, names, schema
 from placement.model.inventory import FIELD_SCHEMAS
 from placement.model.schema import Schema
 
@@ -28,6 +28,7 @@ _COMMON_FIELDS: dict[str, Schema] = {
     "labels": {**schema.keyed(labels.KEY_PATTERN, _LABEL_VALUE), "propertyNames": {"maxLength": labels.MAX_KEY_LENGTH}},
     "aggregates": schema.array(schema.UUID),
     "traits": schema.array(schema.NAME),
+    "attributes": {**attributes.SCHEMA, "maxProperties": attributes.MAX_COUNT},
 }
 PROVIDER: Schema = schema.record(
     {"name": NAME_PATTERN},
@@ -48,6 +49,7 @@ REMOVALS: Schema = schema.record(
         "aggregates": schema.array(schema.UUID),
         "traits": schema.array(schema.NAME),
         "inventories": schema.array(schema.NAME),
+        "attributes": schema.array({"type": "string", "pattern": attributes.KEY_PATTERN}),
     },
 )
 EDIT: Schema = {

@@ -7,14 +7,14 @@ from typing import Any
 
 from placement.model.provider_spec import ProviderSpec
 
-FIELDS = ("parent", "labels", "aggregates", "traits", "inventories")
+FIELDS = ("parent", "labels", "aggregates", "traits", "inventories", "attributes")
 _DIGITS = 6
-FORM = re.compile(f"[0-9a-f]{{{_DIGITS * (1 + len(FIELDS))}}}")
+FORM = re.compile(f"(?:[0-9a-f]{{{_DIGITS}}}){{{len(FIELDS)},{1 + len(FIELDS)}}}")
 
 
 def stamp_of(spec: ProviderSpec) -> str:
-    """Returns a digest of the UUID, followed by a digest of each field."""
-    return "".join(_digest(getattr(spec, field)) for field in ("uuid", *FIELDS))
+    """Returns a digest of the UUID, followed by a digest of each field. No attributes have no digest."""
+    return "".join(_part(field, getattr(spec, field)) for field in ("uuid", *FIELDS))
 
 
 def is_stamped(spec: ProviderSpec) -> bool:
@@ -24,7 +24,12 @@ def is_stamped(spec: ProviderSpec) -> bool:
 
 def is_as_exported(stamp: str, field: str, value: Any) -> bool:
     """Says whether the field had this value when the stamp was made."""
-    return stamp.startswith(_digest(value), _DIGITS * (1 + FIELDS.index(field)))
+    start = _DIGITS * (1 + FIELDS.index(field))
+    return stamp[start : start + _DIGITS] == _part(field, value)
+
+
+def _part(field: str, value: Any) -> str:
+    return "" if field == "attributes" and not value else _digest(value)
 
 
 def _digest(value: Any) -> str:

@@ -29,7 +29,7 @@ def inventory_form(inventory: Inventory) -> int | dict[str, float]:
 
 
 def fields_form(spec: ProviderSpec) -> dict[str, Any]:
-    """The uuid, labels, aggregates, traits and inventories that `spec` mentions, as a document writes them."""
+    """Returns the uuid and the contents that `spec` mentions, as a document writes them."""
     form: dict[str, Any] = {}
     if spec.uuid is not None:
         form["uuid"] = spec.uuid
@@ -41,6 +41,8 @@ def fields_form(spec: ProviderSpec) -> dict[str, Any]:
         form["traits"] = sorted(spec.traits)
     if spec.inventories is not None:
         form["inventories"] = {name: inventory_form(held) for name, held in sorted(spec.inventories.items())}
+    if spec.attributes is not None:
+        form["attributes"] = dict(sorted(spec.attributes.items()))
     return form
 
 
@@ -66,6 +68,7 @@ def _edit_form(pattern: str | None, edit: ProviderEdit) -> dict[str, Any]:
         "aggregates": sorted(edit.aggregates),
         "traits": sorted(edit.traits),
         "inventories": {name: dict(fields) for name, fields in sorted(edit.inventories.items())},
+        "attributes": dict(sorted(edit.attributes.items())),
         "remove": {field: sorted(removed) for field, removed in edit.remove._asdict().items() if removed},
         "optional": edit.optional,
     }
@@ -111,7 +114,7 @@ def document_of(specs: Iterable[ProviderSpec], label_uuids: Mapping[str, str] | 
 
 def compact_yaml(document: Document) -> str:
     """For sending. Hosts repeat their traits and inventories, and aliases keep that within a server's body limit."""
-    return dump_yaml(document, aliased=("labels", "aggregates", "traits", "inventories", "remove"))
+    return dump_yaml(document, aliased=("labels", "aggregates", "traits", "inventories", "attributes", "remove"))
 
 
 def write_document(document: Document, text_format: str) -> str:

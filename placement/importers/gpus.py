@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from more_itertools import map_reduce
+
 from placement.importers.machine import DISPLAY_CLASS, Device
 
 Verdicts = Mapping[str, bool]
@@ -23,11 +25,28 @@ _NAMED_AS_SOMETHING_ELSE = re.compile("switch|bridge|audio|usb", re.IGNORECASE)
 
 
 def mark_gpus(devices: Sequence[Device], verdicts: Verdicts) -> list[Device]:
-    """The devices of one machine, with `is_gpu` set."""
+    """The devices of one machine, with `is_gpu` and `index` set."""
+    gpus = _gpus(devices, verdicts)
+    # The vendor's tools also count a card that the operator has ruled out.
+    cards = gpus | _gpus(devices, {})
+    indexes = _indexes([device for device in devices if device.address in cards])
+    return [one._replace(is_gpu=one.address in gpus, index=indexes.get(one.address)) for one in devices]
+
+
+def _gpus(devices: Sequence[Device], verdicts: Verdicts) -> set[str]:
     likely = [device for device in devices if verdicts.get(device.ids, _is_gpu_model(device))]
     gpus = {device.address for device in likely} - _virtual_functions(likely)
-    gpus |= {device.address for device in devices if device.has_gpu_runtime and verdicts.get(device.ids, True)}
-    return [device._replace(is_gpu=device.address in gpus) for device in devices]
+    return gpus | {device.address for device in devices if device.has_gpu_runtime and verdicts.get(device.ids, True)}
+
+
+def _indexes(cards: Sequence[Device]) -> dict[str, int | None]:
+    """Numbers each vendor's cards by address. Where the driver gave numbers, a card that it does not list has none."""
+    found: dict[str, int | None] = {}
+    in_order = sorted(cards, key=lambda one: (len(one.address), one.address.lower()))
+    for own in map_reduce(in_order, lambda one: one.vendor).values():
+        is_numbered = any(one.index is not None for one in own)
+        found |= {one.address: one.index if is_numbered else rank for rank, one in enumerate(own)}
+    return found
 
 
 def _is_gpu_model(device: Device) -> bool:

@@ -25,6 +25,8 @@ _KEPT_CLASSES = ("02", DISPLAY_CLASS, "12", "0b40", "0c06", "0108")
 _MANAGEMENT_CONSOLES = {("0300", "1a03"), ("0300", "102b")}
 _GPU_RUNTIME = re.compile("(cuda|nvml|rsmi|ze)[0-9]")
 """The names of OS devices. Their type does not tell: every console's `card0` is a "GPU" too."""
+_NUMBERED_GPU = re.compile("(?:nvml|rsmi)([0-9]{1,5})")
+"""CUDA's own numbers are left aside: they depend on the environment in which lstopo ran."""
 
 _GPU_MEMORY = "GPUMemory"
 _HOST_MEMORY = ("DRAM", "HBM", "MCDRAM", "NVM", "CXL-DRAM", "CXL-NVM")
@@ -157,6 +159,7 @@ def _device(element: Element, cells: int) -> Device:
     pci_class, vendor, product = found.groups()
     software = element.findall("object")
     facts = _facts(info for owner in (element, *software) for info in owner.findall("info"))
+    numbers = [named[1] for one in software if (named := _NUMBERED_GPU.fullmatch(one.get("name", "")))]
     return Device(
         _required(element, "pci_busid").lower(),
         cells.bit_length() - 1 if cells.bit_count() == 1 else None,
@@ -166,6 +169,7 @@ def _device(element: Element, cells: int) -> Device:
         pci_class=pci_class,
         has_gpu_runtime=facts.get("OpenCLDeviceType") == "GPU"
         or any(_GPU_RUNTIME.match(one.get("name", "")) for one in software),
+        index=int(numbers[0]) if numbers else None,
     )
 
 

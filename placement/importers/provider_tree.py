@@ -2,6 +2,8 @@
 
 import re
 
+from more_itertools import consecutive_groups
+
 from placement.importers.machine import GIB, KIB, MIB, Cell, Device, Machine, divide_cpus
 from placement.model.errors import Invalid
 from placement.model.inventory import Inventory
@@ -25,17 +27,18 @@ def providers_of(machine: Machine) -> list[ProviderSpec]:
             labels=machine.labels or None,
             traits=machine.traits,
             inventories=on_host or None,
+            attributes=_cpu_attributes(machine, loose_cpus) or None,
         )
     ]
     for cell in cells:
         held = _cpu_inventories(machine, cpus[cell.number]) | _memory(machine, cell, reserved_mb[cell.number])
-        providers.append(ProviderSpec(cell_names[cell.number], machine.name, traits=_CELL_TRAITS, inventories=held))
+        spec = ProviderSpec(cell_names[cell.number], machine.name, traits=_CELL_TRAITS, inventories=held)
+        providers.append(spec._replace(attributes=_cpu_attributes(machine, cpus[cell.number])))
     for device in sorted(machine.devices, key=lambda device: device.address.upper()):
         parent = machine.name if device.cell is None else cell_names.get(device.cell, machine.name)
         name = f"{machine.name}_{device.address.upper()}"
-        providers.append(
-            ProviderSpec(name, parent, traits=_model_traits(device), inventories=_device_inventories(device))
-        )
+        spec = ProviderSpec(name, parent, traits=_model_traits(device), inventories=_device_inventories(device))
+        providers.append(spec._replace(attributes=_device_attributes(device)))
     return providers
 
 
@@ -60,6 +63,19 @@ def _cpu_inventories(machine: Machine, cpus: int) -> dict[str, Inventory]:
         for name, mask, ratio in kinds
         if mask
     }
+
+
+def _cpu_attributes(machine: Machine, cpus: int) -> dict[str, str]:
+    """Returns the CPUs that a provider offers, as the list that taskset and cgroups take."""
+    offered = cpus & ~machine.reserved_cpus
+    runs = map(list, consecutive_groups(cpu for cpu in range(offered.bit_length()) if offered >> cpu & 1))
+    text = ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+    return {"cpuset": text} if text else {}
+
+
+def _device_attributes(device: Device) -> dict[str, str]:
+    index = {"index": str(device.index)} if device.is_gpu and device.index is not None else {}
+    return {"pci_address": device.address.lower(), **index}
 
 
 def _memory(machine: Machine, cell: Cell, reserved_mb: int) -> dict[str, Inventory]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from placement.model.attributes import Attributes
 from placement.model.constraints import Stated
 from placement.model.errors import Conflict
 from placement.model.jobs import NO_TERMS, Job, Standing, Terms
@@ -55,6 +56,8 @@ class ClaimState(NamedTuple):
     """By UUID, of its host and its providers."""
     job: Job | None = None
     standing: Standing | None = None
+    provider_attributes: Mapping[str, Attributes] = {}
+    """By UUID, of its host, its providers and their ancestors."""
 
 
 class OtherClaim(Conflict):

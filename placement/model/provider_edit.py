@@ -19,6 +19,7 @@ class Removals(NamedTuple):
     aggregates: frozenset[str] = frozenset()
     traits: frozenset[str] = frozenset()
     inventories: frozenset[str] = frozenset()
+    attributes: frozenset[str] = frozenset()
 
 
 class ProviderEdit(NamedTuple):
@@ -32,6 +33,7 @@ class ProviderEdit(NamedTuple):
     aggregates: frozenset[str] = frozenset()
     traits: frozenset[str] = frozenset()
     inventories: Mapping[str, InventoryFields] = MappingProxyType({})
+    attributes: Mapping[str, str] = MappingProxyType({})
     remove: Removals = Removals()
     optional: bool = False
     """Whether it is passed over, with the edits under it, when its provider does not exist."""

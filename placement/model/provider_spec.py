@@ -33,12 +33,13 @@ class ProviderSpec(NamedTuple):
     parent: str | None = None
     """None when the document gives none: a new provider becomes a root, and one that exists stays where it is."""
     state: State = "present"
-    """An absent provider has no uuid, labels, aggregates, traits or inventories."""
+    """An absent provider has no uuid, labels, aggregates, traits, inventories or attributes."""
     uuid: str | None = None
     labels: Mapping[str, str] | None = None
     aggregates: frozenset[str] | None = None
     traits: frozenset[str] | None = None
     inventories: Mapping[str, Inventory] | None = None
+    attributes: Mapping[str, str] | None = None
     exported: str | None = None
     """The stamp that an export gave the entry."""
     imported: Importer | None = None

@@ -2,16 +2,18 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from placement.model.attributes import Attributes
 from placement.model.inventory import Stock
 from placement.model.names import SHARING_TRAIT
 
 _SHARED_VALUES = 20_000
 """Bounds the tables that share equal values. Dropping an entry loses some sharing and nothing else."""
 _NO_CORDONS: Mapping[int, str] = {}
+_NO_ATTRIBUTES: Mapping[str, Attributes] = {}
 
 
 class Provider(NamedTuple):
@@ -78,6 +80,7 @@ class Tree:
 
     __slots__ = (
         "__weakref__",
+        "attributes",
         "child_cordons",
         "cordon",
         "layout",
@@ -96,10 +99,13 @@ class Tree:
         structure_version: int = 0,
         cordon: str | None = None,
         child_cordons: Mapping[int, str] | None = None,
+        attributes: Mapping[str, Attributes] | None = None,
     ) -> None:
         """`child_cordons` gives reasons by provider id. Those of other providers than its children are ignored."""
         self.cordon = cordon
         """The reason, if the root is cordoned."""
+        self.attributes = attributes or _NO_ATTRIBUTES
+        """By UUID, of the providers that have any."""
         self.providers = tuple(providers)
         self.version = version
         self.structure_version = structure_version
@@ -139,10 +145,23 @@ class Tree:
     def with_stocks(self, stocks_of: Callable[[Provider], Mapping[str, Stock]]) -> "Tree":
         """It has no version, since it was never stored."""
         members = [Provider(*one[:-1], stocks_of(one)) for one in self.providers]
-        return Tree(members, 0, self.structure_version, self.cordon, self.child_cordons)
+        return Tree(members, 0, self.structure_version, self.cordon, self.child_cordons, self.attributes)
 
     def __repr__(self) -> str:
         return f"Tree({list(self.providers)!r})"
+
+
+def attributes_in(trees: Iterable[Tree], uuids: Container[str]) -> dict[str, Attributes]:
+    """Returns, by UUID, the attributes of these providers and of their ancestors."""
+    return {
+        uuid: tree.attributes[uuid]
+        for tree in trees
+        if tree.attributes
+        for own, lineage in zip(tree.uuids, tree.layout.shape.lineages, strict=True)
+        if own in uuids
+        for above in reversed(lineage)
+        if (uuid := tree.uuids[above]) in tree.attributes
+    }
 
 
 class Pool(NamedTuple):

@@ -29,9 +29,9 @@ def catch_up(database: Database) -> None:
     """Returns when every part has been compared and mended, by this process or by another."""
     tokens = database.read(locks.tokens)
     database.write(shards.add_missing)
-    # A label or a cordon finds its record by the usual spelling.
+    # Our rows find their records by the usual spelling.
     _mend(database, checking.MISSPELT_PROVIDERS, checking.MISSPELT_AGGREGATES)
-    _mend(database, checking.STRAY_LABELS, checking.STRAY_CORDONS)
+    _mend(database, checking.STRAY_LABELS, checking.STRAY_CORDONS, checking.STRAY_ATTRIBUTES)
     parts = _parts(database)
     for name in random.sample(list(parts), len(parts)):
         if database.read(locks.tokens).get(name) == tokens.get(name):

@@ -171,8 +171,13 @@ STRAY_LABELS = DamageKind(
 )
 STRAY_CORDONS = DamageKind(
     "Cordons whose provider was deleted or made anew",
-    lambda tx: {f"provider {uuid}": uuid for uuid in leftovers.stray_cordons(tx).values()},
-    lambda tx, _: leftovers.mend_cordons(tx),
+    lambda tx: {f"provider {uuid}": uuid for uuid in leftovers.strays_in(tx, leftovers.CORDONS).values()},
+    lambda tx, _: leftovers.mend_strays_in(tx, leftovers.CORDONS),
+)
+STRAY_ATTRIBUTES = DamageKind(
+    "Attributes whose provider was deleted or made anew",
+    lambda tx: {f"provider {uuid}": uuid for uuid in leftovers.strays_in(tx, leftovers.ATTRIBUTES).values()},
+    lambda tx, _: leftovers.mend_strays_in(tx, leftovers.ATTRIBUTES),
 )
 STRAY_CLAIMS = DamageKind(
     "Claims whose consumer was released or made anew", _consumers(leftovers.stray_claims), leftovers.delete_stray_claims
@@ -197,6 +202,7 @@ def shared_damage(owner: Owner | None = None) -> list[DamageKind]:
         *SPELLINGS,
         STRAY_LABELS,
         STRAY_CORDONS,
+        STRAY_ATTRIBUTES,
         STRAY_CLAIMS,
         TWO_VALUES,
         NULL_ROOTS,

@@ -11,6 +11,7 @@ from placement.db.index import loader, narrowing
 from placement.db.index.conditions import InAggregate
 from placement.db.store import inventories, labels, providers
 from placement.db.store.inventories import StoredInventory
+from placement.model.attributes import Attributes
 from placement.model.errors import BadQueryValue
 from placement.model.labels import Label
 from placement.model.records import ProviderRecord
@@ -40,6 +41,8 @@ class Details(NamedTuple):
     pools: Mapping[int, Sequence[Provider]]
     """For each root, the pools that its tree reaches."""
     cordons: Mapping[int, str]
+    attributes: Mapping[str, Attributes]
+    """By provider UUID."""
 
 
 class TreePage(NamedTuple):
@@ -106,4 +109,5 @@ def _details(tx: Transaction, trees: Sequence[Tree], every_pool: Pools) -> Detai
         held[stored.provider_id].append(stored)
     owners = {*trees, *(pool.tree for pool in every_pool)}
     cordons = {number: reason for tree in owners for number, reason in tree.cordons.items()}
-    return Details({record.id: record for record in providers.by_id(tx, ids)}, held, pools, cordons)
+    described = {uuid: given for tree in owners for uuid, given in tree.attributes.items()}
+    return Details({record.id: record for record in providers.by_id(tx, ids)}, held, pools, cordons, described)

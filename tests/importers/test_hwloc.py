@@ -234,3 +234,19 @@ def test_stated_hugepages_replace_those_of_their_size():
 def test_a_correction_for_a_cell_that_is_not_there(corrections):
     with pytest.raises(Invalid, match=r"There is no cell 4. The cells are: 0\."):
         machine(**corrections)
+
+
+def test_gpus_are_numbered_as_their_vendor_numbers_them():
+    def indexes(*cards, **verdicts):
+        functions = "".join(
+            f'<object type="PCIDev" pci_busid="0000:{bus}:00.0" pci_type="0302 [{ids}]">'
+            f'<object type="OSDev" name="{name}"/></object>'
+            for bus, ids, name in cards
+        )
+        xml = f'<topology version="2.0"><object type="Machine" cpuset="0xf">{functions}</object></topology>'
+        found = providers_of(read_hwloc(xml.encode(), "n", Corrections(gpus=verdicts)))
+        return [one.attributes.get("index") for one in found[2:]]
+
+    assert indexes(("b1", "10de:20b0", ""), ("0a", "10de:20b0", ""), ("3b", "1002:740f", "")) == ["0", "0", "1"]
+    assert indexes(("0a", "10de:20b0", "vfio"), ("3b", "10de:20b0", "nvml0")) == [None, "0"]
+    assert indexes(("0a", "10de:1eb8", "cuda1"), ("3b", "10de:20b0", "cuda0"), **{"10de:1eb8": False}) == [None, "1"]

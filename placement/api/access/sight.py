@@ -79,7 +79,7 @@ class Sight:
         """Hides the providers of a claim that is only a dry run."""
         if self.providers:
             return state
-        return state._replace(now=Planned("", {}, {}, state.now.preferred), provider_names={})
+        return state._replace(now=Planned("", {}, {}, state.now.preferred), provider_names={}, provider_attributes={})
 
     def inherited_claim(self, state: ClaimState) -> ClaimState:
         """Hides what another project asked for, and where that was placed."""

@@ -8,7 +8,7 @@ from placement.api.extensions.constraints_json import FIELDS, FRAGMENTS, stated_
 from placement.api.extensions.shared import OWNER, REQUEST, allocations_view
 from placement.api.http import answers
 from placement.engine.scheduler.scheduler import Choice
-from placement.model import schema
+from placement.model import attributes, schema
 from placement.model.claims import DEFAULT_STRATEGY, ClaimState
 from placement.model.names import UUID_PATTERN
 from placement.services.scheduling.claiming import Preview
@@ -31,6 +31,7 @@ _CLAIM = {
     "allocations": answers.ALLOCATION_REQUEST["properties"]["allocations"],
     "mappings": {**answers.MAPPINGS, "minProperties": 0},
     "provider_names": schema.keyed(UUID_PATTERN, schema.TEXT),
+    "provider_attributes": attributes.BY_PROVIDER,
     **jobs_json.SHOWN,
 }
 _SCORE = {"score": {"type": "number"}}
@@ -55,6 +56,7 @@ def claim_view(state: ClaimState) -> dict[str, Any]:
         "allocations": allocations_view(now.allocations),
         "mappings": now.mappings,
         "provider_names": state.provider_names,
+        "provider_attributes": state.provider_attributes,
         "preferred": now.preferred,
         **jobs_json.job_view(state.job, state.standing, claim.expires_at, claim.lease_id),
     }

@@ -102,6 +102,8 @@ def _of_provider(verb: str, before: Facts, after: Facts, names: Mapping[str, str
     parts += list(_members("label", *labels)) or _members(
         "aggregate", *(one.get("aggregates", ()) for one in (before, after))
     )
+    pairs = ([f"{key}={value}" for key, value in facts.get("attributes", {}).items()] for facts in (before, after))
+    parts += _members("attribute", *pairs)
     return "; ".join(parts) or "was changed"
 
 

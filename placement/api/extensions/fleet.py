@@ -16,7 +16,7 @@ from placement.services import fleet
 routes = Routes(extension=True)
 _YAML = "application/yaml"
 _FORMATS = {JSON: "json", **dict.fromkeys([_YAML, "application/x-yaml", "text/yaml", "text/x-yaml"], "yaml")}
-_FIELDS = ("name", "uuid", "parent", "labels", "aggregates", "traits", "inventories")
+_FIELDS = ("name", "uuid", "parent", "labels", "aggregates", "traits", "inventories", "attributes")
 _CHANGE = schema.record(
     {
         "action": schema.choice(["create", "update", "delete"], "ProviderAction"),

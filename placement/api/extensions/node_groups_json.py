@@ -9,11 +9,12 @@ from placement.api.extensions.node_groups_input import FIELDS
 from placement.api.extensions.shared import allocations_view
 from placement.api.http import answers
 from placement.api.http.insight_json import explanation_view
-from placement.model import schema
+from placement.model import attributes, schema
 from placement.model.constraints import Violation
 from placement.model.labels import KEY_PATTERN, Label
 from placement.model.names import NAME_PATTERN
 from placement.model.node_groups import GroupState, Member
+from placement.model.tree import attributes_in
 from placement.services.node_groups.members import GroupPage
 from placement.services.node_groups.shortfall import Shortfall
 
@@ -25,6 +26,7 @@ _MEMBER = schema.record(
         "domain": schema.nullable(schema.TEXT),
         "allocations": answers.ALLOCATION_REQUEST["properties"]["allocations"],
         "mappings": {**answers.MAPPINGS, "minProperties": 0},
+        "provider_attributes": attributes.BY_PROVIDER,
     },
     title="Member",
 )
@@ -110,6 +112,7 @@ def _shortfall_view(error: Shortfall) -> dict[str, Any]:
 
 
 def _member_view(member: Member) -> dict[str, Any]:
+    named = {member.root_uuid, *member.allocations, *(one for served in member.mappings.values() for one in served)}
     return {
         "consumer_uuid": member.consumer_uuid or None,
         "root_provider_uuid": member.root_uuid or None,
@@ -117,4 +120,5 @@ def _member_view(member: Member) -> dict[str, Any]:
         "domain": member.domain,
         "allocations": allocations_view(member.allocations),
         "mappings": member.mappings,
+        "provider_attributes": attributes_in(member.trees, named),
     }

@@ -10,7 +10,7 @@ import webob
 from placement.api.extensions.shared import MAX_PAGE, labels_in, page_size, uuid_in
 from placement.api.http.call import Call
 from placement.api.http.routing import Routes, always
-from placement.model import schema
+from placement.model import attributes, schema
 from placement.model.errors import NotFound
 from placement.model.inventory import FIELD_SCHEMAS, MAX_CAPACITY
 from placement.model.labels import KEY_PATTERN
@@ -47,6 +47,7 @@ _PROVIDERS = schema.array(
             "aggregates": schema.array(schema.UUID),
             "labels": _LABELS,
             "cordon": schema.nullable(schema.TEXT),
+            "attributes": attributes.SCHEMA,
         },
         title="TreeProvider",
     )
@@ -151,6 +152,7 @@ def _whole(tree: Tree, details: trees.Details, labels_of: _LabelsOf) -> dict[str
             "aggregates": sorted(provider.aggregates),
             "labels": labels_of(provider.aggregates),
             "cordon": details.cordons.get(provider.id),
+            "attributes": details.attributes.get(provider.uuid, {}),
         }
 
     return {

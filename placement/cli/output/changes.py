@@ -41,7 +41,7 @@ def warning_lines(warnings: Sequence[Mapping[str, Any]], show_all: bool) -> Iter
 
 
 def _differences(field: str, before: Any, after: Any) -> Iterator[str]:
-    if field in ("labels", "inventories"):
+    if field in ("labels", "inventories", "attributes"):
         before, after = before or {}, after or {}
         for key in sorted({*before, *after}):
             yield from _differences(f"{field}.{key}", before.get(key), after.get(key))

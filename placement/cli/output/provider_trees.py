@@ -25,6 +25,8 @@ def show(providers: Sequence[Document], most_traits: int | None = None) -> None:
             shown = traits[:most_traits]
             more = f" and {len(traits) - len(shown)} more" if len(shown) < len(traits) else ""
             yield f"{margin}traits: {', '.join(shown)}{more}", ""
+        if attributes := provider.get("attributes"):
+            yield f"{margin}attributes: {' '.join(f'{key}={value}' for key, value in attributes.items())}", ""
         yield from _usage(margin, provider["inventories"], width)
 
     nodes = {provider["uuid"]: outline.Outline(outline.label(lines(provider))) for provider in providers}

@@ -200,6 +200,7 @@ declare namespace Api {
     domain: string | null;
     allocations: Record<string, Allocation>;
     mappings: Record<string, string[]>;
+    provider_attributes: Record<string, Record<string, string>>;
   }
   interface Move {
     consumer_uuid: string;
@@ -259,6 +260,7 @@ declare namespace Api {
     allocations: Record<string, Allocation>;
     mappings: Record<string, string[]>;
     provider_names: Record<string, string>;
+    provider_attributes: Record<string, Record<string, string>>;
     priority: number;
     preemptible: boolean;
     duration: number | null;
@@ -289,6 +291,7 @@ declare namespace Api {
     allocations: Record<string, Allocation>;
     mappings: Record<string, string[]>;
     provider_names: Record<string, string>;
+    provider_attributes: Record<string, Record<string, string>>;
     priority: number;
     preemptible: boolean;
     duration: number | null;
@@ -351,6 +354,7 @@ declare namespace Api {
     aggregates?: FieldChange;
     traits?: FieldChange;
     inventories?: FieldChange;
+    attributes?: FieldChange;
   }
   interface LightTree {
     root_provider_uuid: string;
@@ -373,6 +377,7 @@ declare namespace Api {
     aggregates: string[];
     labels: Record<string, string>;
     cordon: string | null;
+    attributes: Record<string, string>;
   }
   interface QueueEntry {
     kind: JobKind;

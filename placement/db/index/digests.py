@@ -10,6 +10,7 @@ from hashlib import blake2b
 
 import orjson
 
+from placement.model.attributes import Attributes
 from placement.model.inventory import Stock
 from placement.model.labels import Label
 from placement.model.tree import Provider
@@ -22,11 +23,16 @@ def of_stock(provider_id: int, resource_class: str, stock: Stock) -> int:
     return _digest(b"%d %d %d %d %d %d %b" % (provider_id, *stock, resource_class.encode()))
 
 
-def structure_version(providers: Sequence[Provider], cordon: str | None, child_cordons: Mapping[int, str]) -> int:
+def structure_version(
+    providers: Sequence[Provider],
+    cordon: str | None,
+    child_cordons: Mapping[int, str],
+    attributes: Mapping[str, Attributes],
+) -> int:
     """Returns a digest of all but the stocks."""
     described = [(*one[:4], _of_names(one.traits), _of_names(one.aggregates)) for one in providers]
-    cordons = [*([] if cordon is None else [cordon]), *sorted(child_cordons.items())]
-    return _digest(orjson.dumps([described, *cordons] if cordons else described)) - MODULUS
+    ours = [*([] if cordon is None else [cordon]), *sorted(child_cordons.items()), *attributes.items()]
+    return _digest(orjson.dumps([described, *ours] if ours else described)) - MODULUS
 
 
 def version(structure: int, providers: Iterable[Provider]) -> int:

@@ -12,6 +12,7 @@ from placement.db.core.packed import items, packed
 from placement.db.core.prepared import Prepared
 from placement.db.core.transaction import KEYS, Row, Transaction
 from placement.db.index import digests
+from placement.db.store import attributes
 from placement.db.store.catalog import CLASSES, TRAITS, Vocabulary
 from placement.db.tables import aggregates, cordons, provider_aggregates, provider_traits, providers, stocks, trees
 from placement.db.tables import traits as trait_names
@@ -42,10 +43,11 @@ _WHOLE = _STOCKED.add_columns(
         provider_aggregates.c.aggregate_id == aggregates.c.id,
     ),
     sa.select(cordons.c.reason).where(tables.is_cordon_of_provider).scalar_subquery(),
+    attributes.TEXT,
 )
 _RESTOCK, _READ = Prepared(_STOCKED), Prepared(_WHOLE)
 _FIRST_TRAITS = sa.select(trait_names.c.id, trait_names.c.name).order_by(trait_names.c.id).limit(1000)
-_ID, _ROOT, _STOCKS, _PARENT, _UUID, _NAME, _TRAITS, _AGGREGATES, _CORDON = range(9)
+_ID, _ROOT, _STOCKS, _PARENT, _UUID, _NAME, _TRAITS, _AGGREGATES, _CORDON, _ATTRIBUTES = range(10)
 
 
 def load(tx: Transaction, versions: Sequence[Sequence[int]]) -> list[Tree]:
@@ -105,7 +107,7 @@ def _build(tx: Transaction, rows: Iterable[Row], names: Names) -> Iterator[Tree]
         members: list[Provider] = []
         child_cordons: dict[int, str] = {}
         waiting: list[tuple[int | None, Row]] = [(None, root)]
-        for parent, (number, root_id, stock_text, _, uuid, name, trait_text, aggregate_text, cordon) in waiting:
+        for parent, (number, root_id, stock_text, _, uuid, name, trait_text, aggregate_text, cordon, _) in waiting:
             if cordon is not None and parent is not None:
                 child_cordons[number] = cordon
             if (root_id, number) in children:
@@ -113,8 +115,9 @@ def _build(tx: Transaction, rows: Iterable[Row], names: Names) -> Iterator[Tree]
             members.append(
                 Provider(number, uuid, name, parent, traits[trait_text], memberships[aggregate_text], held[stock_text])
             )
-        structure = digests.structure_version(members, root[_CORDON], child_cordons)
-        yield _versioned(Tree(members, structure_version=structure, cordon=root[_CORDON], child_cordons=child_cordons))
+        described = {row[_UUID]: attributes.decoded(row[_ATTRIBUTES]) for _, row in waiting if row[_ATTRIBUTES]}
+        structure = digests.structure_version(members, root[_CORDON], child_cordons, described)
+        yield _versioned(Tree(members, 0, structure, root[_CORDON], child_cordons, described))
 
 
 def _unpack_stocks(tx: Transaction, rows: Iterable[Row], names: dict[int, str]) -> dict[str | None, dict[str, Stock]]:

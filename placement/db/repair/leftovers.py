@@ -1,16 +1,19 @@
 """Finds and mends our rows whose record another service, or a restore, has deleted or replaced."""
 
 from collections.abc import Collection
+from typing import Any
 
 import sqlalchemy as sa
 
+from placement.db import tables
 from placement.db.core import locks
 from placement.db.core.transaction import KEYS, Retry, Transaction
 from placement.db.store import consumer_details, labels, providers
-from placement.db.tables import aggregates, claims, consumers, cordons, is_cordon_of_provider
+from placement.db.tables import aggregates, claims, consumers
 from placement.model.names import canonical_uuid
 
-_STRAY_CORDONS = sa.select(cordons).where(~sa.exists().where(is_cordon_of_provider)).order_by(cordons.c.provider_id)
+CORDONS, ATTRIBUTES = tables.cordons, tables.attributes
+_IS_OF_PROVIDER = {CORDONS: tables.is_cordon_of_provider, ATTRIBUTES: tables.are_attributes_of_provider}
 _IS_MADE_ANEW = sa.and_(consumers.c.id == claims.c.consumer_id, consumers.c.created_at > claims.c.created_at)
 _MADE_ANEW = sa.select(claims.c.consumer_uuid, claims.c.created_at, consumers.c.created_at).where(_IS_MADE_ANEW)
 _AGGREGATE_IDS = sa.select(aggregates.c.uuid, aggregates.c.id).where(aggregates.c.uuid.in_(KEYS))
@@ -27,24 +30,31 @@ def mend_labels(tx: Transaction) -> None:
     labels.add(tx, [(number, wanted[uuid]) for uuid, number in found if uuid in unlabelled])
 
 
-def stray_cordons(tx: Transaction) -> dict[int, str]:
-    """Returns, by the id that it names, the provider's UUID of each cordon whose provider no longer has that id."""
-    return dict(tx.rows(_STRAY_CORDONS.with_only_columns(cordons.c.provider_id, cordons.c.provider_uuid)))
+def strays_in(tx: Transaction, table: sa.Table) -> dict[int, str]:
+    """Returns, by the id that it names, the provider's UUID in each row whose provider no longer has that id.
+
+    The table is that of cordons or of attributes.
+    """
+    return dict(tx.rows(_strays_in(table).with_only_columns(table.c.provider_id, table.c.provider_uuid)))
 
 
-def mend_cordons(tx: Transaction) -> None:
-    """Gives each stray cordon to the provider that has its UUID now, or deletes it if there is no such provider."""
-    strays = stray_cordons(tx)
+def mend_strays_in(tx: Transaction, table: sa.Table) -> None:
+    """Gives each stray row to the provider that has its UUID now, or deletes it if there is no such provider."""
+    strays = strays_in(tx, table)
     roots = {*strays, *(one.root_id for one in providers.by_id(tx, strays))}
     found = providers.lock(tx, list(strays.values()), structure=True, other_roots=roots)
-    if stray_cordons(tx) != strays:
+    if strays_in(tx, table) != strays:
         raise Retry
-    rows = [dict(zip(cordons.c.keys(), row, strict=True)) for row in tx.rows(_STRAY_CORDONS)]
-    tx.run_in(cordons.delete().where(cordons.c.provider_id.in_(KEYS)), strays)
-    cordoned = {number for (number,) in tx.rows(sa.select(cordons.c.provider_id))}
-    ids = {uuid: one.id for uuid, one in found.items() if one.id not in cordoned}
+    rows = [dict(zip(table.c.keys(), row, strict=True)) for row in tx.rows(_strays_in(table))]
+    tx.run_in(table.delete().where(table.c.provider_id.in_(KEYS)), strays)
+    taken = {number for (number,) in tx.rows(sa.select(table.c.provider_id))}
+    ids = {uuid: one.id for uuid, one in found.items() if one.id not in taken}
     moved = {ids[row["provider_uuid"]]: row for row in rows if row["provider_uuid"] in ids}
-    tx.run_each(cordons.insert(), [row | {"provider_id": number} for number, row in moved.items()])
+    tx.run_each(table.insert(), [row | {"provider_id": number} for number, row in moved.items()])
+
+
+def _strays_in(table: sa.Table) -> sa.Select[Any]:
+    return sa.select(table).where(~sa.exists().where(_IS_OF_PROVIDER[table])).order_by(table.c.provider_id)
 
 
 def stray_claims(tx: Transaction) -> list[str]:

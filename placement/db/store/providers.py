@@ -8,7 +8,7 @@ from placement.db import tables
 from placement.db.core import locks
 from placement.db.core.prepared import Prepared
 from placement.db.core.transaction import KEYS, Retry, Row, Transaction
-from placement.db.store import cordons
+from placement.db.store import attributes, cordons
 from placement.db.store.watching import watch, watch_new
 from placement.db.tables import providers, root_of_provider
 from placement.model.records import ProviderRecord
@@ -145,12 +145,13 @@ def advance_generations(tx: Transaction, ids: Iterable[int]) -> None:
 
 
 def delete(tx: Transaction, records: Collection[ProviderRecord]) -> None:
-    """Removes providers with their inventories, traits, memberships and cordons. No other may refer to them."""
+    """Removes providers with their inventories and all else that is theirs. No other may refer to them."""
     ids = [record.id for record in records]
     watch(tx, ids)
     for table in tables.inventories, tables.provider_traits, tables.provider_aggregates:
         tx.run_in(table.delete().where(table.c.resource_provider_id.in_(KEYS)), ids)
     cordons.remove(tx, ids)
+    attributes.remove(tx, ids)
     # MySQL will not delete a row that refers to itself.
     detach(tx, ids)
     tx.run_in(providers.delete().where(providers.c.id.in_(KEYS)), ids)

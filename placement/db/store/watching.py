@@ -11,6 +11,7 @@ from placement.db.core.journal import State
 from placement.db.core.packed import items, packed
 from placement.db.core.prepared import Prepared
 from placement.db.core.transaction import KEYS, Row, Transaction
+from placement.db.store import attributes
 from placement.db.store.catalog import CLASSES, TRAITS
 from placement.db.tables import aggregates, cordons, inventories, labels, providers
 from placement.model.inventory import Inventory
@@ -33,6 +34,7 @@ _PROVIDERS = Prepared(
         _parent.c.name,
         sa.func.coalesce(_root.c.uuid, providers.c.uuid),
         sa.select(cordons.c.reason).where(tables.is_cordon_of_provider).scalar_subquery(),
+        attributes.TEXT,
     )
     .outerjoin_from(providers, _parent, _parent.c.id == providers.c.parent_provider_id)
     .outerjoin(_root, _root.c.id == providers.c.root_provider_id)
@@ -83,7 +85,7 @@ def _states(tx: Transaction, provider_ids: set[int]) -> Iterator[tuple[str, Stat
         split = [item.split(":") for item in items(text)]
         return {class_names[int(one[0])]: _inventory(*one[1:]) for one in split if int(one[0]) in class_names}
 
-    for traits, memberships, held, uuid, name, parent_uuid, parent_name, root_uuid, cordon in rows:
+    for traits, memberships, held, uuid, name, parent_uuid, parent_name, root_uuid, cordon, described in rows:
         facts = {
             "name": name,
             "parent_provider_uuid": parent_uuid,
@@ -92,6 +94,7 @@ def _states(tx: Transaction, provider_ids: set[int]) -> Iterator[tuple[str, Stat
             "traits": traits_in(traits),
             **memberships_in(memberships),
             "cordon": cordon,
+            "attributes": attributes.decoded(described),
         }
         names = {uuid: name or uuid} | ({parent_uuid: parent_name or parent_uuid} if parent_uuid else {})
         yield uuid, State(facts, (root_uuid,), names)

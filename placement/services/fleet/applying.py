@@ -11,9 +11,10 @@ from placement.db.core import locks
 from placement.db.core.transaction import Retry, Transaction
 from placement.db.database import Database
 from placement.db.index import derived
-from placement.db.store import bulk, inventories, labels, providers
+from placement.db.store import attributes, bulk, inventories, labels, providers
 from placement.db.store.catalog import AGGREGATES, CLASSES, TRAITS
 from placement.db.store.links import PROVIDER_AGGREGATES, PROVIDER_TRAITS, Links
+from placement.db.store.watching import watch
 from placement.fleet import Fleet
 from placement.model.errors import DuplicateName
 from placement.model.labels import Label
@@ -85,6 +86,7 @@ def _carry_out(tx: Transaction, diff: Diff) -> None:
     records = _place(tx, diff)
     _write_traits(tx, diff, records)
     _write_aggregates(tx, diff, records)
+    _write_attributes(tx, diff, records)
     providers.advance_generations(tx, [records[one.name].id for one in diff.changes if one.changes_holdings])
     new_roots = {records[name].id for name, position in diff.positions.items() if position.parent is None}
     outdated = _write_inventories(tx, diff, records, new_roots)
@@ -167,6 +169,12 @@ def _write_aggregates(tx: Transaction, diff: Diff, records: _Records) -> None:
             plain = frozenset(spellings.get(aggregate, aggregate) for aggregate in after.aggregates)
         relinked[now, named | plain].append(records[after.name].id)
     _relink(tx, PROVIDER_AGGREGATES, relinked, functools.partial(AGGREGATES.ensure, tx))
+
+
+def _write_attributes(tx: Transaction, diff: Diff, records: _Records) -> None:
+    given = [(records[after.name], after.attributes) for _, _, after in diff.changes if after.attributes is not None]
+    watch(tx, [record.id for record, _ in given])
+    attributes.put(tx, given)
 
 
 def _relink(

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 from placement.db.core.transaction import Transaction
 from placement.db.store import consumers, providers
 from placement.db.store.adopted_values import confused_names, ratio_rounding
-from placement.fleet import Fleet, ProviderSpec
+from placement.fleet import Fleet, ProviderSpec, stamps
 from placement.model.errors import Conflict, DuplicateName, InventoryInUse
 from placement.model.records import ProviderRecord
 from placement.services.fleet import agents, labelling, stored
@@ -19,6 +19,8 @@ from placement.services.fleet.stored import Stored, name_of
 
 Action = Literal["create", "update", "delete"]
 _HOLDINGS = ("labels", "aggregates", "traits", "inventories")
+"""A change of these advances the generation."""
+_CONTENTS = (*_HOLDINGS, "attributes")
 
 
 class ProviderChange(NamedTuple):
@@ -61,7 +63,7 @@ def compare(tx: Transaction, fleet: Fleet, existing: Found, max_depth: int) -> D
     on_nova_hosts = agents.on_nova_hosts(tx, found)
     reconciler = Reconciler(found, on_nova_hosts, forest.parent_of, fleet.label_uuids)
     listed = [_rounded(spec, rounding) for spec in (*fleet.providers, *vanished.values())]
-    specs = listed if fleet.overwrite else reconciler.reconciled(listed)
+    specs = list(map(_as_exported, listed)) if fleet.overwrite else reconciler.reconciled(listed)
     specs += [_rounded(spec, rounding) for spec in edited]
     former_names = {target.name: name_of(target.record) for target in renamed}
     changes = []
@@ -99,9 +101,14 @@ def _rounded(spec: ProviderSpec, rounding: Callable[[float], float]) -> Provider
     )
 
 
+def _as_exported(spec: ProviderSpec) -> ProviderSpec:
+    """Returns the spec with the empty attributes that an export leaves out."""
+    return spec._replace(attributes=spec.attributes or {}) if spec.exported and stamps.is_stamped(spec) else spec
+
+
 def _filled(spec: ProviderSpec) -> ProviderSpec:
     """Returns the spec with None in place of each empty field."""
-    holdings: dict[str, Any] = {field: getattr(spec, field) or None for field in _HOLDINGS}
+    holdings: dict[str, Any] = {field: getattr(spec, field) or None for field in _CONTENTS}
     return spec._replace(**holdings)
 
 
@@ -113,7 +120,7 @@ def _update(wanted: ProviderSpec, held: Stored, parent: str | None, former_name:
             "To give its name to the provider with that uuid, rename both under edits.",
             "placement.fleet.uuid_changed",
         )
-    fields = [field for field in _HOLDINGS if getattr(wanted, field) not in (None, getattr(now, field))]
+    fields = [field for field in _CONTENTS if getattr(wanted, field) not in (None, getattr(now, field))]
     if wanted.parent not in (None, parent):
         fields.append("parent")
     if not fields and former_name is None:

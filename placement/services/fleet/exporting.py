@@ -19,7 +19,7 @@ def export(database: Database) -> Document:
     records, found, labelled = database.read(_read)
     parents = dict(_parents(records))
     specs = [found[name].spec._replace(parent=parents[name]) for name in sorted(found)]
-    specs = [spec._replace(exported=stamps.stamp_of(spec)) for spec in specs]
+    specs = [spec._replace(exported=stamps.stamp_of(spec), attributes=spec.attributes or None) for spec in specs]
     label_uuids = {
         format_label(*label): stored.spelt(uuid) for uuid, label in labelled.items() if uuid != usual_uuid(label)
     }

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from placement.fleet import ProviderEdit, ProviderSpec
+from placement.model.attributes import Attributes, excess_of
 from placement.model.errors import Conflict
 from placement.model.inventory import Inventory
 from placement.model.phrases import listed
@@ -25,7 +26,18 @@ def merged(edit: ProviderEdit, held: Stored) -> ProviderSpec:
     if edit.inventories or remove.inventories:
         changed = {name: _inventory(name, given, held) for name, given in edit.inventories.items()}
         fields["inventories"] = _without(now.inventories, remove.inventories) | changed
+    if edit.attributes or remove.attributes:
+        fields["attributes"] = within_limits(
+            now.name, _without(now.attributes, remove.attributes) | {**edit.attributes}
+        )
     return ProviderSpec(now.name, **fields)
+
+
+def within_limits(name: str, attributes: Attributes) -> Attributes:
+    """Returns the merged attributes of a provider, unless they have become too large."""
+    if excess := excess_of(attributes):
+        raise Conflict(f"The document would leave {name!r} with {excess}.", "placement.fleet.attributes_too_large")
+    return attributes
 
 
 def over_stored(wanted: Inventory, stored: Inventory) -> Inventory:

@@ -35,6 +35,8 @@ def _provider_rules(change: ProviderChange) -> Iterator[str]:
     action, before, after = change
     if action != "update" or after.parent or before.name != after.name:
         yield action
+    elif after.attributes is not None:
+        yield "update"
     if after.labels is not None or after.aggregates is not None:
         yield "aggregates:update"
     if after.traits is not None:

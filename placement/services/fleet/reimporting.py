@@ -9,7 +9,7 @@ from placement.fleet import Fleet, ProviderSpec
 from placement.model.inventory import Inventory
 from placement.model.records import ProviderRecord
 from placement.services.fleet.finding import Found
-from placement.services.fleet.merging import over_stored
+from placement.services.fleet.merging import over_stored, within_limits
 from placement.services.fleet.stored import NOTHING, name_of
 
 _PART = re.compile(r"(.+)_(?:NUMA[0-9]+|[0-9A-F]{4,8}:[0-9A-F]{2}:[0-9A-F]{2}\.[0-7])", re.DOTALL)
@@ -17,6 +17,7 @@ _PAGES = re.compile("CUSTOM_HUGEPAGES_([0-9]+)([KMG])")
 _PAGE_KIB = {"K": 1, "M": 2**10, "G": 2**20}
 _PCI_IDS = re.compile("CUSTOM_PCI_[0-9A-F]{4}_[0-9A-F]{4}")
 _CLASSES = re.compile(f"VCPU|PCPU|MEMORY_MB|PGPU|SRIOV_NET_VF|{_PAGES.pattern}|{_PCI_IDS.pattern}")
+_ATTRIBUTES = ("cpuset", "pci_address", "index")
 _DECORT_TRAITS = re.compile("HW_CPU_X86_.*|COMPUTE_STATUS_DISABLED")
 _DECORT_FIELDS: Mapping[str, tuple[str, ...]] = {
     "VCPU": ("reserved", "allocation_ratio"),
@@ -33,7 +34,7 @@ def vanished_parts(tx: Transaction, fleet: Fleet, existing: Found) -> Iterator[t
     for record in providers.in_trees(tx, set(roots.values())):
         part = _PART.fullmatch(name_of(record))
         if part and roots.get(part[1]) == record.root_id and record.id not in mentioned:
-            yield record, ProviderSpec(part[0], inventories={}, imported=sources[part[1]])
+            yield record, ProviderSpec(part[0], inventories={}, attributes={}, imported=sources[part[1]])
 
 
 def reimported(spec: ProviderSpec, now: ProviderSpec) -> ProviderSpec:
@@ -42,6 +43,9 @@ def reimported(spec: ProviderSpec, now: ProviderSpec) -> ProviderSpec:
     if old_ids and new_ids and old_ids.isdisjoint(new_ids):
         # Another model is in the slot, so what was said of the old device no longer holds.
         return spec
+    if spec.attributes is not None:
+        added = {key: value for key, value in (now.attributes or {}).items() if key not in _ATTRIBUTES}
+        spec = spec._replace(attributes=within_limits(spec.name, {**added, **spec.attributes}))
     labels, traits, inventories = spec.labels, spec.traits, spec.inventories
     if labels is not None:
         labels = {**(now.labels or {}), **labels}

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from placement.db.core.transaction import Transaction
-from placement.db.store import inventories, labels
+from placement.db.store import attributes, inventories, labels
 from placement.db.store.inventories import StoredInventory
 from placement.db.store.links import PROVIDER_AGGREGATES, PROVIDER_TRAITS
 from placement.fleet import ProviderSpec
@@ -37,7 +37,7 @@ def spelt(uuid: str) -> str:
 
 
 def read(tx: Transaction, records: Collection[ProviderRecord]) -> dict[str, Stored]:
-    """Returns these providers with their traits, aggregates and inventories, by name."""
+    """Returns these providers with their traits, aggregates, inventories and attributes, by name."""
     ids = [record.id for record in records]
     traits, memberships = PROVIDER_TRAITS.sets_of(tx, ids), PROVIDER_AGGREGATES.sets_of(tx, ids)
     labelled = labels.by_aggregate(tx, NOTHING.union(*set(memberships.values())))
@@ -45,7 +45,7 @@ def read(tx: Transaction, records: Collection[ProviderRecord]) -> dict[str, Stor
     held: defaultdict[int, dict[str, StoredInventory]] = defaultdict(dict)
     for one in inventories.of_providers(tx, ids):
         held[one.provider_id][one.resource_class] = one
-    found = {}
+    described, found = attributes.of_providers(tx, ids), {}
     for record in records:
         member_of = memberships.get(record.id, NOTHING)
         own_labels, unlabelled = split(member_of)
@@ -56,6 +56,7 @@ def read(tx: Transaction, records: Collection[ProviderRecord]) -> dict[str, Stor
             aggregates=unlabelled,
             traits=traits.get(record.id, NOTHING),
             inventories={name: one.inventory for name, one in held[record.id].items()},
+            attributes=described.get(record.id, {}),
         )
         found[spec.name] = Stored(record, spec, member_of, held[record.id])
     return found

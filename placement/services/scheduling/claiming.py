@@ -25,6 +25,7 @@ from placement.model.errors import NotFound
 from placement.model.jobs import NO_TERMS
 from placement.model.records import Planned
 from placement.model.snapshot import Snapshot
+from placement.model.tree import attributes_in
 from placement.query.parameters import Parameters
 from placement.services import allocations, constraints
 from placement.services.commit import Overtaken, Proposal, commit, roots_of
@@ -204,4 +205,5 @@ def _state(order: ClaimOrder, consumer_uuid: str, binding: Binding) -> ClaimStat
     names = {one.uuid: one.name for tree in binding.trees for one in tree.providers if one.uuid in shown}
     stated = {"strategy": DEFAULT_STRATEGY, **order.stated}
     stored = StoredClaim(consumer_uuid, order.request, stated, planned, project_id=order.owner.project_id)
-    return ClaimState(stored, order.owner, order.consumer_type, planned, names)
+    described = attributes_in(binding.trees, shown)
+    return ClaimState(stored, order.owner, order.consumer_type, planned, names, provider_attributes=described)

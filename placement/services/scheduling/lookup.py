@@ -6,6 +6,7 @@ from placement.db.store import consumer_details, consumer_states, consumers, job
 from placement.model.claims import ClaimState, Renewal, StoredClaim
 from placement.model.errors import NotFound
 from placement.model.records import Consumer, Planned, Visible
+from placement.model.tree import attributes_in
 from placement.services import allocations
 from placement.services.context import Context
 from placement.services.locating import Locator
@@ -30,6 +31,7 @@ def show(tx: Transaction, context: Context, uuid: str, visible: Visible) -> Clai
         now,
         names,
         jobs.by_id(tx, [uuid] if stored.is_job else ()).get(uuid),
+        provider_attributes=attributes_in(locator.trees.values(), named),
     )
 
 

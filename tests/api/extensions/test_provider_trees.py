@@ -30,6 +30,7 @@ def test_a_tree_comes_whole_with_the_pools_that_it_reaches(api):
     assert (tree["providers"][0]["labels"], tree["providers"][0]["aggregates"]) == ({"zone": "a"}, [zone])
     stated = api.get(f"/resource_providers/{cell}/inventories")
     assert tree["providers"][1] == {
+        "attributes": {},
         "cordon": None,
         "uuid": cell,
         "name": "cell",
