@@ -1,7 +1,7 @@
 """Times placement-engine beside OpenStack Placement: same data, same database server, gunicorn, over loopback HTTP.
 
 Parts: the workloads by name (flat, flat-zone, ...), deciding, order, refusals, plans, defragment, rebalance, busy,
-service, serving, answers, loading, scrape, hard, growth, and with --traces, packing.
+service, serving, answers, loading, scrape, hard, growth, waiting, with --traces packing, and with --log replay.
 Run nothing else meanwhile.
 """
 
@@ -19,10 +19,12 @@ import ordering
 import packing
 import planning
 import rebalancing
+import replay
 import rig
 import scaling
 import service
 import serving
+import waiting
 from stage import Stage
 from workloads import WORKLOADS
 
@@ -41,6 +43,7 @@ PARTS = {
     "scrape": monitoring.measure,
     "hard": scaling.measure_hard_queries,
     "growth": scaling.measure_growth,
+    "waiting": waiting.measure,
 }
 
 
@@ -52,6 +55,7 @@ def main() -> int:
     parser.add_argument("--chart", type=Path, help="write the workloads' ratios to this SVG file")
     parser.add_argument("--traces", type=Path, help="a folder of GPU workloads, as packing.py describes")
     parser.add_argument("--strategy", default="fit", help="for packing")
+    parser.add_argument("--log", type=Path, help="a batch queue's log, as replay.py describes")
     args = parser.parse_args()
 
     def chosen(name: str) -> bool:
@@ -65,6 +69,9 @@ def main() -> int:
         if args.traces and chosen("packing"):
             print("\npacking", flush=True)
             packing.measure(stage, args.traces, args.strategy)
+        if args.log and chosen("replay"):
+            print("\nreplay", flush=True)
+            replay.measure(stage, args.log)
     if args.chart:
         args.chart.write_text(chart.draw(ratios, args.db))
     print(f"\n{stage.targets - len(stage.missed)}/{stage.targets} targets met on {args.db}", *stage.missed, sep="; ")

@@ -64,7 +64,7 @@ def checked_demand_of(tx: Transaction, context: Context, snapshot: Snapshot, job
     if (body := jobs.body_of(tx, job.id)) is None:
         return _Nowhere()
     if isinstance(asked := asked_by(job, body), ClaimOrder):
-        return _ClaimDemand(context, workload_for(tx, context, snapshot, asked))
+        return ClaimDemand(context, workload_for(tx, context, snapshot, asked))
     groups = clusters.admit(tx, context, asked, context.scheduler(tx, snapshot))
     return _ClusterDemand(tx, context, asked, groups)
 
@@ -77,7 +77,7 @@ class _Nowhere:
         return ()
 
 
-class _ClaimDemand:
+class ClaimDemand:
     def __init__(self, context: Context, workload: Workload) -> None:
         self._context, self._workload = context, workload
 
