@@ -1,6 +1,7 @@
 """A follower that rebuilds the fleet from events alone, and the same picture read through the other routes."""
 
 from placement.model.inventory import Inventory
+from placement.model.quotas import Quota
 
 
 def events(api, query="", **options):
@@ -29,7 +30,7 @@ class Follower:
         self.seen.append(event)
         noun, verb = event["kind"].split(".")
         key, before, after = (noun, event["subject"]), event["before"], event["after"]
-        if verb in ("renewed", "constrained") or noun == "aggregate":
+        if verb in ("renewed", "constrained") or noun in ("aggregate", "job"):
             return
         known = self.state.pop(key, None)
         assert before == (known and {field: known[field] for field in before or known}), event
@@ -63,6 +64,8 @@ def picture(api):
         }
     for one in api.get("/node_groups")["node_groups"]:
         found["node_group", one["uuid"]] = _comparable("node_group", one)
+    for one in api.get("/quotas")["quotas"]:
+        found["quota", one["project_id"]] = {at: one[at] for at in Quota._fields}
     classes = [one["name"] for one in api.get("/resource_classes")["resource_classes"]]
     for noun, names in ("trait", api.get("/traits")["traits"]), ("resource_class", classes):
         found |= {(noun, name): {"name": name} for name in names if name.startswith("CUSTOM_")}

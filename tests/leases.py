@@ -6,6 +6,7 @@ from placement.db import tables
 from placement.db.core import clock
 from placement.db.store import leases as stored
 from placement.db.store.consumer_details import ENDED
+from placement.services.queue import advancing
 from placement.services.scheduling import leases
 
 
@@ -27,6 +28,8 @@ class GivenClock:
         self.now = int(time.time()) * 1000
         monkeypatch.setattr(clock, "now", lambda tx: self.now)
         monkeypatch.setattr(leases.LeaseKeeper, "_run", lambda keeper, stopping: None)
+        monkeypatch.setattr(advancing, "_REST", 0)
+        monkeypatch.setattr(advancing, "_SECONDS", 60)
 
     def skip(self, seconds):
         """Time in which no worker runs."""

@@ -10,7 +10,7 @@ MEMBERS_PLACE = dict.fromkeys(
     [
         *(f"claims:{verb}" for verb in ("create", "renew", "delete")),
         *(f"node_groups:{verb}" for verb in ("create", "update", "scale", "delete")),
-        *(f"clusters:{verb}" for verb in ("create", "delete")),
+        *(f"clusters:{verb}" for verb in ("create", "renew", "delete")),
     ],
     MEMBERS_TOO,
 )

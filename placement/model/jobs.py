@@ -62,8 +62,8 @@ class Standing(NamedTuple):
 
 
 def cluster_id(project_id: str, name: str) -> str:
-    """Returns the id of a cluster's job. It is no UUID, so no caller can give it to a claim."""
-    return "cluster-" + hashlib.blake2b(f"{len(project_id)}:{project_id}{name}".encode(), digest_size=14).hexdigest()
+    """Returns the id of a cluster's job. It has no hyphens, so it never equals the UUID of a claim."""
+    return hashlib.blake2b(f"{len(project_id)}:{project_id}{name}".encode(), digest_size=16).hexdigest()
 
 
 def predicted_run_time(duration: int | None, latest: tuple[int | None, ...]) -> int | None:

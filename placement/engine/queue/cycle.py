@@ -110,7 +110,7 @@ class Cycle:
                     return DropHold(job.id)  # All that it waited for has ended, so something else has gone wrong.
             elif hold.kind == "passed" and job.id not in tried.passed:
                 asker = order.asker(job)._replace(is_ahead=True)
-                if best_promise(self._calendar, job, self._demand_of(job), asker, None).room:
+                if best_promise(self._calendar, job, self._demand_of(job), asker, self._free + self._held).room:
                     return DropHold(job.id)
                 tried.passed.add(job.id)
         return None
@@ -125,7 +125,8 @@ class Cycle:
             return preemption
         hold = order.line.holds.get(job.id)
         before = hold and Promise(hold.starts_at, calendar.room_of(job.id))
-        promise, tried.promised = best_promise(calendar, job, self._demand_of(job), order.asker(job), before), job.id
+        promise = best_promise(calendar, job, self._demand_of(job), order.asker(job), self._free + self._held, before)
+        tried.promised = job.id
         if not promise.room:
             return HoldRoom(Hold(job.id, "passed", job.terms.priority, None), {})
         if promise == before:

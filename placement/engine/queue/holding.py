@@ -1,6 +1,7 @@
 """Chooses the room to hold for the first in line: where it can start earliest, or else where it lacks least."""
 
 import itertools
+from collections import Counter
 from typing import NamedTuple
 
 from placement.engine.queue.calendar import Calendar
@@ -17,10 +18,15 @@ class Promise(NamedTuple):
     room: Room
 
 
-def best_promise(calendar: Calendar, job: Job, demand: Demand, asker: Asker, before: Promise | None) -> Promise:
-    """Keeps the promise that was made `before` unless another is better, since freed room must add up in one place."""
-    if earliest := _earliest(calendar, demand, asker):
-        is_as_early = before and before.starts_at == earliest.starts_at
+def best_promise(
+    calendar: Calendar, job: Job, demand: Demand, asker: Asker, free: Counter[str], before: Promise | None = None
+) -> Promise:
+    """Keeps the promise that was made `before` unless another is better, since freed room must add up in one place.
+
+    `free` is what the whole fleet has free by class, held or not.
+    """
+    if earliest := _earliest(calendar, demand, asker, Counter(job.amounts) - free):
+        is_as_early = before and before != earliest and before.starts_at == earliest.starts_at
         return before if before and is_as_early and _still_holds(calendar, demand, asker, before) else earliest
     options = [before.room] if before and _still_holds(calendar, demand, asker, before._replace(starts_at=None)) else []
     places = itertools.islice(demand.places(calendar.fleet_for(asker)), 8 * _PLACES_TRIED)
@@ -30,7 +36,7 @@ def best_promise(calendar: Calendar, job: Job, demand: Demand, asker: Asker, bef
     return Promise(None, min(options, key=lambda room: _lacking(calendar, job, room), default={}))
 
 
-def _earliest(calendar: Calendar, demand: Demand, asker: Asker) -> Promise | None:
+def _earliest(calendar: Calendar, demand: Demand, asker: Asker, lacking: Counter[str]) -> Promise | None:
     """Finds the first end of a running job after which the job fits, in doubling steps and then by halving."""
     ends = (list(some) for _, some in itertools.groupby(calendar.running.ending(), lambda one: one.job.ends_at))
     steps: list[list[Running]] = []
@@ -42,10 +48,18 @@ def _earliest(calendar: Calendar, demand: Demand, asker: Asker) -> Promise | Non
         room = demand.place(fleet, strategy="pack")
         return Promise(start, room) if room else None
 
-    low, high, found = -1, -1, None
-    while not found and (more := list(itertools.islice(ends, len(steps) or 1))):
+    # No end is tried before the fleet as a whole has the amounts free.
+    while +lacking and (some := next(ends, None)):
+        steps.append(some)
+        for (_, _, name), amount in itertools.chain(*(one.room.items() for one in some)):
+            lacking[name] -= amount
+    if +lacking:
+        return None
+    low, high, stride = max(len(steps) - 2, -1), len(steps) - 1, 1
+    found = promise(high) if steps else None
+    while not found and (more := list(itertools.islice(ends, stride))):
         steps += more
-        low, high = high, len(steps) - 1
+        low, high, stride = high, len(steps) - 1, 2 * stride
         found = promise(high)
     while found and high - low > 1:
         if earlier := promise(middle := (low + high) // 2):

@@ -48,7 +48,7 @@ def seed(api):
             {"name": f"marker-{zone}", "labels": {"zone": f"marker-{zone}", "marker-key": "marker-value"}, **marked}
             for zone in "abc"
         ),
-        {"name": "marker-disk", "parent": "marker-a", "inventories": {"DISK_GB": 100}},
+        {"name": "marker-disk", "parent": "marker-a", "inventories": {"DISK_GB": 100, "MEMORY_MB": 1}},
     ]
     api.call("POST", "/fleet", {"providers": providers}, expect=200)
     uuids = {one["name"]: one["uuid"] for one in api.get("/resource_providers")["resource_providers"]}
@@ -83,15 +83,35 @@ def seed(api):
     [group] = post("/clusters", OWN | {"name": "own", "node_groups": [part]})["node_groups"]
     assert api.call("PATCH", f"/node_groups/{group['uuid']}", {"spread": {"max_skew": 1}}).json["violations"]
 
+    # The other project's job is first in line, and the tenant's waits behind it.
+    for project in "own", "marker-project":
+        limit = dict.fromkeys(["VCPU", "PCPU", "MEMORY_MB"], 10**6)
+        api.call("PUT", f"/quotas/{project}", {"limit": limit}, expect=200)
+    scarce = {"request": "resources=MEMORY_MB:1", "wait": True}
+    api.claim({uuids["marker-disk"]: {"MEMORY_MB": 1}}, **other)
+    part = {"name": "marker-waiting-group", "node_count": 1, "request": scarce["request"]}
+    api.call("POST", "/clusters", other | {"name": "marker-first", "node_groups": [part], "wait": True}, expect=202)
+    foreign_waiting, waiting = (
+        api.call("POST", "/claims", owner | scarce, expect=202).json["consumer_uuid"] for owner in (other, OWN)
+    )
+
     aggregates = [one["uuid"] for one in api.get("/aggregates")["aggregates"]]
-    hidden = [*uuids.values(), *aggregates, foreign, foreign_claim, foreign_member, foreign_group["uuid"]]
-    own = [claim, group["uuid"], server, inherited, former_member]
-    known = [*own, uuids["marker-a"], foreign_claim, foreign_group["uuid"], aggregates[0], new_uuid()]
+    hidden = [
+        *uuids.values(),
+        *aggregates,
+        foreign,
+        foreign_claim,
+        foreign_member,
+        foreign_group["uuid"],
+        foreign_waiting,
+    ]
+    own = [claim, waiting, group["uuid"], server, inherited, former_member]
+    known = [*own, uuids["marker-a"], foreign_claim, foreign_waiting, foreign_group["uuid"], aggregates[0], new_uuid()]
     return hidden, {
         **dict.fromkeys(["uuid", "consumer_uuid", "in_tree"], known),
         "marker": ["00000000-0000-0000-0000-000000000000", *own],
         "project_id": ["own", "marker-project"],
-        "name": ["own", "marker-cluster", "markr-a"],
+        "name": ["own", "marker-cluster", "marker-first", "markr-a"],
         "q": ["mark", "own", *(uuid[:8] for uuid in hidden)],
         "label": ["zone=own", "zone=marker-a", "zone=markr-a", "markr-key=x", "zone", "markr-key"],
         "kind": ["provider", "consumer", "node_group", "aggregate", "trait", "root", "child", "cluster"],

@@ -35,6 +35,8 @@ BODIES = {
     "apply_fleet": {"providers": [{"name": "new"}]},
     "create_claim": {"request": "resources=VCPU:1"},
     "renew_claim": {"ttl": 600},
+    "renew_cluster": {"ttl": 600},
+    "set_quota": {"limit": {"VCPU": 2}},
     "apply_moves": {"evictions": [{"consumer_uuid": CONSUMER, "consumer_generation": 1}]},
     "set_constraints": {"movable": False},
     "put_cordon": {"reason": "another"},
@@ -56,7 +58,7 @@ def path_of(route, group):
     }
     uuid = by_collection.get(route.path.split("/")[1], SPARE)
     name = "CUSTOM_NEW" if route.method == "PUT" else "CUSTOM_OLD"
-    values = {"uuid": uuid, "name": name, "consumer_uuid": CONSUMER, "resource_class": "DISK_GB"}
+    values = {"uuid": uuid, "name": name, "consumer_uuid": CONSUMER, "resource_class": "DISK_GB", "project_id": "p"}
     return re.sub(r"{(\w+)}", lambda found: values[found[1]], route.path)
 
 
@@ -71,6 +73,7 @@ def test_a_request_that_would_write_does_not(api, route):
     group = api.call("POST", "/node_groups", old, expect=201).json["uuid"]
     api.call("POST", "/claims", BODIES["create_claim"] | {"consumer_uuid": CLAIMANT}, expect=201)
     api.call("PUT", f"/cordons/{SPARE}", {"reason": "fan"}, expect=200)
+    api.call("PUT", "/quotas/p", {"limit": {"VCPU": 1}}, expect=200)
     if route.path.startswith("/moves/"):
         target = {api.provider(VCPU=8): {"resources": {"VCPU": 1}}}
         move = {"consumer_uuid": CONSUMER, "consumer_generation": 1, "allocations": target}

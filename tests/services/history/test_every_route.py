@@ -6,15 +6,15 @@ from placement.model.events import KINDS
 from tests import history
 from tests.claims import OWNER, hosts, part
 from tests.harness import claim_body, new_uuid, stored_rows
-from tests.leases import release_ended, run_out
+from tests.leases import GivenClock, release_ended, run_out
 
 RP = "/resource_providers"
 SMALL = "resources=VCPU:1"
 
 
 class Walk:
-    def __init__(self, api):
-        self.api, self.follower, self.routes = api, history.Follower(), set()
+    def __init__(self, api, clock):
+        self.api, self.clock, self.follower, self.routes = api, clock, history.Follower(), set()
 
     def __call__(self, method, path, body=None, *kinds, version="1.39"):
         reply = self.api.call(method, path, body, version)
@@ -27,6 +27,11 @@ class Walk:
         }
         assert self.follower.picture() == history.picture(self.api), (method, path)
         return reply.json if reply.body else None
+
+    def meanwhile(self, seconds, *kinds):
+        """Lets time pass, in which the service acts by itself."""
+        self.clock.run(seconds, self.api)
+        assert [event["kind"] for event in self.follower.catch_up(self.api)] == list(kinds)
 
     def at_generation(self, method, provider, tail, body, *kinds):
         generation = self.api.get(f"{RP}/{provider}")["generation"]
@@ -108,7 +113,25 @@ def scheduling(do):
     do("DELETE", path, None, "node_group.deleted", "consumer.deleted", "consumer.deleted")
     cluster = OWNER | {"name": "c", "node_groups": [part("g", 1, SMALL)]}
     do("POST", "/clusters", cluster, "node_group.created", "consumer.created")
+    do("POST", "/clusters/c/renew?project_id=p", {"ttl": 600})
     do("DELETE", "/clusters/c?project_id=p", None, "node_group.deleted", "consumer.deleted")
+
+
+def sharing(do):
+    do("PUT", "/quotas/q", {"limit": {"PCPU": 4}}, "quota.created")
+    do("PUT", "/quotas/q", {"limit": {"PCPU": 8}}, "quota.updated")
+    do("PUT", "/quotas/q", {"limit": {"PCPU": 8}})
+    do("DELETE", "/quotas/q", None, "quota.deleted")
+    body = OWNER | {"request": "resources=PCPU:8", "wait": True}
+    victim = do("POST", "/claims", body | {"preemptible": True}, "consumer.created")["consumer_uuid"]
+    do("DELETE", f"/claims/{do('POST', '/claims', body, 'job.queued')['consumer_uuid']}", None, "job.withdrawn")
+    do("POST", "/claims", body | {"ttl": 1}, "job.queued")
+    do.meanwhile(4, "job.lapsed")
+    urgent = do.api.call("POST", "/claims", body | {"priority": 1}, expect=202).json["consumer_uuid"]
+    do.meanwhile(0, "job.queued", "job.preempted")
+    do("DELETE", f"/claims/{victim}", None, "consumer.deleted")
+    do.meanwhile(1, "job.started", "consumer.created")
+    do("DELETE", f"/claims/{urgent}", None, "consumer.deleted")
 
 
 def moves(do):
@@ -138,9 +161,9 @@ def plans(do):
     assert stored_rows(do.api.database) == before
 
 
-def test_every_route_that_can_write_leaves_the_events_of_what_it_changed(api):
-    do = Walk(api)
-    for tour in vocabulary, providers, fleets, allocations, scheduling, moves, plans:
+def test_every_route_that_can_write_leaves_the_events_of_what_it_changed(api, monkeypatch):
+    do = Walk(api, GivenClock(monkeypatch))
+    for tour in vocabulary, providers, fleets, allocations, scheduling, sharing, moves, plans:
         tour(do)
     missed = {route for route in ROUTES if route.method != "GET"} - do.routes
     assert [(route.method, route.path) for route in missed] == []
