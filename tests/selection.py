@@ -21,6 +21,7 @@ ONE_CASE_ON_SERVERS = (
     "api/telemetry/test_incremental_metrics.py::test_after_any_writes_the_figures_are_a_fresh_workers",
     "services/fleet/test_fleet_properties.py",
     "services/plans/test_plan_properties.py",
+    "services/queue/test_line_properties.py",
 )
 """Tests whose further cases run the same statements as the first case, with other values."""
 

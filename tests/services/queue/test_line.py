@@ -1,9 +1,16 @@
 """Waiting, held room, backfill and preemption, on plain cases."""
 
+import re
+
 import pytest
 
+from placement.db import tables
+from placement.db.index import shards
+from placement.db.store import holds
+from placement.model.jobs import cluster_id
 from tests import harness, races
 from tests.claims import claim, cluster, fleet, hosts, part
+from tests.groups import POOL
 from tests.jobs import gpus, line, quota, release, show, states, wait
 from tests.tenants import MEMBER, OWN
 
@@ -159,3 +166,104 @@ def test_a_member_places_once_its_project_has_a_quota(api):
     api.call("POST", "/node_groups", OWN | part("g", 1, gpus(1)), headers=MEMBER, expect=201)
     api.call("PUT", "/quotas/own", {"limit": {}}, headers=MEMBER, expect=403)
     assert api.get("/quotas/own", headers=MEMBER)["used"] == {"PGPU": 4}
+
+
+def test_no_claim_can_take_the_place_of_a_clusters_job(api):
+    fleet(api, hosts("h", PGPU=8))
+    cluster(api, part("w", 1, gpus(1)), preemptible=True)
+    for terms in {}, {"duration": 5}:
+        release(api, claim(api, gpus(1), consumer_uuid=cluster_id("p", "train"), **terms))
+        assert api.get("/clusters/train?project_id=p")["preemptible"]
+
+
+@pytest.mark.parametrize("obstacle", ["cordon", "deletion", "shrink", "apart"])
+def test_a_job_that_fits_nowhere_leaves_the_hold_to_the_next(api, clock, obstacle):
+    uuids = fleet(api, hosts("a", VCPU=2), hosts("b", PGPU=4))
+    apart = {"apart": {"key": "k"}}
+    blocker, running = claim(api, "resources=VCPU:1", **apart), claim(api, gpus(3))
+    stuck = wait(api, "resources=VCPU:2", **(apart if obstacle == "apart" else {}))
+    second = wait(api, gpus(4))
+    if obstacle == "cordon":
+        api.call("PUT", f"/cordons/{uuids['a']}", {"reason": "fan"}, expect=200)
+    if obstacle != "apart":
+        release(api, blocker)
+    if change := {"deletion": {"name": "a", "state": "absent"}, "shrink": hosts("a", VCPU=1)}.get(obstacle):
+        fleet(api, change)
+    clock.run(1, api)
+    assert "no host" in show(api, stuck)["reason"] and "first in line" in show(api, second)["reason"]
+    claim(api, gpus(1), 409)
+    races.assert_sound(api.database)
+    release(api, running, *([blocker] if obstacle == "apart" else []))
+    fleet(api, hosts("c", VCPU=2))
+    clock.run(1, api)
+    assert states(api, stuck, second) == ["running"] * 2
+
+
+def test_a_preemptor_leaves_the_room_of_the_first_alone(api, clock):
+    uuids = fleet(api, hosts("a", PGPU=4), hosts("b", PGPU=2))
+    running = [claim(api, f"{gpus(2)}&in_tree={uuids['a']}") for _ in range(2)]
+    victim = claim(api, gpus(2), preemptible=True, priority=-1)
+    first, behind = wait(api, gpus(4)), wait(api, gpus(2))
+    for gone, expected in (running[0], ["waiting", "waiting"]), (victim, ["waiting", "running"]):
+        clock.run(1, api)
+        assert states(api, victim) == ["preempted"]
+        release(api, gone)
+        clock.run(1, api)
+        assert states(api, first, behind) == expected
+
+
+def test_a_job_that_also_runs_already_does_not_block_the_line(api, clock):
+    fleet(api, hosts("a", PGPU=2))
+    running = claim(api, gpus(2))
+    twin, later = wait(api, gpus(1)), wait(api, gpus(1))
+    release(api, running)
+    api.database.write(lambda tx: tx.run(tables.jobs.update(), state="preempted"))
+    api.database.write(lambda tx: (shards.change_line(tx), holds.drop(tx, [twin["consumer_uuid"]])))
+    claim(api, gpus(1), consumer_uuid=twin["consumer_uuid"])
+    api.database.write(lambda tx: (shards.change_line(tx), tx.run(tables.jobs.update(), state="waiting")))
+    clock.run(1, api)
+    assert states(api, twin, later) == ["running"] * 2 and line(api) == []
+
+
+def test_a_worker_notices_that_the_line_is_of_another_history(api, make_api):
+    for writer, count in (api, 1), (make_api(), 3):
+        harness.wipe(api.database)
+        fleet(writer, hosts("a", PGPU=1))
+        claim(writer, gpus(1))
+        waiting = [wait(writer, gpus(1))["consumer_uuid"] for _ in range(count)]
+        assert line(api) == waiting
+
+
+def test_held_room_follows_a_pool(api, clock):
+    fleet(api, hosts("h[1:2]", {"zone": "a"}, VCPU=4), hosts("pool", {"zone": "a"}, POOL, DISK_GB=10))
+    running = claim(api, "resources=VCPU:1,DISK_GB:6", duration=5)
+    first = wait(api, "resources=VCPU:1,DISK_GB:9")
+    assert first["expected_start"] == running["expires_at"]
+    claim(api, "resources=VCPU:1,DISK_GB:2", 409)
+    claim(api, "resources=VCPU:1,DISK_GB:2", duration=4)
+    clock.run(5, api)
+    assert states(api, first) == ["running"]
+    races.assert_sound(api.database)
+
+
+def test_a_fleet_without_quotas_or_a_line_reads_none_of_their_tables(api):
+    host = fleet(api, hosts("h", PGPU=8))["h"]
+    release(api, claim(api, gpus(1)))
+    with harness.statements() as seen:
+        made = claim(api, gpus(1))
+        show(api, made)
+        release(api, made)
+        api.claim({host: {"PGPU": 1}})
+        api.candidates(gpus(1))
+    texts = [str(getattr(one, "statement", one)) for one in seen]
+    assert len(texts) > 20 and [one for one in texts if re.search("engine_(jobs|quotas|holds|held_room)", one)] == []
+
+
+def test_a_poll_runs_no_more_statements_than_a_plain_read(api):
+    fleet(api, hosts("h", PGPU=1))
+    counts = []
+    for made in claim(api, gpus(1)), wait(api, gpus(1)):
+        with harness.statements() as seen:
+            show(api, made)
+        counts.append(len(seen))
+    assert counts[1] <= counts[0]
