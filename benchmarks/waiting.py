@@ -1,6 +1,7 @@
 """What a long line costs a release and a poll, in the worker's CPU time, its background cycle included.
 
-Every host has 8 GPUs, of which 7 are taken by other work. A job takes the last, and has a duration.
+Every host has 8 GPUs, and is full. On every tenth host the last GPU belongs to a job with a duration. Such jobs are
+released at random, 20 a second, and each release lets one waiting job start. Releases of CPUs let none start.
 """
 
 import time
@@ -17,35 +18,37 @@ _RELEASES, _POLLS, _PER_SECOND = 50, 200, 20
 def measure(stage: Stage) -> None:
     count, fleet = int(_HOSTS * stage.scale), fleets.Fleet(stage.seed)
     for number in range(count):
-        fleet.consume(fleet.provider(f"host{number}", PGPU=8), PGPU=7)
+        fleet.consume(fleet.provider(f"host{number}", PGPU=8, VCPU=64), PGPU=8 if number % 10 else 7)
     with rig.serve(OURS, stage.database(OURS, fleet)) as server:
-        running = [_submit(stage, server) for _ in range(count)]
-        times = min(_RELEASES * stage.rounds, count // 4)
+        running = [_submit(stage, server) for _ in range(count // 10)]
+        times = min(_RELEASES * stage.rounds, len(running) // 2)
+        others = [_submit(stage, server, "VCPU") for _ in range(times)]
 
-        def release() -> None:
-            server.timed("DELETE", running.pop(stage.draw.randrange(len(running))))
+        def release(paths: list[str]) -> float:
+            return _cpu(server, lambda: server.timed("DELETE", paths.pop(stage.draw.randrange(len(paths)))), times)
 
         def poll(paths: list[str]) -> float:
             return _cpu(server, lambda: server.timed("GET", stage.draw.choice(paths)), _POLLS * stage.rounds, 0)
 
-        alone = _cpu(server, release, times)
-        claim = _cpu(server, lambda: running.append(_submit(stage, server)), times)
+        alone, claim = release(running), _cpu(server, lambda: running.append(_submit(stage, server)), times)
         read = poll(running)
+        print(f"no line: a release {alone:.1f} ms, a claim {claim:.1f} ms, a read {read:.1f} ms", flush=True)
         waiting = [_submit(stage, server) for _ in range(count)]
-        polled, served = poll(waiting), _cpu(server, release, times)
+        polled, idle, served = poll(waiting), release(others), release(running)
         started = count - server.timed("GET", "/queue?limit=1")[1].json["total"]
-    assert started == times, f"{times} releases started {started} jobs"
-    ratio = served / (alone + claim)
-    print(f"no line: a release {alone:.2f} ms, a claim {claim:.2f} ms, a read {read:.2f} ms")
-    print(f"{count:,} waiting: a release with the start of the next job {served:.2f} ms")
-    print(f"  {served / alone:.2f} of a release{stage.judge('release', served <= _RELEASE_TARGET * alone)}")
-    print(f"  {ratio:.2f} of a release and a claim{stage.judge('release and start', ratio <= _RELEASE_TARGET)}")
-    print(f"a poll {polled:.2f} ms: {polled / read:.2f} of a read{stage.judge('poll', polled <= read)}")
+    print(f"{count:,} waiting, of which {times} releases started {started}{stage.judge('starts', started == times)}")
+    for title, cost, plain, most in (
+        ("a release that starts nothing, beside a release", idle, alone, _RELEASE_TARGET),
+        ("a release and a start, beside a release and a claim", served, alone + claim, _RELEASE_TARGET),
+        ("a release and a start, beside a release", served, alone, _RELEASE_TARGET),
+        ("a poll, beside a read", polled, read, 1),
+    ):
+        print(f"{title:55}{cost:5.1f} ms: {cost / plain:.2f}{stage.judge(title, cost <= most * plain)}")
 
 
-def _submit(stage: Stage, server: rig.Server) -> str:
+def _submit(stage: Stage, server: rig.Server, resource_class: str = "PGPU") -> str:
     """Returns the path of a new claim, which runs or waits."""
-    body = {"request": "resources=PGPU:1", "strategy": "pack", "wait": True}
+    body = {"request": f"resources={resource_class}:1", "strategy": "pack", "wait": True}
     body |= {"project_id": f"team{stage.draw.randrange(_PROJECTS)}", "duration": stage.draw.randrange(7200, 86400)}
     return f"/claims/{server.timed('POST', '/claims', body)[1].json['consumer_uuid']}"
 

@@ -52,9 +52,9 @@ class Preemptor:
         lowest = self._calendar.running.lowest_preemptible()
         if lowest is None or (lowest >= self._job.terms.priority and not self._may_reclaim):
             return None
-        running = self._calendar.running.preemptible()
+        running = [one for one in self._calendar.running.preemptible() if self._is_exposed(one.job)]
         candidates = sorted((one for one in running if self._may_take([one])), key=lambda one: self._cost([one]))
-        if not candidates or self._room_without([], None):
+        if not candidates or self._lacks_quota(candidates) or self._room_without([], None):
             return None
         best: tuple[Victims, Room] | None = None
         for fewest, place, some in self._places(candidates):
@@ -143,6 +143,13 @@ class Preemptor:
             return False
         own = self._held(one for one in victims if one.job.owner.project_id == project)
         return self._order.quota_objection(self._job, self._usage_of(project).after_preempting(own)) is not None
+
+    def _is_exposed(self, job: Job) -> bool:
+        """Quickly rules out most of the jobs that `_may_take` would."""
+        if job.terms.priority < self._job.terms.priority:
+            return True
+        quota = self._order.line.quotas.get(job.owner.project_id)
+        return self._may_reclaim and (not quota or quota.borrows(self._usage_of(quota.project_id), job.amounts))
 
     def _may_take(self, victims: Victims) -> bool:
         """Returns whether each victim has a lower priority, or is taken while its project is still borrowing."""

@@ -16,7 +16,7 @@ from placement.db.store.consumer_details import ENDED
 from placement.engine.queue.cycle import Action, DropHold, GoOn, HoldRoom, Start, Tried
 from placement.engine.queue.line import Line
 from placement.model.claims import ClaimOrder, OtherClaim
-from placement.model.errors import DuplicateName, PlacementError, Unavailable
+from placement.model.errors import DuplicateName, Forbidden, PlacementError, Unavailable
 from placement.model.events import Actor
 from placement.model.snapshot import Snapshot
 from placement.services.clusters import changes
@@ -103,7 +103,7 @@ class LineKeeper:
         job, database, context = start.job, self._database, self._context
         if (body := database.read(jobs.body_of, job.id)) is None:
             return
-        asked, ticket = demands.asked_by(job, body), Ticket(waiting=job, is_ahead=start.is_ahead)
+        asked, ticket = demands.asked_by(job, body), Ticket(body["is_member"], waiting=job, is_ahead=start.is_ahead)
         try:
             if isinstance(asked, ClaimOrder):
                 if not claiming.claim(database, context, asked, ticket)[1]:
@@ -113,7 +113,7 @@ class LineKeeper:
                 changes.create(database, context, asked, ticket)
         except GiveWay:
             self._tried.promised = None
-        except (OtherClaim, DuplicateName) as error:
+        except (OtherClaim, DuplicateName, Forbidden) as error:
             LOG.warning("The %s %r is taken out of the line: %s", job.kind, job.name, error)
             database.write(waiting.withdraw, job.id, lambda _: True)
         except Unavailable:

@@ -30,20 +30,21 @@ def claim(database: Database, context: Context, order: ClaimOrder, ticket: Ticke
     def show() -> tuple[ClaimState, bool]:
         return database.read(lookup.show, context, order.consumer_uuid or "", _of(order.owner)), True
 
-    return _submit(database, context, order, lambda: claiming.claim(database, context, order, ticket), show)
+    return _submit(database, context, order, ticket, lambda: claiming.claim(database, context, order, ticket), show)
 
 
 def cluster(database: Database, context: Context, draft: ClusterDraft, ticket: Ticket) -> ClusterState:
     def show() -> ClusterState:
         return database.read(changes.show, context, draft.owner.project_id, draft.name, _of(draft.owner))
 
-    return _submit(database, context, draft, lambda: changes.create(database, context, draft, ticket), show)
+    return _submit(database, context, draft, ticket, lambda: changes.create(database, context, draft, ticket), show)
 
 
 def _submit(
     database: Database,
     context: Context,
     asked: ClaimOrder | ClusterDraft,
+    ticket: Ticket,
     place: Callable[[], Result],
     show: Callable[[], Result],
 ) -> Result:
@@ -52,7 +53,7 @@ def _submit(
             return place()
         except MustWait as wait:
             amounts = wait.amounts
-        if database.write(waiting.join, context, asked, amounts):
+        if database.write(waiting.join, context, asked, amounts, ticket.is_member):
             # The job is stored, so the answer must say so even if the line cannot be served just now.
             with contextlib.suppress(Unavailable):
                 context.advance_line()

@@ -28,7 +28,13 @@ class Waiting(NamedTuple):
     body: Mapping[str, Any]
 
 
-def join(tx: Transaction, context: Context, asked: ClaimOrder | ClusterDraft, amounts: Mapping[str, int]) -> Job | None:
+def join(
+    tx: Transaction,
+    context: Context,
+    asked: ClaimOrder | ClusterDraft,
+    amounts: Mapping[str, int],
+    is_member: bool = False,
+) -> Job | None:
     """Puts a request at the end of the line. Returns None if another request has taken its name meanwhile."""
     number, job = jobs.number_at(*shards.change_line(tx)), admission.job_for(asked, amounts)
     locks.lock_by_digest(tx, "quota", job.owner.project_id)
@@ -45,7 +51,7 @@ def join(tx: Transaction, context: Context, asked: ClaimOrder | ClusterDraft, am
         )
     now, predicted = clock.now(tx), jobs.predict(tx, job.owner, job.terms.duration)
     job = admission.leased(job._replace(number=number, submitted_at=now, predicted=predicted), asked.ttl, now)
-    jobs.insert(tx, job, demands.body_of(asked))
+    jobs.insert(tx, job, demands.body_of(asked) | {"is_member": is_member})
     return job
 
 

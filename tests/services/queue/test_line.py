@@ -168,6 +168,16 @@ def test_a_member_places_once_its_project_has_a_quota(api):
     assert api.get("/quotas/own", headers=MEMBER)["used"] == {"PGPU": 4}
 
 
+def test_a_members_jobs_do_not_start_once_the_quota_is_taken_away(api, clock):
+    fleet(api, hosts("h", PGPU=8))
+    quota(api, "own", limit={"PGPU": 1})
+    claim(api, gpus(1), headers=MEMBER, **OWN)
+    by_member, by_admin = wait(api, gpus(1), headers=MEMBER, **OWN), wait(api, gpus(1), **OWN)
+    api.call("DELETE", "/quotas/own", expect=204)
+    clock.run(1, api)
+    assert states(api, by_member, by_admin) == [None, "running"]
+
+
 def test_no_claim_can_take_the_place_of_a_clusters_job(api):
     fleet(api, hosts("h", PGPU=8))
     cluster(api, part("w", 1, gpus(1)), preemptible=True)

@@ -59,9 +59,8 @@ def test_the_victims_are_the_fewest_then_the_lowest_then_the_smallest(make_api, 
         if count == 1:
             path = f"/claims/{claim(api, gpus(size), **terms)['consumer_uuid']}"
         else:
-            path = (
-                f"/clusters/{cluster(api, part('w', count, gpus(size)), within=['rack'], **terms)['name']}?project_id=p"
-            )
+            cluster(api, part("w", count, gpus(size)), within=["rack"], **terms)
+            path = "/clusters/train?project_id=p"
         clock.run(2, api)
         after = states(api, *made)
         victims = [one for one, state in zip(work, after, strict=True) if not state]
