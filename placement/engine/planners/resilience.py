@@ -17,6 +17,8 @@ class Resilience:
 
     def first_lost(self) -> str | None:
         """Returns the name of a domain whose loss the fleet survived before, and may not survive afterwards."""
+        if self._survives_all(frozenset()):
+            return None
         return self._first_failing(self._surviving_before(frozenset()), frozenset())
 
     def first_proven_lost(self, switched_off: Set[int]) -> str | None:
@@ -35,6 +37,8 @@ class Resilience:
         """
         state = self._state
         after = frozenset(host.root_id for host in hosts if state.is_empty(host))
+        if self._survives_all(after):
+            return None
         before = frozenset(host.root_id for host in hosts if state.is_empty(host, state.start))
         robust = self._surviving_before(before)
         if lost := self._first_failing(robust, after):
@@ -44,6 +48,10 @@ class Resilience:
         names = {one.name for one in robust}
         fragile = [one for one in self._surviving_before(frozenset()) if one.name not in names]
         return self._first_failing(fragile, after - before)
+
+    def _survives_all(self, switched_off: Set[int]) -> bool:
+        """Spares a fleet with much room the look at how it was before. Once that look was needed, it returns false."""
+        return not self._survived and not self._first_failing(self._domains, switched_off)
 
     def _surviving_before(self, switched_off: frozenset[int]) -> list[FailureDomain]:
         if switched_off not in self._survived:
