@@ -20,7 +20,8 @@ from placement.model.tree import Tree
 DEFAULT_CLASSES = ("VCPU", "MEMORY_MB")
 _LEAST_GAIN = 0.01
 """Below the highest load, a move must gain this much. So a fleet that is even enough is left alone."""
-_ATTEMPTS, _LEVELS, _AT_ONCE = 5, 16, 4
+_ATTEMPTS, _LEVELS, _AT_ONCE = 10, 16, 4
+_PRECISION = 0.002
 
 
 class Balance(Goal):
@@ -62,7 +63,7 @@ class Balance(Goal):
         self.finish(max_moves)
         best, high = (self.merit(), dict(state.changes)), self.measure()
         for _ in range(_ATTEMPTS):
-            if high <= self._lowest:
+            if high <= self._lowest or (low > self._lowest and high - low < _PRECISION):
                 break
             state.undo(state.changes)
             if self._bring_under(limit, max_moves):
