@@ -8,7 +8,7 @@ OWN = {"project_id": "own", "user_id": "ann"}
 MEMBERS_TOO = "role:admin or role:service or (role:member and project_id:%(project_id)s)"
 MEMBERS_PLACE = dict.fromkeys(
     [
-        *(f"claims:{verb}" for verb in ("create", "renew", "delete")),
+        *(f"claims:{verb}" for verb in ("create", "renew", "resize", "delete")),
         *(f"node_groups:{verb}" for verb in ("create", "update", "scale", "delete")),
         *(f"clusters:{verb}" for verb in ("create", "renew", "delete")),
     ],

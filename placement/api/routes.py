@@ -37,6 +37,7 @@ from placement.api.extensions import (
     refusals,
     search,
     trees,
+    usage_history,
 )
 from placement.api.http import openapi
 from placement.api.http.routing import Route
@@ -66,6 +67,7 @@ ROUTES: list[Route] = [
     *consumers.routes,
     *constraints.routes,
     *events.routes,
+    *usage_history.routes,
     *fleet.routes,
     *monitoring.routes,
     *console.routes,

@@ -30,6 +30,7 @@ from placement.cli.commands import (
     refusals,
     serve,
     tree,
+    usage,
 )
 from placement.cli.commands.connecting import add_connection_options, with_advice
 from placement.cli.output import terminal
@@ -47,6 +48,7 @@ COMMANDS = (
     tree,
     consumers,
     events,
+    usage,
     leaks,
     claim,
     constraints,

@@ -24,6 +24,7 @@ from placement.client.documents import (
     RoomPlan,
     Survival,
     Tree,
+    UsageHistory,
 )
 from placement.client.errors import (
     ClientError,
@@ -77,4 +78,5 @@ __all__ = [
     "TooComplex",
     "Tree",
     "Unavailable",
+    "UsageHistory",
 ]

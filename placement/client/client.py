@@ -48,6 +48,7 @@ from placement.client.documents import (
     RoomPlan,
     Survival,
     Tree,
+    UsageHistory,
 )
 from placement.client.errors import Conflict, Invalid, NotFound, Unavailable
 from placement.client.keywords import ClaimOptions, ConsumerFilters, EventFilters, PlanOptions, SummaryFilters
@@ -165,6 +166,11 @@ class Client:
         """
         path, body = target("claims", consumer_uuid, "renew"), _given(ttl=ttl, lease_id=lease_id, take_over=take_over)
         return cast(Claim, self._http.call("POST", path, body, repeatable=True))
+
+    def resize_claim(self, consumer_uuid: str, request: str) -> Claim:
+        """Gives a claim another request on its host. Raises `NoRoom` or `Conflict`, and then changes nothing."""
+        path = target("claims", consumer_uuid, "resize")
+        return cast(Claim, self._http.call("POST", path, {"request": request}, repeatable=True))
 
     def release_claim(self, consumer_uuid: str, *, lease_id: str | None = None) -> None:
         """Raises `NotFound` if it has expired, or has another `lease_id`."""
@@ -460,6 +466,13 @@ class Client:
         """Returns the requests that found no room, newest first. `request_id` is the server's or the caller's."""
         path = target("refusals", request_id=request_id, since=since, until=until, project_id=project_id, limit=limit)
         return cast(RefusalPage, self._http.get(path))
+
+    def usage_history(
+        self, *, since: str | None = None, until: str | None = None, project_id: str | None = None
+    ) -> UsageHistory:
+        """Returns unit-seconds by project and class, with the interval that they cover."""
+        path = target("usages", "history", since=since, until=until, project_id=project_id)
+        return cast(UsageHistory, self._http.get(path))
 
     def find_leaks(
         self,

@@ -218,6 +218,14 @@ RefusalKind = Literal["candidates", "claim", "node_group", "cluster"]
 SuggestionVerdict = Literal["fits", "full"]
 
 
+class UsageHistory(TypedDict):
+    since: str
+    until: str
+    recorded_since: str
+    gaps: list[str]
+    projects: dict[str, dict[str, float]]
+
+
 class AllocationRequest(TypedDict):
     allocations: dict[str, Allocation]
     mappings: dict[str, list[str]]

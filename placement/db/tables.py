@@ -201,6 +201,16 @@ events = sa.Table(
 event_keys = sa.Table("engine_event_keys", metadata, *(sa.Column(one, sa.BigInteger) for one in ("digest", "position")))
 event_horizon = sa.Table("engine_event_horizon", metadata, *_integers("id"), sa.Column("position", sa.BigInteger))
 
+usage_changes = sa.Table(
+    "engine_usage_changes",
+    metadata,
+    *(sa.Column(name, sa.String) for name in ("project_id", "resource_class")),
+    *(sa.Column(name, sa.BigInteger) for name in ("time", "amount", "lateness")),
+)
+"""In a merged row, `lateness` is the sum of each change's amount times the milliseconds that it came after `time`."""
+
+usage_marks = sa.Table("engine_usage_marks", metadata, sa.Column("kind", sa.String), sa.Column("time", sa.BigInteger))
+
 refusals = sa.Table(
     "engine_refusals",
     metadata,

@@ -61,6 +61,8 @@ _OTHER_DEFAULTS = {
         ],
         "admin_or_member_with_quota_or_service_api",
     ),
+    "claims:resize": "admin_or_member_with_quota_or_service_api",
+    "usages:history": "admin_or_project_reader_or_service_api",
     "reshaper:reshape": "service_api",
 }
 

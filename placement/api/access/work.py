@@ -23,6 +23,7 @@ WORK: Mapping[str, Sequence[str]] = {
     "claims:create": (*_FIND, "allocations:update"),
     "claims:delete": RELEASE,
     "claims:renew": (),  # It changes no allocation, and a refusal would cost the holder its lease.
+    "claims:resize": (*_FIND, "allocations:update"),
     "claims:show": _READ_ALLOCATIONS,
     "clusters:create": PLACE_MEMBERS,
     "clusters:delete": RELEASE,
@@ -65,4 +66,5 @@ WORK: Mapping[str, Sequence[str]] = {
     "rankings:create": _FIND,
     "refusals:list": (),  # An explanation is shown by the rule of the route that explains.
     "search": (),  # Each kind is shown by the rule of the route that lists it.
+    "usages:history": ("usages",),
 }

@@ -1,13 +1,14 @@
 """Claims whose host the service chooses, and their leases."""
 
 import contextlib
+import functools
 from collections.abc import Iterator
 from typing import Any
 
 import webob
 
 from placement.api.extensions import claims_json
-from placement.api.extensions.claims_json import CLAIM, CREATE, PREVIEW, RELEASE, claim_view
+from placement.api.extensions.claims_json import CLAIM, CREATE, PREVIEW, RELEASE, RESIZE, claim_view
 from placement.api.extensions.constraints_json import stated_in
 from placement.api.extensions.jobs_json import RENEW, renewal_in, terms_in, ticket_for
 from placement.api.extensions.refusals import recorded
@@ -21,7 +22,7 @@ from placement.model.constraints import without_nulls
 from placement.model.refusals import Subject
 from placement.services import consumers
 from placement.services.queue import submitting
-from placement.services.scheduling import claiming, lookup
+from placement.services.scheduling import claiming, lookup, resizing
 from placement.services.scheduling.refusal import NoCandidate
 
 routes = Routes(extension=True)
@@ -65,6 +66,15 @@ def renew_claim(call: Call, uuid: str) -> webob.Response:
     """Make a claim's lease end so many seconds from now."""
     visible, renewal = call.sight.owners("claims:renew"), renewal_in(call.body)
     return call.json(claim_view(_seen(call, call.database.write(lookup.renew, call.context, uuid, visible, renewal))))
+
+
+@routes.add("POST", f"{_ONE}/resize", "claims:resize", query=NO_QUERY, body=always(RESIZE), answers={200: CLAIM})
+def resize_claim(call: Call, uuid: str) -> webob.Response:
+    """Give a claim another request on its host, keeping the providers that it has."""
+    visible, ticket = call.sight.owners("claims:resize"), functools.partial(ticket_for, call, "claims:resize")
+    with call.sight.errors():
+        state = resizing.resize(call.database, call.context, uuid, call.body["request"], visible, ticket)
+    return call.json(claim_view(state))
 
 
 @routes.add("DELETE", _ONE, "claims:delete", query=always(RELEASE), produces=None, answers={204: None})

@@ -16,6 +16,7 @@ from placement.services.scheduling.claiming import Preview
 _ASKED = {"request": REQUEST, **FIELDS}
 _CONSUMER = {"consumer_uuid": schema.nullable(schema.UUID), **OWNER}
 CREATE = schema.record({"request": REQUEST}, {**_ASKED, **_CONSUMER, "consumer_type": schema.NAME, **jobs_json.ASKED})
+RESIZE = schema.record({"request": REQUEST})
 RELEASE = schema.record({}, {"lease_id": schema.UUID})
 
 _HOST = {"root_provider_uuid": schema.UUID, "root_provider_name": schema.TEXT, "preferred": FRAGMENTS}

@@ -1,4 +1,4 @@
-"""`placement claim`: creates, shows, renews and releases claims."""
+"""`placement claim`: creates, shows, renews, resizes and releases claims."""
 
 import argparse
 from typing import Any
@@ -18,6 +18,7 @@ examples:
   placement claim create 'resources=VCPU:2' --apart web --apart-by zone,rack --dry-run
   placement claim create 'resources=PGPU:1' --together job-7 --together-by rack --no-movable
   placement claim renew "$CONSUMER" --ttl 600
+  placement claim resize "$CONSUMER" 'resources=VCPU:4'
 """
 
 
@@ -26,6 +27,7 @@ def register(subparsers: Any) -> None:
     create = action("create", "claim the best candidate", _create)
     show = action("show", "show a claim", _show)
     renew = action("renew", "make a claim last longer", _renew)
+    resize = action("resize", "give a claim another request on its host", _resize)
     release = action("release", "release a claim", _release)
     _add_create_options(create)
     renew.add_argument("--ttl", type=int, required=True, metavar="SECONDS", help="how long it lasts from now")
@@ -33,9 +35,10 @@ def register(subparsers: Any) -> None:
     for add in holder.add_argument, release.add_argument:
         add("--lease-id", metavar="UUID", help="only if the lease still has this id, and so has no other holder")
     holder.add_argument("--take-over", action="store_true", help="give the lease a new id, so that it is yours alone")
-    for one in show, renew, release:
+    for one in show, renew, resize, release:
         one.add_argument("consumer_uuid", metavar="UUID", help="the claim's consumer")
-    for one in create, show, renew:
+    resize.add_argument("request", metavar="QUERY", help="all that it needs from now on, not only the difference")
+    for one in create, show, renew, resize:
         add_report_format_option(one)
 
 
@@ -75,6 +78,10 @@ def _renew(args: argparse.Namespace) -> int:
     client, take_over = connect(args), args.take_over or None
     renewed = client.renew_claim(args.consumer_uuid, args.ttl, lease_id=args.lease_id, take_over=take_over)
     return report(renewed, claims.show, args)
+
+
+def _resize(args: argparse.Namespace) -> int:
+    return report(connect(args).resize_claim(args.consumer_uuid, query_in(args.request)), claims.show, args)
 
 
 def _release(args: argparse.Namespace) -> int:

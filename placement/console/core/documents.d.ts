@@ -163,6 +163,13 @@ declare namespace Api {
   type RebalanceGoal = "defragment" | "consolidate" | "balance" | "repair";
   type RefusalKind = "candidates" | "claim" | "node_group" | "cluster";
   type SuggestionVerdict = "fits" | "full";
+  interface UsageHistory {
+    since: string;
+    until: string;
+    recorded_since: string;
+    gaps: string[];
+    projects: Record<string, Record<string, number>>;
+  }
   interface AllocationRequest {
     allocations: Record<string, Allocation>;
     mappings: Record<string, string[]>;

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 
 import sqlalchemy as sa
 
-from placement.db.core import locks
+from placement.db.core import clock, locks
 from placement.db.core.clock import NOW
 from placement.db.core.prepared import Prepared
 from placement.db.core.transaction import KEYS, Row, Transaction, upsert
-from placement.db.history import rows
+from placement.db.history import ledger, rows
 from placement.db.tables import event_horizon, event_keys, events
 
 _STEP = 1000
@@ -26,6 +26,7 @@ _DROPPED = sa.select(sa.func.coalesce(sa.func.max(event_horizon.c.position), -1)
 _LATEST = sa.select(sa.func.max(events.c.position)).scalar_subquery()
 _SPAN = Prepared(sa.select(_DROPPED, sa.func.coalesce(_LATEST, _DROPPED)))
 _LISTED = events.c.id.in_(KEYS)
+_TEXTS = sa.select(events.c.id, events.c.time, events.c.changes).order_by(events.c.id)
 
 
 def span(tx: Transaction) -> tuple[int, int]:
@@ -40,18 +41,31 @@ def is_due(tx: Transaction, keep_seconds: int) -> bool:
 
 def step(tx: Transaction, keep_seconds: int) -> bool:
     """Says whether there may be more to do."""
+    lock(tx)
+    marks = ledger.marks(tx)
+    return (_publish(tx, marks) or ledger.compact(tx, marks, clock.now(tx))) | _drop_old(tx, keep_seconds)
+
+
+def lock(tx: Transaction) -> None:
+    """Takes the lock that guards the positions and the ledger."""
     locks.lock_name(tx, "events")
-    return _publish(tx) | _drop_old(tx, keep_seconds)
 
 
-def _publish(tx: Transaction) -> bool:
-    pending, is_cut = _one_step_of(tx.rows(_PENDING))
-    if ids := [number for _, number in pending]:
+def pending_entries(tx: Transaction, marks: ledger.Marks) -> ledger.Entries:
+    """Returns what the events that have no position yet will add to the ledger."""
+    texts = tx.rows(_TEXTS.where(_IS_PENDING, ledger.MATTERS))
+    return ledger.Entries(((time, one) for _, time, text in texts for one in rows.decoded(text)), marks.began)
+
+
+def _publish(tx: Transaction, marks: ledger.Marks) -> bool:
+    waiting, is_cut = _one_step_of(tx.rows(_PENDING))
+    if ids := [number for _, number in waiting]:
         # Positions keep up with the clock, so that they also rise across a restore, and narrow a search by time.
-        [(now,)] = tx.rows(sa.select(NOW))
-        offset = max(span(tx)[1] + 1, 1000 * now) - ids[0]
-        texts = tx.rows_in(sa.select(events.c.id, events.c.changes).where(_LISTED), ids)
-        keys = {(key, at + offset) for at, text in texts for one in rows.decoded(text) for key in rows.keys_of(one)}
+        offset = max(span(tx)[1] + 1, 1000 * clock.now(tx)) - ids[0]
+        texts = tx.rows_in(_TEXTS.where(_LISTED), ids)
+        found = [(at, time, one) for at, time, text in texts for one in rows.decoded(text)]
+        keys = {(key, at + offset) for at, _, one in found for key in rows.keys_of(one)}
+        ledger.enter(tx, ledger.Entries(((time, one) for _, time, one in found), marks.began))
         tx.run_in(events.update().where(_LISTED).values(position=events.c.id + sa.literal(offset, sa.BigInteger)), ids)
         tx.run_each(event_keys.insert(), [{"digest": key, "position": position} for key, position in sorted(keys)])
     return is_cut

@@ -156,6 +156,14 @@ def insert_claim(tx: Transaction, claim: StoredClaim) -> None:
     _insert(tx, claim.consumer_uuid, {**claim.stated, **own}, keys_in(claim.project_id or "", claim.stated))
 
 
+def replace_request(tx: Transaction, uuid: str, request: str, planned: Planned) -> None:
+    """Replaces what a locked claim asked for, and what it was given. Its other details and its lease stay."""
+    own = claims.c.consumer_uuid == uuid
+    [(text,)] = tx.rows(sa.select(claims.c.details).where(own))
+    details = orjson.loads(text) | {"request": request, "planned": planned._asdict()}
+    tx.run(claims.update().where(own), details=orjson.dumps(details).decode())
+
+
 def insert_migration(tx: Transaction, record_uuid: str, server_uuid: str) -> None:
     """Marks a consumer that has just been written as the record of a migration."""
     delete(tx, [record_uuid])

@@ -12,14 +12,14 @@ from placement.db.store import jobs
 from placement.db.tables import allocations, consumers, projects, quotas, resource_classes
 from placement.model.quotas import ProjectUsage, Quota
 
-_USAGE = (
+_ALL_USAGE = (
     sa.select(projects.c.external_id, resource_classes.c.name, sa.func.sum(allocations.c.used))
     .join_from(projects, consumers, consumers.c.project_id == projects.c.id)
     .join(allocations, allocations.c.consumer_id == consumers.c.uuid)
     .join(resource_classes, resource_classes.c.id == allocations.c.resource_class_id)
-    .where(projects.c.external_id.in_(KEYS))
     .group_by(projects.c.external_id, resource_classes.c.name)
 )
+_USAGE = _ALL_USAGE.where(projects.c.external_id.in_(KEYS))
 
 
 def everyone(tx: Transaction) -> dict[str, Quota]:
@@ -33,6 +33,12 @@ def replace(tx: Transaction, project_id: str, before: Quota | None, after: Quota
         details = {name: value for name, value in after._asdict().items() if name != "project_id"}
         tx.run(quotas.insert(), project_id=project_id, details=orjson.dumps(details).decode())
     tx.journal.note("quota", project_id, before and State(before._asdict()), after and State(after._asdict()))
+
+
+def held_by_project(tx: Transaction, project_id: str | None) -> Counter[tuple[str, str]]:
+    """Returns, by project and class, what one project holds, or what all do."""
+    rows = tx.rows(_ALL_USAGE) if project_id is None else tx.rows_in(_USAGE, [project_id])
+    return Counter({(project, name): int(used) for project, name, used in rows if project_id in (None, project)})
 
 
 def usage_of(tx: Transaction, project_ids: Collection[str]) -> defaultdict[str, ProjectUsage]:

@@ -196,6 +196,7 @@ def test_no_route_tells_a_tenant_a_marker(make_api, tmp_path, caller, rules):
     assert not any(500 in seen for seen in statuses.values())
     admitted = {route: seen for route, seen in statuses.items() if route.rule and seen != {403}}
     assert {route.rule for route in admitted} >= {"consumers:list", "events:list", "search", "usages", *rules}
+    assert "usages:history" in {route.rule for route in admitted}
     assert [route.path for route, seen in admitted.items() if min(seen) >= 300] == []
 
 

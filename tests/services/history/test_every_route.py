@@ -104,6 +104,8 @@ def scheduling(do):
     made = do("POST", "/claims", OWNER | {"request": SMALL, "ttl": 600}, "consumer.created")["consumer_uuid"]
     do("POST", "/claims", OWNER | {"request": SMALL, "consumer_uuid": made})
     do("POST", f"/claims/{made}/renew", {"ttl": 900}, "consumer.renewed")
+    for kinds in ["consumer.updated"], []:
+        do("POST", f"/claims/{made}/resize", {"request": "resources=VCPU:2"}, *kinds)
     do("DELETE", f"/claims/{made}", None, "consumer.deleted")
     group = do("POST", "/node_groups", OWNER | part("g", 1, SMALL), "node_group.created", "consumer.created")["uuid"]
     path = f"/node_groups/{group}"
