@@ -100,6 +100,8 @@ def test_claims(api, typed):
     claim = typed.create_claim(SMALL, ttl=600, **options)
     consumer = claim["consumer_uuid"]
     assert (claim["root_provider_name"], typed.get_claim(consumer)) == ("b0", claim)
+    assert typed.resize_claim(consumer, SMALL) == claim
+    assert typed.usage_history(project_id="nobody")["projects"] == {}
     assert typed.renew_claim(consumer, 6000)["expires_at"] > claim["expires_at"]
     with pytest.raises(Conflict):
         typed.create_claim("resources=VCPU:1", consumer_uuid=consumer)

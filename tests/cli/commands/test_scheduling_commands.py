@@ -1,6 +1,7 @@
 """claim, cordon and cluster against a real server."""
 
 import json
+from datetime import datetime, timedelta, timezone
 
 import pytest
 
@@ -56,6 +57,20 @@ def test_a_script_that_lost_its_lease_neither_renews_nor_releases_it(server, pla
         assert "(HTTP 400)" in placement(*command, "--lease-id", "", status=1)
     placement("claim", "release", consumer, "--lease-id", successor["lease_id"])
     assert used(server) == {}
+
+
+def test_a_claim_is_resized_and_its_usage_shown(server, placement):
+    server.provider(VCPU=8)
+    assert "on record only since" in placement("usage", "--since", "1d")
+    consumer = json.loads(placement("claim", "create", SMALL, "--project", NASTY, "--format", "json"))["consumer_uuid"]
+    assert "VCPU:8" in placement("claim", "resize", consumer, "resources=VCPU:8")
+    assert "could never serve" in placement("claim", "resize", consumer, "resources=VCPU:9", status=1)
+    assert f"UNIT-HOURS\n{SHOWN}\tVCPU\t0." in placement("usage")
+    now = datetime.fromisoformat(json.loads(placement("usage", "--format", "json"))["until"])
+    elsewhere = now.astimezone(timezone(timedelta(hours=-5.5))).isoformat()
+    assert (
+        datetime.fromisoformat(json.loads(placement("usage", "--until", elsewhere, "--format", "json"))["until"]) == now
+    )
 
 
 def test_cordons(server, placement):
