@@ -204,6 +204,7 @@ event_horizon = sa.Table("engine_event_horizon", metadata, *_integers("id"), sa.
 usage_changes = sa.Table(
     "engine_usage_changes",
     metadata,
+    sa.Column("id", sa.BigInteger, primary_key=True),
     *(sa.Column(name, sa.String) for name in ("project_id", "resource_class")),
     *(sa.Column(name, sa.BigInteger) for name in ("time", "amount", "lateness")),
 )

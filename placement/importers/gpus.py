@@ -25,12 +25,12 @@ _NAMED_AS_SOMETHING_ELSE = re.compile("switch|bridge|audio|usb", re.IGNORECASE)
 
 
 def mark_gpus(devices: Sequence[Device], verdicts: Verdicts) -> list[Device]:
-    """The devices of one machine, with `is_gpu` and `index` set."""
+    """The devices of one machine, with `is_gpu` and `number` set."""
     gpus = _gpus(devices, verdicts)
     # The vendor's tools also count a card that the operator has ruled out.
     cards = gpus | _gpus(devices, {})
     indexes = _indexes([device for device in devices if device.address in cards])
-    return [one._replace(is_gpu=one.address in gpus, index=indexes.get(one.address)) for one in devices]
+    return [one._replace(is_gpu=one.address in gpus, number=indexes.get(one.address)) for one in devices]
 
 
 def _gpus(devices: Sequence[Device], verdicts: Verdicts) -> set[str]:
@@ -44,8 +44,8 @@ def _indexes(cards: Sequence[Device]) -> dict[str, int | None]:
     found: dict[str, int | None] = {}
     in_order = sorted(cards, key=lambda one: (len(one.address), one.address.lower()))
     for own in map_reduce(in_order, lambda one: one.vendor).values():
-        is_numbered = any(one.index is not None for one in own)
-        found |= {one.address: one.index if is_numbered else rank for rank, one in enumerate(own)}
+        is_numbered = any(one.number is not None for one in own)
+        found |= {one.address: one.number if is_numbered else rank for rank, one in enumerate(own)}
     return found
 
 

@@ -169,7 +169,7 @@ def _device(element: Element, cells: int) -> Device:
         pci_class=pci_class,
         has_gpu_runtime=facts.get("OpenCLDeviceType") == "GPU"
         or any(_GPU_RUNTIME.match(one.get("name", "")) for one in software),
-        index=int(numbers[0]) if numbers else None,
+        number=int(numbers[0]) if numbers else None,
     )
 
 

@@ -49,8 +49,8 @@ class Device(NamedTuple):
     """Whether a compute runtime, such as CUDA, lists it as a GPU."""
     is_gpu: bool = False
     virtual_functions: int = 0
-    index: int | None = None
-    """A GPU's number in its vendor's tools, such as nvidia-smi."""
+    number: int | None = None
+    """A GPU's index in its vendor's tools, such as nvidia-smi."""
 
     @property
     def ids(self) -> str:

@@ -74,7 +74,7 @@ def _cpu_attributes(machine: Machine, cpus: int) -> dict[str, str]:
 
 
 def _device_attributes(device: Device) -> dict[str, str]:
-    index = {"index": str(device.index)} if device.is_gpu and device.index is not None else {}
+    index = {"index": str(device.number)} if device.is_gpu and device.number is not None else {}
     return {"pci_address": device.address.lower(), **index}
 
 

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from placement.db import tables
 from placement.db.core.transaction import Transaction
 from placement.db.index import derived
-from placement.services import catching_up, checking, schema
+from placement.services import accounting, catching_up, checking, schema
 from tests import harness, races
 from tests.harness import new_uuid
 
@@ -146,6 +146,7 @@ def test_a_server_answers_nothing_before_it_has_mended(api, database_url, tmp_pa
 def test_a_start_on_a_sound_database_changes_no_tree(api):
     api.provider(uuid=A, VCPU={"total": 10, "allocation_ratio": 0.7})
     api.claim({A: {"VCPU": 1}})
+    accounting.reconcile(api.database)  # The first start of all begins the ledger.
     before = harness.stored_rows(api.database)
     schema.get_ready(api.database)
     after = harness.stored_rows(api.database)

@@ -151,7 +151,7 @@ def _floor(time: int, width: int) -> int:
     return time - time % width
 
 
-def _replace(tx: Transaction, which: sa.ColumnElement[bool], by: sa.Select[Any]) -> None:
+def _replace(tx: Transaction, which: sa.ColumnElement[bool], by: sa.Select[*tuple[Any, ...]]) -> None:
     rows = [(project, name, *map(int, numbers)) for project, name, *numbers in tx.rows(by.where(which))]
     tx.run(usage_changes.delete().where(which))
     _insert(tx, rows)
@@ -159,7 +159,7 @@ def _replace(tx: Transaction, which: sa.ColumnElement[bool], by: sa.Select[Any])
 
 def _insert(tx: Transaction, rows: Iterable[Sequence[object]]) -> None:
     names = ("project_id", "resource_class", "time", "amount", "lateness")
-    tx.run_each(usage_changes.insert(), [dict(zip(names, row, strict=True)) for row in rows if any(row[3:])])
+    tx.run_each(usage_changes.insert().inline(), [dict(zip(names, row, strict=True)) for row in rows if any(row[3:])])
 
 
 def _mark(tx: Transaction, kind: str, time: int) -> None:

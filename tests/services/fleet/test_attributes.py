@@ -124,9 +124,9 @@ def test_an_export_keeps_them_and_undoes_no_later_change(api):
 
 @pytest.mark.sqlite_suffices
 def test_an_import_changes_only_its_own(api):
-    apply(api, imported(devices=[A100._replace(index=0)]))
+    apply(api, imported(devices=[A100._replace(number=0)]))
     apply(api, edits=[{"name": GPU, "attributes": {"serial": "007"}}])
-    apply(api, imported(devices=[A100._replace(index=1)], reserved_cpus=0b0010))
+    apply(api, imported(devices=[A100._replace(number=1)], reserved_cpus=0b0010))
     assert stored(api)[GPU]["attributes"] == {"index": "1", "pci_address": "0000:3b:00.0", "serial": "007"}
     assert stored(api)[CELL]["attributes"] == {"cpuset": "0,2-3"}
     apply(api, imported(devices=[]))

@@ -104,8 +104,10 @@ def scheduling(do):
     made = do("POST", "/claims", OWNER | {"request": SMALL, "ttl": 600}, "consumer.created")["consumer_uuid"]
     do("POST", "/claims", OWNER | {"request": SMALL, "consumer_uuid": made})
     do("POST", f"/claims/{made}/renew", {"ttl": 900}, "consumer.renewed")
+    do("DELETE", f"/claims/{made}", None, "consumer.deleted")
+    made = do("POST", "/claims", OWNER | {"request": "resources=VCPU:2"}, "consumer.created")["consumer_uuid"]
     for kinds in ["consumer.updated"], []:
-        do("POST", f"/claims/{made}/resize", {"request": "resources=VCPU:2"}, *kinds)
+        do("POST", f"/claims/{made}/resize", {"request": SMALL}, *kinds)
     do("DELETE", f"/claims/{made}", None, "consumer.deleted")
     group = do("POST", "/node_groups", OWNER | part("g", 1, SMALL), "node_group.created", "consumer.created")["uuid"]
     path = f"/node_groups/{group}"
