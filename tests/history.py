@@ -66,6 +66,9 @@ def picture(api):
         found["node_group", one["uuid"]] = _comparable("node_group", one)
     for one in api.get("/quotas")["quotas"]:
         found["quota", one["project_id"]] = {at: one[at] for at in Quota._fields}
+    for one in api.get("/reservations")["reservations"]:
+        fields = {at: one[at] for at in ("project_id", "user_id", "start", "end", "hosts")}
+        found["reservation", one["uuid"]] = fields | {"asked": one["resources"], "at_risk": one["state"] == "at_risk"}
     classes = [one["name"] for one in api.get("/resource_classes")["resource_classes"]]
     for noun, names in ("trait", api.get("/traits")["traits"]), ("resource_class", classes):
         found |= {(noun, name): {"name": name} for name in names if name.startswith("CUSTOM_")}

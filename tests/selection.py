@@ -22,6 +22,7 @@ ONE_CASE_ON_SERVERS = (
     "services/fleet/test_fleet_properties.py",
     "services/plans/test_plan_properties.py",
     "services/queue/test_line_properties.py",
+    "services/reservations/test_reservation_properties.py",
 )
 """Tests whose further cases run the same statements as the first case, with other values."""
 

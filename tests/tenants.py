@@ -11,6 +11,7 @@ MEMBERS_PLACE = dict.fromkeys(
         *(f"claims:{verb}" for verb in ("create", "renew", "resize", "delete")),
         *(f"node_groups:{verb}" for verb in ("create", "update", "scale", "delete")),
         *(f"clusters:{verb}" for verb in ("create", "renew", "delete")),
+        *(f"reservations:{verb}" for verb in ("create", "delete")),
     ],
     MEMBERS_TOO,
 )

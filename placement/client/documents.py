@@ -133,6 +133,15 @@ class NearMiss(TypedDict):
     reasons: list[str]
 
 
+class ReservationInTheWay(TypedDict):
+    uuid: str
+    name: str
+    project_id: str
+    user_id: str
+    start: str
+    end: str
+
+
 class FieldChange(TypedDict):
     before: Any
     after: Any
@@ -213,6 +222,9 @@ RebalanceGoal = Literal["defragment", "consolidate", "balance", "repair"]
 
 
 RefusalKind = Literal["candidates", "claim", "node_group", "cluster"]
+
+
+ReservationState = Literal["pending", "active", "at_risk"]
 
 
 SuggestionVerdict = Literal["fits", "full"]
@@ -344,6 +356,7 @@ class Claim(TypedDict):
     priority: int
     preemptible: bool
     duration: int | None
+    reservation: str | None
     state: JobState
     position: int | None
     reason: str | None
@@ -376,6 +389,7 @@ class ClaimPreview(TypedDict):
     priority: int
     preemptible: bool
     duration: int | None
+    reservation: str | None
     state: JobState
     position: int | None
     reason: str | None
@@ -479,6 +493,7 @@ class QueueEntry(TypedDict):
     priority: int
     preemptible: bool
     duration: int | None
+    reservation: str | None
     state: JobState
     position: int | None
     reason: str | None
@@ -526,6 +541,23 @@ class ProviderSummary(TypedDict):
     traits: list[str]
     parent_provider_uuid: str | None
     root_provider_uuid: str
+
+
+class Reservation(TypedDict):
+    uuid: str | None
+    name: str
+    project_id: str
+    user_id: str
+    request: str
+    count: int
+    within: list[str]
+    resources: dict[str, int]
+    start: str
+    end: str
+    created_at: str
+    state: ReservationState
+    hosts: list[str]
+    missing: int
 
 
 class Suggestion(TypedDict):
@@ -640,6 +672,7 @@ class ClusterSpec(TypedDict):
     priority: NotRequired[int]
     preemptible: NotRequired[bool]
     duration: NotRequired[int | None]
+    reservation: NotRequired[str | None]
     wait: NotRequired[bool]
     ttl: NotRequired[int | None]
 
@@ -647,6 +680,11 @@ class ClusterSpec(TypedDict):
 class AllocationCandidates(TypedDict):
     allocation_requests: list[AllocationRequest]
     provider_summaries: dict[str, ProviderSummary]
+
+
+class ReservationPage(TypedDict):
+    reservations: list[Reservation]
+    total: int
 
 
 class Explanation(TypedDict):
@@ -657,6 +695,7 @@ class Explanation(TypedDict):
     conflict: list[str]
     nearest: list[NearMiss]
     suggestions: list[Suggestion]
+    reservations: list[ReservationInTheWay]
     notes: list[str]
     truncated: bool
 
@@ -669,6 +708,7 @@ class Cluster(TypedDict):
     priority: int
     preemptible: bool
     duration: int | None
+    reservation: str | None
     state: JobState
     position: int | None
     reason: str | None

@@ -239,7 +239,7 @@ jobs = sa.Table(
     sa.Column("preemptible", sa.Boolean),
     *(sa.Column(name, sa.BigInteger) for name in ("number", "shape", "duration", "predicted", "ttl")),
     *(sa.Column(name, sa.BigInteger) for name in ("submitted_at", "started_at", "ends_at", "expires_at", "ended_at")),
-    *(sa.Column(name, sa.String) for name in ("lease_id", "preempted_by", "amounts", "body")),
+    *(sa.Column(name, sa.String) for name in ("lease_id", "preempted_by", "reservation", "amounts", "body")),
 )
 """`amounts` is JSON, and so is `body`, which only a waiting job has. The lease's columns are those of `claims`."""
 
@@ -262,5 +262,13 @@ held_room = sa.Table(
     *(sa.Column(name, sa.String) for name in ("holder", "provider_uuid", "resource_class")),
     sa.Column("amount", sa.BigInteger),
 )
+
+reservations = sa.Table(
+    "engine_reservations",
+    metadata,
+    *(sa.Column(name, sa.String) for name in ("uuid", "details", "slots")),
+    *(sa.Column(name, sa.BigInteger) for name in ("starts_at", "ends_at", "token")),
+)
+"""`details` and `slots` are JSON. `token` is random, and changes with the row."""
 
 root_of_provider = sa.func.coalesce(providers.c.root_provider_id, providers.c.id)

@@ -5,7 +5,18 @@ from typing import Any, Literal, NamedTuple
 
 Facts = Mapping[str, Any]
 """A subject's state, as JSON."""
-Noun = Literal["history", "resource_class", "trait", "aggregate", "provider", "quota", "job", "node_group", "consumer"]
+Noun = Literal[
+    "history",
+    "resource_class",
+    "trait",
+    "aggregate",
+    "provider",
+    "quota",
+    "reservation",
+    "job",
+    "node_group",
+    "consumer",
+]
 """In the order that one write's events have, so that a thing is made before it is used."""
 
 KINDS = (
@@ -17,6 +28,7 @@ KINDS = (
         for verb in ("created", "updated", "deleted")
     ),
     *(f"job.{verb}" for verb in ("queued", "started", "withdrawn", "lapsed", "preempted")),
+    *(f"reservation.{verb}" for verb in ("created", "moved", "at_risk", "restored", "ended", "deleted")),
     *("trait.created", "trait.deleted", "aggregate.updated", "history.interrupted"),
 )
 

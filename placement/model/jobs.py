@@ -19,6 +19,8 @@ class Terms(NamedTuple):
     preemptible: bool = False
     duration: int | None = None
     """In seconds from its start."""
+    reservation: str | None = None
+    """The UUID of the reservation whose room it takes, and with which it ends."""
 
 
 NO_TERMS = Terms()
@@ -51,6 +53,9 @@ class Job(NamedTuple):
     expires_at: int | None = None
     lease_id: str | None = None
     """The lease of a waiting job or of a cluster. A running claim has its own."""
+
+    def ends_by(self, moment: int) -> bool:
+        return self.ends_at is not None and self.ends_at <= moment
 
 
 class Standing(NamedTuple):

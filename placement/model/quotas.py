@@ -1,10 +1,11 @@
 """Quotas, and the one rule for whether a project may have more."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from placement.model.errors import Conflict
+from placement.model.errors import Conflict, Forbidden
+from placement.model.holds import Hold, peak_usage
 from placement.model.jobs import Job
 
 
@@ -19,6 +20,8 @@ class ProjectUsage(NamedTuple):
     preemptible: Mapping[str, int] = {}
     preempted: Mapping[str, int] = {}
     """Each is a part of the one before."""
+    running: Sequence[tuple[Job, Mapping[str, int]]] = ()
+    """Its jobs with what each holds. They are read only for a project that has reservations."""
 
     def plus(self, jobs: Iterable[Job]) -> "ProjectUsage":
         """Returns the usage as if these jobs ran too."""
@@ -26,12 +29,33 @@ class ProjectUsage(NamedTuple):
         for job in jobs:
             total.update(job.amounts)
             preemptible.update(job.amounts if job.terms.preemptible else {})
-        return ProjectUsage(total, preemptible, self.preempted)
+        return self._replace(total=total, preemptible=preemptible)
 
     def after_preempting(self, amounts: Mapping[str, int]) -> "ProjectUsage":
         """Returns the usage once the preempted work, and so much more preemptible work, has ended."""
         gone = Counter(self.preempted) + Counter(amounts)
-        return ProjectUsage(Counter(self.total) - gone, Counter(self.preemptible) - gone)
+        firm = [one for one in self.running if not one[0].terms.preemptible]
+        return ProjectUsage(Counter(self.total) - gone, Counter(self.preemptible) - gone, running=firm)
+
+    def without(self, has_ended: Callable[[Job], bool]) -> "ProjectUsage":
+        total, preemptible = Counter(self.total), Counter(self.preemptible)
+        for job, amounts in self.running:
+            if has_ended(job):
+                total.subtract(amounts)
+                preemptible.subtract(amounts if job.terms.preemptible else {})
+        return ProjectUsage(total, preemptible, running=[one for one in self.running if not has_ended(one[0])])
+
+    def at_its_peak(self, reserved: Sequence[tuple[Hold, Mapping[str, int]]], start: int) -> "ProjectUsage":
+        """Returns the most that the project will hold from `start` on, with these reservations."""
+        total, preemptible = Counter(self.total), Counter(self.preemptible)
+        for name in {name for _, amounts in reserved for name in amounts}:
+            holds = [(hold, amounts.get(name, 0)) for hold, amounts in reserved]
+            running = [(job, amounts.get(name, 0)) for job, amounts in self.running]
+            firm = total[name] - preemptible[name]
+            firm = max(firm, peak_usage(firm, holds, [one for one in running if not one[0].terms.preemptible], start))
+            total[name] = max(total[name], peak_usage(total[name], holds, running, start))
+            preemptible[name] = total[name] - firm
+        return ProjectUsage(total, preemptible)
 
 
 class Quota(NamedTuple):
@@ -68,3 +92,11 @@ class Quota(NamedTuple):
     def borrows(self, usage: ProjectUsage, classes: Iterable[str]) -> bool:
         """Returns whether the project has more than its guarantee of any of these classes."""
         return any(usage.total.get(name, 0) > self.guaranteed[name] for name in classes if name in self.guaranteed)
+
+
+def check_member(quota: Quota | None, project_id: str, amounts: Mapping[str, int]) -> None:
+    """Raises `Forbidden` unless a project's members may ask for these classes."""
+    if not quota:
+        raise Forbidden(f"The project {project_id!r} has no quota, so its members may not place anything.")
+    if unnamed := sorted(amounts.keys() - quota.limit.keys()):
+        raise Forbidden(f"A member may ask only for classes that the project's quota names, and not {unnamed[0]}.")

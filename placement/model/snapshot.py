@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from placement.model.holds import Room
+from placement.model.holds import Room, StockKey
 from placement.model.inventory import Stock
 from placement.model.labels import Label
 from placement.model.tree import Pools, Provider, Tree, pools_in
@@ -85,6 +85,23 @@ class Snapshot:
     def trees_of(self, root_ids: Iterable[int]) -> list[Tree]:
         by_part, count = [part.trees for part in self.parts], len(self.parts)
         return [by_part[root_id % count][root_id] for root_id in root_ids]
+
+    def stock(self, key: StockKey) -> Stock | None:
+        tree = self.tree(key[0])
+        return next((one.stocks.get(key[2]) for one in tree.providers if one.id == key[1]), None) if tree else None
+
+    def taking(self, room: Room) -> "Snapshot":
+        """Returns a snapshot in which this room is used as well. A negative amount frees room."""
+
+        def changed(tree: Tree) -> Tree:
+            return tree.with_stocks(
+                lambda one: {
+                    name: stock._replace(used=max(0, stock.used + room.get((tree.root_id, one.id, name), 0)))
+                    for name, stock in one.stocks.items()
+                }
+            )
+
+        return self.with_trees(map(changed, filter(None, map(self.tree, {key[0] for key in room}))))
 
     def with_trees(self, trees: Iterable[Tree]) -> "Snapshot":
         """Returns a snapshot that has these trees in place of its own, and shares all other parts."""

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from placement.db.core.transaction import Retry, Transaction
-from placement.db.index import derived
+from placement.db.index import derived, holding
 from placement.db.store import consumer_details, consumer_states, consumers, inventories, providers
 from placement.db.store.inventories import StoredInventory
 from placement.model.errors import Invalid, NoRoom, NotFound, StaleGeneration
@@ -155,6 +155,10 @@ def _rebook(tx: Transaction, claims: Sequence[Claim], locked: Locked, heeds_hold
             vocabulary.class_ids(tx, [name], f"Unable to allocate inventory for consumer {consumer}")
     for _, provider, name, amount in wanted:
         _check_fits(provider, name, amount, stored, change, heeds_holds)
+    if locked.held and (held_roots := {one.root_id for one in stored.values() if one.held is not None}):
+        tx.held_roots |= held_roots
+        if wanted:
+            holding.watch(tx, held_roots)
 
     consumers.release(tx, {allocation.consumer_uuid for allocation in locked.held})
     consumers.allocate(

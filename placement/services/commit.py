@@ -12,7 +12,7 @@ from typing import Generic, Protocol, TypeVar
 from placement.db.core import locks
 from placement.db.core.transaction import Transaction
 from placement.db.database import Database
-from placement.db.index import snapshots
+from placement.db.index import holding, shards, snapshots
 from placement.engine.state.fleet import FleetIndex
 from placement.engine.state.ordering import Objection, take_steps
 from placement.engine.state.state import State
@@ -45,10 +45,12 @@ class GiveWay(Exception):
 class Gate(Protocol):
     """What quotas and the line say about new workloads."""
 
-    fleet: Snapshot
-    """The fleet with the room that they may use."""
     roots: set[int]
     """More trees to lock."""
+
+    @property
+    def fleet(self) -> Snapshot:
+        """The fleet with the room that they may use."""
 
     def check_quota(self, tx: Transaction, amounts: Mapping[str, int]) -> None: ...
 
@@ -155,6 +157,8 @@ def _objection(steps: Sequence[Step], locked: Snapshot) -> Objection | None:
 
 def _write(tx: Transaction, proposal: Proposal[Result], steps: Sequence[Step]) -> None:
     if evicted := [workload.uuid for workload, binding in steps if binding is None]:
+        if len(evicted) < len(steps) and shards.line_mark(tx).counter:
+            holding.watch(tx, tx.locked_roots)
         allocations.release(tx, evicted)
     if moves := [(workload, binding) for workload, binding in steps if binding and workload.host]:
         proposal.write_moves(tx, moves)

@@ -56,8 +56,8 @@ class Context:
         return labels.resolved(tx, self._parsed(request))
 
     def fleet(self, snapshot: Snapshot) -> FleetIndex:
-        """Returns a snapshot of the whole fleet with this process's columns."""
-        return FleetIndex(snapshot, self._columns)
+        """Returns a snapshot of the whole fleet with this process's columns, and a few trees with their own."""
+        return FleetIndex(snapshot, self._columns) if len(snapshot.parts) > 1 else FleetIndex(snapshot)
 
     def scheduler(self, tx: Transaction, snapshot: Snapshot) -> Scheduler:
         """Returns a scheduler on the whole fleet. Its first choice must be made while the transaction lasts."""

@@ -10,6 +10,7 @@ from placement.engine.budget import Budget
 from placement.engine.capacity import count as counting
 from placement.engine.explain import explanation as explaining
 from placement.engine.state.overlay import Overlay
+from placement.model.holds import Asker
 from placement.model.inventory import Inventory
 from placement.model.phrases import did_you_mean
 from placement.model.query import Query
@@ -17,6 +18,7 @@ from placement.model.snapshot import Snapshot
 from placement.model.topology import HostLabel
 from placement.model.tree import Provider, Tree
 from placement.services import anchors, cordons
+from placement.services.reservations import outlook
 
 UNLABELLED = ""
 _MAX_GUESSES = 5
@@ -38,13 +40,21 @@ def explain_earlier(
 
 
 def explain_among(
-    read: Read, query: Query, snapshot: Snapshot, trees: Sequence[Tree], budget: int, max_groups: int
+    read: Read,
+    query: Query,
+    snapshot: Snapshot,
+    trees: Sequence[Tree],
+    budget: int,
+    max_groups: int,
+    asker: Asker | None = None,
 ) -> explaining.Explanation:
     """Explains a query on these trees. What it reads besides them only improves the wording."""
     found = explaining.explain(
         query, trees, Overlay(snapshot), Budget(budget), lambda holders: read(inventories_of, holders), max_groups
     )
     about_the_fleet = cordons.notes(trees) if snapshot.trees else ["There are no resource providers."]
+    if found.verdict == "full" and not (asker and asker.terms.reservation):
+        found = found._replace(reservations=outlook.in_the_way(read, query, snapshot, trees, budget, asker))
     return found._replace(notes=[*read(notes, query), *about_the_fleet])
 
 
@@ -53,6 +63,19 @@ def capacity(
 ) -> tuple[counting.Capacity, list[str]]:
     """Returns how many more of a query fit, and sentences about what the counts leave out."""
     return capacity_of(*database.read(_with_fleet, query), budget, label_key)
+
+
+def capacity_at(
+    database: Database, query: Query, budget: int, label_key: str | None, moment: int, grace: int
+) -> tuple[counting.Capacity, list[str]]:
+    """Returns how many of a query would fit at some moment, by what is known now. `grace` is a preempted job's."""
+
+    def read(tx: Transaction) -> tuple[Query, Snapshot, str]:
+        return anchors.checked(tx, query), *outlook.fleet_at(tx, snapshots.whole_fleet(tx), moment, grace)
+
+    checked, snapshot, note = database.read(read)
+    found, others = capacity_of(checked, snapshot, budget, label_key)
+    return found, [note, *others]
 
 
 def _with_fleet(tx: Transaction, query: Query) -> tuple[Query, Snapshot]:

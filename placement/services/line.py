@@ -9,7 +9,7 @@ import cachetools
 from placement.db.core import clock
 from placement.db.core.transaction import Transaction
 from placement.db.index import shards
-from placement.db.store import holds, jobs, quotas
+from placement.db.store import holds, jobs, quotas, reservations
 from placement.engine.queue.line import Line, Order
 
 _EMPTY = Line()
@@ -22,6 +22,7 @@ class LineReader:
         self._lock = threading.Lock()
         self._known: cachetools.FIFOCache[shards.Mark, Line] = cachetools.FIFOCache(4)
         self._latest: tuple[int, Line] = 0, _EMPTY
+        self._reservations = reservations.Known()
         self._order: tuple[float, Order] | None = None
 
     def read(self, tx: Transaction) -> Line:
@@ -36,17 +37,18 @@ class LineReader:
         if counter >= mark.counter:  # an older transaction, or a restored database
             counter, line = 0, _EMPTY
         line = _followed(tx, line, counter)
-        line = replace(line, quotas=quotas.everyone(tx), holds=holds.everyone(tx))
+        booked = reservations.everyone(tx, self._reservations)
+        line = replace(line, quotas=quotas.everyone(tx), holds=holds.everyone(tx), reservations=booked.reservations)
         if not tx.backend.writes:  # A write sees several instants, and may be rolled back.
             with self._lock:
-                self._known[mark], self._latest = line, (mark.counter, line)
+                self._known[mark], self._latest, self._reservations = line, (mark.counter, line), booked
         return line
 
     def order(self, tx: Transaction, is_for_a_poll: bool = False) -> Order:
         line, known = self.read(tx), self._order
         if is_for_a_poll and known and known[1].line is line and time.monotonic() < known[0]:
             return known[1]
-        order = Order(line, quotas.usage_of(tx, line.limited_projects), clock.now(tx))
+        order = Order(line, quotas.usage_of(tx, line.limited_projects, line.reserving_projects), clock.now(tx))
         self._order = time.monotonic() + _ORDER_SECONDS, order
         return order
 

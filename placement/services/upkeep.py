@@ -1,22 +1,29 @@
 """Checks the schema and the leases about once a second, before a worker's transaction."""
 
+import contextlib
+import math
 import threading
 import time
 from collections.abc import Callable
 
+from placement.db.core import clock
 from placement.db.core.transaction import Transaction
 from placement.db.database import Database
 from placement.db.schema import revisions
 from placement.db.store import leases
+from placement.model.errors import Unavailable
 
 _SECONDS = 1
 
 
 class Upkeep:
-    """Refuses a schema that is not this release's, and notices leases that another worker or a restore has brought."""
+    """Refuses a schema that is not this release's, and notices leases that another worker or a restore has brought.
 
-    def __init__(self, database: Database, on_leases: Callable[[], None]) -> None:
-        self._database, self._on_leases = database, on_leases
+    It also runs when a reservation ends, so that no answer counts room whose window has closed.
+    """
+
+    def __init__(self, database: Database, on_leases: Callable[[], None], end_reservations: Callable[[], None]) -> None:
+        self._database, self._on_leases, self._end_reservations = database, on_leases, end_reservations
         self._holds_until = 0.0
         self._own = threading.local()
 
@@ -30,13 +37,19 @@ class Upkeep:
             return
         self._own.is_checking = True
         try:
-            if self._database.read(_has_leases):
+            has_leases, seconds = self._database.read(_look)
+            if has_leases:
                 self._on_leases()
-            self._holds_until = started + _SECONDS
+            if seconds <= 0:
+                with contextlib.suppress(Unavailable):  # A database that takes no writes can still be read.
+                    self._end_reservations()
+            self._holds_until = started + (min(seconds, _SECONDS) if seconds > 0 else _SECONDS / 10)
         finally:
             self._own.is_checking = False
 
 
-def _has_leases(tx: Transaction) -> bool:
+def _look(tx: Transaction) -> tuple[bool, float]:
+    """Returns whether there are leases, and in how many seconds the first reservation ends."""
     revisions.require_same(tx)
-    return leases.status(tx).any_exist
+    status = leases.status(tx)
+    return status.any_exist, math.inf if status.next_end is None else (status.next_end - clock.now(tx)) / 1000

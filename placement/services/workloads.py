@@ -9,7 +9,7 @@ import orjson
 
 from placement.db.core.transaction import Read, Transaction
 from placement.db.index import narrowing
-from placement.db.store import consumer_details, consumers
+from placement.db.store import consumer_details, consumers, holds, jobs
 from placement.db.store.catalog import CLASSES
 from placement.db.store.consumers import Holding
 from placement.engine.planners.specs import MoveRules, Needs, Specs
@@ -17,6 +17,7 @@ from placement.engine.state.overlay import Take, totals_of
 from placement.engine.state.workloads import Workload
 from placement.model.constraints import Stated
 from placement.model.errors import Invalid
+from placement.model.jobs import cluster_id
 from placement.model.names import MIGRATION_TYPE, UNTYPED, is_custom
 from placement.model.query import Query
 from placement.model.records import Consumer
@@ -101,6 +102,7 @@ class WorkloadReader:
         self.consumers |= consumers.by_uuid(tx, new)
         names = CLASSES.names(tx, {class_id for rows in held.values() for _, class_id, _ in rows})
         rules = self._rules.read(tx, new)
+        on_reserved_room = _jobs_on_reserved_room(tx, None if is_much else {*versions, *pools.root_ids})
         if self._migrating is None:
             self._migrating = consumer_details.migrating(tx)
         for uuid, some in homes.items():
@@ -108,6 +110,9 @@ class WorkloadReader:
                 if uuid not in self._by_uuid:
                     takes = self._takes(host, held[uuid], providers, names)
                     self._add(tx, uuid, host, takes, rules.get(uuid, _NO_RULES), len(some), len(held[uuid]))
+                    group = rules.get(uuid, _NO_RULES).group if on_reserved_room else None
+                    job_id = cluster_id(group.project_id, group.cluster) if group else uuid
+                    self._by_uuid[uuid].is_on_reserved_room = job_id in on_reserved_room
                 on[host].append(self._by_uuid[uuid])
         self._on |= {host: on[host] for host in hosts}
 
@@ -193,6 +198,15 @@ class WorkloadReader:
                     f"its {name}:{amount} breaks the {rule} of {pool.name}, so its allocations cannot be written again"
                 )
         return None
+
+
+def _jobs_on_reserved_room(tx: Transaction, root_ids: Collection[int] | None) -> set[str]:
+    """Returns the ids of the jobs that share a stock with a reservation, and will not simply stay there."""
+    keys = {
+        key for key, some in holds.room(tx, root_ids).by_stock.items() if any(one.is_reservation for one, _ in some)
+    }
+    running = jobs.running_on(tx, {key[1] for key in keys})
+    return {job.id for job, room in running if (job.ends_at or job.terms.preemptible) and not keys.isdisjoint(room)}
 
 
 def _is_bare_metal(workload: Workload) -> bool:

@@ -43,8 +43,8 @@ class Service:
         self.traffic = Traffic()
         policy = Policy(conf, policy_rules())
         core = Application(ROUTES, database, config.settings(conf), policy, _authenticator(conf), background)
-        self.leases = LeaseKeeper(database, self.traffic, core.line_keeper.tick)
-        database.upkeep = Upkeep(database, self.leases.start)
+        self.leases = LeaseKeeper(database, self.traffic, core.serve_jobs)
+        database.upkeep = Upkeep(database, self.leases.start, core.reservations.end_due)
         database.write_upkeep = history.Upkeep(database, conf.events.keep_seconds)
         database.on_lease, database.on_close = self.leases.start, self.leases.stop
         application: Any = _behind_keystone(core, conf) if conf.api.auth_strategy == "keystone" else core

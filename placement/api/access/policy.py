@@ -50,7 +50,7 @@ _OTHER_DEFAULTS = {
     **dict.fromkeys(
         [
             *("claims:show", "clusters:list", "clusters:show", "node_groups:list", "node_groups:show"),
-            *("queue:list", "quotas:list", "quotas:show", "refusals:list"),
+            *("queue:list", "quotas:list", "quotas:show", "refusals:list", "reservations:list", "reservations:show"),
         ],
         "admin_or_project_user_or_service_api",
     ),
@@ -58,6 +58,7 @@ _OTHER_DEFAULTS = {
         [
             *(f"{noun}:{verb}" for noun in ("claims", "clusters") for verb in ("create", "renew", "delete")),
             *(f"node_groups:{verb}" for verb in ("create", "update", "scale", "delete")),
+            *("reservations:create", "reservations:delete"),
         ],
         "admin_or_member_with_quota_or_service_api",
     ),

@@ -9,8 +9,9 @@ import contextlib
 import functools
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from placement.api.access.auth import Identity
 from placement.api.access.policy import Policy
@@ -23,6 +24,7 @@ from placement.model.names import STANDARD_CLASSES, STANDARD_TRAITS
 from placement.model.node_groups import GroupState, Member, NotAdmitted
 from placement.model.records import Owner, Planned, Visible
 from placement.model.refusals import Cause
+from placement.model.reservations import NoWindow
 from placement.services.consumers import Listed
 
 _NO_PROJECT = ""
@@ -116,12 +118,22 @@ class Sight:
 
     def cause(self, cause: Cause) -> Cause:
         """Hides all of a recorded refusal's cause but its verdict."""
-        return cause if self.may(_EXPLAIN) and self.labels else Cause(cause.verdict)
+        if not (self.may(_EXPLAIN) and self.labels):
+            return Cause(cause.verdict)
+        return cause._replace(explanation=cause.explanation and self.explanation(cause.explanation))
+
+    def explanation(self, view: Mapping[str, Any]) -> dict[str, Any]:
+        """Takes the reservations that do not exist for the caller out of an explanation's JSON."""
+        visible, named = self.owners("reservations:show"), view.get("reservations", ())
+        hidden = [one["uuid"] for one in named if not visible(Owner(one["project_id"], one["user_id"]))]
+        notes = [note for note in view["notes"] if not any(uuid in note for uuid in hidden)]
+        notes += ["Room where it would fit is reserved for another project."] if hidden else []
+        return {**view, "notes": notes, "reservations": [one for one in named if one["uuid"] not in hidden]}
 
     def change(self, change: Change, owners: Visible | None) -> Change | None:
         """Returns an event's change as the caller sees it, or None. `owners` is None for one who sees all projects."""
         noun = change.kind.partition(".")[0]
-        if noun not in ("consumer", "node_group", "job", "quota"):
+        if noun not in ("consumer", "node_group", "job", "quota", "reservation"):
             is_shown = self.providers if noun in ("provider", "history") else self.may(_RULES_OF_EVENTS[noun])
             return change if is_shown and owners is None else None
         before, after = (self._facts(facts, owners) for facts in (change.before, change.after))
@@ -157,9 +169,13 @@ class Sight:
             with self.hints():
                 yield
         except NoRoom as error:
+            if isinstance(error, NoWindow):  # which names nothing but what was asked for, and a time
+                raise
             if not self.may(_EXPLAIN) or ("domains" in error.extra and not self.labels):
                 error.detail = "Nothing was claimed: the request finds no room. The policy hides why from this token."
                 error.extra = {name: error.extra[name] for name in _OWN_REFUSAL_FIELDS if name in error.extra}
+            elif "explanation" in error.extra:
+                error.extra = {**error.extra, "explanation": self.explanation(error.extra["explanation"])}
             raise
 
     @contextlib.contextmanager

@@ -65,6 +65,10 @@ WORK: Mapping[str, Sequence[str]] = {
     "quotas:update": (),
     "rankings:create": _FIND,
     "refusals:list": (),  # An explanation is shown by the rule of the route that explains.
+    "reservations:create": PLACE_MEMBERS,
+    "reservations:delete": RELEASE,
+    "reservations:list": (),
+    "reservations:show": (),
     "search": (),  # Each kind is shown by the rule of the route that lists it.
     "usages:history": ("usages",),
 }

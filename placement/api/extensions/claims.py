@@ -37,6 +37,8 @@ def create_claim(call: Call) -> webob.Response:
     """Choose the best host of the whole fleet for a request, and claim it. With `wait`, it may join the line."""
     order, is_dry_run = _order(call), call.parameters.flag("dry_run")
     ticket = ticket_for(call, "claims:create", order.owner, bool(call.body.get("wait")) and not is_dry_run)
+    if order.terms.reservation:
+        call.reservations.make_ready(order.terms.reservation)
     subject = Subject("claim", order.request, order.owner.project_id)
     with call.sight.errors(), recorded(call, lambda _: subject), _explained():
         if is_dry_run:

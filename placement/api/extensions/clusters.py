@@ -78,6 +78,8 @@ def create_cluster(call: Call) -> webob.Response:
     body, is_dry_run = validation.json_document(call.request, call.settings.limits), call.parameters.flag("dry_run")
     draft = cluster_draft(call, body, "clusters:create")
     ticket = jobs_json.ticket_for(call, "clusters:create", draft.owner, bool(body.get("wait")) and not is_dry_run)
+    if draft.terms.reservation:
+        call.reservations.make_ready(draft.terms.reservation)
     with call.sight.errors(), recorded(call, functools.partial(_subject, draft)), shortfalls_shown():
         if is_dry_run:
             state = call.database.read(changes.preview, call.context, draft, ticket)

@@ -17,6 +17,14 @@ _OF_JOB = {
     "lapsed": "ran out of its lease while it waited",
     "preempted": "was preempted, and ends at {ends_at}",
 }
+_OF_RESERVATION = {
+    "created": "was granted {asked}, from {start} to {end}",
+    "moved": "was moved to other hosts",
+    "at_risk": "is at risk: hardware was taken away, and not all of its room could be replaced",
+    "restored": "has all of its room again",
+    "ended": "has ended",
+    "deleted": "was deleted",
+}
 
 
 def sentence(change: Change) -> str:
@@ -31,6 +39,9 @@ def sentence(change: Change) -> str:
             return f"{name} {_of_provider(verb, before, after, change.names)}."
         case "job":
             return f"The {(after or before)['kind']} {name} {_OF_JOB[verb].format(**after or before)}."
+        case "reservation":
+            facts = {**(after or before), "asked": _amounts((after or before)["asked"].items())}
+            return f"The reservation {name} {_OF_RESERVATION[verb].format(**facts)}."
         case "quota":
             what = f"changed: {'; '.join(_fields(before, after))}" if verb == "updated" else f"was {verb}"
             return f"The quota of the project {name} {what}."

@@ -5,6 +5,7 @@ from typing import Any
 import webob
 
 from placement.api.compat.candidates import TRUNCATED_HEADER
+from placement.api.extensions.shared import time_in
 from placement.api.http import insight_json
 from placement.api.http.call import Call
 from placement.api.http.routing import Heavy, Routes, always
@@ -31,7 +32,7 @@ def explain(call: Call) -> webob.Response:
     limits = call.settings.limits
     query = parse_query(call.parameters, LATEST, limits.max_query_groups)
     explanation = insight.explain(call.database, query, call.settings.search.budget, limits.max_query_groups)
-    view = insight_json.explanation_view(explanation, call.parameters)
+    view = call.sight.explanation(insight_json.explanation_view(explanation, call.parameters))
     view["suggestions"] = [one for one in view["suggestions"] if len(one["query"]) <= limits.max_query_bytes]
     return counted_answer(call, view)
 
@@ -40,16 +41,20 @@ def explain(call: Call) -> webob.Response:
     "GET",
     "/allocation_candidates/capacity",
     "allocation_candidates:capacity",
-    query=always({**_QUERY, "properties": {**_QUERY["properties"], "by": schema.TEXT}}),
+    query=always({**_QUERY, "properties": {**_QUERY["properties"], "by": schema.TEXT, "at": schema.TEXT}}),
     answers={200: insight_json.CAPACITY},
     heavy=Heavy.REPORT,
 )
 def capacity(call: Call) -> webob.Response:
-    """Count how many more such requests fit."""
+    """Count how many more such requests fit: now, or `at` a later time."""
     query = parse_query(call.parameters, LATEST, call.settings.limits.max_query_groups)
     by = call.parameters.one("by")
     key = None if by is None else check_key(by)
-    found, notes = insight.capacity(call.database, query, call.settings.search.budget, key)
+    budget, moment = call.settings.search.budget, time_in(call.parameters, "at")
+    if moment is None:
+        found, notes = insight.capacity(call.database, query, budget, key)
+    else:
+        found, notes = insight.capacity_at(call.database, query, budget, key, moment, call.context.grace)
     return counted_answer(call, insight_json.capacity_view(found, notes))
 
 

@@ -18,7 +18,12 @@ MAX_SECONDS = 366 * 24 * 3600
 
 SECONDS = {**schema.INTEGER, "minimum": 1, "maximum": MAX_SECONDS}
 PRIORITY = {**schema.INTEGER, "minimum": -MAX_PRIORITY, "maximum": MAX_PRIORITY}
-_TERMS = {"priority": PRIORITY, "preemptible": schema.BOOLEAN, "duration": schema.nullable(SECONDS)}
+_TERMS = {
+    "priority": PRIORITY,
+    "preemptible": schema.BOOLEAN,
+    "duration": schema.nullable(SECONDS),
+    "reservation": schema.nullable(schema.UUID),
+}
 ASKED = {**_TERMS, "wait": schema.BOOLEAN, "ttl": schema.nullable(SECONDS)}
 RENEW = schema.record({"ttl": SECONDS}, {"lease_id": schema.nullable(schema.UUID), "take_over": schema.BOOLEAN})
 SHOWN = {
@@ -32,8 +37,10 @@ SHOWN = {
 
 
 def terms_in(body: Mapping[str, Any]) -> Terms:
-    duration = body.get("duration")
-    return Terms(int(body.get("priority", 0)), body.get("preemptible", False), duration and int(duration))
+    duration, reservation = body.get("duration"), body.get("reservation") and validation.uuid_of(body["reservation"])
+    if reservation and (body.get("wait") or body.get("preemptible")):
+        raise Invalid("Work in a reservation has its own room, so it takes neither wait nor preemptible.")
+    return Terms(int(body.get("priority", 0)), body.get("preemptible", False), duration and int(duration), reservation)
 
 
 def renewal_in(body: Mapping[str, Any]) -> Renewal:

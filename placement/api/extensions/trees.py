@@ -144,7 +144,11 @@ def _whole(tree: Tree, details: trees.Details, labels_of: _LabelsOf) -> dict[str
             "parent_provider_uuid": record.parent_uuid,
             "root_provider_uuid": record.root_uuid,
             "inventories": {
-                one.resource_class: {**one.inventory._asdict(), "capacity": one.inventory.capacity, "used": one.used}
+                one.resource_class: {
+                    **one.inventory._asdict(),
+                    "capacity": one.inventory.capacity,
+                    "used": one.stock.used,
+                }
                 for one in held
             },
             "usages": {one.resource_class: one.used for one in held},

@@ -29,6 +29,7 @@ from placement.services.context import Context
 from placement.services.monitoring.monitor import Monitor
 from placement.services.queue.advancing import LineKeeper
 from placement.services.refusals import RefusalLog
+from placement.services.reservations.keeping import ReservationKeeper
 
 LOG = logging.getLogger(__name__)
 _NOT_FOUND = "(The resource could not be found.)"
@@ -56,8 +57,14 @@ class Application:
         self._context = Context(settings.limits.max_query_groups, settings.search.budget, settings.preemption_grace)
         self.line_keeper = LineKeeper(database, self._context)
         self._context.advance_line = self.line_keeper.advance
+        self.reservations = ReservationKeeper(database, self._context)
         self._monitor = Monitor(settings.metrics, self._context)
         self._refusals = RefusalLog(database, settings.refusals)
+
+    def serve_jobs(self) -> None:
+        """Does one turn of the work that time and released room bring: for the reservations, and then for the line."""
+        self.reservations.tick()
+        self.line_keeper.tick()
 
     def is_public(self, environ: WSGIEnvironment) -> bool:
         by_method, _ = self._router.match(environ.get("PATH_INFO") or "/")
@@ -65,7 +72,16 @@ class Application:
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         request = webob.Request(environ)
-        call = Call(request, self.database, self._settings, self._policy, self._context, self._monitor, self._refusals)
+        call = Call(
+            request,
+            self.database,
+            self._settings,
+            self._policy,
+            self._context,
+            self._monitor,
+            self._refusals,
+            self.reservations,
+        )
         by_method, arguments = self._router.match(environ.get("PATH_INFO") or "/")
         route = environ[ROUTE] = by_method.get(request.method)
         headers = []

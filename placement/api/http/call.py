@@ -21,6 +21,7 @@ from placement.query.versions import Since
 from placement.services.context import Context
 from placement.services.monitoring.monitor import Monitor
 from placement.services.refusals import RefusalLog
+from placement.services.reservations.keeping import ReservationKeeper
 
 
 @dataclass(slots=True)
@@ -32,6 +33,7 @@ class Call:
     context: Context
     monitor: Monitor
     refusals: RefusalLog
+    reservations: ReservationKeeper
     identity: Identity | None = None
     version: int = Since.START
     """The minor version. Compare it with a feature: `call.version >= Since.MAPPINGS`."""

@@ -9,12 +9,17 @@ from placement.engine.explain.explanation import Explanation, Verdict
 from placement.engine.explain.suggesting.suggestions import Outcome
 from placement.model import schema
 from placement.model.inventory import MAX_CAPACITY
+from placement.model.times import format_time
 from placement.query.writing import query_string
 
 _TEXTS = schema.array(schema.TEXT)
 _SUGGESTION = schema.record(
     {"query": schema.TEXT, "verdict": schema.choice(get_args(Outcome), "SuggestionVerdict"), "why": schema.TEXT},
     title="Suggestion",
+)
+_RESERVATION = schema.record(
+    {"uuid": schema.UUID, **dict.fromkeys(["name", "project_id", "user_id", "start", "end"], schema.TEXT)},
+    title="ReservationInTheWay",
 )
 EXPLANATION = schema.record(
     {
@@ -32,6 +37,7 @@ EXPLANATION = schema.record(
             schema.record({"uuid": schema.UUID, "name": schema.TEXT, "reasons": _TEXTS}, title="NearMiss")
         ),
         "suggestions": schema.array(_SUGGESTION),
+        "reservations": schema.array(_RESERVATION),
         "notes": _TEXTS,
         "truncated": schema.BOOLEAN,
     },
@@ -76,7 +82,18 @@ def explanation_view(explanation: Explanation, parameters: Mapping[str, Sequence
             for tree, reasons in explanation.nearest
         ],
         "suggestions": [one._asdict() | {"query": query_string(one.query)} for one in explanation.suggestions],
-        "notes": list(explanation.notes),
+        "reservations": [
+            {"uuid": one.uuid, "name": one.name, **one.owner._asdict()}
+            | {"start": format_time(one.starts_at), "end": format_time(one.ends_at)}
+            for one in explanation.reservations
+        ],
+        "notes": [
+            *(
+                f"The reservation {one} holds room where it would fit, {one.window}."
+                for one in explanation.reservations
+            ),
+            *explanation.notes,
+        ],
         "truncated": explanation.truncated,
     }
 

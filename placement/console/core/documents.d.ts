@@ -99,6 +99,14 @@ declare namespace Api {
     name: string;
     reasons: string[];
   }
+  interface ReservationInTheWay {
+    uuid: string;
+    name: string;
+    project_id: string;
+    user_id: string;
+    start: string;
+    end: string;
+  }
   interface FieldChange {
     before: unknown;
     after: unknown;
@@ -162,6 +170,7 @@ declare namespace Api {
   }
   type RebalanceGoal = "defragment" | "consolidate" | "balance" | "repair";
   type RefusalKind = "candidates" | "claim" | "node_group" | "cluster";
+  type ReservationState = "pending" | "active" | "at_risk";
   type SuggestionVerdict = "fits" | "full";
   interface UsageHistory {
     since: string;
@@ -271,6 +280,7 @@ declare namespace Api {
     priority: number;
     preemptible: boolean;
     duration: number | null;
+    reservation: string | null;
     state: JobState;
     position: number | null;
     reason: string | null;
@@ -302,6 +312,7 @@ declare namespace Api {
     priority: number;
     preemptible: boolean;
     duration: number | null;
+    reservation: string | null;
     state: JobState;
     position: number | null;
     reason: string | null;
@@ -396,6 +407,7 @@ declare namespace Api {
     priority: number;
     preemptible: boolean;
     duration: number | null;
+    reservation: string | null;
     state: JobState;
     position: number | null;
     reason: string | null;
@@ -439,6 +451,22 @@ declare namespace Api {
     traits: string[];
     parent_provider_uuid: string | null;
     root_provider_uuid: string;
+  }
+  interface Reservation {
+    uuid: string | null;
+    name: string;
+    project_id: string;
+    user_id: string;
+    request: string;
+    count: number;
+    within: string[];
+    resources: Record<string, number>;
+    start: string;
+    end: string;
+    created_at: string;
+    state: ReservationState;
+    hosts: string[];
+    missing: number;
   }
   interface Suggestion {
     query: string;
@@ -539,12 +567,17 @@ declare namespace Api {
     priority?: number;
     preemptible?: boolean;
     duration?: number | null;
+    reservation?: string | null;
     wait?: boolean;
     ttl?: number | null;
   }
   interface AllocationCandidates {
     allocation_requests: AllocationRequest[];
     provider_summaries: Record<string, ProviderSummary>;
+  }
+  interface ReservationPage {
+    reservations: Reservation[];
+    total: number;
   }
   interface Explanation {
     verdict: ExplanationVerdict;
@@ -554,6 +587,7 @@ declare namespace Api {
     conflict: string[];
     nearest: NearMiss[];
     suggestions: Suggestion[];
+    reservations: ReservationInTheWay[];
     notes: string[];
     truncated: boolean;
   }
@@ -565,6 +599,7 @@ declare namespace Api {
     priority: number;
     preemptible: boolean;
     duration: number | null;
+    reservation: string | null;
     state: JobState;
     position: number | null;
     reason: string | null;

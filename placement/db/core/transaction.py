@@ -60,6 +60,8 @@ class Transaction:
     """By root id, what changes of usage add to a tree's version."""
     held_roots: set[int] = field(default_factory=set)
     """The trees on which the held room must be worked out anew before the commit."""
+    overbooked: dict[tuple[int, int, str], int] = field(default_factory=dict)
+    """For the reserved stocks on which work changes places, by how much each was overbooked before this write."""
     line_mark: tuple[int, int] | None = None
     """The counter of the line and the quotas, and its token, as this transaction last read them."""
     relabelled: bool = False

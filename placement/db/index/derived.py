@@ -107,7 +107,8 @@ def record(tx: Transaction, changes: Sequence[tuple[StoredInventory, StoredInven
     for before, after in changes:
         old, new = (digests.of_stock(one.provider_id, one.resource_class, one.stock) for one in (before, after))
         tx.version_shifts[before.root_id] += new - old
-        if before.held is not None:
+        # More work that stays for ever leaves what is held back as it is. Whoever adds other work says so.
+        if before.held is not None and not before.used < after.used <= after.inventory.capacity - before.held:
             tx.held_roots.add(before.root_id)
     _put(tx, _rows_for(after for _, after in changes))
 

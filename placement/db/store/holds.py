@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from placement.db import tables
 from placement.db.core.transaction import KEYS, Transaction
 from placement.db.tables import held_room, holds, providers, resource_classes, stocks
-from placement.model.holds import Hold, StockKey
+from placement.model.holds import RESERVATION_KINDS, Hold, StockKey
 
 _HOLDS = sa.select(*(holds.c[name] for name in Hold._fields))
 _ON_PROVIDER = providers.c.uuid == held_room.c.provider_uuid
@@ -30,7 +30,8 @@ class HeldRoom(NamedTuple):
 
 
 def everyone(tx: Transaction) -> dict[str, Hold]:
-    return {row[0]: Hold._make(row) for row in tx.rows(_HOLDS)}
+    """Returns the holds of the waiting jobs."""
+    return {row[0]: Hold._make(row) for row in tx.rows(_HOLDS.where(holds.c.kind.not_in(RESERVATION_KINDS)))}
 
 
 def room(tx: Transaction, root_ids: Collection[int] | None = None) -> HeldRoom:

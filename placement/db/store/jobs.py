@@ -59,6 +59,8 @@ _SELECTIONS = {
     "listed": [_ROOM.where(way, _job.id.in_(KEYS)) for way in _CONSUMERS_OF_JOBS],
     "preemptible": [_ROOM.where(way, _job.preemptible) for way in _CONSUMERS_OF_JOBS],
     "on": [_ROOM.where(way, providers.c.id.in_(KEYS)) for way in _CONSUMERS_OF_JOBS],
+    "projects": [_ROOM.where(way, _job.project_id.in_(KEYS)) for way in _CONSUMERS_OF_JOBS],
+    "reserved": [_ROOM.where(way, _job.reservation.in_(KEYS)) for way in _CONSUMERS_OF_JOBS],
     "usage": [_PREEMPTIBLE_USAGE.where(way) for way in _CONSUMERS_OF_JOBS],
 }
 
@@ -123,6 +125,19 @@ def running_on(tx: Transaction, provider_ids: Collection[int]) -> list[Running]:
     return _running(tx, (row for one in _SELECTIONS["on"] for row in tx.rows_in(one, provider_ids)))
 
 
+def of_projects(tx: Transaction, project_ids: Collection[str]) -> list[Running]:
+    return _running(tx, (row for one in _SELECTIONS["projects"] for row in tx.rows_in(one, project_ids)))
+
+
+def in_reservation(tx: Transaction, uuid: str) -> list[Running]:
+    return _running(tx, (row for one in _SELECTIONS["reserved"] for row in tx.rows_in(one, [uuid])))
+
+
+def end_in_reservation(tx: Transaction, uuid: str, now: int) -> None:
+    """Makes the jobs that run in a reservation due."""
+    tx.run(jobs.update().where(_job.reservation == uuid, _job.ends_at > now).values(ends_at=now))
+
+
 def preemptible_usage(tx: Transaction, project_ids: Collection[str]) -> Iterator[tuple[str, str, str, int]]:
     """Yields a project, a state, a class, and what the project's preemptible jobs in that state hold of the class."""
     for statement in _SELECTIONS["usage"]:
@@ -149,6 +164,14 @@ def replace(tx: Transaction, before: Job, after: Job, verb: str) -> None:
     tx.run(_UPDATE, job=before.id, **_columns(after), body=None)
     tx.leased = True
     note(tx, before, after, verb)
+
+
+def preempt(tx: Transaction, victim: Job, by: str, end: int) -> None:
+    """Gives a locked job until `end`, for the job or the reservation with the id `by`."""
+    ends_at = min(victim.ends_at or end, end)
+    replace(
+        tx, victim, victim._replace(state="preempted", ends_at=ends_at, preempted_by=by, expires_at=None), "preempted"
+    )
 
 
 def lock(tx: Transaction, job_id: str) -> Job | None:
@@ -207,10 +230,10 @@ def _columns(job: Job) -> dict[str, Any]:
 
 
 def _decoded(row: Row) -> Job:
-    project_id, user_id, priority, is_preemptible, duration, amounts, *plain = row
+    project_id, user_id, priority, is_preemptible, duration, reservation, amounts, *plain = row
     return Job(
         owner=Owner(project_id, user_id),
-        terms=Terms(priority, bool(is_preemptible), duration),
+        terms=Terms(priority, bool(is_preemptible), duration, reservation),
         amounts=orjson.loads(amounts),
         **dict(zip(_PLAIN, plain, strict=True)),
     )

@@ -10,7 +10,7 @@ from placement.db.core import clock, locks
 from placement.db.core.prepared import Prepared
 from placement.db.core.transaction import KEYS, Transaction, upsert
 from placement.db.store.consumer_details import ENDED, HAS_CONSUMER, IS_LIVE, delete_stray_keys
-from placement.db.tables import claims, heartbeat, jobs
+from placement.db.tables import claims, heartbeat, jobs, reservations
 from placement.model.claims import StoredClaim
 from placement.model.jobs import Job
 
@@ -26,6 +26,7 @@ _STATUS = Prepared(
         sa.select(sa.func.min(jobs.c.expires_at)).scalar_subquery(),
         sa.select(sa.func.min(jobs.c.ends_at)).scalar_subquery(),
         sa.exists().where(jobs.c.state == "waiting"),
+        sa.select(sa.func.min(reservations.c.ends_at)).scalar_subquery(),
     )
 )
 _RENEW = claims.update().where(claims.c.consumer_uuid == sa.bindparam("consumer"), IS_LIVE)
@@ -39,13 +40,15 @@ class Status(NamedTuple):
     """Whether the claims of some ended leases are still to be released."""
     beat_at: int
     any_jobs: bool
-    """Whether any job waits, or has an end or a lease. That counts for `any_exist` too."""
+    """Whether any job waits, or has an end or a lease, or there is a reservation. That counts for `any_exist` too."""
+    next_end: int | None
+    """When the first reservation ends."""
 
 
 def status(tx: Transaction) -> Status:
-    [(earliest, beat_at, job_expiry, job_end, any_waiting)] = tx.rows(_STATUS)
-    any_jobs = job_expiry is not None or job_end is not None or bool(any_waiting)
-    return Status(earliest is not None or any_jobs, earliest == ENDED, beat_at or 0, any_jobs)
+    [(earliest, beat_at, job_expiry, job_end, any_waiting, next_end)] = tx.rows(_STATUS)
+    any_jobs = job_expiry is not None or job_end is not None or bool(any_waiting) or next_end is not None
+    return Status(earliest is not None or any_jobs, earliest == ENDED, beat_at or 0, any_jobs, next_end)
 
 
 def renew(

@@ -10,6 +10,7 @@ from placement.db.core.journal import State
 from placement.db.core.transaction import KEYS, Transaction
 from placement.db.store import jobs
 from placement.db.tables import allocations, consumers, projects, quotas, resource_classes
+from placement.model.holds import totals_by_class
 from placement.model.quotas import ProjectUsage, Quota
 
 _ALL_USAGE = (
@@ -41,8 +42,13 @@ def held_by_project(tx: Transaction, project_id: str | None) -> Counter[tuple[st
     return Counter({(project, name): int(used) for project, name, used in rows if project_id in (None, project)})
 
 
-def usage_of(tx: Transaction, project_ids: Collection[str]) -> defaultdict[str, ProjectUsage]:
-    """Returns all that these projects hold, by whichever route they came to hold it."""
+def usage_of(
+    tx: Transaction, project_ids: Collection[str], with_jobs: Collection[str] = ()
+) -> defaultdict[str, ProjectUsage]:
+    """Returns all that these projects hold, by whichever route they came to hold it.
+
+    Those that are also among `with_jobs` come with their running jobs.
+    """
     found = {project: ProjectUsage(Counter(), Counter(), Counter()) for project in project_ids}
     # In a write, work may end between the two statements. In this order that can only overstate the firm usage.
     totals = tx.rows_in(_USAGE, project_ids)
@@ -54,4 +60,8 @@ def usage_of(tx: Transaction, project_ids: Collection[str]) -> defaultdict[str, 
     for project, state, name, used in jobs.preemptible_usage(tx, project_ids):
         parts[project][1][name] += used
         parts[project][2][name] += used if state == "preempted" else 0
-    return defaultdict(ProjectUsage, {project: ProjectUsage(*counts) for project, counts in parts.items()})
+    running = defaultdict(list)
+    for job, room in jobs.of_projects(tx, [project for project in found if project in with_jobs]):
+        running[job.owner.project_id].append((job, totals_by_class(room)))
+    usages = {project: ProjectUsage(*counts, running[project]) for project, counts in parts.items()}
+    return defaultdict(ProjectUsage, usages)

@@ -13,6 +13,7 @@ from placement.engine.explain.suggesting.suggestions import Suggestion, suggest
 from placement.engine.explain.survey import Survey
 from placement.engine.state.overlay import Overlay
 from placement.model.query import Query
+from placement.model.reservations import Reservation
 from placement.model.tree import Tree
 
 Verdict = Literal["fits", "full", "impossible", "unknown"]
@@ -36,6 +37,8 @@ class Explanation(NamedTuple):
     truncated: bool
     notes: Sequence[str] = ()
     suggestions: Sequence[Suggestion] = ()
+    reservations: Sequence[Reservation] = ()
+    """Some of those that hold room where the query would fit."""
 
     def in_words(self) -> str:
         """Returns a clause that says why nothing fits."""
@@ -45,6 +48,7 @@ class Explanation(NamedTuple):
             return "no host has room"
         unmet = " with ".join(map(str, self.conflict))
         reason = f"no host can meet {unmet}" if self.verdict == "impossible" else f"no room is left for {unmet}"
+        reason += ", since reserved room counts as used" if self.reservations else ""
         return reason + "".join(f" (nearest is {tree.root.name}: {'; '.join(why)})" for tree, why in self.nearest[:1])
 
 

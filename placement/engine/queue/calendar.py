@@ -2,10 +2,10 @@
 
 import functools
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Protocol
 
-from placement.model.holds import Asker, Hold, Running, StockKey, held_back
+from placement.model.holds import Asker, Hold, Running, StockKey, by_stock, held_back
 from placement.model.inventory import Stock
 from placement.model.jobs import Job
 from placement.model.snapshot import Snapshot
@@ -75,19 +75,29 @@ class Calendar:
         roots = empty.union(key[0] for key in (*freed, *unbound))
         return self.snapshot.with_trees(map(changed, filter(None, map(self.snapshot.tree, roots))))
 
+    def with_holds(self, counts: Callable[[Hold], bool]) -> "Calendar":
+        """Returns the calendar in which only some of the holds bind anybody."""
+        passed = {
+            key: [(hold if counts(hold) else hold._replace(kind="passed"), amount) for hold, amount in some]
+            for key, some in self.holds.items()
+        }
+        return Calendar(self.snapshot, passed, self.counted, self.running)
+
+    def stock(self, key: StockKey) -> Stock | None:
+        """Returns a stock with only its allocations as its usage."""
+        stock = self.snapshot.stock(key)
+        return stock and stock._replace(used=stock.used - self.counted.get(key, 0))
+
     def free(self, key: StockKey) -> int:
         """Returns what is free of a stock now, held or not. A stock that is gone has nothing."""
-        tree = self.snapshot.tree(key[0])
-        stock = next((one.stocks.get(key[2]) for one in tree.providers if one.id == key[1]), None) if tree else None
-        return max(0, stock.capacity - stock.used + self.counted.get(key, 0)) if stock else 0
+        return stock.free if (stock := self.stock(key)) else 0
+
+    def running_on(self, keys: Iterable[StockKey]) -> defaultdict[StockKey, list[tuple[Job, int]]]:
+        return by_stock(self.running.on({key[1] for key in keys}))
 
     def room_of(self, holder: str) -> dict[StockKey, int]:
         return {key: amount for key, holds in self.holds.items() for hold, amount in holds if hold.holder == holder}
 
     @functools.cached_property
     def _on_held_stocks(self) -> defaultdict[StockKey, list[tuple[Job, int]]]:
-        found = defaultdict(list)
-        for job, room in self.running.on({key[1] for key in self.holds}):
-            for key, amount in room.items():
-                found[key].append((job, amount))
-        return found
+        return self.running_on(self.holds)

@@ -1,7 +1,9 @@
 """Chooses the room to hold for the first in line: where it can start earliest, or else where it lacks least."""
 
+import heapq
 import itertools
 from collections import Counter
+from operator import itemgetter
 from typing import NamedTuple
 
 from placement.engine.queue.calendar import Calendar
@@ -37,21 +39,24 @@ def best_promise(
 
 
 def _earliest(calendar: Calendar, demand: Demand, asker: Asker, lacking: Counter[str]) -> Promise | None:
-    """Finds the first end of a running job after which the job fits, in doubling steps and then by halving."""
-    ends = (list(some) for _, some in itertools.groupby(calendar.running.ending(), lambda one: one.job.ends_at))
-    steps: list[list[Running]] = []
+    """Finds the first end of a job or a reservation after which the job fits, in doubling steps and then by halving."""
+    reserved = {hold.ends_at or 0 for some in calendar.holds.values() for hold, _ in some if hold.is_reservation}
+    by_end = itertools.groupby(calendar.running.ending(), lambda one: one.job.ends_at or 0)
+    of_reservations = [(end, list[Running]()) for end in sorted(reserved)]
+    ends = heapq.merge(((end, list(some)) for end, some in by_end), of_reservations, key=itemgetter(0))
+    steps: list[tuple[int, list[Running]]] = []
 
     def promise(step: int) -> Promise | None:
-        start = steps[step][0].job.ends_at
-        fleet = calendar.fleet_for(asker._replace(start=start), itertools.chain(*steps[: step + 1]))
+        start = steps[step][0]
+        fleet = calendar.fleet_for(asker._replace(start=start), (one for _, some in steps[: step + 1] for one in some))
         # The room that is in use longest is held, so that what is free now can be backfilled.
         room = demand.place(fleet, strategy="pack")
         return Promise(start, room) if room else None
 
     # No end is tried before the fleet as a whole has the amounts free.
-    while +lacking and (some := next(ends, None)):
-        steps.append(some)
-        for (_, _, name), amount in itertools.chain(*(one.room.items() for one in some)):
+    while +lacking and (step := next(ends, None)):
+        steps.append(step)
+        for (_, _, name), amount in itertools.chain(*(one.room.items() for one in step[1])):
             lacking[name] -= amount
     if +lacking:
         return None

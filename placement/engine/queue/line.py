@@ -6,7 +6,7 @@ import itertools
 import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
 
@@ -15,6 +15,7 @@ from more_itertools import map_reduce
 from placement.model.holds import Asker, Hold
 from placement.model.jobs import Job
 from placement.model.quotas import ProjectUsage, Quota
+from placement.model.reservations import Reservation
 
 QUOTA_PATIENCE = 900_000
 """After so many milliseconds in the line, a project's later jobs must leave a job its part of the quota."""
@@ -65,6 +66,8 @@ class Line:
     jobs: Mapping[str, Job] = field(default_factory=dict)
     lanes: Mapping[Hashable, Lane] = field(default_factory=dict)
     sum_of_numbers: int = 0
+    reservations: Mapping[str, Reservation] = field(default_factory=dict)
+    """By UUID. Their holds are not among `holds`, which are those of waiting jobs."""
 
     def updated(self, joined: Iterable[Job] = (), left: Iterable[str] = ()) -> "Line":
         """Returns the line without the jobs that have these ids, and with some newer ones."""
@@ -100,6 +103,31 @@ class Line:
     def limited_projects(self) -> set[str]:
         return self.counts.keys() & self.quotas.keys()
 
+    def reservations_of(self, project_id: str) -> Sequence[Reservation]:
+        return self._reservations_by_project.get(project_id, ())
+
+    @property
+    def reserving_projects(self) -> Collection[str]:
+        return self._reservations_by_project.keys()
+
+    def reserved_objection(
+        self, quota: Quota, usage: ProjectUsage, amounts: Mapping[str, int], asker: Asker
+    ) -> str | None:
+        """Says why the project's reservations leave some work too little of its quota, as a clause."""
+        booked = [one for one in self.reservations_of(quota.project_id) if one.hold.binds(asker)]
+        booked = [one for one in booked if not one.amounts.keys().isdisjoint(amounts)]
+        peak = usage.at_its_peak([(one.hold, one.amounts) for one in booked], asker.start or 0)
+        if not (booked and quota.objection(peak, amounts, asker.terms.preemptible)):
+            return None
+        first, others = min(booked, key=lambda one: one.starts_at), len(booked) - 1
+        return (
+            f"the rest of the project's quota is kept for its reservation {first}{f' and {others} more' * bool(others)}"
+        )
+
+    @functools.cached_property
+    def _reservations_by_project(self) -> Mapping[str, Sequence[Reservation]]:
+        return dict(map_reduce(self.reservations.values(), lambda one: one.owner.project_id))
+
     def promised(self, project_id: str, asker: Asker, now: int) -> list[Job]:
         """Returns the project's waiting jobs whose part of the quota this work must leave to them."""
         found = {hold.holder: one for hold, one in self._holders[project_id] if hold.binds(asker)}
@@ -122,7 +150,7 @@ class Line:
         promised = self.promised(project_id, asker, now)
         if promised and quota.objection(usage.plus(promised), amounts, asker.terms.preemptible):
             return f"the rest of the project's quota is kept for its {promised[0].kind} {promised[0].name}, which waits"
-        return None
+        return self.reserved_objection(quota, usage, amounts, asker)
 
     @functools.cached_property
     def _holders(self) -> defaultdict[str, list[tuple[Hold, Job]]]:

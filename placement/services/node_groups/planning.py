@@ -95,7 +95,7 @@ def plan_scale(
         return change
     spec = Spec(admission.stored_query(tx, context, group).on_enabled_hosts(), group.strategy)
     job = admission.job_of_cluster(tx, group)
-    gate = gate_for(tx, group.owner, Terms(preemptible=bool(job and job.terms.preemptible)), spares)
+    gate = gate_for(tx, group.owner, job.terms._replace(priority=0) if job else NO_TERMS, spares)
     others = consumers.by_uuid(tx, [member.consumer_uuid for member in survivors[:1]] if group.cluster else ())
     kind = next((one.consumer_type for one in others.values() if one.consumer_type), CONSUMER_TYPE)
     change = replace(change, spec=spec, gate=gate, consumer_type=kind)

@@ -1,7 +1,8 @@
 """Admits a claim, a group or a cluster beside the quotas and the line: when it is decided, and again under lock."""
 
+import functools
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import orjson
@@ -15,19 +16,21 @@ from placement.engine.queue.line import Line
 from placement.engine.state.overlay import totals_of
 from placement.engine.state.workloads import Step
 from placement.model.claims import ClaimOrder
-from placement.model.errors import Forbidden
 from placement.model.holds import Asker
 from placement.model.jobs import NO_TERMS, Job, Terms, cluster_id
-from placement.model.quotas import OverQuota
+from placement.model.quotas import OverQuota, check_member
 from placement.model.records import Owner
 from placement.model.snapshot import Snapshot
 from placement.services.clusters.planning import ClusterDraft
 from placement.services.commit import GiveWay, Overtaken
 from placement.services.context import Context
 from placement.services.queue import demands, reading
+from placement.services.reservations import using
 
 _SPARES_TO_INSIST = 16
 """After a few attempts a request no longer gives way to the line, whose held room still binds it."""
+_FEW_RESERVATIONS = 32
+"""With more, a claim that may use reserved room looks elsewhere first, since opening that room costs time."""
 
 
 class Ticket(NamedTuple):
@@ -60,24 +63,53 @@ class Admission:
     ) -> None:
         """Without `spares` it is a dry run. Raises `GiveWay` if the first in line must be served first."""
         self._context, self._owner, self._terms, self._ticket = context, owner, terms, ticket
-        self.snapshot = snapshots.whole_fleet(tx)
+        self._tx, self.snapshot = tx, snapshots.whole_fleet(tx)
         self.line = line = context.line.read(tx)
-        self._now = clock.now(tx) if line.jobs or terms.duration else 0
+        self._now = clock.now(tx) if line.jobs or terms.duration or terms.reservation else 0
+        self._in_whole_slots = False
+        self._unclaimed = self._unclaimed_on(tx, line, self.snapshot)
         if ticket.waiting and ticket.waiting.id not in line.jobs:
             raise NoLongerWaits
-        has_own_room = ticket.is_ahead or line.has_preempted(ticket.waiting and ticket.waiting.id)
+        has_own_room = terms.reservation or ticket.is_ahead or line.has_preempted(ticket.waiting and ticket.waiting.id)
         if line.jobs and not has_own_room and spares is not None and spares < _SPARES_TO_INSIST:
             order = context.line.order(tx)
             is_behind = order.first and order.first.terms.priority >= terms.priority
             if is_behind and reading.cycle(tx, context, self.snapshot, order).owes_first():
                 raise GiveWay(None if ticket.waiting else context.advance_line)
-        self.fleet = self._seen(tx, line, self.snapshot, None)
-        """The fleet with the room that this request may use."""
         self.roots = holds.roots_of(tx, [ticket.waiting.id]) if ticket.waiting else set()
 
+    @functools.cached_property
+    def fleet(self) -> Snapshot:
+        """The fleet with the room that this request may use."""
+        return self._unclaimed.fleet() if self._unclaimed else self._seen(self._tx, self.line, self.snapshot, None)
+
+    def fleets(self, amounts: Mapping[str, int], has_preferences: bool) -> Iterator[Snapshot]:
+        """Yields the fleets on which to try one claim: a part of its room that is better tried first, and then all."""
+        if self._unclaimed:
+            reservation = self.line.reservations[self._terms.reservation or ""]
+            self._in_whole_slots = {name: n * reservation.count for name, n in amounts.items()} == reservation.amounts
+            if self._in_whole_slots:
+                yield self._unclaimed.fleet(in_whole_slots=True)
+                self._in_whole_slots = False
+        elif self._may_use_reserved_room and not (has_preferences or self._ticket.waiting):
+            yield from [self.snapshot] if len(self.line.reservations) > _FEW_RESERVATIONS else ()
+        yield self.fleet
+
     @property
-    def is_bound_by_holds(self) -> bool:
-        return any(hold.binds(self._asker) for hold in self.line.holds.values())
+    def asker(self) -> Asker:
+        waiting = self._ticket.waiting
+        return Asker(self._terms, self._now, waiting and waiting.id, self._ticket.is_ahead)
+
+    @property
+    def about_room(self) -> str:
+        """A clause for a refusal, or nothing, about the room that this request may not use."""
+        if self._terms.reservation:
+            reservation = self.line.reservations[self._terms.reservation]
+            return (
+                f"only the room of the reservation {reservation} counts{', and it is at risk' * reservation.is_at_risk}"
+            )
+        is_bound = any(hold.binds(self.asker) for hold in self.line.holds.values())
+        return "room that is held for the line counts as used" if is_bound else ""
 
     def finds_waiting(self, job_id: str) -> bool:
         """Returns whether a job with this id waits, and is not the one that is being started."""
@@ -85,6 +117,8 @@ class Admission:
 
     def check_quota(self, tx: Transaction, amounts: Mapping[str, int], could_fit: Callable[[], bool] = bool) -> None:
         """Raises `OverQuota`, or `MustWait` if the request may wait and `could_fit` an empty fleet."""
+        if self._unclaimed:
+            self._unclaimed.check_amounts(amounts)
         try:
             self._check_quota(tx, self.line, amounts)
         except OverQuota as error:
@@ -107,7 +141,7 @@ class Admission:
                 raise NoLongerWaits
             self._waiting = now._replace(number=number)
         # A retry of a request that may wait must not join the line while this one is placed.
-        if self._owner.project_id in self.line.quotas or self._ticket.may_wait:
+        if self._owner.project_id in self.line.quotas or self._ticket.may_wait or self._terms.reservation:
             locks.lock_by_digest(tx, "quota", self._owner.project_id)
 
     def room(self, tx: Transaction, locked: Snapshot) -> Snapshot:
@@ -115,10 +149,15 @@ class Admission:
         if self._owner.project_id in line.quotas.keys() - self.line.quotas.keys():
             raise Overtaken("The project was given a quota.")
         self._now = clock.now(tx) if line.jobs or self._terms != NO_TERMS else 0
-        return self._seen(tx, line, locked, tx.locked_roots)
+        if (line.holds or line.reservations) and (self._terms != NO_TERMS or self._ticket.waiting):
+            tx.held_roots |= tx.locked_roots
+        self._locked_unclaimed = unclaimed = self._unclaimed_on(tx, line, locked)
+        return unclaimed.fleet(self._in_whole_slots) if unclaimed else self._seen(tx, line, locked, tx.locked_roots)
 
     def check(self, tx: Transaction, steps: Sequence[Step]) -> None:
         amounts = totals_of(take for workload, binding in steps if binding for take in binding.takes)
+        if self._locked_unclaimed:
+            self._locked_unclaimed.check_amounts(amounts)
         try:
             self._check_quota(tx, self._locked_line, amounts)
         except OverQuota:
@@ -134,8 +173,10 @@ class Admission:
                 jobs.delete(tx, job.id)
             return None
         now, duration = self._now or clock.now(tx), self._terms.duration
+        reservation = self._locked_line.reservations.get(self._terms.reservation or "")
+        ends = [duration and now + 1000 * duration, reservation.ends_at if reservation else None]
         job = (before or leased(job._replace(submitted_at=now), asked.ttl, now))._replace(
-            state="running", started_at=now, ends_at=duration and now + 1000 * duration
+            state="running", started_at=now, ends_at=min(filter(None, ends), default=None)
         )
         # A running claim has its lease beside its consumer.
         started = job._replace(expires_at=now + job.ttl if job.ttl and job.kind == "cluster" else None)
@@ -147,31 +188,36 @@ class Admission:
         return started
 
     @property
-    def _asker(self) -> Asker:
-        waiting = self._ticket.waiting
-        return Asker(self._terms, self._now, waiting and waiting.id, self._ticket.is_ahead)
+    def _may_use_reserved_room(self) -> bool:
+        return bool(self._terms.duration or self._terms.preemptible)
+
+    def _unclaimed_on(self, tx: Transaction, line: Line, snapshot: Snapshot) -> using.Unclaimed | None:
+        uuid = self._terms.reservation
+        return using.Unclaimed(tx, using.active(line, uuid, self._owner, self._now), snapshot) if uuid else None
 
     def _seen(self, tx: Transaction, line: Line, snapshot: Snapshot, root_ids: set[int] | None) -> Snapshot:
-        if all(hold.binds(self._asker) for hold in line.holds.values()):
+        asker = self.asker
+        if all(hold.binds(asker) for hold in line.holds.values()) and not (
+            line.reservations and self._may_use_reserved_room
+        ):
             return snapshot
-        return reading.calendar(tx, snapshot, root_ids).fleet_for(self._asker)
+        return reading.calendar(tx, snapshot, root_ids).fleet_for(asker)
 
     def _check_quota(self, tx: Transaction, line: Line, amounts: Mapping[str, int]) -> None:
         project, terms, is_member = self._owner.project_id, self._terms, self._ticket.is_member
-        if not (quota := line.quotas.get(project)):
-            if is_member:
-                raise Forbidden(f"The project {project!r} has no quota, so its members may not place anything.")
+        quota = line.quotas.get(project)
+        if is_member:
+            check_member(quota, project, {} if terms.reservation else amounts)
+        if not quota:
             return
-        if is_member and (unnamed := sorted(amounts.keys() - quota.limit.keys())):
-            raise Forbidden(f"A member may ask only for classes that the project's quota names, and not {unnamed[0]}.")
         most = quota.max_priority if quota.max_priority is not None or not is_member else 0
         if most is not None and terms.priority > most and not self._ticket.waiting:
             detail = f"Nothing was claimed: its priority is {terms.priority}, and the project's max_priority is {most}."
             raise OverQuota(detail, extra={"verdict": "impossible"})
-        if quota.limit.keys().isdisjoint(amounts):
+        if quota.limit.keys().isdisjoint(amounts) or terms.reservation:  # which the quota has covered already
             return
-        usage = quotas.usage_of(tx, [project])[project]
-        if objection := line.quota_objection(project, usage, amounts, self._asker, self._now):
+        usage = quotas.usage_of(tx, [project], line.reserving_projects)[project]
+        if objection := line.quota_objection(project, usage, amounts, self.asker, self._now):
             verdict = "full" if quota.could_ever_have(amounts, terms.preemptible) else "impossible"
             raise OverQuota(f"Nothing was claimed: {objection}.", extra={"verdict": verdict})
 

@@ -76,6 +76,7 @@ class LineKeeper:
             return None
         before, self._seen, now = self._seen, _Seen(snapshot, line), time.monotonic()
         is_same = (line.quotas, line.holds) == (before.line.quotas, before.line.holds) and snapshot is before.snapshot
+        is_same &= line.reservations is before.line.reservations
         if not is_same or now > self._trusts_until:
             # A sweep that takes several turns goes on, or a busy fleet would keep it from the end of a long line.
             self._tried = Tried(self._tried.misses) if self._is_sweeping else Tried()
@@ -152,10 +153,11 @@ def _hold(tx: Transaction, action: HoldRoom, seen: _Seen, grace: int) -> bool:
         end = clock.now(tx) + grace
         hold = hold._replace(starts_at=end)
         for victim in filter(None, victims):
-            changed = {"ends_at": min(victim.ends_at or end, end), "preempted_by": job.id, "expires_at": None}
-            jobs.replace(tx, victim, victim._replace(state="preempted", **changed), "preempted")  # type: ignore[arg-type]
+            jobs.preempt(tx, victim, job.id, end)
             leases.lift(tx, victim.id)
         tx.held_roots |= roots
+    if hold.kind == "first" and hold.starts_at and job.terms.duration:
+        hold = hold._replace(ends_at=hold.starts_at + 1000 * job.terms.duration)
     holds.drop(tx, replaced)
     holds.add(tx, hold, by_uuid(seen.snapshot, action.room))
     return True

@@ -101,14 +101,19 @@ class _Decision(Proposal[ClaimState]):
         self.gate = gate = Admission(tx, context, order.owner, order.terms, ticket, spares)
         if gate.finds_waiting(order.consumer_uuid or ""):
             raise _Exists(_same_claim(tx, context, order))
-        workload = demands.workload_for(tx, context, gate.fleet, order)
+        workload = demands.workload_for(tx, context, gate.snapshot, order)
         self._workload = workload = replace(workload, uuid=order.consumer_uuid or str(uuid.uuid4()))
-        self._scheduler = context.scheduler(tx, gate.fleet)
+        self._scheduler = context.scheduler(tx, gate.snapshot)
         gate.check_quota(tx, workload.spec.amounts, self._could_ever_fit)
-        self.runners_up = self._scheduler.choices(workload)
-        if not (winner := next(self.runners_up, None)):
+        for fleet in gate.fleets(workload.spec.amounts, bool(workload.spec.preferences or workload.constraints)):
+            if fleet is not self._scheduler.state.snapshot:
+                self._scheduler = context.scheduler(tx, fleet)
+            self.runners_up = self._scheduler.choices(workload)
+            if winner := next(self.runners_up, None):
+                break
+        else:
             gate.wait_if(self._could_ever_fit, workload.spec.amounts)
-            raise refusal(tx, context, self._scheduler, workload, gate.is_bound_by_holds)
+            raise refusal(tx, context, self._scheduler, workload, gate.asker, gate.about_room)
         self.winner = winner
         self.roots = roots_of([winner.binding, *itertools.islice(self._spare_bindings(), self._spares)])
 

@@ -8,11 +8,10 @@ from placement.engine.explain.explanation import Explanation
 from placement.engine.scheduler.scheduler import Scheduler
 from placement.engine.state.workloads import Workload
 from placement.model.errors import NoRoom
+from placement.model.holds import Asker
 from placement.model.tree import Tree
 from placement.services import insight
 from placement.services.context import Context
-
-HELD_ROOM = "room that is held for the line counts as used"
 
 
 class NoCandidate(NoRoom):
@@ -25,14 +24,19 @@ class NoCandidate(NoRoom):
 
 
 def refusal(
-    tx: Transaction, context: Context, scheduler: Scheduler, workload: Workload, is_room_held: bool
+    tx: Transaction, context: Context, scheduler: Scheduler, workload: Workload, asker: Asker, about_room: str
 ) -> NoCandidate:
-    """Explains the claim on the hosts that its constraints allow, or on all that they would allow after releases."""
+    """Explains the claim on the hosts that its constraints allow, or on all that they would allow after releases.
+
+    `about_room` is a clause about the room that the claim may not use, if there is any.
+    """
     scheduler.budget.check("whether there is a candidate")
     snapshot, constraints = scheduler.state.snapshot, workload.constraints
 
     def explained(trees: Sequence[Tree]) -> Explanation:
-        return insight.explain_among(tx.read, workload.spec.query, snapshot, trees, context.budget, context.max_groups)
+        return insight.explain_among(
+            tx.read, workload.spec.query, snapshot, trees, context.budget, context.max_groups, asker
+        )
 
     admitted = [tree for tree in snapshot.trees if all(one.admits(tree) for one in constraints)]
     allowed = [tree for tree in admitted if all(one.allows(None, tree) for one in constraints)]
@@ -40,10 +44,10 @@ def refusal(
     if explanation.verdict != "full" and len(allowed) < len(admitted):
         wider = explained(admitted)
         explanation = wider._replace(verdict="full") if wider.verdict == "fits" else wider
-    held = f"; {HELD_ROOM}" if is_room_held and explanation.verdict == "full" else ""
+    held = f"; {about_room}" if about_room and (explanation.verdict == "full" or asker.terms.reservation) else ""
     if not in_the_way:
         return NoCandidate(
-            explanation.in_words() + held if snapshot.trees else "there are no resource providers", explanation
+            explanation.in_words() + held if snapshot.trees or held else "there are no resource providers", explanation
         )
     reason = f"each host with room {' or '.join(in_the_way)}"
     return NoCandidate(reason, explanation._replace(notes=[f"E{reason[1:]}.", *explanation.notes]))

@@ -29,7 +29,6 @@ from placement.services.context import Context
 from placement.services.locating import mappings_for
 from placement.services.queue.admission import Admission, Ticket
 from placement.services.scheduling import lookup
-from placement.services.scheduling.refusal import HELD_ROOM
 
 
 class NotResizable(Conflict):
@@ -72,10 +71,10 @@ class _Resize(Proposal[ClaimState]):
         query = constraints.parse_needs(tx, context, self._asked, requires).query
         self._spec = Spec(replace(query, heeds_cordons=False))
         held = sum(map(Counter, state.now.allocations.values()), Counter[str]())
-        self._is_room_held = False
+        self._about_room = ""
         if growth := self._spec.amounts - held:
             self.gate = gate = _Growth(tx, context, self.owner, _remaining_terms(tx, state.job), ticket, spares)
-            gate.amounts, self._is_room_held = growth, gate.is_bound_by_holds
+            gate.amounts, self._about_room = growth, gate.about_room
             gate.check_quota(tx, growth)
         self._scheduler = context.scheduler(tx, self.gate.fleet if self.gate else snapshots.whole_fleet(tx))
         workload = self._workload_on(self._scheduler.state.snapshot)
@@ -137,6 +136,8 @@ class _Resize(Proposal[ClaimState]):
         for uuid, amounts in now.allocations.items():
             tree = snapshot.tree_with(uuid)
             provider = tree.providers[tree.uuids.index(uuid)] if tree else None
+            if not tree and self.gate and self._state.job and self._state.job.terms.reservation:
+                raise NotResizable("The claim cannot grow, because its reservation no longer has room on its host.")
             if not (host and provider and (tree is host or provider.is_pool)):
                 raise NotResizable("The claim holds room on several hosts, as in the middle of a move.")
             takes += [(provider, name, amount) for name, amount in amounts.items() if name in provider.stocks]
@@ -159,8 +160,8 @@ class _Resize(Proposal[ClaimState]):
         reason += " on the providers that the claim has, or on more"
         if could_fit and (host.cordons or DISABLED_TRAIT in host.root.traits):
             reason += "; what is cordoned or disabled gives nothing more"
-        if could_fit and self._is_room_held:
-            reason += f"; {HELD_ROOM}"
+        if could_fit and self._about_room:
+            reason += f"; {self._about_room}"
         verdict = "full" if could_fit else "impossible"
         return NoRoom(f"The claim is unchanged: its host {reason}.", "placement.no_room", {"verdict": verdict})
 

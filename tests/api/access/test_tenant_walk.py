@@ -6,11 +6,13 @@ Requests are made from each route's schemas, so a new route or field is walked w
 import itertools
 import json
 import re
+import time
 from urllib.parse import quote, urlencode
 
 import pytest
 
 from placement.api.routes import ROUTES
+from placement.model.times import format_time
 from placement.query.versions import LATEST
 from tests import tenants
 from tests.harness import new_uuid
@@ -95,6 +97,11 @@ def seed(api):
         api.call("POST", "/claims", owner | scarce, expect=202).json["consumer_uuid"] for owner in (other, OWN)
     )
 
+    window = {"start": format_time(int(time.time() + 3600) * 1000), "duration": 600}
+    marked_room = {"name": "marker-reservation", "request": "resources=VCPU:50"}
+    foreign_reservation = post("/reservations", other | window | marked_room)["uuid"]
+    reservation = post("/reservations", OWN | window | {"request": ON_OWN_HOST})["uuid"]
+
     aggregates = [one["uuid"] for one in api.get("/aggregates")["aggregates"]]
     hidden = [
         *uuids.values(),
@@ -104,10 +111,14 @@ def seed(api):
         foreign_member,
         foreign_group["uuid"],
         foreign_waiting,
+        foreign_reservation,
     ]
     own = [claim, waiting, group["uuid"], server, inherited, former_member]
     known = [*own, uuids["marker-a"], foreign_claim, foreign_waiting, foreign_group["uuid"], aggregates[0], new_uuid()]
+    known += [reservation, foreign_reservation]
     return hidden, {
+        "reservation": [reservation, foreign_reservation],
+        "duration": [600],
         **dict.fromkeys(["uuid", "consumer_uuid", "in_tree"], known),
         "marker": ["00000000-0000-0000-0000-000000000000", *own],
         "project_id": ["own", "marker-project"],
@@ -141,6 +152,7 @@ def documents(rules, known):
     """Yields the required fields alone, and then with each value of each field. Some fields only matter together."""
     fields = {name: values_for(name, one, known) for name, one in rules.get("properties", {}).items()}
     base = {name: fields[name][0] for name in rules.get("required", ()) if name in fields}
+    base |= {"duration": 600} if "end" in fields else {}
     yield base
     for name, values in fields.items():
         yield from (base | {name: value} for value in values)
@@ -148,7 +160,7 @@ def documents(rules, known):
         for spread, more in itertools.product(SPREADS, [{"replication_factor": 4}, {"request": "resources=VCPU:60"}]):
             yield base | {"node_count": 4, "spread": spread} | more
     if "within" in fields:
-        yield from (base | {"within": ["zone"], "node_groups": parts} for parts in fields["node_groups"])
+        yield from (base | {"within": ["zone"], "node_groups": parts} for parts in fields.get("node_groups", ()))
 
 
 def requests_of(route, known):

@@ -37,21 +37,23 @@ BODIES = {
     "resize_claim": {"request": "resources=VCPU:2"},
     "renew_claim": {"ttl": 600},
     "renew_cluster": {"ttl": 600},
+    "create_reservation": {"request": "resources=VCPU:1", "duration": 600},
     "set_quota": {"limit": {"VCPU": 2}},
     "apply_moves": {"evictions": [{"consumer_uuid": CONSUMER, "consumer_generation": 1}]},
     "set_constraints": {"movable": False},
     "put_cordon": {"reason": "another"},
     "create_cluster": {"name": "new", "node_groups": [{"name": "new", "node_count": 1, "request": "resources=VCPU:1"}]},
 }
-WITH_PREVIEWS = ("create_group", "scale_group", "apply_fleet", "create_claim", "create_cluster")
+WITH_PREVIEWS = ("create_group", "scale_group", "apply_fleet", "create_claim", "create_cluster", "create_reservation")
 WRITING = [
     one for one in ROUTES if one.method != "GET" and not one.path.startswith(("/plans/", "/queries/", "/rankings"))
 ]
 
 
-def path_of(route, group):
+def path_of(route, made):
     by_collection = {
-        "node_groups": group,
+        "node_groups": made,
+        "reservations": made,
         "aggregates": ZONE,
         "claims": CLAIMANT,
         "consumers": CLAIMANT,
@@ -71,15 +73,17 @@ def test_a_request_that_would_write_does_not(api, route):
     for collection in "traits", "resource_classes":
         api.call("PUT", f"/{collection}/CUSTOM_OLD", expect=201)
     old = BODIES["create_group"] | {"name": "old", "cluster": "CUSTOM_OLD"}
-    group = api.call("POST", "/node_groups", old, expect=201).json["uuid"]
+    made = api.call("POST", "/node_groups", old, expect=201).json["uuid"]
     api.call("POST", "/claims", BODIES["create_claim"] | {"consumer_uuid": CLAIMANT}, expect=201)
     api.call("PUT", f"/cordons/{SPARE}", {"reason": "fan"}, expect=200)
     api.call("PUT", "/quotas/p", {"limit": {"VCPU": 1}}, expect=200)
+    if route.path.startswith("/reservations/"):
+        made = api.call("POST", "/reservations", BODIES["create_reservation"], expect=201).json["uuid"]
     if route.path.startswith("/moves/"):
         target = {api.provider(VCPU=8): {"resources": {"VCPU": 1}}}
         move = {"consumer_uuid": CONSUMER, "consumer_generation": 1, "allocations": target}
         api.call("POST", "/moves", {"moves": [move], "hold": True}, expect=200)
-    path, body, before = path_of(route, group), BODIES.get(route.handler.__name__), stored_rows(api.database)
+    path, body, before = path_of(route, made), BODIES.get(route.handler.__name__), stored_rows(api.database)
 
     attempts = [(spelling, 39) for spelling in SPELLINGS] + [("dry_run=true", at) for at in range(route.since, 39)]
     for query, minor in attempts:

@@ -138,6 +138,16 @@ def sharing(do):
     do("DELETE", f"/claims/{urgent}", None, "consumer.deleted")
 
 
+def reserving(do):
+    body = OWNER | {"request": SMALL, "duration": 2}
+    do("POST", "/reservations?dry_run=true", body)
+    made = do("POST", "/reservations", body, "reservation.created")["uuid"]
+    do("DELETE", f"/reservations/{made}", None, "reservation.deleted")
+    made = do("POST", "/reservations", body, "reservation.created")["uuid"]
+    do("POST", "/claims", OWNER | {"request": SMALL, "reservation": made}, "consumer.created")
+    do.meanwhile(3, "reservation.ended", "consumer.expired")
+
+
 def moves(do):
     made = do("POST", "/claims", OWNER | {"request": SMALL}, "consumer.created")
     path = f"/consumers/{made['consumer_uuid']}/constraints"
@@ -167,7 +177,7 @@ def plans(do):
 
 def test_every_route_that_can_write_leaves_the_events_of_what_it_changed(api, monkeypatch):
     do = Walk(api, GivenClock(monkeypatch))
-    for tour in vocabulary, providers, fleets, allocations, scheduling, sharing, moves, plans:
+    for tour in vocabulary, providers, fleets, allocations, scheduling, sharing, reserving, moves, plans:
         tour(do)
     missed = {route for route in ROUTES if route.method != "GET"} - do.routes
     assert [(route.method, route.path) for route in missed] == []

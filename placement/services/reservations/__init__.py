@@ -1,0 +1,1 @@
+"""Reservations: granting them, keeping their promise, and placing work in them."""
