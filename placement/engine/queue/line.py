@@ -83,7 +83,8 @@ class Line:
         return replace(self, jobs=jobs, lanes={key: some for key, some in lanes.items() if some}, sum_of_numbers=total)
 
     def has_preempted(self, job_id: str | None) -> bool:
-        return job_id in self.holds and self.holds[job_id].kind == "preemptor"
+        hold = self.holds.get(job_id or "")
+        return hold is not None and hold.kind == "preemptor"
 
     @functools.cached_property
     def passed_shapes(self) -> set[int]:
