@@ -65,12 +65,24 @@ def test_it_is_refused_rather_than_moved_to_another_cell(api):
     cells(api)
     made, other = (claim(api, "resources=VCPU:4&required=CUSTOM_A") for _ in range(2))
     assert refusal(resize(api, made, "resources=VCPU:6", 409)) == ("placement.no_room", "full")
-    for request in "resources=VCPU:9", "resources=VCPU:4&required=CUSTOM_B":
+    elsewhere = f"resources=VCPU:4&in_tree={api.provider(VCPU=64)}"
+    for request in "resources=VCPU:9", "resources=VCPU:4&required=CUSTOM_B", elsewhere:
         assert refusal(resize(api, made, request, 409)) == ("placement.no_room", "impossible")
     assert "resource class" in resize(api, made, "resources=CUSTOM_NONE:1", 400)["detail"]
     assert show(api, made) == made
     assert held(resize(api, made, "resources_C=VCPU:6&can_split_C=2")) == {"c0": {"VCPU": 4}, "c1": {"VCPU": 2}}
     assert show(api, other) == other
+
+
+@pytest.mark.sqlite_suffices
+def test_a_large_host_is_resized_and_refused_within_the_budget(api):
+    fleet(api, hosts("h", children=[hosts("c[0:3]", children=[hosts("{parent}g[0:7]", PGPU=1)], VCPU=8)]))
+    made = claim(api, f"resources=VCPU:4&{split(8)}")
+    [cell] = [uuid for uuid, one in made["allocations"].items() if "VCPU" in one["resources"]]
+    api.claim({cell: {"VCPU": 4}})
+    assert resize(api, made, f"resources=VCPU:6&{split(16)}", 409)["verdict"] == "full"
+    assert held(resize(api, made, f"resources=VCPU:4&{split(16)}")).keys() > held(made).keys()
+    assert resize(api, made, "resources=VCPU:4&root_required=HW_CPU_X86_AVX", 409)["verdict"] == "impossible"
 
 
 @pytest.mark.sqlite_suffices
