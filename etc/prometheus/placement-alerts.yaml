@@ -73,3 +73,27 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The node group {{ $labels.name }} breaks {{ $value }} of its rules."
+  - name: placement-sharing
+    rules:
+      - alert: PlacementJobWaitsLong
+        expr: max by (project) (placement_oldest_waiting_seconds) > 86400
+        labels: {severity: warning}
+        annotations:
+          summary: "A job of the project {{ $labels.project }} has waited for more than a day. placement queue says why."
+      - alert: PlacementRoomStaysHeld
+        expr: max by (resource_class) (placement_held_room / (placement_fleet_capacity > 0)) > 0.1
+        for: 6h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the fleet's {{ $labels.resource_class }} is idle, and held for waiting jobs."
+      - alert: PlacementProjectOverQuota
+        expr: max by (project, resource_class) (placement_quota_used - placement_quota_limit) > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: "The project {{ $labels.project }} holds {{ $value }} {{ $labels.resource_class }} more than its limit."
+      - alert: PlacementPreemptingOften
+        expr: sum(increase(placement_preemptions_total[1h])) > 50
+        labels: {severity: warning}
+        annotations:
+          summary: "More than 50 jobs were preempted in an hour. placement events --kind job.preempted lists them."

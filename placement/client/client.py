@@ -41,6 +41,8 @@ from placement.client.documents import (
     NodeGroupSummaries,
     NodeGroupTotals,
     Provider,
+    QueuePage,
+    Quota,
     RebalanceGoal,
     RebalancePlan,
     RefusalPage,
@@ -55,6 +57,7 @@ from placement.client.keywords import ClaimOptions, ConsumerFilters, EventFilter
 from placement.client.leaks import Leaks
 from placement.client.lease import Lease, held
 from placement.client.targets import target
+from placement.client.tenure import Tenure, wait_for_turn
 
 _EVENTS_PER_PAGE = 1000
 _POLL_SECONDS = 1
@@ -139,7 +142,7 @@ class Client:
     # Claims
 
     def create_claim(self, request: str, *, ttl: int | None = None, **options: Unpack[ClaimOptions]) -> Claim:
-        """Claims the best candidate, for `ttl` seconds or until it is released."""
+        """Claims the best candidate, for `ttl` seconds or until it is released. With `wait`, see its `state`."""
         # With the consumer named here, the server knows a retry from a second claim.
         consumer = options.get("consumer_uuid") or str(uuid4())
         body = _given(request=request, ttl=ttl, **options) | {"consumer_uuid": consumer}
@@ -177,29 +180,76 @@ class Client:
         self._http.delete(target("claims", consumer_uuid, lease_id=lease_id))
 
     @contextlib.contextmanager
-    def lease(self, request: str, *, ttl: int, **options: Unpack[ClaimOptions]) -> Iterator[Lease]:
-        """Claims for the length of a `with` block, and renews from a thread.
+    def lease(
+        self,
+        request: str | ClusterSpec,
+        *,
+        ttl: int,
+        wait_timeout: float | None = None,
+        on_wait: Callable[[Claim | Cluster], object] | None = None,
+        **options: Unpack[ClaimOptions],
+    ) -> Iterator[Lease]:
+        """Holds a claim, or a cluster, for the length of a `with` block, and renews it from a thread.
 
         If this process dies, the room is free after `ttl` seconds. If the lease is lost, the block is not interrupted:
         it can ask the `Lease`, and `LeaseLost` is raised when it ends.
+
+        With `wait`, the block begins when its turn has come. `on_wait` is told each new position or reason. After
+        `wait_timeout` seconds it leaves the line, and raises `NoRoom`.
         """
         if not isinstance(ttl, int):
             raise Invalid(f"A lease needs a ttl in whole seconds, not {ttl!r}.")
+        if wait_timeout is not None and not wait_timeout >= 0:
+            raise Invalid(f"wait_timeout must be 0 or more seconds, not {wait_timeout!r}.")
+        if wait_timeout is not None:
+            options.setdefault("wait", True)
         asked_at = time.monotonic()
-        claim = self.create_claim(request, ttl=ttl, **options)
-        consumer = claim["consumer_uuid"]
+        work: Claim | Cluster
+        if isinstance(request, Mapping):
+            work = self.create_cluster(cast(ClusterSpec, {**request, **_given(ttl=ttl, **options)}))
+            renew = functools.partial(self.renew_cluster, work["name"], project_id=work["project_id"])
+        else:
+            work = self.create_claim(request, ttl=ttl, **options)
+            renew = functools.partial(self.renew_claim, work["consumer_uuid"])  # type: ignore[arg-type]
         # A claim that existed keeps its old expiry, and one that was slow to make has used up much of its own.
-        if options.get("consumer_uuid") or time.monotonic() - asked_at > ttl / 2:
+        is_new = not options.get("consumer_uuid") and time.monotonic() - asked_at <= ttl / 2
+        if not is_new:
             asked_at = time.monotonic()
-            claim = self.renew_claim(consumer, ttl, take_over=True)
-        lease_id = claim["lease_id"]
-
-        def renew(timeout: float) -> Claim:
-            path = target("claims", consumer, "renew")
-            return cast(Claim, self._http.call_once("POST", path, {"ttl": ttl, "lease_id": lease_id}, timeout))
-
-        with held(Lease(claim, ttl, asked_at), renew, lambda: self.release_claim(consumer, lease_id=lease_id)) as lease:
+            work = renew(ttl, take_over=True)
+        tenure = Tenure.of(self._http, work, ttl)
+        if work.get("state") == "waiting":
+            (work, asked_at), is_new = wait_for_turn(tenure, work, wait_timeout, on_wait), False
+        with held(tenure, work, asked_at, is_new) as lease:
             yield lease
+
+    # Quotas and the line
+
+    def set_quota(
+        self,
+        project_id: str,
+        limit: Mapping[str, int],
+        *,
+        guaranteed: Mapping[str, int] | None = None,
+        max_priority: int | None = None,
+    ) -> Quota:
+        """Replaces a project's whole quota. A class that `guaranteed` lacks is guaranteed up to its limit."""
+        body = _given(limit=dict(limit), guaranteed=dict(guaranteed or {}), max_priority=max_priority)
+        return cast(Quota, self._http.call("PUT", target("quotas", project_id), body, repeatable=True))
+
+    def get_quota(self, project_id: str) -> Quota:
+        return cast(Quota, self._http.get(target("quotas", project_id)))
+
+    def list_quotas(self) -> list[Quota]:
+        return cast(list[Quota], self._http.get(target("quotas"))["quotas"])
+
+    def delete_quota(self, project_id: str) -> None:
+        self._http.delete(target("quotas", project_id))
+
+    def list_queue(
+        self, *, project_id: str | None = None, limit: int | None = None, offset: int | None = None
+    ) -> QueuePage:
+        """Returns one page of the claims and clusters that wait, in the order of the line."""
+        return cast(QueuePage, self._http.get(target("queue", project_id=project_id, limit=limit, offset=offset)))
 
     # Constraints
 
@@ -289,8 +339,23 @@ class Client:
     def get_cluster(self, name: str, *, project_id: str | None = None) -> Cluster:
         return cast(Cluster, self._http.get(target("clusters", name, project_id=project_id)))
 
-    def delete_cluster(self, name: str, *, project_id: str | None = None) -> None:
-        self._http.delete(target("clusters", name, project_id=project_id))
+    def renew_cluster(
+        self,
+        name: str,
+        ttl: int,
+        *,
+        project_id: str | None = None,
+        lease_id: str | None = None,
+        take_over: bool | None = None,
+    ) -> Cluster:
+        """Renews a cluster as `renew_claim` renews a claim."""
+        path = target("clusters", name, "renew", project_id=project_id)
+        body = _given(ttl=ttl, lease_id=lease_id, take_over=take_over)
+        return cast(Cluster, self._http.call("POST", path, body, repeatable=True))
+
+    def delete_cluster(self, name: str, *, project_id: str | None = None, lease_id: str | None = None) -> None:
+        """Releases a cluster, or withdraws it from the line. Raises `NotFound` if it has another `lease_id`."""
+        self._http.delete(target("clusters", name, project_id=project_id, lease_id=lease_id))
 
     # Plans
 

@@ -47,6 +47,15 @@ class Conflict(ClientError):
     """A name or UUID is taken, a generation is stale, something is in use, or a move would break a constraint."""
 
 
+class OverQuota(Conflict):
+    """The project's quota does not admit the request."""
+
+    @property
+    def verdict(self) -> Literal["full", "impossible"] | None:
+        """Says whether the project's releases could make the quota admit it (`full`) or not."""
+        return self.error.get("verdict")
+
+
 class NoRoom(ClientError):
     """The request does not fit now."""
 
@@ -73,6 +82,11 @@ class LeaseLost(ClientError):
     """The room may have gone to another consumer."""
 
 
+class Preempted(LeaseLost):
+    """Other work has preempted the lease's claim or cluster."""
+
+
+_BY_CODE: Mapping[str, type[ClientError]] = {"no_room": NoRoom, "over_quota": OverQuota}
 _BY_STATUS: Mapping[int, type[ClientError]] = {
     **dict.fromkeys([400, 413, 414, 415], Invalid),
     **dict.fromkeys([401, 403], Denied),
@@ -90,5 +104,5 @@ def kind_of(status: int) -> type[ClientError]:
 
 def refusal(status: int, error: Mapping[str, Any]) -> ClientError:
     lines = (line.strip() for line in str(error.get("detail", "")).splitlines())
-    kind = NoRoom if str(error.get("code")).endswith(".no_room") else kind_of(status)
+    kind = _BY_CODE.get(str(error.get("code")).rpartition(".")[2]) or kind_of(status)
     return kind(" ".join(filter(None, lines)), status, error)

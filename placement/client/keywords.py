@@ -11,6 +11,10 @@ class ClaimOptions(Constraints, total=False):
     consumer_type: str
     project_id: str
     user_id: str
+    wait: bool
+    priority: int
+    preemptible: bool
+    duration: int | None
 
 
 class PlanOptions(TypedDict, total=False):

@@ -6,15 +6,22 @@ from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 
 from placement.services.monitoring.monitor import Figures
 from placement.services.monitoring.room import Room, Sums
+from placement.services.monitoring.sharing import MAX_PROJECTS, Sharing
 from placement.services.node_groups.health import GroupHealth
 
 MAX_CLASSES = 500
 MAX_GROUPS = 100
+MAX_QUOTA_CLASSES = 20
 
 _AMOUNTS = {
     "capacity": "Capacity of all inventories",
     "used": "Amount allocated",
     "free": "Amount free, without disabled hosts and cordoned providers",
+}
+_QUOTAS = {
+    "limit": "The most that a project may hold.",
+    "guaranteed": "The part of its limit that is guaranteed to a project.",
+    "used": "What a project with a quota holds.",
 }
 _Labels = Sequence[str]
 
@@ -27,6 +34,7 @@ def of(figures: Figures) -> Iterator[Metric]:
     yield from _fits(figures)
     yield _misconfigured(figures)
     yield from _groups(figures.groups)
+    yield from _sharing(figures.sharing, figures.classes[:MAX_CLASSES])
 
 
 def _room(room: Room, classes: Set[str]) -> Iterator[Metric]:
@@ -76,6 +84,25 @@ def _groups(groups: Mapping[str, GroupHealth]) -> Iterator[Metric]:
     broken = [(labels, len(one.violations)) for labels, one in shown]
     yield _gauge("node_group_missing_members", "Members that an unhealthy group lacks.", ["uuid", "name"], missing)
     yield _gauge("node_group_violations", "Rules that an unhealthy group breaks.", ["uuid", "name"], broken)
+
+
+def _sharing(sharing: Sharing, classes: Sequence[str]) -> Iterator[Metric]:
+    yield _single("line_jobs", "Claims and clusters that wait.", sharing.waiting)
+    jobs = [((project,), one.jobs) for project, one in sharing.backlogs.items()]
+    ages = [((project,), one.oldest_seconds) for project, one in sharing.backlogs.items()]
+    yield _gauge("waiting_jobs", "Claims and clusters that wait, by project.", ["project"], jobs)
+    yield _gauge("oldest_waiting_seconds", "How long a project's oldest job has waited.", ["project"], ages)
+    held = [((name,), sharing.held.get(name, 0)) for name in sorted(classes)]
+    yield _gauge("held_room", "Free room that is held for waiting jobs.", ["resource_class"], held)
+    rows = [
+        ((quota.project_id, name), (quota.limit[name], quota.guaranteed[name], used.get(name, 0)))
+        for quota, used in sharing.quotas
+        for name in sorted(quota.limit)[:MAX_QUOTA_CLASSES]
+    ]
+    for at, (field, text) in enumerate(_QUOTAS.items()):
+        yield _gauge(f"quota_{field}", text, ["project", "resource_class"], [(key, row[at]) for key, row in rows])
+    omitted = [((part,), count) for part, count in sharing.omitted.items()]
+    yield _gauge("omitted_projects", f"Projects beyond the first {MAX_PROJECTS}.", ["of"], omitted)
 
 
 def _gauge(name: str, text: str, label_names: _Labels, samples: Iterable[tuple[_Labels, float]]) -> Metric:

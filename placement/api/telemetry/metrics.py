@@ -55,6 +55,7 @@ class _Instruments:
         self.hits = counter("tree_cache_hits", "Trees found in a worker's cache.")
         self.misses = counter("tree_cache_misses", "Trees loaded from the database.")
         self.expired = counter("expired_leases", "Claims released because their leases ran out.")
+        self.preemptions = counter("preemptions", "Claims and clusters that were preempted.")
         self.unrecorded = counter("unrecorded_refusals", "Refusals that came too fast to be recorded.")
 
 
@@ -91,14 +92,15 @@ class Recorder:
         with self._lock:
             before, self._recorded = self._recorded, self._tallies()
             counters: tuple[Counter, ...] = instruments.retries, instruments.hits, instruments.misses
-            counters += instruments.expired, instruments.unrecorded
+            counters += instruments.expired, instruments.preemptions, instruments.unrecorded
             for counter, old, new in zip(counters, before, self._recorded, strict=True):
                 if new > old:
                     counter.inc(new - old)
 
     def _tallies(self) -> tuple[int, ...]:
         trees, counts = self._database.memory.trees, self._database.counts
-        return counts["retries"], trees.hits, trees.misses, counts["expired_leases"], counts["unrecorded_refusals"]
+        others = counts["expired_leases"], counts["preemptions"], counts["unrecorded_refusals"]
+        return counts["retries"], trees.hits, trees.misses, *others
 
 
 class _Listed(Collector):

@@ -6,8 +6,10 @@ from typing import Any
 from placement.cli.commands.actions import add_command, given, report
 from placement.cli.commands.connecting import connect
 from placement.cli.commands.constraint_options import add_constraint_options, stated
+from placement.cli.commands.durations import duration
 from placement.cli.commands.formats import add_report_format_option
-from placement.cli.output import claims, explanations, terminal
+from placement.cli.commands.job_options import add_job_options, add_renewal_options, job_fields
+from placement.cli.output import claims, explanations, jobs, terminal
 from placement.client import NoRoom
 from placement.query.pasted import query_in
 
@@ -17,6 +19,7 @@ examples:
   placement claim create 'resources=VCPU:8&resources_GPU=PGPU:1' --prefer root_member_of=zone=a --ttl 600
   placement claim create 'resources=VCPU:2' --apart web --apart-by zone,rack --dry-run
   placement claim create 'resources=PGPU:1' --together job-7 --together-by rack --no-movable
+  placement claim create 'resources=PGPU:1' --wait --duration 8h --preemptible
   placement claim renew "$CONSUMER" --ttl 600
   placement claim resize "$CONSUMER" 'resources=VCPU:4'
 """
@@ -28,13 +31,9 @@ def register(subparsers: Any) -> None:
     show = action("show", "show a claim", _show)
     renew = action("renew", "make a claim last longer", _renew)
     resize = action("resize", "give a claim another request on its host", _resize)
-    release = action("release", "release a claim", _release)
+    release = action("release", "release a claim, or withdraw it from the line", _release)
     _add_create_options(create)
-    renew.add_argument("--ttl", type=int, required=True, metavar="SECONDS", help="how long it lasts from now")
-    holder = renew.add_mutually_exclusive_group()
-    for add in holder.add_argument, release.add_argument:
-        add("--lease-id", metavar="UUID", help="only if the lease still has this id, and so has no other holder")
-    holder.add_argument("--take-over", action="store_true", help="give the lease a new id, so that it is yours alone")
+    add_renewal_options(renew, release)
     for one in show, renew, resize, release:
         one.add_argument("consumer_uuid", metavar="UUID", help="the claim's consumer")
     resize.add_argument("request", metavar="QUERY", help="all that it needs from now on, not only the difference")
@@ -45,29 +44,32 @@ def register(subparsers: Any) -> None:
 def _add_create_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("request", metavar="QUERY", help="what is needed, as a candidates query string, or a URL that holds one")
-    add("--ttl", type=int, metavar="SECONDS", help="expire after this long unless renewed (default: never)")
+    add("--ttl", type=duration, metavar="SECONDS", help="expire after this long unless renewed (default: never)")
     add("--consumer", dest="consumer_uuid", metavar="UUID", help="with it, a repeat claims nothing (default: new)")
     add("--type", dest="consumer_type", metavar="TYPE", help="the consumer's type (default: CLAIM)")
     add("--project", dest="project_id", metavar="ID", help="the project that owns the claim")
     add("--user", dest="user_id", metavar="ID", help="the user that owns the claim")
     add("--dry-run", action="store_true", help="show the choice and the runners-up, and claim nothing")
+    add_job_options(parser)
     add_constraint_options(parser)
 
 
 def _create(args: argparse.Namespace) -> int:
     options = given(args, "ttl", "consumer_uuid", "consumer_type", "project_id", "user_id")
-    options.update(stated(args))
+    options.update(stated(args), **job_fields(args))
     client, request = connect(args), query_in(args.request)
     try:
         if args.dry_run:
             return report(client.preview_claim(request, **options), claims.show_preview, args)
-        return report(client.create_claim(request, **options), claims.show, args)
+        claim = client.create_claim(request, **options)
     except NoRoom as error:
         if error.explanation and args.format == "json":
             terminal.write_json({"verdict": error.verdict, "explanation": error.explanation})
         elif error.explanation:
             explanations.show(error.explanation)
         raise
+    jobs.note_if_waiting(claim)
+    return report(claim, claims.show, args)
 
 
 def _show(args: argparse.Namespace) -> int:

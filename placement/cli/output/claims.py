@@ -1,6 +1,6 @@
 """Claims as text."""
 
-from placement.cli.output import constraints, terminal
+from placement.cli.output import constraints, jobs, terminal
 from placement.cli.output.allocations import allocation_rows
 from placement.client.documents import Claim, ClaimPreview
 
@@ -25,8 +25,7 @@ def _facts(claim: Claim | ClaimPreview) -> None:
         {
             "consumer_uuid": claim["consumer_uuid"],
             "host": claim["root_provider_name"],
-            "expires_at": claim["expires_at"],
-            "lease_id": claim["lease_id"],
+            **jobs.facts_of(claim),
             "project_id": claim["project_id"],
             "consumer_type": claim["consumer_type"],
             "request": claim["request"],

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from placement.cli.output import terminal
+from placement.cli.output import jobs, terminal
 from placement.cli.output.allocations import amounts
 from placement.cli.output.constraints import label_name, show_violations
 from placement.client.client import NodeGroupListing
@@ -51,6 +51,9 @@ def show_listing(listing: NodeGroupListing) -> None:
 
 def show_cluster(cluster: Cluster) -> None:
     terminal.facts({"name": cluster["name"], "project_id": cluster["project_id"], "within": _within(cluster["within"])})
+    terminal.facts(jobs.facts_of(cluster))
+    if cluster["state"] == "waiting":
+        return
     for group in cluster["node_groups"]:
         terminal.facts({"group": f"{group['name']}; members: {_size(group)}"})
         show_violations(group["violations"])

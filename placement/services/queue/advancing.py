@@ -99,6 +99,8 @@ class LineKeeper:
             self._database.write(_drop_hold, action.holder, self._seen.line)
         elif not self._database.write(_hold, action, self._seen, 1000 * self._context.grace):
             self._tried.promised = None
+        else:
+            self._database.count("preemptions", len(action.victims))
 
     def _start(self, start: Start) -> None:
         job, database, context = start.job, self._database, self._context

@@ -105,3 +105,42 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, uuid: "2", name: web}
             exp_annotations: {summary: The node group web breaks 1 of its rules.}
+  - interval: 1m
+    input_series:
+      - {series: 'placement_oldest_waiting_seconds{project="vision"}', values: 85000+60x60}
+      - {series: 'placement_held_room{resource_class="PGPU"}', values: 16x370}
+      - {series: 'placement_held_room{resource_class="VCPU"}', values: 16x370}
+      - {series: 'placement_fleet_capacity{resource_class="PGPU"}', values: 64x370}
+      - {series: 'placement_fleet_capacity{resource_class="VCPU"}', values: 640x370}
+      - {series: 'placement_quota_used{project="vision", resource_class="PGPU"}', values: 10x70}
+      - {series: 'placement_quota_limit{project="vision", resource_class="PGPU"}', values: 8x70}
+      - {series: 'placement_quota_used{project="speech", resource_class="PGPU"}', values: 8x70}
+      - {series: 'placement_quota_limit{project="speech", resource_class="PGPU"}', values: 8x70}
+      - {series: 'placement_preemptions_total{instance="a"}', values: 0+0.5x120}
+      - {series: 'placement_preemptions_total{instance="b"}', values: 0x60 0+0.5x59}
+    alert_rule_test:
+      - {alertname: PlacementJobWaitsLong, eval_time: 20m}
+      - alertname: PlacementJobWaitsLong
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, project: vision}
+            exp_annotations:
+              summary: A job of the project vision has waited for more than a day. placement queue says why.
+      - {alertname: PlacementRoomStaysHeld, eval_time: 5h}
+      - alertname: PlacementRoomStaysHeld
+        eval_time: 6h5m
+        exp_alerts:
+          - exp_labels: {severity: warning, resource_class: PGPU}
+            exp_annotations: {summary: "25% of the fleet's PGPU is idle, and held for waiting jobs."}
+      - alertname: PlacementProjectOverQuota
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: info, project: vision, resource_class: PGPU}
+            exp_annotations: {summary: The project vision holds 2 PGPU more than its limit.}
+      - {alertname: PlacementPreemptingOften, eval_time: 60m}
+      - alertname: PlacementPreemptingOften
+        eval_time: 2h
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: More than 50 jobs were preempted in an hour. placement events --kind job.preempted lists them.

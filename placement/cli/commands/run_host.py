@@ -1,0 +1,63 @@
+"""Finds this machine in the fleet, so that `placement run` never uses it on the strength of another host's room."""
+
+import os
+import socket
+from typing import NamedTuple
+from urllib.parse import parse_qsl
+
+from placement.cli.output import terminal
+from placement.client import Claim, Client, Denied
+from placement.model.errors import Invalid
+from placement.model.names import canonical_uuid
+
+VARIABLE = "PLACEMENT_THIS_HOST"
+_GROUP = "_THIS_HOST"
+_ANY_HOST = "If the command itself goes to $PLACEMENT_HOST, as ssh can, give --any-host."
+_BY_UUID = f"To ask for this machine alone, put its provider's UUID in --host or ${VARIABLE}."
+
+
+class Machine(NamedTuple):
+    names: tuple[str, ...]
+    uuid: str | None
+    """Its root provider's. None if the token may not look providers up, and no UUID was given."""
+
+    def warn_if_unknown(self) -> None:
+        if not self.uuid:
+            terminal.warn(f"the line may choose another host, and the command will then not start. {_BY_UUID}")
+
+    def check(self, claim: Claim) -> None:
+        """Raises `Invalid` unless the claim is on this machine."""
+        host = claim["root_provider_name"] or ""
+        if claim["root_provider_uuid"] != self.uuid and (self.uuid or host.lower() not in map(str.lower, self.names)):
+            raise Invalid(
+                f"The command was not started: the room is on {host}, and this machine is {self.names[0]}. "
+                f"The room was released. {_BY_UUID} {_ANY_HOST}"
+            )
+
+
+def find(client: Client, typed: str | None) -> Machine:
+    typed, own = typed or os.environ.get(VARIABLE), socket.gethostname()
+    if typed and (uuid := canonical_uuid(typed)):
+        return Machine((typed,), uuid)
+    names = (typed,) if typed else tuple(dict.fromkeys([own, own.partition(".")[0]]))
+    try:
+        for name in names:
+            for provider in client.list_providers(name=name):
+                return Machine(names, provider["root_provider_uuid"])
+    except Denied:
+        return Machine(names, None)
+    raise Invalid(
+        f"The command would run on this machine, but the fleet has no host named {names[0]!r}. "
+        f"If this machine has another name there, give --host NAME. {_ANY_HOST}"
+    )
+
+
+def pinned(request: str, uuid: str) -> str:
+    """Returns the request for one host only."""
+    asked = dict(parse_qsl(request))
+    if asked.get("group_policy") == "isolate":  # One more group would need a provider of its own.
+        suffixes = [name.removeprefix("resources") for name in asked if name.startswith("resources")]
+        return request + "".join(f"&in_tree{one}={uuid}" for one in suffixes if one and f"in_tree{one}" not in asked)
+    # Unlike in_tree on the request's own groups, a group that takes nothing lets pools serve the host.
+    policy = "" if "group_policy" in asked else "&group_policy=none"
+    return f"{request}&in_tree{_GROUP}={uuid}&same_subtree={_GROUP}{policy}"

@@ -1,0 +1,166 @@
+"""quota, queue and run, and the options of jobs, against a real server."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from placement.cli.commands import run_host
+from placement.cli.commands.run import variables_of
+from placement.cli.main import main
+from tests import harness, jobs
+from tests.claims import claim
+from tests.groups import POOL, SMALL, used
+
+pytestmark = pytest.mark.sqlite_suffices
+MEMBER = ["--token", "u:p"]
+STUBBORN = "trap 'echo term' TERM; echo ready; while :; do sleep 0.05; done 2>/dev/null"
+
+
+@pytest.fixture
+def placement(wire, capfd, monkeypatch):
+    monkeypatch.setenv("PLACEMENT_URL", wire.url)
+    monkeypatch.delenv(run_host.VARIABLE, raising=False)
+
+    def run(*arguments, status=0):
+        actual = main(arguments)
+        printed = "".join(capfd.readouterr())
+        assert actual == status, printed
+        return printed
+
+    return run
+
+
+@pytest.fixture
+def start(wire):
+    """Starts `placement run` as a process, for the tests that signal it."""
+    started = []
+
+    def start(script, *options):
+        words = [harness.BIN / "placement", "run", SMALL, "--any-host", "--project", "p", "--url", wire.url, *options]
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        started.append(subprocess.Popen([*words, "--", "sh", "-c", script], text=True, **pipes))
+        return started[-1]
+
+    yield start
+    for process in started:
+        with process:
+            process.kill()
+
+
+def test_quotas_and_the_line(api, placement, tmp_path):
+    api.provider(VCPU=8)
+    shown = placement("quota", "set", "p", "--limit", "VCPU:4", "--limit", "PGPU=1", "--guaranteed", "VCPU:2")
+    assert "p\tVCPU\t0\t2\t4\t0\t0\t0\t-" in shown and shown == placement("quota", "list")
+    assert "two amounts" in placement("quota", "set", "p", "--limit", "VCPU:4,VCPU:5", status=1)
+    create = ["claim", "create", SMALL, "--project", "p", "--wait", "--duration", "8h"]
+    assert "waiting" not in placement(*create)
+    assert "It waits for quota" in placement(*create, "--priority", "-1")
+    file = tmp_path / "c.yaml"
+    file.write_text(f"name: c\nwait: yes\nduration: 90m\nnode_groups: [{{name: g, node_count: 1, request: {SMALL}}}]")
+    made = json.JSONDecoder().raw_decode(placement("cluster", "create", str(file), "--project", "p", "--format=json"))
+    assert (made[0]["state"], made[0]["duration"]) == ("waiting", 5400)
+    assert "lease_id" in placement("cluster", "renew", "c", "--project", "p", "--ttl", "1h")
+    _, first, second = placement("queue").splitlines()
+    assert "cluster c\t0\tVCPU:2 for 90m" in first and "\t-1\tVCPU:2 for 8h" in second
+    assert "withdrew" in placement("cluster", "delete", "c", "--project", "p")
+    assert "waiting" not in placement("cluster", "create", str(file), "--project", "p", "--preemptible")
+    file.write_text(file.read_text().replace("90m", "soon"))
+    assert "3" in placement("cluster", "create", str(file), status=1).partition("'soon' is not a length")[0][-30:]
+    placement("quota", "delete", "p")
+    assert "has no quota" in placement("quota", "show", "p", status=1)
+
+
+@pytest.mark.parametrize("query", [f"{SMALL},DISK_GB:1", "resources1=VCPU:2&resources2=DISK_GB:1&group_policy=isolate"])
+def test_run_takes_room_on_this_machine_and_its_pools(api, placement, query):
+    roots = {socket.gethostname(): {"VCPU": 64}, "tight": {"VCPU": 2}, "pool": {"DISK_GB": 9}}
+    listed = [
+        {"name": name, "labels": {"z": "a"}, "inventories": stock, "traits": POOL if name == "pool" else []}
+        for name, stock in roots.items()
+    ]
+    api.call("POST", "/fleet", {"providers": listed}, expect=200)
+    script = ["sh", "-c", 'echo "$PLACEMENT_HOST $*"; exit 7', "-", "--", "--ttl"]
+    printed = placement("run", query, "--strategy", "pack", "--project", "p", "--", *script, status=7)
+    assert printed == f"{socket.gethostname()} -- --ttl\n" and used(api) == {}
+
+
+def test_run_starts_nothing_with_the_room_of_another_host(api, placement, wire):
+    api.call("POST", "/fleet", {"providers": [{"name": "far", "inventories": {"VCPU": 2}}]}, expect=200)
+    jobs.quota(api, limit={"VCPU": 2})
+    echo = ["--", "echo", "it ran"]
+    assert "no host named" in placement("run", SMALL, *echo, status=1)
+    wire.intercept = lambda request: request.headers.update({"X-Roles": "member"})
+    assert "the room is on far" in placement("run", SMALL, *MEMBER, *echo, status=1) and used(api) == {}
+    uuid = api.get("/resource_providers")["resource_providers"][0]["uuid"]
+    for option in "--any-host", "--host=far", f"--host={uuid}":
+        assert placement("run", SMALL, *MEMBER, option, *echo) == "it ran\n"
+    assert "No program" in placement("run", SMALL, "--", "no such program", status=127)
+
+
+def test_run_ends_a_command_that_outlasts_its_duration(api, placement):
+    api.provider(VCPU=2)
+    printed = placement("run", SMALL, "--any-host", "--duration", "2", "--", "sh", "-c", STUBBORN, status=137)
+    assert "sent SIGTERM" in printed and "sent SIGKILL" in printed
+
+
+def test_run_waits_and_is_preempted(api, start):
+    api.provider(VCPU=2)
+    first = claim(api, SMALL)
+    process = start(STUBBORN.replace("'echo term'", "'exit 3'"), "--preemptible")
+    assert "number 1 in the line" in process.stdout.readline()
+    jobs.release(api, first)
+    assert process.stdout.readline() == "ready\n"
+    urgent = jobs.wait(api, SMALL, priority=1)
+    assert "was preempted" in process.stdout.read() and process.wait() == 3
+    harness.eventually(lambda: jobs.states(api, urgent) == ["running"])
+
+
+def test_signals_withdraw_a_waiting_run_and_reach_a_running_command(api, start):
+    api.provider(VCPU=2)
+    running = start(STUBBORN)
+    assert running.stdout.readline() == "ready\n"
+    waiting = start("true")
+    assert "in the line" in waiting.stdout.readline()
+    waiting.terminate()
+    assert waiting.wait() == 128 + signal.SIGTERM and jobs.line(api) == []
+    running.terminate()
+    assert running.stdout.readline() == "term\n" and used(api) == {"VCPU": 2}
+    running.send_signal(signal.SIGUSR1)
+    assert running.wait() == 128 + signal.SIGUSR1 and used(api) == {}
+
+
+def test_the_command_does_not_outlive_a_killed_run(api, start):
+    api.provider(VCPU=2)
+    process = start("sleep 600 & sleep 0.2; echo ready; wait")
+    assert process.stdout.readline() == "ready\n"
+    process.kill()
+    assert process.stdout.read() == ""  # The pipe closes only when the command's child is gone too.
+
+
+def test_the_command_can_read_the_terminal(api, wire):
+    api.provider(VCPU=2)
+    words = [str(harness.BIN / "placement"), "run", SMALL, "--any-host", "--url", wire.url]
+    words += ["--", "sh", "-c", 'read word; echo "got $word"']
+    keyboard, terminal = os.openpty()
+    login = "import os, sys; os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])"
+    os.write(keyboard, b"hello\n")
+    assert subprocess.run([sys.executable, "-c", login, *words], stdin=terminal).returncode == 0
+    assert b"got hello" in os.read(keyboard, 1000)
+    os.close(keyboard)
+    os.close(terminal)
+
+
+def test_attributes_become_variables_by_class():
+    made = {
+        "consumer_uuid": "c",
+        "root_provider_name": "h",
+        "allocations": {uuid: {"resources": {"PGPU": 1}} for uuid in "ab"},
+        "provider_names": {"a": "gpu1", "b": "gpu0"},
+        "provider_attributes": {"a": {"index": "1", "pci-address": "$(x)"}, "b": {"index": "0"}},
+    }
+    found = variables_of(made)
+    assert (found["PLACEMENT_PGPU_INDEX"], found["PLACEMENT_PGPU_PCI_ADDRESS"]) == ("0,1", "$(x)")
