@@ -205,12 +205,13 @@ class Client:
             options.setdefault("wait", True)
         asked_at = time.monotonic()
         work: Claim | Cluster
+        renew: Callable[..., Claim | Cluster]
         if isinstance(request, Mapping):
             work = self.create_cluster(cast(ClusterSpec, {**request, **_given(ttl=ttl, **options)}))
             renew = functools.partial(self.renew_cluster, work["name"], project_id=work["project_id"])
         else:
             work = self.create_claim(request, ttl=ttl, **options)
-            renew = functools.partial(self.renew_claim, work["consumer_uuid"])  # type: ignore[arg-type]
+            renew = functools.partial(self.renew_claim, work["consumer_uuid"])
         # A claim that existed keeps its old expiry, and one that was slow to make has used up much of its own.
         is_new = not options.get("consumer_uuid") and time.monotonic() - asked_at <= ttl / 2
         if not is_new:

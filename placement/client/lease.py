@@ -36,6 +36,8 @@ class Lease:
         """`work` answers a request that was sent at `asked_at`, and that renewed it or else made it."""
         self._tenure, self._ttl = tenure, tenure.ttl
         self._is_gone = self._ended = False
+        self._is_last: bool = False
+        """Whether no renewal can move the deadline."""
         self._changed = threading.Condition()
         self._loss: str | None = None
         # The server's clock less ours. This machine's date stands in until an answer tells the server's time.

@@ -1,9 +1,10 @@
 """Finds this machine in the fleet, so that `placement run` never uses it on the strength of another host's room."""
 
 import os
+import re
 import socket
 from typing import NamedTuple
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, urlencode
 
 from placement.cli.output import terminal
 from placement.client import Claim, Client, Denied
@@ -12,6 +13,7 @@ from placement.model.names import canonical_uuid
 
 VARIABLE = "PLACEMENT_THIS_HOST"
 _GROUP = "_THIS_HOST"
+_OF_GROUP = re.compile("(?:resources|required|member_of|in_tree)(.+)")
 _ANY_HOST = "If the command itself goes to $PLACEMENT_HOST, as ssh can, give --any-host."
 _BY_UUID = f"To ask for this machine alone, put its provider's UUID in --host or ${VARIABLE}."
 
@@ -53,11 +55,15 @@ def find(client: Client, typed: str | None) -> Machine:
 
 
 def pinned(request: str, uuid: str) -> str:
-    """Returns the request for one host only."""
-    asked = dict(parse_qsl(request))
-    if asked.get("group_policy") == "isolate":  # One more group would need a provider of its own.
-        suffixes = [name.removeprefix("resources") for name in asked if name.startswith("resources")]
-        return request + "".join(f"&in_tree{one}={uuid}" for one in suffixes if one and f"in_tree{one}" not in asked)
-    # Unlike in_tree on the request's own groups, a group that takes nothing lets pools serve the host.
-    policy = "" if "group_policy" in asked else "&group_policy=none"
-    return f"{request}&in_tree{_GROUP}={uuid}&same_subtree={_GROUP}{policy}"
+    """Returns the request for one host only.
+
+    It adds a group that takes nothing. `in_tree` on the request's own groups would keep pools from serving the host.
+    """
+    asked = parse_qsl(request, keep_blank_values=True)
+    suffixes = {found[1] for name, _ in asked if (found := _OF_GROUP.fullmatch(name))}
+    policy = dict(asked).get("group_policy")
+    if policy == "isolate" and len(suffixes) > 1:  # The new group must be free to share a provider.
+        asked.append(("isolate", ",".join(sorted(suffixes))))
+    if policy == "isolate" or (policy is None and len(suffixes) < 2):
+        asked = [*(one for one in asked if one[0] != "group_policy"), ("group_policy", "none")]
+    return urlencode([*asked, (f"in_tree{_GROUP}", uuid), ("same_subtree", _GROUP)], safe=":,=!")
