@@ -113,7 +113,7 @@ def variables_of(claim: Claim) -> dict[str, str]:
     values = defaultdict(list)
     for uuid in sorted(claim["allocations"], key=lambda one: claim["provider_names"].get(one, one)):
         for resource_class in claim["allocations"][uuid]["resources"]:
-            for key, value in claim.get("provider_attributes", {}).get(uuid, {}).items():
+            for key, value in claim["provider_attributes"].get(uuid, {}).items():
                 values[re.sub("[^A-Z0-9]", "_", f"PLACEMENT_{resource_class}_{key}".upper())].append(value)
     return {name: ",".join(some) for name, some in values.items()} | {
         "PLACEMENT_HOST": claim["root_provider_name"] or "",
