@@ -24,7 +24,7 @@ from placement.model.snapshot import Snapshot
 from placement.services.clusters.planning import ClusterDraft
 from placement.services.commit import GiveWay, Overtaken
 from placement.services.context import Context
-from placement.services.queue import demands, reading
+from placement.services.queue import calendars, demands, reading
 from placement.services.reservations import using
 
 _SPARES_TO_INSIST = 16
@@ -201,7 +201,7 @@ class Admission:
             line.reservations and self._may_use_reserved_room
         ):
             return snapshot
-        return reading.calendar(tx, snapshot, root_ids).fleet_for(asker)
+        return calendars.calendar(tx, snapshot, root_ids).fleet_for(asker)
 
     def _check_quota(self, tx: Transaction, line: Line, amounts: Mapping[str, int]) -> None:
         project, terms, is_member = self._owner.project_id, self._terms, self._ticket.is_member

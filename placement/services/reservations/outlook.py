@@ -18,7 +18,7 @@ from placement.model.reservations import Reservation
 from placement.model.snapshot import Snapshot
 from placement.model.times import format_time
 from placement.model.tree import Tree
-from placement.services.queue import reading
+from placement.services.queue import calendars
 
 _NAMED = 5
 
@@ -51,7 +51,7 @@ def fleet_at(tx: Transaction, snapshot: Snapshot, moment: int, grace: int) -> tu
     """Returns the fleet as a reservation would find it at some moment, and a sentence about what that assumes."""
     if moment < (now := clock.now(tx)) - 60_000:
         raise Invalid(f"at is {format_time(moment)}, which has passed: it is now {format_time(now)}.")
-    moment, calendar = max(moment, now), reading.calendar(tx, snapshot)
+    moment, calendar = max(moment, now), calendars.calendar(tx, snapshot)
     may_preempt = reserving.leaves_grace(moment, now, grace)
     gone = reserving.distinct(
         reserving.ended_by(calendar, moment), calendar.running.preemptible() if may_preempt else ()

@@ -27,7 +27,7 @@ from placement.services.clusters.planning import ClusterDraft, ClusterPlanner
 from placement.services.context import Context
 from placement.services.node_groups import growth
 from placement.services.node_groups.admission import Draft
-from placement.services.queue import reading
+from placement.services.queue import calendars
 from placement.services.reservations import slots
 from placement.services.reservations.slots import Located
 
@@ -120,7 +120,7 @@ class ReservationPlanner:
 
     @functools.cached_property
     def _calendar(self) -> Calendar:
-        return reading.calendar(self._tx, self._snapshot)
+        return calendars.calendar(self._tx, self._snapshot)
 
     def _fleets(self, reservation: Reservation, may_preempt: bool) -> Iterator[Snapshot]:
         """Yields the fleet as the reservation finds it: beside the preemptible work, and then in its place."""

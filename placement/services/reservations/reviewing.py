@@ -19,7 +19,7 @@ from placement.model.holds import Hold
 from placement.model.reservations import Reservation, Slot
 from placement.model.snapshot import Snapshot
 from placement.services.context import Context
-from placement.services.queue import reading
+from placement.services.queue import calendars
 from placement.services.reservations import slots
 from placement.services.reservations.planning import ReservationPlanner
 from placement.services.reservations.slots import Located
@@ -96,7 +96,7 @@ def _with_room(
         return hold.holder in everyone and everyone[hold.holder].age < reservation.age
 
     asked = slots.room_of(located)
-    calendar = reading.calendar(tx, snapshot, {key[0] for key in asked}).with_holds(is_older)
+    calendar = calendars.calendar(tx, snapshot, {key[0] for key in asked}).with_holds(is_older)
     free, kept = Counter(reserving.room_for(calendar, reservation, asked, now, may_preempt=True)), []
     for one in located:
         if all(free[key] >= amount for key, amount in one.room.items()):

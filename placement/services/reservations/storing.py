@@ -15,7 +15,7 @@ from placement.model.reservations import Reservation, Slot
 from placement.model.snapshot import Snapshot
 from placement.services.commit import Overtaken
 from placement.services.context import Context
-from placement.services.queue import reading
+from placement.services.queue import calendars
 from placement.services.reservations import slots
 from placement.services.reservations.planning import LEAD, quota_objection
 from placement.services.reservations.reviewing import Change
@@ -74,7 +74,7 @@ def _lock(tx: Transaction, reservation: Reservation, chosen: Sequence[Slot], see
     locked = Snapshot(snapshots.locked_trees(tx))
     if any(not (now := locked.tree(one.root_id)) or now.structure_version != one.structure_version for one in trees):
         raise Overtaken("The chosen hosts were changed.")
-    return reading.calendar(tx, locked, tx.locked_roots)
+    return calendars.calendar(tx, locked, tx.locked_roots)
 
 
 def _check_room(

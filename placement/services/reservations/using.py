@@ -12,7 +12,7 @@ from placement.model.records import Owner
 from placement.model.reservations import NotReserved, Reservation
 from placement.model.snapshot import Snapshot
 from placement.model.times import format_time
-from placement.services.queue import reading
+from placement.services.queue import calendars
 from placement.services.reservations import slots
 
 
@@ -36,7 +36,7 @@ class Unclaimed:
         for _, room in jobs.in_reservation(tx, reservation.uuid):
             self._claimed.update(room)
         left = slots.room_of(self._slots) - self._claimed
-        calendar = reading.calendar(tx, snapshot, {key[0] for key in left})
+        calendar = calendars.calendar(tx, snapshot, {key[0] for key in left})
         self._free = {key: min(amount, calendar.free(key)) for key, amount in left.items()}
 
     def check_amounts(self, amounts: Mapping[str, int]) -> None:
