@@ -1,9 +1,10 @@
 """Keeps the promise of each reservation as time passes and the fleet changes. Any worker may."""
 
 import contextlib
+import logging
 import threading
 import time
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 
 from placement.db.core import clock
 from placement.db.core.journal import acting
@@ -22,10 +23,13 @@ from placement.services.context import Context
 from placement.services.queue import ending
 from placement.services.reservations import reading, reviewing, storing
 
+LOG = logging.getLogger(__name__)
+
 _SECONDS = 0.25
 """One turn takes about so long at most, since its thread also writes the heartbeat of the leases."""
 _REST = 10
 """A reservation at risk is tried again after so many times as long as the last attempt took."""
+_SECONDS_AFTER_FAILURE = 10
 _ATTEMPTS = 8
 
 
@@ -35,10 +39,12 @@ class ReservationKeeper:
     def __init__(self, database: Database, context: Context) -> None:
         self._database, self._context = database, context
         self._lock = threading.RLock()
+        """It is not held during a review, so that a request with many reviews does not keep the heartbeat waiting."""
         self._snapshot = Snapshot()
         self._known: Mapping[str, Reservation] = {}
-        self._doubted: set[str] = set()
-        """The UUIDs of the reservations that are to be reviewed."""
+        self._looks = 0
+        self._doubted: dict[str, int] = {}
+        """The UUIDs of the reservations that are to be reviewed, each with the number of the last look that said so."""
         self._rests_until: dict[str, float] = {}
 
     def tick(self) -> None:
@@ -71,50 +77,73 @@ class ReservationKeeper:
             pass
 
     def _keep(self, only: str | None, deadline: float | None) -> None:
-        with self._lock, acting(Actor()):
-            now = self._database.read(self._look)
-            if any(one.ends_at <= now for one in self._known.values()):
+        with acting(Actor()):
+            with self._lock:
+                now = self._database.read(self._look)
+                known, doubted = self._known, dict(self._doubted)
+            if any(one.ends_at <= now for one in known.values()):
                 self.end_due()
-            for one in self._known.values():
+            for one in known.values():
                 if not one.is_imminent and now < one.ends_at and storing.is_near(self._context, one, now):
-                    self._database.write(storing.make_imminent, self._context, one.uuid)
-            for uuid in sorted(self._doubted & {only} if only else self._doubted, key=lambda one: self._known[one].age):
+                    with self._contained(one):
+                        self._database.write(storing.make_imminent, self._context, one.uuid)
+            for uuid in sorted(doubted.keys() & {only} if only else doubted, key=lambda one: known[one].age):
                 started = time.monotonic()
                 if deadline and started > deadline:
                     break
-                if only or started >= self._rests_until.get(uuid, 0):
-                    self._review(uuid)
-                    if self._known[uuid].is_at_risk:
-                        self._rests_until[uuid] = started + _REST * (time.monotonic() - started)
+                if uuid in self._doubted and (only or started >= self._rests_until.get(uuid, 0)):
+                    with self._contained(known[uuid]):
+                        self._review(uuid, doubted[uuid])
+                        if known[uuid].is_at_risk:
+                            self._rest(uuid, _REST * (time.monotonic() - started))
 
-    def _review(self, uuid: str) -> None:
+    @contextlib.contextmanager
+    def _contained(self, reservation: Reservation) -> Iterator[None]:
+        """Logs a failure that concerns one reservation, so that the others and the line are still served."""
+        try:
+            yield
+        except Unavailable:
+            raise
+        except Exception:
+            LOG.exception("The reservation %s could not be checked. It will be tried again.", reservation.uuid)
+            self._rest(reservation.uuid, _SECONDS_AFTER_FAILURE)
+
+    def _rest(self, uuid: str, seconds: float) -> None:
+        with self._lock:
+            self._rests_until[uuid] = time.monotonic() + seconds
+
+    def _review(self, uuid: str, look: int) -> None:
         for _ in range(_ATTEMPTS):
             with contextlib.suppress(Overtaken):
                 if change := self._database.read(reviewing.review, self._context, uuid):
                     self._database.write(storing.move, self._context, change)
-                self._doubted.discard(uuid)
+                with self._lock:
+                    if self._doubted.get(uuid) == look:  # A later look may have seen what this review has not.
+                        del self._doubted[uuid]
                 return
 
     def _look(self, tx: Transaction) -> int:
         """Notes which reservations the changes since the last look may concern. Returns the time, if there are any."""
         if not (known := self._context.line.read(tx).reservations):
-            self._known, self._snapshot, self._doubted, self._rests_until = known, Snapshot(), set(), {}
+            self._known, self._snapshot, self._doubted, self._rests_until = known, Snapshot(), {}, {}
             return 0
-        snapshot, before = snapshots.whole_fleet(tx), self._snapshot
+        snapshot, before, doubted = snapshots.whole_fleet(tx), self._snapshot, set[str]()
         if known is not self._known:
-            self._doubted |= {uuid for uuid, one in known.items() if self._known.get(uuid) is not one}
+            doubted |= {uuid for uuid, one in known.items() if self._known.get(uuid) is not one}
         if snapshot is not before or known is not self._known:
-            self._doubted |= {uuid for uuid, one in known.items() if one.is_at_risk}
+            doubted |= {uuid for uuid, one in known.items() if one.is_at_risk}
         if snapshot is not before and before.tree_count:
             changed = [(old, new) for old, new in snapshot.changes_since(before) if _hardware(old) != _hardware(new)]
             # Held room is found by its providers, so nothing leads from a provider that is gone to its reservations.
             is_lost = any(old and not (new and set(old.uuids) <= set(new.uuids)) for old, new in changed)
             if is_lost or snapshot.labels is not before.labels:
-                self._doubted.update(known)
+                doubted.update(known)
             elif changed:
                 by_stock = holds.room(tx, [new.root_id for _, new in changed if new]).by_stock
-                self._doubted.update(hold.holder for some in by_stock.values() for hold, _ in some)
-        self._known, self._snapshot, self._doubted = known, snapshot, self._doubted & known.keys()
+                doubted.update(hold.holder for some in by_stock.values() for hold, _ in some)
+        self._known, self._snapshot, self._looks = known, snapshot, self._looks + 1
+        looks = self._doubted | dict.fromkeys(doubted, self._looks)
+        self._doubted = {uuid: look for uuid, look in looks.items() if uuid in known}
         self._rests_until = {uuid: until for uuid, until in self._rests_until.items() if uuid in known}
         return clock.now(tx)
 
