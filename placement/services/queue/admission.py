@@ -192,8 +192,9 @@ class Admission:
         return bool(self._terms.duration or self._terms.preemptible)
 
     def _unclaimed_on(self, tx: Transaction, line: Line, snapshot: Snapshot) -> using.Unclaimed | None:
-        uuid = self._terms.reservation
-        return using.Unclaimed(tx, using.active(line, uuid, self._owner, self._now), snapshot) if uuid else None
+        if not (uuid := self._terms.reservation):
+            return None
+        return using.Unclaimed(tx, using.active(line, uuid, self._owner, self._now), snapshot, self.snapshot)
 
     def _seen(self, tx: Transaction, line: Line, snapshot: Snapshot, root_ids: set[int] | None) -> Snapshot:
         asker = self.asker

@@ -29,13 +29,15 @@ def active(line: Line, uuid: str, owner: Owner, now: int) -> Reservation:
 class Unclaimed:
     """What is left of a reservation on a snapshot, which may have only some of its trees."""
 
-    def __init__(self, tx: Transaction, reservation: Reservation, snapshot: Snapshot) -> None:
+    def __init__(self, tx: Transaction, reservation: Reservation, snapshot: Snapshot, whole: Snapshot) -> None:
+        """The slots on other trees are found on the `whole` fleet, because they add to the room on a shared pool."""
         self._reservation, self._snapshot = reservation, snapshot
-        self._slots = slots.locate(snapshot, reservations.slots_of(tx, [reservation.uuid]).get(reservation.uuid, ()))
+        whole = whole if snapshot is whole else whole.with_trees(snapshot.trees)
+        self._slots = slots.locate(whole, reservations.slots_of(tx, [reservation.uuid]).get(reservation.uuid, ()))
         self._claimed: Counter[StockKey] = Counter()
         for _, room in jobs.in_reservation(tx, reservation.uuid):
             self._claimed.update(room)
-        left = slots.room_of(self._slots) - self._claimed
+        left = {key: n for key, n in (slots.room_of(self._slots) - self._claimed).items() if snapshot.tree(key[0])}
         calendar = calendars.calendar(tx, snapshot, {key[0] for key in left})
         self._free = {key: min(amount, calendar.free(key)) for key, amount in left.items()}
 
@@ -55,4 +57,5 @@ class Unclaimed:
         room = self._free
         if in_whole_slots:
             room = dict(reserving.whole_slots([(one.host, one.room) for one in self._slots], self._claimed, room))
-        return reserving.with_only({tree: None for one in self._slots for tree in one.trees}, room, self._snapshot)
+        trees = {tree: None for one in self._slots for tree in one.trees if self._snapshot.tree(tree.root_id)}
+        return reserving.with_only(trees, room, self._snapshot)

@@ -298,3 +298,15 @@ def test_reservations_cost_a_plain_claim_and_a_query_no_statement(api, clock):
     before = cost()
     reserve(api, gpus(8), clock.now + HOUR, clock.now + 2 * HOUR)
     assert cost() == before
+
+
+@pytest.mark.parametrize("parts", [1, 2])
+def test_slots_on_several_hosts_share_a_pool(api, clock, parts):
+    """A claim locks only its own host, and must still count the other slots' part of the pool."""
+    pool = hosts("pool", {"store": "s"}, ["MISC_SHARES_VIA_AGGREGATE"], DISK_GB=12)
+    fleet(api, hosts("h[1:3]", {"store": "s"}, PGPU=2), pool)
+    made = reserve(api, "resources=PGPU:2,DISK_GB:4", clock.now, clock.now + HOUR, count=3)
+    for _ in range(3 * parts):
+        claim(api, f"resources=PGPU:{2 // parts},DISK_GB:{4 // parts}", reservation=made["uuid"])
+    claim(api, "resources=DISK_GB:1", 409, reservation=made["uuid"])
+    races.assert_sound(api.database)
