@@ -61,8 +61,9 @@ def no_claim_outlives_a_deleted_reservation(servers):
 
     def act(api, at):
         if at == 4:
-            return api.call("DELETE", f"/reservations/{made['uuid']}", expect=204)
-        assert claim(api, gpus(2), None, reservation=made["uuid"]).get("status", 409) == 409
+            api.call("DELETE", f"/reservations/{made['uuid']}", expect=204)
+        else:
+            assert claim(api, gpus(2), None, reservation=made["uuid"]).get("status", 409) == 409
 
     at_once(servers, 8, act)
     eventually(lambda: not any(used(servers[-1]).values()), 20)
