@@ -46,6 +46,8 @@ from placement.client.documents import (
     RebalanceGoal,
     RebalancePlan,
     RefusalPage,
+    Reservation,
+    ReservationPage,
     RollingPlan,
     RoomPlan,
     Survival,
@@ -53,7 +55,14 @@ from placement.client.documents import (
     UsageHistory,
 )
 from placement.client.errors import Conflict, Invalid, NotFound, Unavailable
-from placement.client.keywords import ClaimOptions, ConsumerFilters, EventFilters, PlanOptions, SummaryFilters
+from placement.client.keywords import (
+    ClaimOptions,
+    ConsumerFilters,
+    EventFilters,
+    PlanOptions,
+    ReservationOptions,
+    SummaryFilters,
+)
 from placement.client.leaks import Leaks
 from placement.client.lease import Lease, held
 from placement.client.targets import target
@@ -125,9 +134,10 @@ class Client:
     def explain(self, query: str) -> Explanation:
         return cast(Explanation, self._http.get(target("allocation_candidates", "explain", query=query)))
 
-    def capacity(self, query: str, *, by: str | None = None) -> Capacity:
-        """How many more such requests fit, in all and for each value of the label `by`."""
-        return cast(Capacity, self._http.get(target("allocation_candidates", "capacity", query=query, by=by)))
+    def capacity(self, query: str, *, by: str | None = None, at: datetime | str | None = None) -> Capacity:
+        """How many more such requests fit, in all and for each value of the label `by`: now, or `at` a later time."""
+        path = target("allocation_candidates", "capacity", query=query, by=by, at=_moment("at", at))
+        return cast(Capacity, self._http.get(path))
 
     def extract_query(self, text: str) -> str:
         """The query in a URL or a log line, as the commands read it. Raises `Invalid` if there is none."""
@@ -251,6 +261,38 @@ class Client:
     ) -> QueuePage:
         """Returns one page of the claims and clusters that wait, in the order of the line."""
         return cast(QueuePage, self._http.get(target("queue", project_id=project_id, limit=limit, offset=offset)))
+
+    # Reservations
+
+    def create_reservation(
+        self,
+        request: str,
+        *,
+        start: datetime | str | None = None,
+        end: datetime | str | None = None,
+        dry_run: bool = False,
+        **options: Unpack[ReservationOptions],
+    ) -> Reservation:
+        """Books room from `start`, or from now, until `end` or for `duration` seconds.
+
+        If that cannot be had, it raises `NoRoom` or `OverQuota`, whose `earliest_start` says when it could.
+        """
+        body = _given(request=request, start=_moment("start", start), end=_moment("end", end), **options)
+        return cast(Reservation, self._post("reservations", body=body, dry_run=dry_run))
+
+    def get_reservation(self, reservation_uuid: str) -> Reservation:
+        return cast(Reservation, self._http.get(target("reservations", reservation_uuid)))
+
+    def list_reservations(
+        self, *, project_id: str | None = None, limit: int | None = None, offset: int | None = None
+    ) -> ReservationPage:
+        """Returns one page of the reservations that have not ended, in the order of their starts."""
+        path = target("reservations", project_id=project_id, limit=limit, offset=offset)
+        return cast(ReservationPage, self._http.get(path))
+
+    def delete_reservation(self, reservation_uuid: str) -> None:
+        """Gives a reservation up. The claims and clusters that run in it end with it."""
+        self._http.delete(target("reservations", reservation_uuid))
 
     # Constraints
 
@@ -704,3 +746,11 @@ class Client:
 
 def _given(**fields: object) -> dict[str, object]:
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def _moment(name: str, time: datetime | str | None) -> str | None:
+    if not isinstance(time, datetime):
+        return time
+    if time.utcoffset() is None:
+        raise Invalid(f"{name} has no zone. Give it a tzinfo, such as datetime.UTC.")
+    return time.isoformat()

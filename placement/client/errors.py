@@ -47,7 +47,14 @@ class Conflict(ClientError):
     """A name or UUID is taken, a generation is stale, something is in use, or a move would break a constraint."""
 
 
-class OverQuota(Conflict):
+class _Refused(ClientError):
+    @property
+    def earliest_start(self) -> str | None:
+        """Of a reservation: the first later time at which a window as long could be had, if one is known."""
+        return self.error.get("earliest_start")
+
+
+class OverQuota(Conflict, _Refused):
     """The project's quota does not admit the request."""
 
     @property
@@ -56,7 +63,7 @@ class OverQuota(Conflict):
         return self.error.get("verdict")
 
 
-class NoRoom(ClientError):
+class NoRoom(_Refused):
     """The request does not fit now."""
 
     @property

@@ -15,6 +15,16 @@ class ClaimOptions(Constraints, total=False):
     priority: int
     preemptible: bool
     duration: int | None
+    reservation: str | None
+
+
+class ReservationOptions(TypedDict, total=False):
+    duration: int
+    count: int
+    within: Sequence[str]
+    name: str
+    project_id: str
+    user_id: str
 
 
 class PlanOptions(TypedDict, total=False):

@@ -15,7 +15,7 @@ MAX_QUOTA_CLASSES = 20
 
 _AMOUNTS = {
     "capacity": "Capacity of all inventories",
-    "used": "Amount allocated",
+    "used": "Amount allocated, or held for work that starts later",
     "free": "Amount free, without disabled hosts and cordoned providers",
 }
 _QUOTAS = {

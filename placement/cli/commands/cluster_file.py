@@ -28,7 +28,7 @@ _GROUP = schema.record(
 SHAPE: schema.Schema = {
     **schema.record(
         {"name": schema.TEXT, "node_groups": schema.array(_GROUP)},
-        {"within": TEXTS, **_OWNER, "consumer_type": schema.TEXT, **_JOB},
+        {"within": TEXTS, **_OWNER, "consumer_type": schema.TEXT, "reservation": schema.TEXT, **_JOB},
     ),
     "patternProperties": {"^x-": {"description": "Ignored: a place for YAML anchors."}},
 }

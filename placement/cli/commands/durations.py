@@ -18,11 +18,18 @@ def duration(text: str) -> int:
 
 def moment(text: str) -> str:
     """So long ago, or a date and time, which is local unless it names a zone."""
+    return _moment(text, -1, "a time ago such as 12h nor one such as 2026-05-01T22:00")
+
+
+def later_moment(text: str) -> str:
+    """So long from now, or a date and time, which is local unless it names a zone."""
+    return _moment(text, 1, "a time from now such as 12h nor one such as 2027-01-05T09:00+01:00")
+
+
+def _moment(text: str, direction: int, forms: str) -> str:
     try:
-        is_relative = _DURATION.fullmatch(text) and not text.isdecimal()
-        when = datetime.now(UTC) - timedelta(seconds=duration(text)) if is_relative else datetime.fromisoformat(text)
-        return when.astimezone(UTC).isoformat()
+        if _DURATION.fullmatch(text) and not text.isdecimal():
+            return (datetime.now(UTC) + timedelta(seconds=direction * duration(text))).isoformat()
+        return datetime.fromisoformat(text).astimezone(UTC).isoformat()
     except (ValueError, OverflowError):
-        raise argparse.ArgumentTypeError(
-            f"{text!r} is neither a time ago such as 12h nor one such as 2026-05-01T22:00"
-        ) from None
+        raise argparse.ArgumentTypeError(f"{text!r} is neither {forms}") from None

@@ -15,11 +15,12 @@ def add_job_options(parser: argparse.ArgumentParser, *, wait: bool = True) -> No
     add("--priority", type=int, metavar="N", help="higher goes first, and may preempt lower (default: 0)")
     add("--duration", type=duration, metavar="TIME", help="end this long after the start, such as 90m or 8h")
     add("--preemptible", action=switch, help="let other work end it; it may then borrow beyond the guarantee")
+    add("--reservation", metavar="UUID", help="take the room of this reservation, and end with it")
 
 
 def job_fields(args: argparse.Namespace) -> dict[str, Any]:
     """Returns the fields that the command line gives, and no others."""
-    return given(args, "wait", "priority", "duration", "preemptible")
+    return given(args, "wait", "priority", "duration", "preemptible", "reservation")
 
 
 def add_renewal_options(renew: argparse.ArgumentParser, release: argparse.ArgumentParser) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
 from placement.cli.commands.connecting import add_connection_options, connect
+from placement.cli.commands.durations import later_moment
 from placement.cli.commands.formats import add_report_format_option
 from placement.cli.output import capacity, explanations, terminal
 from placement.cli.output.allocations import allocation_rows
@@ -41,8 +42,13 @@ def register(subparsers: Any) -> None:
         "--limit", metavar="N", help=f"the most to list (default: the query's, or {_SHOWN_ON_A_TERMINAL} on a terminal)"
     )
     command("explain", "explain why a request fits or does not", _explain)
-    command("capacity", "count how many more such requests fit", _capacity).add_argument(
-        "--by", metavar="KEY", help="break the count down by this label, such as zone"
+    add = command("capacity", "count how many more such requests fit", _capacity).add_argument
+    add("--by", metavar="KEY", help="break the count down by this label, such as zone")
+    add(
+        "--at",
+        type=later_moment,
+        metavar="TIME",
+        help="at a later time, such as 2027-01-05T09:00+01:00, or 8h from now",
     )
 
 
@@ -60,13 +66,13 @@ def _explain(args: argparse.Namespace) -> int:
 
 
 def _capacity(args: argparse.Namespace) -> int:
-    parameters = parameters_in(args.query, by=args.by)
+    parameters = parameters_in(args.query, by=args.by, at=args.at)
     answer = connect(args).capacity(urlencode(parameters))
     if args.format == "json":
         terminal.write_json(answer)
         return 0
     capacity.show(answer, dict(parameters).get("by"))
-    if not answer["fits"]:
+    if not (answer["fits"] or args.at):
         terminal.note("placement explain, with the same query, says why.")
     return 0
 

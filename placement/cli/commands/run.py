@@ -56,7 +56,7 @@ def register(subparsers: Any) -> None:
     where = parser.add_mutually_exclusive_group().add_argument
     where("--host", help=f"this machine's name or UUID in the fleet (default: ${run_host.VARIABLE}, or its host name)")
     where("--any-host", action="store_true", help="take room on any host; the command must go to $PLACEMENT_HOST")
-    add("--wait", action=argparse.BooleanOptionalAction, default=True, help="wait in the line if there is no room")
+    add("--wait", action=argparse.BooleanOptionalAction, help="wait in the line if there is no room (default: yes)")
     add("--timeout", type=duration, metavar="TIME", help="leave the line after this long (default: never)")
     lease = f"the lease, which is renewed (default: {_TTL}s, or {DEFAULT_GRACE}s if preemptible)"
     add("--ttl", type=duration, metavar="TIME", help=lease)
@@ -81,7 +81,7 @@ def run(args: argparse.Namespace) -> int:
     # A holder that is cut off cannot learn of a preemption, so its lease must not outlast the grace.
     ttl = args.ttl if args.ttl is not None else DEFAULT_GRACE if args.preemptible else _TTL
     # A plan can move a claim, but not the process.
-    options: dict[str, Any] = {"movable": False, **stated(args), **job_fields(args)}
+    options: dict[str, Any] = {"movable": False, "wait": not args.reservation, **stated(args), **job_fields(args)}
     options |= given(args, "consumer_type", "project_id", "user_id")
     if machine and machine.uuid:
         request = run_host.pinned(request, machine.uuid)

@@ -19,6 +19,7 @@ def facts_of(work: Claim | ClaimPreview | Cluster) -> dict[str, object]:
         "priority": work["priority"] or None,
         "preemptible": work["preemptible"] or None,
         "duration": work["duration"] and _length(work["duration"]),
+        "reservation": work["reservation"],
         "expires_at": work["expires_at"],
         "lease_id": work["lease_id"],
     }

@@ -3,6 +3,7 @@
 from placement.api.http.routing import Router
 from placement.api.routes import ROUTES
 from placement.model.events import KINDS
+from placement.services.reservations import keeping
 from tests import history
 from tests.claims import OWNER, hosts, part
 from tests.harness import claim_body, new_uuid, stored_rows
@@ -142,6 +143,18 @@ def reserving(do):
     body = OWNER | {"request": SMALL, "duration": 2}
     do("POST", "/reservations?dry_run=true", body)
     made = do("POST", "/reservations", body, "reservation.created")["uuid"]
+    # The keeper acts after these writes, so they are made beside the walk.
+    first, second = (do.api.provider(PGPU=1) for _ in range(2))
+    scarce = do.api.call("POST", "/reservations", body | {"request": "resources=PGPU:1", "duration": 600}).json["uuid"]
+    do.meanwhile(
+        0, "provider.created", "provider.updated", "provider.created", "provider.updated", "reservation.created"
+    )
+    for host, verb in (first, "moved"), (second, "at_risk"):
+        do.api.call("PUT", f"/cordons/{host}", {"reason": "fans"})
+        do.meanwhile(0.5, "provider.cordoned", f"reservation.{verb}")
+    do.api.call("DELETE", f"/cordons/{first}")
+    do.meanwhile(0.5, "provider.uncordoned", "reservation.restored")
+    do("DELETE", f"/reservations/{scarce}", None, "reservation.deleted")
     do("DELETE", f"/reservations/{made}", None, "reservation.deleted")
     made = do("POST", "/reservations", body, "reservation.created")["uuid"]
     do("POST", "/claims", OWNER | {"request": SMALL, "reservation": made}, "consumer.created")
@@ -176,6 +189,7 @@ def plans(do):
 
 
 def test_every_route_that_can_write_leaves_the_events_of_what_it_changed(api, monkeypatch):
+    monkeypatch.setattr(keeping, "_REST", 0)
     do = Walk(api, GivenClock(monkeypatch))
     for tour in vocabulary, providers, fleets, allocations, scheduling, sharing, reserving, moves, plans:
         tour(do)
