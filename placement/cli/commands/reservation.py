@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import functools
 from typing import Any
+from uuid import UUID
 
 from placement.cli.commands.actions import add_command, given, report
 from placement.cli.commands.connecting import connect
@@ -52,7 +53,7 @@ def register(subparsers: Any) -> None:
     listing.add_argument("--limit", type=int, default=100, metavar="N", help="list so many (default: %(default)s)")
     listing.add_argument("--offset", type=int, metavar="N", help="leave out the first so many")
     for one in show, delete:
-        one.add_argument("uuid", metavar="UUID")
+        one.add_argument("reservation", metavar="RESERVATION", help="its UUID, or its name if no other has that")
     for one in create, show, listing:
         add_report_format_option(one)
 
@@ -82,7 +83,9 @@ def _create(args: argparse.Namespace) -> int:
 
 def _show(args: argparse.Namespace) -> int:
     client = connect(args)
-    return report(client.get_reservation(args.uuid), functools.partial(_show_one, client), args)
+    return report(
+        client.get_reservation(_uuid_of(client, args.reservation)), functools.partial(_show_one, client), args
+    )
 
 
 def _show_one(client: Client, reservation: Reservation) -> None:
@@ -99,6 +102,21 @@ def _list(args: argparse.Namespace) -> int:
 
 
 def _delete(args: argparse.Namespace) -> int:
-    connect(args).delete_reservation(args.uuid)
-    terminal.say(f"deleted {args.uuid}")
+    client = connect(args)
+    client.delete_reservation(uuid := _uuid_of(client, args.reservation))
+    terminal.say(f"deleted {uuid}")
     return 0
+
+
+def _uuid_of(client: Client, text: str) -> str:
+    with contextlib.suppress(ValueError):
+        return str(UUID(text))
+    listed: list[Reservation] = []
+    while page := client.list_reservations(offset=len(listed))["reservations"]:
+        listed += page
+    named = sorted({one["uuid"] for one in listed if text and one["name"] == text})
+    if len(named) != 1:
+        raise Invalid(
+            f"{len(named) or 'No'} reservations are named {text!r}. `placement reservation list` has the UUIDs."
+        )
+    return named[0]

@@ -37,7 +37,10 @@ def test_booking_the_earliest_window(api, placement, in_kolkata):
     assert "gpu-1" in placement("reservation", "show", made["uuid"])
     assert [placement("capacity", GPUS, "--at", at).splitlines()[0] for at in ("3h", "11h")] == ["fits: 0", "fits: 1"]
     assert "--for in place of --end" in placement("reservation", "create", GPUS, "--end", "1h", "--earliest", status=1)
-    placement("reservation", "delete", made["uuid"])
+    twin = json.loads(placement(*book, "--earliest", "--name", "demo", "--format", "json"))
+    assert "2 reservations are named" in placement("reservation", "delete", "demo", status=1)
+    placement("reservation", "delete", twin["uuid"].upper())
+    placement("reservation", "delete", "demo")
     assert "demo" not in placement("reservation", "list")
 
 
