@@ -30,6 +30,7 @@ from placement.services.fleet.labelling import usual_uuid
 
 _NOTHING_STATED = Needs()
 _NO_RULES = Rules()
+_NOWHERE = None, None
 
 
 class Outdated(Exception):
@@ -93,26 +94,25 @@ class WorkloadReader:
             raise Outdated
         providers, pools = {one.id: (host, one) for host in hosts for one in host.providers}, self._snapshot.pools
         held = consumers.holdings(tx, None if is_much else providers)
+        pool_ids = {pool.provider.id for pool in pools}
         homes: dict[str, list[Tree | None]] = {}
         for uuid, rows in held.items():
-            own = {providers[at][0] if at in providers else None: None for at, _, _ in rows if not pools.get(at)}
+            own = {providers.get(at, _NOWHERE)[0]: None for at, _, _ in rows if at not in pool_ids}
             homes[uuid] = list(own) or [pool.tree for at, _, _ in rows[:1] if (pool := pools.get(at))]
         on: dict[Tree | None, list[Workload]] = {host: [] for host in hosts}
         new = {uuid for uuid, some in homes.items() if uuid not in self._by_uuid and any(one in on for one in some)}
         self.consumers |= consumers.by_uuid(tx, new)
         names = CLASSES.names(tx, {class_id for rows in held.values() for _, class_id, _ in rows})
         rules = self._rules.read(tx, new)
-        on_reserved_room = _jobs_on_reserved_room(tx, None if is_much else {*versions, *pools.root_ids})
+        held_room = _HeldRoom(tx, None if is_much else {*versions, *pools.root_ids})
         if self._migrating is None:
             self._migrating = consumer_details.migrating(tx)
         for uuid, some in homes.items():
             for host in (host for host in some if host and host in on):
                 if uuid not in self._by_uuid:
-                    takes = self._takes(host, held[uuid], providers, names)
-                    self._add(tx, uuid, host, takes, rules.get(uuid, _NO_RULES), len(some), len(held[uuid]))
-                    group = rules.get(uuid, _NO_RULES).group if on_reserved_room else None
-                    job_id = cluster_id(group.project_id, group.cluster) if group else uuid
-                    self._by_uuid[uuid].is_on_reserved_room = job_id in on_reserved_room
+                    takes, its_rules = self._takes(host, held[uuid], providers, names), rules.get(uuid, _NO_RULES)
+                    workload = self._add(tx, uuid, host, takes, its_rules, len(some), len(held[uuid]))
+                    workload.is_on_held_room = held_room.has(workload, its_rules)
                 on[host].append(self._by_uuid[uuid])
         self._on |= {host: on[host] for host in hosts}
 
@@ -124,20 +124,22 @@ class WorkloadReader:
         names: Mapping[int, str],
     ) -> list[Take]:
         """Returns what a consumer holds of this host and of pools, without the classes that its providers have lost."""
-        takes = []
+        takes, pool_of = [], self._snapshot.pools.get
         for provider_id, class_id, amount in rows:
-            pool = self._snapshot.pools.get(provider_id)
-            tree, provider = (host, pool.provider) if pool else providers.get(provider_id, (None, None))
-            if provider and tree is host and names.get(class_id) in provider.stocks:
-                takes.append((provider, names[class_id], amount))
+            tree, provider = providers.get(provider_id, _NOWHERE)
+            if tree is not host:
+                provider = pool.provider if (pool := pool_of(provider_id)) else None
+            if provider and (name := names.get(class_id, "")) in provider.stocks:
+                takes.append((provider, name, amount))
         return takes
 
     def _add(
         self, tx: Transaction, uuid: str, host: Tree, takes: Sequence[Take], rules: Rules, hosts: int, rows: int
-    ) -> None:
+    ) -> Workload:
         needs = _NOTHING_STATED if rules is _NO_RULES else self._needs_of(tx, rules, takes)
         spec = self._specs.of(_NOTHING_STATED if isinstance(needs, str) else needs, host, takes, rules.mappings)
-        own, pooled = [take for take in takes if not take[0].is_pool], [take for take in takes if take[0].is_pool]
+        pooled = [take for take in takes if take[0].is_pool] if self._snapshot.pools else []
+        own = [take for take in takes if take not in pooled] if pooled else takes
         workload = self._by_uuid[uuid] = Workload(uuid, spec, rules.constraints, host, own, pooled)
         if waiting := self._why_in_transit(workload, rules, hosts):
             workload.pinned, workload.is_in_transit = waiting, True
@@ -149,6 +151,7 @@ class WorkloadReader:
         if group := rules.group:
             workload.gang = (group.project_id, group.cluster) if group.cluster else group.uuid
             self._gangs[workload.gang].append(workload)
+        return workload
 
     def _needs_of(self, tx: Transaction, rules: Rules, takes: Sequence[Take]) -> Needs | str:
         """Returns what a consumer has stated, or why that cannot be used.
@@ -200,20 +203,31 @@ class WorkloadReader:
         return None
 
 
-def _jobs_on_reserved_room(tx: Transaction, root_ids: Collection[int] | None) -> set[str]:
-    """Returns the ids of the jobs that share a stock with a reservation, and will not simply stay there."""
-    keys = {
-        key for key, some in holds.room(tx, root_ids).by_stock.items() if any(one.is_reservation for one, _ in some)
-    }
-    running = jobs.running_on(tx, {key[1] for key in keys})
-    return {job.id for job, room in running if (job.ends_at or job.terms.preemptible) and not keys.isdisjoint(room)}
+class _HeldRoom:
+    """Knows the consumers whose room would go to a hold, and not to others, if they left."""
+
+    def __init__(self, tx: Transaction, root_ids: Collection[int] | None) -> None:
+        by_stock = holds.room(tx, root_ids).by_stock
+        reserved = {key for key, some in by_stock.items() if any(hold.is_reservation for hold, _ in some)}
+        running = jobs.running_on(tx, {key[1] for key in reserved})
+        # A reservation counts only on the jobs that will leave. The line may be waiting for any work.
+        self._jobs = {
+            job.id for job, room in running if (job.ends_at or job.terms.preemptible) and reserved & room.keys()
+        }
+        self._awaited = {key[1:] for key, some in by_stock.items() if not all(hold.is_reservation for hold, _ in some)}
+
+    def has(self, workload: Workload, rules: Rules) -> bool:
+        if self._awaited and any((provider.id, name) in self._awaited for provider, name, _ in workload.own):
+            return True
+        group = rules.group
+        return (
+            bool(self._jobs) and (cluster_id(group.project_id, group.cluster) if group else workload.uuid) in self._jobs
+        )
 
 
 def _is_bare_metal(workload: Workload) -> bool:
     """Ironic gives a node's root one unit of a custom class. An instance takes that, and all or nothing of the rest."""
-    stocks = [
-        (one.parent is None and is_custom(name), one.stocks[name].capacity, amount)
-        for one, name, amount in workload.own
-    ]
-    is_node = any(is_class_of_node and capacity <= 1 for is_class_of_node, capacity, _ in stocks)
-    return is_node and all(amount >= capacity for _, capacity, amount in stocks)
+    for one, name, _ in workload.own:
+        if one.stocks[name].capacity <= 1 and one.parent is None and is_custom(name):
+            return all(amount >= giver.stocks[name].capacity for giver, name, amount in workload.own)
+    return False

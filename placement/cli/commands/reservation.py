@@ -114,7 +114,7 @@ def _uuid_of(client: Client, text: str) -> str:
     listed: list[Reservation] = []
     while page := client.list_reservations(offset=len(listed))["reservations"]:
         listed += page
-    named = sorted({one["uuid"] for one in listed if text and one["name"] == text})
+    named = sorted({str(one["uuid"]) for one in listed if text and one["name"] == text})
     if len(named) != 1:
         raise Invalid(
             f"{len(named) or 'No'} reservations are named {text!r}. `placement reservation list` has the UUIDs."

@@ -203,7 +203,7 @@ class Program:
             # What is freed on a closed host serves nobody, so there only constraints tell workloads apart.
             held = (one.constraints and one.host) if self._is_on_closed_host(one) else (one.host, keys_of(one.own))
             evictable = one in scope.evictable and (one.gang or True)
-            lots[one in movers, one.kind, held, evictable, one.pinned, one.is_on_reserved_room].append(one)
+            lots[one in movers, one.kind, held, evictable, one.pinned, one.is_on_held_room].append(one)
         evicted_gangs = {key: self._evict([gang]) for key, gang in self._gangs.items() if gang[0].gang}
         for lot in lots.values():
             first, is_mover = lot[0], lot[0] in movers

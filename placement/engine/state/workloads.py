@@ -74,8 +74,8 @@ class Workload:
     """Whether it is pinned only until a move that is under way has ended. Nothing evicts it either."""
     gang: Hashable = None
     """Equal for the members of a node group or a cluster, which are evicted all or none."""
-    is_on_reserved_room: bool = False
-    """Whether it is a job whose room a reservation may count on. Its leaving would then free nothing for others."""
+    is_on_held_room: bool = False
+    """Whether a reservation or the line counts on its room. Its leaving would then free nothing for others."""
 
     @property
     def takes(self) -> list[Take]:
@@ -89,7 +89,7 @@ class Workload:
     @property
     def can_make_way(self) -> bool:
         """Whether a plan may move it for another's sake. One that holds only pools moves only if its pool is lost."""
-        return bool(self.own) and not (self.pinned or self.is_on_reserved_room)
+        return bool(self.own) and not (self.pinned or self.is_on_held_room)
 
     def copy(self) -> "Workload":
         return replace(self)

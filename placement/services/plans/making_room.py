@@ -108,7 +108,7 @@ def _options(cluster: ClusterPlanner, within: Sequence[str], setting: Setting) -
 
 
 def _of_types(setting: Setting, types: Set[str]) -> Evictable | None:
-    return (lambda one: setting.workloads.type_of(one) in types and not one.is_on_reserved_room) if types else None
+    return (lambda one: setting.workloads.type_of(one) in types and not one.is_on_held_room) if types else None
 
 
 def _plan(setting: Setting, room: Room, evictable: Set[str], more_notes: Sequence[str] = ()) -> Plan:

@@ -277,3 +277,13 @@ def test_a_poll_runs_no_more_statements_than_a_plain_read(api):
             show(api, made)
         counts.append(len(seen))
     assert counts[1] <= counts[0]
+
+
+def test_a_plan_does_not_count_on_room_that_the_line_waits_for(api):
+    fleet(api, hosts("h", PGPU=8))
+    for _ in range(2):
+        claim(api, gpus(4), consumer_type="BATCH")
+    asked = {"request": gpus(4), "evictable": {"consumer_types": ["BATCH"]}}
+    assert api.call("POST", "/plans/make_room", asked).json["verdict"] == "complete"
+    wait(api, gpus(8))
+    assert api.call("POST", "/plans/make_room", asked).json["verdict"] != "complete"
