@@ -55,7 +55,7 @@ def register(subparsers: Any) -> None:
     add("command", nargs=argparse.PARSER, metavar="COMMAND", help="the program and its arguments; no shell reads them")
     where = parser.add_mutually_exclusive_group().add_argument
     where("--host", help=f"this machine's name or UUID in the fleet (default: ${run_host.VARIABLE}, or its host name)")
-    where("--any-host", action="store_true", help="take room on any host; the command must go to $PLACEMENT_HOST")
+    where("--any-host", action="store_true", help="take room on any host, also if this machine is one of the fleet")
     add("--wait", action=argparse.BooleanOptionalAction, help="wait in the line if there is no room (default: yes)")
     add("--timeout", type=duration, metavar="TIME", help="leave the line after this long (default: never)")
     lease = f"the lease, which is renewed (default: {_TTL}s, or {DEFAULT_GRACE}s if preemptible)"
@@ -97,6 +97,8 @@ def run(args: argparse.Namespace) -> int:
             with client.lease(request, ttl=ttl, wait_timeout=args.timeout, on_wait=tell, **options) as lease:
                 if machine:
                     machine.check(lease.claim)
+                elif not args.any_host:
+                    run_host.note_if_elsewhere(lease.claim)
                 lease.check()
                 notice = min(_NOTICE, ttl / 3, (args.duration or float("inf")) / 10)
                 status = supervisor.run(command, os.environ | variables_of(lease.claim), lease, notice)

@@ -1,4 +1,4 @@
-"""Finds this machine in the fleet, so that `placement run` never uses it on the strength of another host's room."""
+"""Finds this machine in the fleet, so that on one of its hosts `placement run` takes that host's room."""
 
 import os
 import re
@@ -37,7 +37,8 @@ class Machine(NamedTuple):
             )
 
 
-def find(client: Client, typed: str | None) -> Machine:
+def find(client: Client, typed: str | None) -> Machine | None:
+    """Returns None for a machine that is not known to be a host of the fleet, such as a login node."""
     typed, own = typed or os.environ.get(VARIABLE), socket.gethostname()
     if typed and (uuid := canonical_uuid(typed)):
         return Machine((typed,), uuid)
@@ -47,11 +48,18 @@ def find(client: Client, typed: str | None) -> Machine:
             for provider in client.list_providers(name=name):
                 return Machine(names, provider["root_provider_uuid"])
     except Denied:
-        return Machine(names, None)
-    raise Invalid(
-        f"The command would run on this machine, but the fleet has no host named {names[0]!r}. "
-        f"If this machine has another name there, give --host NAME. {_ANY_HOST}"
-    )
+        return Machine(names, None) if typed else None
+    if typed:
+        raise Invalid(f"The fleet has no host named {typed!r}.")
+    return None
+
+
+def note_if_elsewhere(claim: Claim) -> None:
+    host, own = claim["root_provider_name"] or "", socket.gethostname()
+    if host.lower().partition(".")[0] != own.lower().partition(".")[0]:
+        terminal.note(
+            f"placement: The room is on {host}. The command runs here, and must go to $PLACEMENT_HOST itself."
+        )
 
 
 def pinned(request: str, uuid: str) -> str:

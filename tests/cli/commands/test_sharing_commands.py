@@ -88,13 +88,15 @@ def test_run_takes_room_on_this_machine_and_its_pools(api, placement, query):
     assert printed == f"{socket.gethostname()} -- --ttl\n" and used(api) == {}
 
 
-def test_run_starts_nothing_with_the_room_of_another_host(api, placement, wire):
+def test_run_takes_any_host_from_outside_the_fleet_unless_one_is_named(api, placement, wire):
     api.call("POST", "/fleet", {"providers": [{"name": "far", "inventories": {"VCPU": 2}}]}, expect=200)
     jobs.quota(api, limit={"VCPU": 2})
     echo = ["--", "echo", "it ran"]
-    assert "no host named" in placement("run", SMALL, *echo, status=1)
+    assert "no host named" in placement("run", SMALL, "--host=near", *echo, status=1)
+    assert "The room is on far" in (printed := placement("run", SMALL, *echo)) and "it ran" in printed
     wire.intercept = lambda request: request.headers.update({"X-Roles": "member"})
-    assert "the room is on far" in placement("run", SMALL, *MEMBER, *echo, status=1) and used(api) == {}
+    assert placement("run", SMALL, *MEMBER, *echo) == printed
+    assert "the room is on far" in placement("run", SMALL, *MEMBER, "--host=near", *echo, status=1) and used(api) == {}
     uuid = api.get("/resource_providers")["resource_providers"][0]["uuid"]
     for option in "--any-host", "--host=far", f"--host={uuid}":
         assert placement("run", SMALL, *MEMBER, option, *echo) == "it ran\n"
