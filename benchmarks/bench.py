@@ -1,8 +1,8 @@
 """Times placement-engine beside OpenStack Placement: same data, same database server, gunicorn, over loopback HTTP.
 
 Parts: the workloads by name (flat, flat-zone, ...), deciding, order, refusals, plans, defragment, rebalance, busy,
-service, serving, answers, loading, scrape, hard, growth, waiting, with --traces packing, and with --log replay.
-Run nothing else meanwhile.
+service, serving, answers, loading, scrape, hard, growth, waiting, reserving, with --traces packing, and with --log
+replay. Run nothing else meanwhile.
 """
 
 import fnmatch
@@ -20,6 +20,7 @@ import packing
 import planning
 import rebalancing
 import replay
+import reserving
 import rig
 import scaling
 import service
@@ -44,6 +45,7 @@ PARTS = {
     "hard": scaling.measure_hard_queries,
     "growth": scaling.measure_growth,
     "waiting": waiting.measure,
+    "reserving": reserving.measure,
 }
 
 
