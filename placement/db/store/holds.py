@@ -7,6 +7,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from placement.db import tables
+from placement.db.core.prepared import Prepared
 from placement.db.core.transaction import KEYS, Transaction
 from placement.db.tables import held_room, holds, providers, resource_classes, stocks
 from placement.model.holds import RESERVATION_KINDS, Hold, StockKey
@@ -16,9 +17,11 @@ _ON_PROVIDER = providers.c.uuid == held_room.c.provider_uuid
 _ROOM = _HOLDS.add_columns(
     tables.root_of_provider, providers.c.id, held_room.c.resource_class, held_room.c.amount
 ).where(held_room.c.holder == holds.c.holder, _ON_PROVIDER)
-_ROOM_IN_TREES = _ROOM.where(providers.c.root_provider_id.in_(KEYS))
-_HELD_BACK = sa.select(stocks.c.root_id, stocks.c.provider_id, resource_classes.c.name, stocks.c.held).where(
-    stocks.c.root_id.in_(KEYS), stocks.c.held.is_not(None), resource_classes.c.id == stocks.c.class_id
+_ROOM_IN_TREES = Prepared(_ROOM.where(providers.c.root_provider_id.in_(KEYS)))
+_HELD_BACK = Prepared(
+    sa.select(stocks.c.root_id, stocks.c.provider_id, resource_classes.c.name, stocks.c.held).where(
+        stocks.c.root_id.in_(KEYS), stocks.c.held.is_not(None), resource_classes.c.id == stocks.c.class_id
+    )
 )
 _ROOTS = sa.select(tables.root_of_provider).where(_ON_PROVIDER, held_room.c.holder.in_(KEYS)).distinct()
 

@@ -55,10 +55,10 @@ _PREEMPTIBLE_USAGE = (
     .where(_HAS_STARTED, _OF_CLASS, _job.preemptible, _job.project_id.in_(KEYS))
     .group_by(_job.project_id, _job.state, resource_classes.c.name)
 )
+_ON_PROVIDERS = [Prepared(_ROOM.where(way, providers.c.id.in_(KEYS))) for way in _CONSUMERS_OF_JOBS]
 _SELECTIONS = {
     "listed": [_ROOM.where(way, _job.id.in_(KEYS)) for way in _CONSUMERS_OF_JOBS],
     "preemptible": [_ROOM.where(way, _job.preemptible) for way in _CONSUMERS_OF_JOBS],
-    "on": [_ROOM.where(way, providers.c.id.in_(KEYS)) for way in _CONSUMERS_OF_JOBS],
     "projects": [_ROOM.where(way, _job.project_id.in_(KEYS)) for way in _CONSUMERS_OF_JOBS],
     "reserved": [_ROOM.where(way, _job.reservation.in_(KEYS)) for way in _CONSUMERS_OF_JOBS],
     "usage": [_PREEMPTIBLE_USAGE.where(way) for way in _CONSUMERS_OF_JOBS],
@@ -122,7 +122,7 @@ def preemptible(tx: Transaction) -> list[Running]:
 
 def running_on(tx: Transaction, provider_ids: Collection[int]) -> list[Running]:
     """Returns the jobs that hold these providers, each with only what it holds of them."""
-    return _running(tx, (row for one in _SELECTIONS["on"] for row in tx.rows_in(one, provider_ids)))
+    return _running(tx, (row for one in _ON_PROVIDERS for row in tx.rows_in(one, provider_ids)))
 
 
 def of_projects(tx: Transaction, project_ids: Collection[str]) -> list[Running]:

@@ -31,6 +31,8 @@ _REST = 10
 """A reservation at risk is tried again after so many times as long as the last attempt took."""
 _SECONDS_AFTER_FAILURE = 10
 _ATTEMPTS = 8
+_MILLISECONDS_EACH = 100
+"""The time that is allowed for making one reservation imminent."""
 
 
 class ReservationKeeper:
@@ -83,10 +85,9 @@ class ReservationKeeper:
                 known, doubted = self._known, dict(self._doubted)
             if any(one.ends_at <= now for one in known.values()):
                 self.end_due()
-            for one in known.values():
-                if not one.is_imminent and now < one.ends_at and storing.is_near(self._context, one, now):
-                    with self._contained(one):
-                        self._database.write(storing.make_imminent, self._context, one.uuid)
+            self._preempt_for(
+                [one for one in known.values() if not one.is_imminent and now < one.ends_at], now, deadline
+            )
             for uuid in sorted(doubted.keys() & {only} if only else doubted, key=lambda one: known[one].age):
                 started = time.monotonic()
                 if deadline and started > deadline:
@@ -96,6 +97,17 @@ class ReservationKeeper:
                         self._review(uuid, doubted[uuid])
                         if known[uuid].is_at_risk:
                             self._rest(uuid, _REST * (time.monotonic() - started))
+
+    def _preempt_for(self, pending: list[Reservation], now: int, deadline: float | None) -> None:
+        """Makes those imminent whose start is near. Of many it begins early, so that the last victim has its grace."""
+        for _ in range(2):
+            ahead = _MILLISECONDS_EACH * max(0, len(pending) - 1)
+            pending = [one for one in pending if storing.is_near(self._context, one, now + ahead)]
+        for one in sorted(pending, key=lambda one: one.starts_at):
+            has_time = deadline is not None and time.monotonic() < deadline
+            if has_time or storing.is_near(self._context, one, now):
+                with self._contained(one):
+                    self._database.write(storing.make_imminent, self._context, one.uuid)
 
     @contextlib.contextmanager
     def _contained(self, reservation: Reservation) -> Iterator[None]:

@@ -49,8 +49,8 @@ def move(tx: Transaction, context: Context, change: Change) -> None:
 def make_imminent(tx: Transaction, context: Context, uuid: str) -> None:
     shards.change_line(tx)
     if (before := reservations.by_uuid(tx, [uuid]).get(uuid)) and not before.is_imminent:
-        calendar = _lock(tx, before, (), Snapshot())
-        _save(tx, context, calendar, before, before, reservations.slots_of(tx, [uuid])[uuid], clock.now(tx))
+        calendar, after = _lock(tx, before, (), Snapshot()), replace(before, is_imminent=True)
+        _save(tx, context, calendar, before, after, reservations.slots_of(tx, [uuid])[uuid], clock.now(tx))
 
 
 def end(tx: Transaction, uuids: Collection[str], verb: str) -> int:

@@ -78,6 +78,18 @@ def test_preemptible_work_has_its_grace_before_the_start(api, clock):
     claim(api, gpus(5), reservation=made["uuid"])
 
 
+@pytest.mark.sqlite_suffices
+def test_preemption_begins_early_when_many_start_together(api, clock):
+    fleet(api, hosts("h", PGPU=21))
+    victim = claim(api, gpus(21), preemptible=True)
+    for _ in range(21):
+        reserve(api, gpus(1), clock.now + HOUR, clock.now + 2 * HOUR)
+    pass_time(clock, 3535, api)
+    assert states(api, victim) == ["running"]
+    clock.run(1.5, api)
+    assert moment(show(api, victim)["expires_at"]) == clock.now + 60_000
+
+
 def test_an_idle_host_is_reserved_before_one_with_preemptible_work(api, clock):
     fleet(api, hosts("h[1:2]", PGPU=8))
     running = claim(api, gpus(4), preemptible=True)
