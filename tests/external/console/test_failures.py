@@ -2,12 +2,13 @@
 
 from playwright.sync_api import expect
 
-from tests import groups
+from tests import claims, groups
 from tests.external.console.pages import hold, region, run_shown_command
 
 
 def test_hosts_and_domains_that_cannot_be_lost_come_with_who_is_stuck(server, page, visit):
-    fleet = groups.zones(server, a=[16, 4], b=[8])
+    sizes = {"a0": 16, "a1": 4, "b0": 8}
+    fleet = claims.fleet(server, *(claims.hosts(name, {"zone": name[0]}, VCPU=size) for name, size in sizes.items()))
     server.claim({fleet["a0"]: {"VCPU": 12}})
     server.claim({fleet["b0"]: {"VCPU": 2}})
     visit(server)
