@@ -29,6 +29,9 @@ _QUESTIONS = [
     ("POST", "/plans/make_room", {"request": _QUERY}),
     ("POST", "/plans/survive", {}),
     ("POST", "/plans/capacity", {"request": _QUERY}),
+    ("POST", "/plans/rebalance", {"goal": "consolidate"}),
+    ("POST", "/plans/rolling", {}),
+    ("GET", "/usages/history?since=2020-01-01&until=2020-01-02", None),
 ]
 
 

@@ -105,6 +105,7 @@ def test_no_request_fails_and_a_refused_one_changes_nothing(api, route, seed):
     api.call("PUT", "/traits/CUSTOM_A", expect=201)
     api.claim({CELL: {"VCPU": 1}}, CONSUMER)
     api.get("/events")  # the first to read these events gives them their positions
+    api.get("/usages/history")  # and the first to read the ledger begins it
     maker, before = Maker(f"{route.handler.__name__}{seed}"), stored_rows(api.database)
     for _ in range(REQUESTS_PER_ROUTE):
         request = maker.request(route)
