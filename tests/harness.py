@@ -9,6 +9,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 import uuid
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ from placement.db.core.connections import DatabaseSettings
 from placement.db.core.transaction import Transaction
 from placement.db.database import Database
 from placement.db.index import derived, shards
+from placement.services.upkeep import Upkeep
 from placement.wsgi import wiring
 from tests import contract
 
@@ -96,14 +98,15 @@ def claim_body(allocations, **fields):
 
 @contextlib.contextmanager
 def statements():
-    """Lists the single statements that this process runs meanwhile."""
+    """Lists the single statements that this process runs meanwhile, without those that come by the clock."""
     seen, execute = [], Transaction._execute
 
     def noted(tx, statement, values):
-        seen.append(statement)
+        if threading.current_thread().name != "placement-leases":
+            seen.append(statement)
         return execute(tx, statement, values)
 
-    with mock.patch.object(Transaction, "_execute", noted):
+    with mock.patch.object(Transaction, "_execute", noted), mock.patch.object(Upkeep, "__call__"):
         yield seen
 
 

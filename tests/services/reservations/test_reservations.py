@@ -304,7 +304,7 @@ def test_reservations_cost_a_plain_claim_and_a_query_no_statement(api, clock):
         with harness.statements() as run:
             claim(api, gpus(1))
             api.candidates(gpus(1))
-        return len([one for one in run if "engine_heartbeat" not in str(one) and "alembic" not in str(one)])
+        return len(run)
 
     cost()
     before = cost()
