@@ -160,7 +160,8 @@ def test_no_transaction_is_open_while_a_heavy_route_computes(make_api, uuids, mo
     for question in [*_QUESTIONS, ("GET", "/metrics", None)]:
         open_while_computing.clear()
         api.call(*question, expect=200)
-        assert set(open_while_computing) == (set() if question[1] == "/fleet" else {0}), question
+        searches = not question[1].startswith(("/fleet", "/usages"))
+        assert set(open_while_computing) == ({0} if searches else set()), question
 
 
 def test_a_plan_is_of_one_instant_although_it_reads_several_times(api, uuids, monkeypatch):
