@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from placement.db.index import narrowing, snapshots
 from placement.db.index.conditions import conditions_for
 from placement.db.store.catalog import CLASSES, TRAITS
-from placement.engine.state import sieve
 from placement.model.query import Query
 from placement.services import anchors
 from tests import harness, oracle, strategies
@@ -69,11 +68,10 @@ def check_narrowing(api, trees, query):
 
 
 def check_both_ways(api, query):
-    """From the snapshot, sifted however few the hosts are, and through SQL as a new worker answers."""
+    """From the snapshot, and through SQL as a new worker answers."""
     path = f"/allocation_candidates?{strategies.query_string(query)}"
     assert api.database.read(snapshots.if_at_hand)
-    with mock.patch.object(sieve, "FEW_ROWS", 0):
-        sifted = api.get(path)
+    sifted = api.get(path)
     with mock.patch.object(snapshots, "if_at_hand", return_value=None):
         assert api.get(path) == sifted
 

@@ -8,9 +8,10 @@ import numpy as np
 from more_itertools import unique_everseen
 
 from placement.engine.scheduler.scheduler import Scheduler
-from placement.engine.state.columns import Floats, Rows
 from placement.engine.state.host_rows import lowest_first
 from placement.engine.state.prefilter import Prefilter
+from placement.engine.state.rows import Rows
+from placement.engine.state.runs import Floats
 from placement.engine.state.state import State, When
 from placement.engine.state.workloads import Spec, Workload
 from placement.model.tree import Tree
@@ -95,6 +96,5 @@ def ranked(state: State, spec: Spec, when: When, cost: Callable[[Prefilter, Rows
 
 def _times_free(prefilter: Prefilter, rows: Rows) -> Floats:
     """Returns, by class and host, how many times the query's amount is free."""
-    stocks_of = prefilter.block.stocks_of
-    shares = [rows.free_of(stocks_of[name]) / amount for name, amount in prefilter.own_amounts.items()]
+    shares = [rows.total(name, rows.free) / amount for name, amount in prefilter.own_amounts.items()]
     return np.array(shares or [np.ones(len(rows.root_ids))])

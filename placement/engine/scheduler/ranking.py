@@ -10,9 +10,8 @@ import numpy as np
 
 from placement.engine.constraints.constraint import Constraint, Penalty
 from placement.engine.scoring.score import Score
-from placement.engine.state.columns import Floats, Integers
 from placement.engine.state.host_rows import HostRows, lowest_first
-from placement.engine.state.prefilter import Prefilter
+from placement.engine.state.runs import Floats, Integers
 from placement.engine.state.state import State
 from placement.engine.state.workloads import Workload
 from placement.model.query import Query
@@ -31,8 +30,8 @@ class Ranking:
         self.state, self.score, self._query = state, score, query
         with state.host_rows(query) as hosts:
             self.root_ids, self._costs = hosts.root_ids, self._scored(hosts)
-            self._layouts = [(prefilter.block, rows.layouts.copy()) for prefilter, rows in hosts.parts]
-            self._gives = hosts.each(Prefilter.gives_anything, bool) if state.fleet.pool_classes else None
+            self._layouts = hosts.rows.known, hosts.rows.layouts
+            self._gives = hosts.prefilter.gives_anything(hosts.rows) if state.fleet.pool_classes else None
         self._followed, self._outdated = len(state.touched), set[Tree]()
         self._closed: tuple[Set[int], Integers] = frozenset(), np.empty(0, np.intp)
 
@@ -63,19 +62,17 @@ class Ranking:
         Returns each host's bucket, and for each bucket a sample host and whether its hosts only pass on pools.
         """
         numbers, samples = np.zeros(len(self.root_ids), np.intp), dict[Hashable, Tree | None]({(): None})
-        if constraints and self._layouts:
+        if constraints and len(self.root_ids):
             aggregates = frozenset[str]().union(*(one.topology.aggregates for one in constraints))
             known: dict[Hashable, int] = {}
-            parts, samples = [], {}
+            (numbered, layouts), by_class, samples = self._layouts, [], {}
             with self.state.fleet.columns.lock:
-                for block, layouts in self._layouts:
-                    view, by_class = block.view(frozenset(), aggregates), []
-                    for sample in view.samples:
-                        domains = tuple([one.domain(sample) for one in constraints])
-                        samples.setdefault(domains, sample)
-                        by_class.append(known.setdefault(domains, len(known)))
-                    parts.append(np.array(by_class, np.intp)[view.classes[layouts]])
-            numbers = np.concatenate(parts)
+                view = numbered.view(aggregates)
+                for sample in view.samples:
+                    domains = tuple([one.domain(sample) for one in constraints])
+                    samples.setdefault(domains, sample)
+                    by_class.append(known.setdefault(domains, len(known)))
+                numbers = np.array(by_class, np.intp)[view.classes[layouts]]
         if self._gives is None or self._gives.all():
             return numbers, [(sample, False) for sample in samples.values()]
         return 2 * numbers + ~self._gives, [(one, passes) for one in samples.values() for passes in (False, True)]

@@ -2,9 +2,9 @@
 
 from placement.engine.scoring.load import Load
 from placement.engine.scoring.score import Rank, Score
-from placement.engine.state.columns import Floats
 from placement.engine.state.host_rows import HostRows
 from placement.engine.state.prefilter import Prefilter
+from placement.engine.state.runs import Floats
 
 
 class LeastAllocated(Score):

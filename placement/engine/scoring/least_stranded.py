@@ -7,6 +7,7 @@ The others need no history.
 import functools
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,9 +16,11 @@ from placement.engine.scoring.load import Load
 from placement.engine.scoring.most_allocated import MostAllocated
 from placement.engine.scoring.request_mix import RequestMix
 from placement.engine.scoring.score import Rank
-from placement.engine.state.columns import Floats, Integers, Rows
+from placement.engine.state.columns import Totals
 from placement.engine.state.host_rows import HostRows, lowest
 from placement.engine.state.prefilter import Prefilter
+from placement.engine.state.rows import ByClass, Rows
+from placement.engine.state.runs import Floats, Integers
 from placement.engine.state.state import State
 from placement.model.query import Query
 
@@ -41,9 +44,43 @@ _LEFT = 0.001
 """For the host's free room, so that of near equals the fuller wins."""
 _WEIGHED = 128
 """The most unlike hosts that the mix is weighed on: half are the best by the other costs, half from all over."""
-_BATCH = 200_000
 _DECIMALS = 10
 """Beyond these, equal costs differ by rounding."""
+
+
+class _Prices:
+    """What each class is worth to one mix on one fleet."""
+
+    def __init__(self, demand: tuple[tuple[str, float], ...], totals: Totals) -> None:
+        units = totals.units.values
+        pressures = {name: amount * units[name] for name, amount in demand if name in units}
+        highest = max(pressures.values(), default=0) or 1
+        self.of_unit = {name: (one / highest) ** _SCARCITY * units[name] for name, one in pressures.items()}
+        rarity = {
+            name: _RARE * (pressures.get(name, 0) / highest + 1 / math.log2(2 + total / totals.holders[name]))
+            for name, total in totals.capacity.items()
+            if totals.holders[name] < totals.hosts
+        }
+        self.rarity = ByClass(rarity)
+
+
+_prices = functools.lru_cache(4)(_Prices)
+
+
+class _Room(NamedTuple):
+    """What each host has free of all its classes, in average hosts. The amounts that are asked for do not change it."""
+
+    worth: Floats
+    largest: Floats
+    """The worth of the class that has most."""
+    idle: Floats
+    """The worth of the classes that are not asked for."""
+    rarity: Floats
+    has_others: Floats
+    """One if the host has a class that is not asked for, and otherwise zero."""
+    is_untouched: Floats
+    state: Floats
+    """A number that is equal for hosts of one layout with the same free room, and seldom for others."""
 
 
 class LeastStranded(MostAllocated):
@@ -51,25 +88,17 @@ class LeastStranded(MostAllocated):
 
     def __init__(self, query: Query, state: State, read_mix: Callable[[], RequestMix]) -> None:
         super().__init__(query, state, read_mix)
-        self._mix, (hosts, capacity, holders) = read_mix(), state.fleet.totals
-        self._units = state.fleet.units
-        pressures = {name: self._mix.demand.get(name, 0) * unit for name, unit in self._units.items()}
-        highest = max(pressures.values(), default=0) or 1
-        self._prices = {name: (pressures[name] / highest) ** _SCARCITY * unit for name, unit in self._units.items()}
-        self._rarity = {
-            name: _RARE * (pressures[name] / highest + 1 / math.log2(2 + total / holders[name]))
-            for name, total in capacity.items()
-            if holders[name] < hosts
-        }
-        self._asked = query.totals()
+        self._mix, self._totals, self._asked = read_mix(), state.fleet.totals, query.totals()
+        self._prices = _prices(tuple(self._mix.demand.items()), self._totals)
         self._by_provider: tuple[tuple[Load, int], list[float]] | None = None
 
     def costs(self, hosts: HostRows) -> Floats:
-        costs = np.where(hosts.has_room, hosts.each(self._plain_costs), np.inf)
+        room = _Room(*hosts.rows.measured((self._prices, frozenset(self._asked)), self._room))
+        costs = np.where(hosts.has_room, self._plain_costs(hosts.prefilter, hosts.rows, room), np.inf)
         if not self._mix.demand:
             return costs.round(_DECIMALS)
-        weighed, equals, equal_to = self._sample(hosts, costs)
-        losses = hosts.some(weighed, self._losses)
+        weighed, equals, equal_to = self._sample(hosts, costs, room.state)
+        losses = self._losses(hosts.prefilter, hosts.rows.take(weighed))
         worst = losses.max(initial=0) + 10.0**-_DECIMALS
         costs += worst
         costs[equals] = (costs[equals] - worst + losses[equal_to]).round(_DECIMALS)
@@ -92,11 +121,11 @@ class LeastStranded(MostAllocated):
             return []
         positions = np.arange(host_class.own_size)
         with self.state.host_rows(self.query, only=[load.host]) as hosts:
-            measure = functools.partial(self._losses, first=positions)
-            losses: list[float] = hosts.some(positions * 0, measure).round(_DECIMALS).tolist()
+            rows = hosts.rows.take(positions * 0)
+            losses: list[float] = self._losses(hosts.prefilter, rows, positions).round(_DECIMALS).tolist()
         return losses
 
-    def _sample(self, hosts: HostRows, costs: Floats) -> tuple[Integers, Integers, Integers]:
+    def _sample(self, hosts: HostRows, costs: Floats, states: Floats) -> tuple[Integers, Integers, Integers]:
         """Returns the hosts to weigh, the hosts that are equal to one of them, and which one each is equal to."""
         able = np.flatnonzero(hosts.has_room)
         if len(able) <= _WEIGHED:
@@ -104,7 +133,7 @@ class LeastStranded(MostAllocated):
         near = np.concatenate(
             [lowest(costs, hosts.root_ids, 3 * _WEIGHED), able[:: max(1, len(able) // (3 * _WEIGHED))]]
         )
-        states = hosts.some(near, _state)
+        states = states[near]
         order = np.lexsort([states, costs[near]])
         near, states = near[order], states[order]
         is_first = np.concatenate([[True], states[1:] != states[:-1]])
@@ -114,48 +143,40 @@ class LeastStranded(MostAllocated):
         has_equal = is_chosen[state_of]
         return near[firsts[is_chosen]], near[has_equal], (is_chosen.cumsum() - 1)[state_of[has_equal]]
 
-    def _plain_costs(self, prefilter: Prefilter, rows: Rows) -> Floats:
-        costs, share, idle, size, rarity = np.zeros((5, len(rows.root_ids)))
-        is_untouched = (rows.free >= rows.capacity).all(axis=0)
-        has_others = not prefilter.block.stocks_of.keys() <= self._asked.keys()
-        for name, stocks in prefilter.block.stocks_of.items():
-            unit = self._units.get(name, 0)
-            free = functools.reduce(np.add, [np.maximum(rows.free[stock], 0) for stock in stocks])
-            worth = free * unit
-            costs += worth
-            np.maximum(size, worth, out=size)
-            if name not in self._asked:
-                idle += worth
-                np.maximum(rarity, (free > 0) * self._rarity.get(name, 0), out=rarity)
-            elif has_others:
-                np.maximum(share, self._asked[name] / np.maximum(free, self._asked[name]), out=share)
-        costs *= _LEFT
-        if has_others:
-            costs += _IDLED * share * idle + rarity
-        for need in prefilter.own_needs:
-            if len(need.positions) > 1:
-                is_begun = (rows.free[need.stocks] < rows.capacity[need.stocks]).any(axis=0)
-                costs += _BROKEN * ((need.room(rows, prefilter.classes(rows)) * is_begun).sum(axis=0) < need.pieces)
-        if is_untouched.any():
-            whole = (_WHOLE + _IDLED * idle[is_untouched]) * (1 - self._mix.variety)
-            costs[is_untouched] += whole + _OPENED * np.maximum(size[is_untouched] - _LARGE, 0)
+    def _room(self, rows: Rows) -> Floats:
+        """Returns the fields of a `_Room`."""
+        classes, stocks, numbers = rows.index.classes, rows.index.stocks, rows.known.class_numbers
+        by_host, free = classes.by_host, classes.sum(np.maximum(rows.free, 0))
+        is_other = np.ones(len(numbers), bool)
+        is_other[[numbers[name] for name in self._asked if name in numbers]] = False
+        worth, others = free * self._totals.units.of(rows), is_other.take(classes.numbers)
+        total, idle = by_host.sum(np.array([worth, worth * others]))
+        rare = self._prices.rarity.of(rows) * (others & (free > 0))
+        largest, rarity, has_others = by_host.reduce(np.maximum, np.array([worth, rare, others]))
+        state = stocks.sum(rows.free * np.sqrt(stocks.offsets + np.pi)) + rows.layouts * np.e
+        return np.array([total, largest, idle, rarity, has_others, ~stocks.any(rows.free < rows.capacity), state])
+
+    def _plain_costs(self, prefilter: Prefilter, rows: Rows, room: _Room) -> Floats:
+        costs = room.worth * _LEFT
+        if room.has_others.any():
+            share = np.zeros(len(rows))
+            for name, amount in self._asked.items():
+                by_host, _, (stocks,) = rows.index.entries(rows.known.givers((name,)))
+                free = by_host.sum(np.maximum(rows.free.take(stocks), 0))
+                np.maximum(share, amount / np.maximum(free, amount), out=share, where=by_host.counts > 0)
+            costs += _IDLED * share * room.idle + room.rarity
+        for need, has_choice in prefilter.needs_with_choice:
+            by_host, _, by_class = need.entries(rows)
+            is_begun = functools.reduce(np.logical_or, [rows.free.take(at) < rows.capacity.take(at) for at in by_class])
+            breaks_one = by_host.sum(need.room(rows) * is_begun) < need.pieces
+            costs += _BROKEN * (breaks_one & has_choice.take(rows.layouts))
+        if len(untouched := np.flatnonzero(room.is_untouched)):
+            whole = (_WHOLE + _IDLED * room.idle[untouched]) * (1 - self._mix.variety)
+            costs[untouched] += whole + _OPENED * np.maximum(room.largest[untouched] - _LARGE, 0)
         return costs
 
     def _losses(self, prefilter: Prefilter, rows: Rows, first: Integers | None = None) -> Floats:
-        worth = self._mix.usable_room(prefilter.block, self.state.fleet.pool_classes)
-        if not worth.size:
-            return np.zeros(len(rows.root_ids))
-        after = rows._replace(free=prefilter.booked(rows, first))
-        both = Rows._make(np.concatenate(pair, axis=-1) for pair in zip(rows, after, strict=True))
-        step = max(1, _BATCH // worth.size)
-        batches = (both.take(slice(start, start + step)) for start in range(0, len(both.root_ids), step))
-        before, later = np.concatenate([worth(batch, self._prices) for batch in batches]).reshape(2, -1)
+        worth = self._mix.usable_room(rows.known, self.state.fleet.pool_classes)
+        before, later = worth(rows.joined(prefilter.booked(rows, first)), self._prices.of_unit).reshape(2, -1)
         losses: Floats = before - later
         return losses
-
-
-def _state(prefilter: Prefilter, rows: Rows) -> Floats:
-    """Returns a number that is equal for hosts of one layout with the same free room, and seldom for others."""
-    weights = np.sqrt(np.arange(len(rows.free)) + np.pi)[:, None]
-    states: Floats = (rows.free * weights).sum(axis=0) + rows.layouts * np.e
-    return states

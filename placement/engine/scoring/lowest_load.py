@@ -6,9 +6,10 @@ import numpy as np
 
 from placement.engine.scoring.least_allocated import LeastAllocated
 from placement.engine.scoring.score import Score
-from placement.engine.state.columns import Floats, Rows
 from placement.engine.state.host_rows import HostRows
 from placement.engine.state.prefilter import Prefilter
+from placement.engine.state.rows import Rows
+from placement.engine.state.runs import Floats
 
 
 @functools.lru_cache(16)
@@ -17,10 +18,9 @@ def lowest_load_of(classes: tuple[str, ...]) -> type[Score]:
 
     def load_after(prefilter: Prefilter, rows: Rows) -> Floats:
         load = np.zeros(len(rows.root_ids))
-        for name in filter(prefilter.block.stocks_of.__contains__, classes):
-            stocks = prefilter.block.stocks_of[name]
-            capacity = rows.capacity[stocks].sum(axis=0)
-            used = capacity - rows.free_of(stocks) + prefilter.own_amounts[name]
+        for name in classes:
+            capacity = rows.total(name, rows.capacity)
+            used = capacity - rows.total(name, rows.free) + prefilter.own_amounts[name]
             np.maximum(load, used / np.where(capacity > 0, capacity, np.inf), out=load)
         return load
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from placement.engine.scoring.usable_room import UsableRoom
 from placement.engine.search.compiled import CompiledQuery
-from placement.engine.state.columns import Block
+from placement.engine.state.layouts import Layouts
 from placement.engine.state.prefilter import PoolClasses, Prefilter
 
 MAX_REQUESTS = 64
@@ -30,12 +30,12 @@ class RequestMix:
     def __init__(self, frequencies: Mapping[CompiledQuery, float], before: "RequestMix | None" = None) -> None:
         """The queries have no `in_tree`. What was worked out `before` for any of them is kept."""
         self._frequencies = frequencies
-        self._prefilters: dict[tuple[CompiledQuery, Block, PoolClasses], Prefilter] = {
+        self._prefilters: dict[tuple[CompiledQuery, PoolClasses], Prefilter] = {
             key: prefilter
             for key, prefilter in (list(before._prefilters.items()) if before else ())
-            if key[0] in frequencies and len(key[1])
+            if key[0] in frequencies
         }
-        self._worths: dict[tuple[Block, PoolClasses], tuple[int, UsableRoom]] = {}
+        self._worth: tuple[tuple[Layouts, int, PoolClasses], UsableRoom] | None = None
         self.variety = min(1, len(frequencies) / MAX_REQUESTS)
         self.demand: defaultdict[str, float] = defaultdict(float)
         """By class, what a request asks on average."""
@@ -43,17 +43,15 @@ class RequestMix:
             for name, amount in compiled.query.amounts():
                 self.demand[name] += frequency * amount
 
-    def usable_room(self, block: Block, pools: PoolClasses) -> UsableRoom:
-        """Returns the measure of what these requests could use on a block. The caller holds the columns' lock."""
-        layouts, worth = self._worths.get((block, pools), (0, None))
-        if worth is None or (layouts != block.layout_count and not all(one.is_current for one in worth.prefilters)):
-            worth = UsableRoom(
-                [(self._prefilter(one, block, pools), share) for one, share in self._frequencies.items()]
-            )
-        self._worths[block, pools] = block.layout_count, worth
-        return worth
+    def usable_room(self, known: Layouts, pools: PoolClasses) -> UsableRoom:
+        """Returns the measure of what these requests could use on these layouts. The caller holds the columns' lock."""
+        key, worth = (known, len(known), pools), self._worth
+        if worth is None or worth[0] != key:
+            requests = [(self._prefilter(one, known, pools), share) for one, share in self._frequencies.items()]
+            worth = self._worth = key, UsableRoom(requests)
+        return worth[1]
 
-    def _prefilter(self, compiled: CompiledQuery, block: Block, pools: PoolClasses) -> Prefilter:
-        if not ((prefilter := self._prefilters.get((compiled, block, pools))) and prefilter.is_current):
-            prefilter = self._prefilters[compiled, block, pools] = Prefilter(compiled, block, pools)
+    def _prefilter(self, compiled: CompiledQuery, known: Layouts, pools: PoolClasses) -> Prefilter:
+        if not ((prefilter := self._prefilters.get((compiled, pools))) and prefilter.covers(known)):
+            prefilter = self._prefilters[compiled, pools] = Prefilter(compiled, known, pools)
         return prefilter

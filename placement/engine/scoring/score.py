@@ -6,8 +6,8 @@ from typing import ClassVar
 
 from placement.engine.scoring.load import Load
 from placement.engine.scoring.request_mix import RequestMix
-from placement.engine.state.columns import Floats
 from placement.engine.state.host_rows import HostRows
+from placement.engine.state.runs import Floats
 from placement.engine.state.state import State
 from placement.model.query import Query
 

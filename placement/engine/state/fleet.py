@@ -3,12 +3,15 @@
 import contextlib
 import functools
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from placement.engine.search.compiled import CompiledQuery
-from placement.engine.state.columns import Block, Columns, Totals
+from placement.engine.state.columns import Columns, Totals
 from placement.engine.state.prefilter import PoolClasses, Prefilter
+from placement.engine.state.rows import Rows
 from placement.model.snapshot import Snapshot
 
 
@@ -20,11 +23,11 @@ class FleetIndex:
     columns: Columns = field(default_factory=Columns)
 
     @contextlib.contextmanager
-    def blocks(self) -> Iterator[list[Block]]:
-        """Gives the blocks as this snapshot has them. No other thread changes them until the context ends."""
+    def rows(self) -> Iterator[Rows]:
+        """Gives the rows as this snapshot has them. No other thread changes them until the context ends."""
         with self.columns.lock:
             self.columns.update(self.snapshot)
-            yield self.columns.blocks
+            yield self.columns.rows
 
     @functools.cached_property
     def pool_classes(self) -> PoolClasses:
@@ -32,26 +35,22 @@ class FleetIndex:
 
     @functools.cached_property
     def totals(self) -> Totals:
-        with self.blocks():
+        with self.rows():
             return self.columns.totals
 
     @functools.cached_property
     def free(self) -> Counter[str]:
         """For each class, what all providers have free together."""
-        free: Counter[str] = Counter()
-        with self.blocks() as blocks:
-            for block in blocks:
-                by_stock = block.rows.free.clip(min=0).sum(axis=1).tolist()
-                free.update({name: int(sum([by_stock[at] for at in some])) for name, some in block.stocks_of.items()})
-        return free
+        with self.rows() as rows:
+            classes, names = rows.index.classes, rows.known.class_numbers
+            free = np.bincount(classes.numbers, classes.sum(np.maximum(rows.free, 0)), len(names))
+            return Counter(dict(zip(names, map(int, free.tolist()), strict=True)))
 
-    @functools.cached_property
-    def units(self) -> dict[str, float]:
+    @property
+    def units(self) -> Mapping[str, float]:
         """For each class, one unit as a share of the average host."""
-        return {name: self.totals.hosts / total for name, total in self.totals.capacity.items()}
+        return self.totals.units.values
 
-    def prefilters(self, compiled: CompiledQuery, blocks: Iterable[Block]) -> list[Prefilter]:
-        """Returns the query's prefilter for each of these blocks that could serve it."""
-        needed = compiled.query.class_names.difference(*self.pool_classes)
-        found = (Prefilter(compiled, block, self.pool_classes) for block in blocks if needed <= block.stocks_of.keys())
-        return [prefilter for prefilter in found if prefilter.suitable.any()]
+    def prefilter(self, compiled: CompiledQuery, rows: Rows) -> Prefilter:
+        """Returns the prefilter of a query without `in_tree`, for these rows. The caller holds the columns' lock."""
+        return Prefilter(compiled, rows.known, self.pool_classes)

@@ -1,36 +1,26 @@
-"""Presents the rows of many hosts under one query as one sequence, over all their blocks."""
+"""Presents the rows of many hosts under one query to a score."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from placement.engine.state.columns import Floats, Integers, Rows
 from placement.engine.state.prefilter import Prefilter
+from placement.engine.state.rows import Rows
+from placement.engine.state.runs import Floats, Integers
 
 _FIRST_BATCHES = (1, 32, 1024)
 
 
 class HostRows:
-    """Applies a measure to each block's rows, and joins the results. `has_room` is what the prefilter says."""
+    """Some hosts with the prefilter of one query. `has_room` is what the prefilter says of each."""
 
-    def __init__(self, parts: Sequence[tuple[Prefilter, Rows]]) -> None:
-        self.parts = parts
-        self._starts = np.cumsum([0, *[len(rows.root_ids) for _, rows in self.parts]])
-        self.root_ids: Integers = np.concatenate([np.empty(0, np.intp), *[rows.root_ids for _, rows in self.parts]])
-        self.has_room = self.each(Prefilter.has_room, bool)
+    def __init__(self, prefilter: Prefilter, rows: Rows) -> None:
+        self.prefilter, self.rows, self.root_ids = prefilter, rows, rows.root_ids
+        self.has_room = prefilter.has_room(rows)
 
-    def each(self, measure: Callable[[Prefilter, Rows], np.ndarray], kind: type = float) -> np.ndarray:
+    def each(self, measure: Callable[[Prefilter, Rows], Floats]) -> Floats:
         """Returns the measure of every host."""
-        found = [measure(prefilter, chunk) for prefilter, rows in self.parts for chunk in rows.chunks()]
-        return found[0] if len(found) == 1 else np.concatenate([np.empty(0, kind), *found])
-
-    def some(self, indexes: Integers, measure: Callable[[Prefilter, Rows], Floats]) -> Floats:
-        """Returns the measure of the hosts at these indexes."""
-        found, parts = np.empty(len(indexes)), np.searchsorted(self._starts, indexes, side="right") - 1
-        for number in set(parts.tolist()):
-            (prefilter, rows), inside = self.parts[number], parts == number
-            found[inside] = measure(prefilter, rows.take(indexes[inside] - self._starts[number]))
-        return found
+        return measure(self.prefilter, self.rows)
 
 
 def lowest(costs: Floats, root_ids: Integers, count: int) -> Integers:

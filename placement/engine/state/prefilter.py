@@ -1,172 +1,197 @@
-"""Finds the hosts of one block that may have room for a query, by arithmetic on their columns.
+"""Finds the hosts that may have room for a query, by arithmetic on their columns.
 
 It leaves out pools, ancestry and how groups get in each other's way. So it may pass a host on which the search then
 finds nothing, and never drops one that fits.
 """
 
 import functools
-import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from placement.engine.search.compiled import CompiledQuery, SlotKind
-from placement.engine.search.host_class import HostClass
-from placement.engine.state.columns import Block, Flags, Floats, Integers, Rows
+from placement.engine.state.layouts import Entries, Givers, Layouts
+from placement.engine.state.rows import Rows
+from placement.engine.state.runs import Flags, Floats, Integers
+from placement.model.query import Query, Requirement
 
 PoolClasses = frozenset[frozenset[str]]
 """For each sort of pool in the fleet, its classes."""
 
 
-class Need(NamedTuple):
+class Need:
     """A number of pieces that a query needs, each of which one provider gives whole."""
 
-    pieces: int
-    amounts: Sequence[tuple[str, int]]
-    per_provider: int
-    positions: Sequence[int]
-    stocks: Integers
-    """The index of each stock, by resource class and provider."""
-    eligible: Flags
-    """Whether a provider may give a piece, by provider and by class of the view."""
-    optional: bool
-    """Whether a pool might serve it instead."""
+    def __init__(self, givers: Givers, eligible: Flags, amounts: Sequence[int], pieces: int, per_provider: int) -> None:
+        self.givers, self.pieces, self.per_provider = givers, pieces, per_provider
+        self.amounts = amounts
+        """What one piece takes of each of the givers' classes."""
+        self.eligible = eligible
+        """Whether each of the givers may give a piece."""
+        self._takes_any = bool(eligible.all())
 
-    def room(self, rows: Rows, classes: Integers) -> Floats:
-        """Returns how many pieces each provider can give, by provider and host."""
-        found: Floats = np.where(self.eligible.take(classes, axis=1), float(self.per_provider), 0.0)
-        for (_, amount), stocks in zip(self.amounts, self.stocks, strict=True):
-            np.minimum(found, np.floor(np.minimum(rows.free[stocks], rows.max_unit[stocks]) / amount), out=found)
-        np.maximum(found, 0, out=found)
-        return found
+    def entries(self, rows: Rows) -> Entries:
+        return rows.index.entries(self.givers)
 
-    def is_met(self, rows: Rows, classes: Integers) -> Flags:
+    def room(self, rows: Rows) -> Floats:
+        """Returns how many pieces each provider of the `entries` can give."""
+        entries = self.entries(rows)
+        found: Floats = np.multiply(self.eligible.take(entries.givers), self.per_provider, dtype=float)
+        for amount, stocks in zip(self.amounts, entries.stocks, strict=True):
+            room = np.minimum(rows.free.take(stocks), rows.max_unit.take(stocks))
+            np.minimum(found, room if amount == 1 else np.floor(room / amount), out=found)
+        return np.maximum(found, 0, out=found)
+
+    def is_met(self, rows: Rows) -> Flags:
+        entries = self.entries(rows)
         if self.pieces > 1:
-            found: Flags = self.room(rows, classes).sum(axis=0) >= self.pieces
-            return found
-        found = np.zeros(len(classes), bool)
-        for eligible, stocks in zip(self.eligible, self.stocks.T.tolist(), strict=True):
-            gives = eligible.take(classes)
-            for (_, amount), stock in zip(self.amounts, stocks, strict=True):
-                gives &= (rows.free[stock] >= amount) & (rows.max_unit[stock] >= amount)
-            found |= gives
-        return found
+            return entries.by_host.sum(self.room(rows)) >= self.pieces
+        gives = np.ones(len(entries.givers), bool) if self._takes_any else self.eligible.take(entries.givers)
+        for amount, stocks in zip(self.amounts, entries.stocks, strict=True):
+            gives &= rows.free.take(stocks) >= amount
+            gives &= rows.max_unit.take(stocks) >= amount
+        return entries.by_host.any(gives)
 
 
 class Prefilter:
-    def __init__(self, compiled: CompiledQuery, block: Block, pools: PoolClasses) -> None:
-        """Works out what the query needs of this block. The query must have no `in_tree`."""
-        self.block, self._names = block, (compiled.query.trait_names, compiled.query.aggregate_uuids)
-        self.view = block.view(*self._names)
-        classes = [HostClass(compiled, sample, ()) for sample in self.view.samples]
-        optional = [any(held.issuperset(dict(kind.resources)) for held in pools) for kind in compiled.kinds]
-        self.suitable = np.array([_is_suitable(one, optional) for one in classes], bool)
-        """Whether each class of the view could meet the query, given enough room."""
+    def __init__(self, compiled: CompiledQuery, known: Layouts, pools: PoolClasses) -> None:
+        """Works out what the query needs of each known layout. The query must have no `in_tree`."""
+        self._known, self._layout_count = known, len(known)
+        self.suitable = _anchors(compiled.query, known)
+        """Whether each layout could meet the query, given enough room."""
         self.needs: list[Need] = []
-        for number, kind in enumerate(compiled.kinds):
-            eligible = [set(one.eligible[number] if ok else ()) for one, ok in zip(classes, self.suitable, strict=True)]
-            self.needs += self._needs(kind, eligible, optional[number])
-        self.own_needs = [need for need in self.needs if not need.optional]
-        """The needs that only the host can serve."""
+        self.own_needs: list[Need] = []
+        """The needs that only the host can serve, and no pool."""
+        unsuffixed: list[tuple[Givers, Flags, bool]] = []
+        for kind in compiled.kinds:
+            givers = known.givers(tuple([name for name, _ in kind.resources]))
+            eligible = _eligible(compiled.query, kind, givers, known)
+            needs = list(self._needs(kind, givers, eligible))
+            self.needs += needs
+            if is_own := not any(held.issuperset(givers.names) for held in pools):
+                self.suitable &= givers.by_layout.any(eligible)
+                self.own_needs += needs
+            if kind.unsuffixed:
+                unsuffixed.append((givers, eligible, is_own))
+        for clause in compiled.clauses if all(is_own for _, _, is_own in unsuffixed) else ():
+            meets = known.traits.with_any(clause).take(known.providers.traits)
+            each = [givers.by_layout.any(able & meets.take(givers.providers)) for givers, able, _ in unsuffixed]
+            self.suitable &= functools.reduce(np.logical_or, each)
         self.own_amounts: Counter[str] = Counter()
         for need in self.own_needs:
-            self.own_amounts.update({name: amount * need.pieces for name, amount in need.amounts})
+            for name, amount in zip(need.givers.names, need.amounts, strict=True):
+                self.own_amounts[name] += amount * need.pieces
 
     @property
-    def is_current(self) -> bool:
-        """Whether it knows every class of host that the block has now."""
-        return self.block.view(*self._names) is self.view and len(self.view.samples) == len(self.suitable)
+    def size(self) -> int:
+        """About how many bytes it holds."""
+        return 1000 + len(self.suitable) + sum([1000 + len(need.eligible) for need in self.needs])
 
-    def classes(self, rows: Rows) -> Integers:
-        return self.view.classes.take(rows.layouts)
+    def covers(self, known: Layouts) -> bool:
+        """Returns whether it was worked out for all of these layouts."""
+        return known is self._known and len(known) == self._layout_count
 
     def has_room(self, rows: Rows) -> Flags:
-        classes = self.classes(rows)
-        found = self.suitable.take(classes)
+        found = self.suitable.take(rows.layouts)
         for need in self.own_needs:
-            found &= need.is_met(rows, classes)
+            found &= need.is_met(rows)
         return found
 
     def gives_anything(self, rows: Rows) -> Flags:
         """Returns whether each host has a stock of its own for the query, and does not only reach pools."""
         has_own = np.zeros(len(self.suitable), bool)
         for need in self.needs:
-            has_own |= need.eligible.any(axis=0)
-        return has_own.take(self.classes(rows))
+            has_own |= need.givers.by_layout.any(need.eligible)
+        return (has_own & self.suitable).take(rows.layouts)
+
+    def eligible_where_suitable(self, need: Need) -> Flags:
+        """Returns whether each of a need's givers may give a piece, in a layout that could meet the whole query."""
+        return need.eligible & self.suitable.take(need.givers.by_layout.owners)
+
+    @functools.cached_property
+    def needs_with_choice(self) -> list[tuple[Need, Flags]]:
+        """The own needs that several providers of a shape could serve, each with the layouts for which that is so."""
+        needs = [need for need in self.own_needs if need.givers.by_layout.most > 1]
+        found = [(need, need.givers.several_in_shape(self.eligible_where_suitable(need))) for need in needs]
+        return [(need, layouts) for need, layouts in found if layouts.any()]
 
     def fullness(self, rows: Rows) -> Floats:
         """Returns each host's used share of its most used class, counting only stocks that the query could take."""
-        stocks, eligible, by_class = self._counted_stocks
-        if not len(stocks):
-            return np.zeros(len(rows.root_ids))
-        capacity, free = rows.capacity[stocks], rows.free[stocks]
-        if eligible is not None:
-            counts = eligible.take(self.classes(rows), axis=1)
-            capacity, free = capacity * counts, free * counts
-        if by_class is not None:
-            capacity, free = (np.array([one[run].sum(axis=0) for run in by_class]) for one in (capacity, free))
-        found: Floats = ((capacity - free) / np.where(capacity > 0, capacity, np.inf)).max(axis=0)
+        found = np.zeros(len(rows))
+        for givers, counts in self._counted_stocks:
+            by_host, at, (stocks,) = rows.index.entries(givers)
+            capacity, free = rows.capacity.take(stocks), rows.free.take(stocks)
+            if counts is not None:
+                is_counted = counts.take(at)
+                capacity, free = capacity * is_counted, free * is_counted
+            capacity, free = by_host.sum(capacity), by_host.sum(free)
+            used = np.subtract(capacity, free, out=free)
+            capacity[capacity <= 0] = np.inf
+            np.maximum(found, np.divide(used, capacity, out=used), out=found)
         return found
 
     @functools.cached_property
-    def _counted_stocks(self) -> tuple[Integers, Flags | None, list[slice] | None]:
-        """The stocks that count, the host classes on which each does, and the run of them that each class has.
-
-        The second is None if all count everywhere, and the third if each class has one stock.
-        """
-        counted: dict[str, dict[int, Flags]] = {}
+    def _counted_stocks(self) -> list[tuple[Givers, Flags | None]]:
+        """The givers of each class, and which of them count. None stands for all."""
+        counted: dict[str, tuple[Givers, Flags]] = {}
         for need in self.needs:
-            for (name, _), stocks in zip(need.amounts, need.stocks.tolist(), strict=True):
-                for stock, able in zip(stocks, need.eligible, strict=True):
-                    counted.setdefault(name, {})[stock] = able | counted.get(name, {}).get(stock, False)
-        every = [stock for by_stock in counted.values() for stock in by_stock]
-        eligible = np.array([able for by_stock in counted.values() for able in by_stock.values()], bool)
-        ends = [0, *itertools.accumulate(map(len, counted.values()))]
-        return (
-            np.array(every, np.intp),
-            None if (not every or eligible[:, self.suitable].all()) else eligible,
-            None if len(every) == len(counted) else list(itertools.starmap(slice, itertools.pairwise(ends))),
-        )
+            for name in need.givers.names:
+                givers, others = counted.get(name) or (self._known.givers((name,)), np.False_)
+                counted[name] = givers, need.givers.among(givers, need.eligible) | others
+        return [(givers, None if counts.all() else counts) for givers, counts in counted.values() if counts.any()]
 
-    def booked(self, rows: Rows, first: Integers | None = None) -> Floats:
-        """Returns what is free once each host has taken a claim on its tightest providers, or from position `first`."""
-        after, classes = rows._replace(free=rows.free.copy()), self.classes(rows)
+    def booked(self, rows: Rows, first: Integers | None = None) -> Rows:
+        """Returns the rows once each host has taken a claim on its tightest providers, or from position `first`."""
+        after = rows.with_free(rows.free.copy())
         for need in self.needs:
-            taken = need.room(after, classes)
-            if len(need.positions) > 1:
-                tightness = after.free[need.stocks[0]]
+            (by_host, at, stocks), taken = need.entries(rows), need.room(after)
+            if by_host.most > 1:
+                tightness = after.free.take(stocks[0])
                 if first is not None:
-                    tightness[np.equal.outer(need.positions, first)] = -np.inf
-                order = np.argsort(tightness, axis=0, kind="stable")
-                in_order = np.take_along_axis(taken, order, axis=0)
-                still_wanted = need.pieces - (in_order.cumsum(axis=0) - in_order)
-                np.put_along_axis(taken, order, np.clip(still_wanted, 0, in_order), axis=0)
-            for (_, amount), stocks in zip(need.amounts, need.stocks, strict=True):
-                after.free[stocks] -= taken * amount
-        return after.free
+                    tightness[need.givers.positions.take(at) == first.take(by_host.owners)] = -np.inf
+                order = np.lexsort([tightness, by_host.owners])
+                in_order = taken.take(order)
+                earlier = in_order.cumsum() - in_order
+                earlier -= earlier.take(by_host.starts.take(by_host.owners.take(order)))
+                taken[order] = np.minimum(np.maximum(need.pieces - earlier, 0), in_order)
+            for amount, some in zip(need.amounts, stocks, strict=True):
+                after.free[some] -= taken * amount
+        return after
 
-    def _needs(self, kind: SlotKind, eligible: Sequence[set[int]], optional: bool) -> Iterator[Need]:
+    def _needs(self, kind: SlotKind, givers: Givers, eligible: Flags) -> Iterator[Need]:
         """Yields the needs of one slot kind. A split amount is so many pieces of one unit."""
-        if not (kind.resources and (positions := sorted(set[int]().union(*eligible)))):
-            return
-        table = np.array([[at in able for able in eligible] for at in positions], bool)
-        whole = [(kind.count, kind.resources)]
-        for pieces, amounts in [(amount, ((name, 1),)) for name, amount in kind.resources] if kind.is_split else whole:
-            stocks = np.array([[self.block.stocks[at, name] for at in positions] for name, _ in amounts], np.intp)
-            per_provider = 1 if kind.isolations and not kind.is_split else pieces
-            yield Need(pieces, amounts, per_provider, positions, stocks, table, optional)
+        if kind.is_split:
+            for name, amount in kind.resources:
+                of_class = self._known.givers((name,))
+                yield Need(of_class, givers.among(of_class, eligible), [1], amount, amount)
+        elif kind.resources:
+            amounts = [amount for _, amount in kind.resources]
+            yield Need(givers, eligible, amounts, kind.count, 1 if kind.isolations else kind.count)
 
 
-def _is_suitable(host_class: HostClass, optional: Sequence[bool]) -> bool:
-    """Returns whether a host class could meet the query, given enough room."""
-    compiled, eligible = host_class.compiled, host_class.eligible
-    if not compiled.query.anchors_at(host_class.anchor):
-        return False
-    if not all(able or from_pools for able, from_pools in zip(eligible, optional, strict=True)):
-        return False
-    unsuffixed = [number for number, kind in enumerate(compiled.kinds) if kind.unsuffixed]
-    if not compiled.clauses or any(optional[number] for number in unsuffixed):
-        return True
-    return all(any(clause >> at & 1 for kind in unsuffixed for at in eligible[kind]) for clause in host_class.clauses)
+def _anchors(query: Query, known: Layouts) -> Flags:
+    """Returns what `Query.anchors_at` says of each layout."""
+    layouts, providers = known.columns, known.providers
+    found: Flags = layouts.is_cordoned == 0 if query.heeds_cordons else np.ones(len(known), bool)
+    if query.root_traits:
+        found &= known.traits.meeting(query.root_traits).take(providers.traits.take(layouts.first_provider))
+    if query.root_aggregates:
+        found &= known.aggregates.meeting(query.root_aggregates).take(providers.aggregates.take(layouts.first_provider))
+    return found
+
+
+def _eligible(query: Query, kind: SlotKind, givers: Givers, known: Layouts) -> Flags:
+    """Returns what `HostClass.eligible` says of each of a kind's givers, in a tree that is an anchor."""
+    group, providers = kind.group, known.providers
+    found = givers.selling([amount for _, amount in kind.resources], kind.is_split)
+    if query.heeds_cordons and known.has_cordoned_children:
+        found &= providers.is_cordoned.take(givers.providers) == 0
+    if group.below_root:
+        found &= givers.positions > 0
+    if traits := Requirement(forbidden=group.traits.forbidden) if kind.unsuffixed else group.traits:
+        found &= known.traits.meeting(traits).take(providers.traits.take(givers.providers))
+    if group.aggregates:
+        held = providers.aggregates_with_root if kind.unsuffixed else providers.aggregates
+        found &= known.aggregates.meeting(group.aggregates).take(held.take(givers.providers))
+    return found

@@ -5,26 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from placement.engine.search.compiled import CompiledQuery
-from placement.engine.state.columns import Block, Integers
 from placement.engine.state.fleet import FleetIndex
-
-FEW_ROWS = 200
-"""The size of a block up to which searching its trees costs less than working out their prefilter."""
+from placement.engine.state.runs import Integers
 
 
 def worth_a_search(fleet: FleetIndex, compiled: CompiledQuery) -> Integers:
     """Returns the root ids of the trees that may have room, in no order. The query must have no `in_tree`."""
-    with fleet.blocks() as blocks:
-        large: list[Block] = []
-        found: list[Integers] = [np.empty(0, np.intp)]
-        for block in blocks:
-            if len(block) > FEW_ROWS:
-                large.append(block)
-            else:
-                found.append(block.root_ids)
-        for prefilter in fleet.prefilters(compiled, large):
-            found += [rows.root_ids[prefilter.has_room(rows)] for rows in prefilter.block.rows.chunks()]
-        return np.concatenate(found)
+    with fleet.rows() as rows:
+        return rows.root_ids[fleet.prefilter(compiled, rows).has_room(rows)]
 
 
 def in_batches(root_ids: Integers, size: int, shuffle: bool) -> Iterator[list[int]]:

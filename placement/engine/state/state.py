@@ -1,7 +1,7 @@
 """The working state: a snapshot on which placements, moves and evictions are tried and undone."""
 
 import contextlib
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import Literal
 
@@ -10,11 +10,11 @@ import numpy as np
 
 from placement.engine.constraints.constraint import Constraint
 from placement.engine.search.compiled import CompiledQuery
-from placement.engine.state.columns import Block, Rows
 from placement.engine.state.fleet import FleetIndex
 from placement.engine.state.host_rows import HostRows
 from placement.engine.state.overlay import Overlay
 from placement.engine.state.prefilter import Prefilter
+from placement.engine.state.rows import Rows
 from placement.engine.state.workloads import Binding, NoWorkloads, Relocated, Workload, WorkloadSource, amounts_of
 from placement.model.query import Query
 from placement.model.snapshot import Snapshot
@@ -22,7 +22,7 @@ from placement.model.topology import Domain, Topology
 from placement.model.tree import Tree
 
 When = Literal["now", "at_first", "emptied"]
-_QUERIES = 4096
+_PREFILTER_BYTES = 2**24
 
 
 class State:
@@ -55,7 +55,9 @@ class State:
         """The ids of the closed providers on which nothing may stay either."""
         self._only = snapshot.trees if hosts is None and snapshot else hosts
         self._arrays: _Arrays | None = None
-        self._prefilters: cachetools.LRUCache[Query, _Prefilters] = cachetools.LRUCache(_QUERIES)
+        self._prefilters: cachetools.LRUCache[Query, Prefilter] = cachetools.LRUCache(
+            _PREFILTER_BYTES, lambda prefilter: min(prefilter.size, _PREFILTER_BYTES)
+        )
 
     @property
     def hosts(self) -> Sequence[Tree]:
@@ -161,21 +163,20 @@ class State:
         only = self._named_by(query) if only is None else only
         with self.fleet.columns.lock:
             rows = self._all_rows(when) if only is None else self._some_rows(when, only)
-            if (prefilters := self._prefilters.get(query)) is None:
-                prefilters = self._prefilters[query] = _Prefilters(self.fleet, query)
-            yield HostRows([(one, some) for block, some in rows.items() if (one := prefilters.of(block))])
+            if (prefilter := self._prefilters.get(query)) is None or not prefilter.covers(rows.known):
+                prefilter = self._prefilters[query] = self.fleet.prefilter(CompiledQuery(query.in_any_tree()), rows)
+            yield HostRows(prefilter, rows)
 
     def domains(self, topology: Topology) -> Counter[Domain]:
         """Returns how many trees each domain has."""
         found: Counter[Domain] = Counter()
         with self.fleet.columns.lock:
-            for block, rows in self._all_rows("now").items():
-                if not topology.keys:
-                    found.update(rows.root_ids.tolist())
-                    continue
-                view = block.view(frozenset(), topology.aggregates)
-                for sample, count in zip(view.samples, np.bincount(view.classes[rows.layouts]).tolist(), strict=False):
-                    found[topology.of(sample)] += count
+            rows = self._all_rows("now")
+            if not topology.keys:
+                return Counter(rows.root_ids.tolist())
+            view = rows.known.view(topology.aggregates)
+            for sample, count in zip(view.samples, np.bincount(view.classes[rows.layouts]).tolist(), strict=False):
+                found[topology.of(sample)] += count
         return +found
 
     def tied_to(self, workload: Workload) -> list[Workload]:
@@ -205,32 +206,27 @@ class State:
             for constraint in workload.constraints:
                 constraint.add(binding.host, times)
 
-    def _all_rows(self, when: When) -> Mapping[Block, Rows]:
+    def _all_rows(self, when: When) -> Rows:
         """Reads the process's columns for as long as the state is unchanged, and a copy of them after that."""
         if self._arrays is None and self._only is not None:
             self._arrays = _Arrays(self._some_rows("at_first", self._only), self.is_emptied)
         elif self._arrays is None:
-            with self.fleet.blocks() as blocks:
+            with self.fleet.rows() as rows:
                 if when == "now" and not (self.touched or self.is_emptied):
-                    return {block: block.rows for block in blocks}
-                copies = {block: Rows._make(map(np.array, block.rows)) for block in blocks}
-            self._arrays = _Arrays(copies, self.is_emptied)
+                    return rows
+                self._arrays = _Arrays(rows.copy(), self.is_emptied)
         if when == "now":
             self._arrays.follow(self.touched, self.stocks)
         return self._arrays.rows[when]
 
-    def _some_rows(self, when: When, hosts: Iterable[Tree]) -> dict[Block, Rows]:
-        by_block = defaultdict(list)
-        for host in hosts:
-            by_block[self.fleet.columns.block(host.layout.shape)].append(host)
-        found = {}
-        for block, some in by_block.items():
-            found[block] = rows = block.rows_of(some)
-            if when == "emptied":
-                rows.free[:] = rows.capacity
-            elif when == "now" and (self.touched or self.is_emptied):
-                rows.free[:] = np.array(list(map(self.stocks.free_on, some))).T
-        return found
+    def _some_rows(self, when: When, hosts: Iterable[Tree]) -> Rows:
+        hosts = list(hosts)
+        rows = Rows.of(self.fleet.columns.rows.known, hosts)
+        if when == "emptied":
+            rows.free[:] = rows.capacity
+        elif when == "now" and (self.touched or self.is_emptied):
+            rows.free[:] = [free for host in hosts for free in self.stocks.free_on(host)]
+        return rows
 
     def _named_by(self, query: Query) -> list[Tree] | None:
         """Returns the one host that `in_tree` leaves, or no host if that does not exist. None if it leaves any."""
@@ -243,39 +239,22 @@ class State:
 class _Arrays:
     """A state's own copy of the columns."""
 
-    def __init__(self, at_first: Mapping[Block, Rows], is_emptied: bool) -> None:
-        emptied = {block: rows._replace(free=rows.capacity) for block, rows in at_first.items()}
-        start = emptied if is_emptied else at_first
-        now = {block: rows._replace(free=rows.free.copy()) for block, rows in start.items()}
-        self.rows: dict[When, Mapping[Block, Rows]] = {"now": now, "at_first": start, "emptied": emptied}
-        self._places = {
-            root: (block, at) for block, rows in now.items() for at, root in enumerate(rows.root_ids.tolist())
-        }
+    def __init__(self, at_first: Rows, is_emptied: bool) -> None:
+        emptied = at_first.with_free(at_first.capacity)
+        start = at_first.with_free(at_first.capacity.copy()) if is_emptied else at_first
+        self.rows: dict[When, Rows] = {"now": start.with_free(start.free.copy()), "at_first": start, "emptied": emptied}
+        self._places = dict(zip(start.root_ids.tolist(), range(len(start)), strict=True))
         self._followed = 0
 
     def follow(self, touched: Sequence[Tree], stocks: Overlay) -> None:
         for host in set(touched[self._followed :]):
-            if place := self._places.get(host.root_id):
-                self.rows["now"][place[0]].free[:, place[1]] = stocks.free_on(host)
+            if (row := self._places.get(host.root_id)) is not None:
+                self.rows["now"].set_free(row, stocks.free_on(host))
         self._followed = len(touched)
 
     def restart(self, hosts: Iterable[Tree]) -> None:
         """Makes what these hosts have free now what they had at first."""
-        for block, at in filter(None, (self._places.get(host.root_id) for host in hosts)):
-            self.rows["at_first"][block].free[:, at] = self.rows["now"][block].free[:, at]
-
-
-class _Prefilters:
-    """One query's prefilter for each block, made when it is first needed."""
-
-    def __init__(self, fleet: FleetIndex, query: Query) -> None:
-        self._fleet, self._compiled = fleet, CompiledQuery(query.in_any_tree())
-        self._by_block: dict[Block, tuple[int, Prefilter | None]] = {}
-
-    def of(self, block: Block) -> Prefilter | None:
-        """Returns None for a block that cannot serve the query."""
-        layouts, prefilter = self._by_block.get(block, (-1, None))
-        if layouts != block.layout_count:
-            prefilter = next(iter(self._fleet.prefilters(self._compiled, [block])), None)
-            self._by_block[block] = block.layout_count, prefilter
-        return prefilter
+        now = self.rows["now"]
+        for host in hosts:
+            if (row := self._places.get(host.root_id)) is not None:
+                self.rows["at_first"].set_free(row, now.free[now.span(row)])

@@ -1,6 +1,7 @@
 """The ranking of a whole fleet, held to the oracle."""
 
 import random
+from dataclasses import astuple
 
 import numpy as np
 import pytest
@@ -78,7 +79,7 @@ def test_columns_that_follow_any_changes_rank_as_new_ones_do(draw):
         trees = list(fresh.values()) + [tree for tree in known.values() if tree.root_id > 20]
         query, mix, snapshot = strategies.random_query(draw, trees), mix_of(draw, trees), Snapshot(trees)
         followed, anew = FleetIndex(snapshot, columns), FleetIndex(snapshot)
-        assert followed.totals == anew.totals
+        assert astuple(followed.totals) == astuple(anew.totals)
         assert ranked(scheduler_on(followed, mix), query, "fit") == ranked(scheduler_on(anew, mix), query, "fit")
 
 

@@ -17,8 +17,9 @@ from placement.engine.planners.rebalancing.goal import Goal
 from placement.engine.scheduler.exact import Scope
 from placement.engine.scheduler.scheduler import Scheduler
 from placement.engine.scoring.best_fit import BestFit
-from placement.engine.state.columns import Floats, Rows
 from placement.engine.state.prefilter import Prefilter
+from placement.engine.state.rows import Rows
+from placement.engine.state.runs import Floats
 from placement.engine.state.workloads import Spec, Workload, amounts_of, keys_of, memory_of
 from placement.model.tree import Tree
 
@@ -164,10 +165,10 @@ def _lacking_for_one_more(prefilter: Prefilter, rows: Rows) -> Floats:
     """Estimates, for each host, the share of the request that it lacks for one more than fit now."""
     levels = [np.full(len(rows.root_ids), np.inf)]
     for need in prefilter.own_needs:
-        amounts = np.array([amount for _, amount in need.amounts])[:, None, None]
-        times = (rows.free[need.stocks] / amounts).min(axis=0).clip(min=0)
-        times *= need.eligible.take(prefilter.classes(rows), axis=1)
-        levels.append((np.floor(times).sum(axis=0) + (times % 1).max(axis=0)) / need.pieces)
+        by_host, at, stocks = need.entries(rows)
+        times = (rows.free[np.array(stocks)] / np.array(need.amounts)[:, None]).min(axis=0).clip(min=0)
+        times *= need.eligible.take(at)
+        levels.append((by_host.sum(np.floor(times)) + by_host.reduce(np.maximum, times % 1)) / need.pieces)
     fitting = np.floor(np.min(levels, axis=0).clip(max=2**53))
     lacking: Floats = (fitting + 1 - np.array(levels)).clip(min=0).sum(axis=0)
     return lacking
