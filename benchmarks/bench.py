@@ -1,8 +1,8 @@
 """Times placement-engine beside OpenStack Placement: same data, same database server, gunicorn, over loopback HTTP.
 
 Parts: the workloads by name (flat, flat-zone, ...), deciding, order, refusals, plans, defragment, rebalance, busy,
-service, serving, answers, loading, scrape, hard, growth, waiting, reserving, with --traces packing, and with --log
-replay. Run nothing else meanwhile.
+service, serving, answers, loading, scrape, hard, growth, waiting, reserving, unlike, with --traces packing, and with
+--log replay. Run nothing else meanwhile.
 """
 
 import fnmatch
@@ -25,6 +25,7 @@ import rig
 import scaling
 import service
 import serving
+import unlike
 import waiting
 from stage import Stage
 from workloads import WORKLOADS
@@ -46,6 +47,7 @@ PARTS = {
     "growth": scaling.measure_growth,
     "waiting": waiting.measure,
     "reserving": reserving.measure,
+    "unlike": unlike.measure,
 }
 
 

@@ -18,6 +18,7 @@ HOST_TRAITS = sorted(
     if trait.startswith(("HW_CPU_X86_", "COMPUTE_")) and trait != "COMPUTE_STATUS_DISABLED"
 )
 COMMON_TRAITS = ["COMPUTE_IMAGE_TYPE_QCOW2", "COMPUTE_VOLUME_MULTI_ATTACH", "HW_CPU_X86_AVX2"]
+_AGGREGATES = 100
 
 
 class Fleet:
@@ -137,6 +138,36 @@ def flat(hosts: int, seed: int) -> Fleet:
                 MEMORY_MB=fleet.random.choice([16384, 20480, 24576]),
                 DISK_GB=fleet.random.randint(20, 160),
             )
+    return fleet
+
+
+def unlike(hosts: int, seed: int) -> Fleet:
+    """As `flat`, but no two hosts are alike, and hardly two consumers.
+
+    Hosts differ in size, units, traits and aggregates. Each has three of a thousand custom classes, and up to eight
+    devices of one of fifty more. Some consumers hold a device.
+    """
+    fleet = Fleet(seed)
+    draw = fleet.random
+    for number in range(hosts):
+        memory = draw.randint(256, 768) * 1024
+        host = fleet.provider(
+            f"host{number}",
+            traits=COMMON_TRAITS + draw.sample(HOST_TRAITS, 47) + ["COMPUTE_STATUS_DISABLED"] * (draw.random() < 0.02),
+            aggregates=[zone(number % 3), *map(zone, draw.sample(range(3, _AGGREGATES), 2))],
+            VCPU={"total": draw.randint(48, 128), "allocation_ratio": 4.0},
+            MEMORY_MB={"total": memory, "reserved": 4096, "step_size": draw.choice([1, 64, 128, 256])},
+            DISK_GB={"total": draw.randint(3500, 8000), "min_unit": draw.randint(1, 5)},
+            **{f"CUSTOM_LICENCE_{kind}": draw.randint(1, 100) for kind in draw.sample(range(1000), 3)},
+        )
+        model = f"CUSTOM_DEVICE_{draw.randrange(50)}"
+        for index in range(draw.choice([0, 0, 0, 0, 0, 0, 1, 2, 4, draw.randint(1, 8)])):
+            device = fleet.provider(f"host{number}_device{index}", host, **{model: 4})
+            if draw.random() < 0.2:
+                fleet.consume(device, **{model: draw.randint(1, 2)})
+        for _ in range(draw.randint(2, memory // 26000)):
+            amounts = draw.randint(1, 8), draw.randint(64, 96) * 256, draw.randint(20, 120)
+            fleet.consume(host, **dict(zip(("VCPU", "MEMORY_MB", "DISK_GB"), amounts, strict=True)))
     return fleet
 
 
