@@ -1,6 +1,7 @@
 """Provider trees as the search sees them: immutable, and sharing whatever is alike between them."""
 
 import functools
+import struct
 from collections import defaultdict
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,9 @@ from placement.model.names import SHARING_TRAIT
 
 _SHARED_VALUES = 20_000
 """Bounds the tables that share equal values. Dropping an entry loses some sharing and nothing else."""
+FIELD_BITS = 64
+"""The width of each number in an integer that `packed` makes."""
+TOP_BIT = 1 << FIELD_BITS - 1
 _NO_CORDONS: Mapping[int, str] = {}
 _NO_ATTRIBUTES: Mapping[str, Attributes] = {}
 
@@ -75,17 +79,23 @@ def shared(names: frozenset[str]) -> frozenset[str]:
     return names
 
 
+def packed(numbers: Sequence[int]) -> int:
+    """Returns one integer that holds these unsigned numbers side by side, so that one addition changes them all."""
+    return int.from_bytes(struct.pack(f"<{len(numbers)}Q", *numbers), "little")
+
+
 class Tree:
     """A root and its descendants at one version, parents before children."""
 
     __slots__ = (
         "__weakref__",
+        "_rooms",
         "attributes",
         "child_cordons",
         "cordon",
         "layout",
+        "packed_rooms",
         "providers",
-        "rooms",
         "root_id",
         "structure_version",
         "uuids",
@@ -125,7 +135,17 @@ class Tree:
             self.child_cordons = own
             closed = tuple(at for at, lineage in enumerate(shape.lineages) if any(ids[up] in own for up in lineage))
         self.layout = _layout(shape, traits, aggregates, cordon is not None, closed)
-        self.rooms: tuple[int, ...] = tuple([stock.room for held in stocks for stock in held.values()])
+        rooms = [stock.room for held in stocks for stock in held.values()]
+        self.packed_rooms = packed([room if 0 <= room < TOP_BIT else TOP_BIT - 1 if room > 0 else 0 for room in rooms])
+        """The `rooms` as one integer, in which the top bit of each field is clear."""
+        self._rooms: tuple[int, ...] | None = None
+
+    @property
+    def rooms(self) -> tuple[int, ...]:
+        """The room of each stock. It is built when first needed, since a query needs it of few trees."""
+        if self._rooms is None:
+            self._rooms = tuple([stock.room for one in self.providers for stock in one.stocks.values()])
+        return self._rooms
 
     @property
     def root(self) -> Provider:

@@ -8,15 +8,16 @@ import itertools
 import json
 import operator
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, cast
 
 from placement.engine.search.compiled import CompiledQuery
 from placement.engine.search.host_class import HostClass
-from placement.engine.search.problem import Assignment
+from placement.engine.search.problem import Assignment, Divided
+from placement.model.inventory import Stock
 from placement.model.names import is_custom
-from placement.model.tree import Provider, Tree
-from placement.query.versions import LATEST, Since
+from placement.model.tree import Tree
+from placement.query.versions import Since
 from placement.services.candidates import Answer
 
 _REQUESTS, _SUMMARIES, _END = b'{"allocation_requests":[', b'],"provider_summaries":{', b"}}"
@@ -25,95 +26,131 @@ _HOLE = "\0"
 """Stands for a UUID in a template. Escaped text cannot hold it."""
 _CHUNK_BYTES = 2**18
 """Each chunk is a write to the socket. Larger ones would not stay in the processor's cache."""
-_SAMPLE = 8
+_FIRST_REQUESTS = 8
 _KEPT_TEMPLATES = 4096
 _MAX_HELD_SLOTS = 2_000_000
-_Piece = TypeVar("_Piece", str, bytes)
 
 
 class _Template(NamedTuple):
     """An allocation request, cut at each UUID."""
 
     texts: tuple[str, ...]
-    in_order: Callable[[Sequence[str]], Sequence[str]]
-    """Picks its pieces from the texts followed by the UUIDs of a reach."""
+    holes: tuple[int, ...]
+    """The position of the provider whose UUID follows each text but the last."""
     givers: tuple[int, ...]
     """The positions of the providers that give resources."""
 
 
-class _OddSummary(bytes):
-    """The summary of a tree whose UUIDs need escaping. Plain `bytes` vouch that they do not."""
+_Prepared = tuple[tuple[str, ...], Callable[[Sequence[str]], Sequence[str]], bool]
+"""Pieces of text; what picks a request from an anchor's UUIDs followed by those; and whether the anchor gives."""
+_Encoded = tuple[tuple[str, ...], bytes, bytes, bytes]
+"""A tree's escaped UUIDs, and then its summaries with a comma before each, cut before and after the root's traits.
 
-
-_kept_summaries = weakref.WeakKeyDictionary[Tree, bytes]()
-"""Each tree's text in an answer, from when it is first encoded until the tree is dropped."""
+Those traits are most of the text, and hosts share them.
+"""
+_kept: dict[weakref.ref[Tree], _Encoded] = {}
+"""Each tree's text, from when it is first encoded until the tree is dropped."""
+_forget = _kept.pop
 
 
 def encode(answer: Answer, version: int) -> tuple[Iterable[bytes], int | None]:
     """The text in chunks, and its length unless it is so huge that it is sent as it is made."""
-    requests, summaries = _pieces(answer, version)
-    encoded = itertools.chain([_REQUESTS], map(str.encode, _joined(",", requests)))
+    encoder = _Encoder(answer, version)
     slots = len(answer.candidates[-1][2]) if answer.candidates else 0
     if len(answer.candidates) * slots > _MAX_HELD_SLOTS:
-        return _document(encoded, summaries), None
-    # Summaries are most of the bytes, and are copied only as they are sent.
-    held, kept = list(encoded), list(summaries)
-    length = sum(map(len, [*held, _SUMMARIES, *kept, _END])) + max(len(kept) - 1, 0)
-    chunks = _document(held, iter(kept))
-    return [b"".join(chunks)] if length < _CHUNK_BYTES else chunks, length
+        return encoder.streamed(), None
+    requests, summaries = list(encoder.requests()), encoder.summaries()
+    rest = sum(map(len, summaries))
+    length = sum(map(len, requests)) + rest
+    if length < _CHUNK_BYTES:
+        return [b"".join(requests + summaries)], length
+    return itertools.chain(requests, _chunks(summaries, rest)), length
 
 
-def _document(requests: Iterable[bytes], summaries: Iterator[bytes]) -> Iterator[bytes]:
-    return itertools.chain(requests, [_SUMMARIES], _joined(b",", summaries), [_END])
+class _Encoder:
+    def __init__(self, answer: Answer, version: int) -> None:
+        self._candidates, self._compiled, self._version = answer.candidates, answer.compiled, version
+        self._template = functools.lru_cache(_KEPT_TEMPLATES)(functools.partial(_template, answer.compiled, version))
+        self._giving: dict[int, _Encoded] = {}
+        """By root id, since a tree may have been loaded twice."""
+
+    def streamed(self) -> Iterator[bytes]:
+        yield from self.requests()
+        summaries = self.summaries()
+        yield from _chunks(summaries, sum(map(len, summaries)))
+
+    def requests(self) -> Iterator[bytes]:
+        """Yields the answer up to its summaries, in chunks. The size of each one's requests decides their number."""
+        giving, prepare = self._giving, functools.lru_cache(_KEPT_TEMPLATES)(self._prepare)
+        start, count = 0, _FIRST_REQUESTS
+        while some := self._candidates[start : start + count]:
+            texts = [""] if start else []
+            for (anchor, host_class, assignment), encoded in zip(some, _encoded([one[0] for one in some]), strict=True):
+                pieces, in_order, anchor_gives = prepare(host_class, assignment)
+                if anchor_gives:
+                    giving[anchor.root_id] = encoded
+                texts.append("".join(in_order(encoded[0] + pieces)))
+            chunk = ",".join(texts).encode()
+            yield chunk if start else _REQUESTS + chunk
+            start, count = start + count, 1 + _CHUNK_BYTES * count // len(chunk)
+        if not start:
+            yield _REQUESTS
+
+    def summaries(self) -> list[bytes]:
+        """Returns the rest of the answer in pieces. Call it once the requests have been read."""
+        pieces: list[Any]
+        if self._version >= Since.NESTED_CANDIDATES:
+            pieces = list(itertools.chain.from_iterable(self._giving.values()))
+            del pieces[::4]  # the UUIDs
+        else:
+            pieces = self._older_summaries()
+        pieces[:1] = [_SUMMARIES + b"".join(pieces[:1]).removeprefix(b",")]
+        pieces.append(_END)
+        return pieces
+
+    def _prepare(self, host_class: HostClass, assignment: Assignment) -> _Prepared:
+        """Notes the pools that give resources, and returns how the anchors of this class fill in the template."""
+        # Assignments have the same text if the same slots share a provider, so providers go by their first slot.
+        if isinstance(assignment, Divided):
+            template, positions = self._template(assignment), cast(Sequence[int], range(host_class.size))
+        else:
+            template, positions = self._template(tuple(map(assignment.index, assignment))), assignment
+        own, pools = host_class.own_size, host_class.pools
+        givers = sorted([positions[hole] for hole in template.givers])
+        for tree in [pools[at - own].tree for at in givers if at >= own]:
+            self._giving[tree.root_id] = _encoded_one(tree)
+        pieces, in_order = list(template.texts), [own]
+        for number, hole in enumerate(template.holes, 1):
+            if (at := positions[hole]) >= own:
+                tree, position = pools[at - own]
+                at = own + len(pieces)
+                pieces.append(_encoded_one(tree)[0][position])
+            in_order += at, own + number
+        return tuple(pieces), operator.itemgetter(*in_order), givers[0] < own
+
+    def _older_summaries(self) -> list[bytes]:
+        """Before trees were shown, only the providers used were; earlier still, only the classes asked for."""
+        trees, used = {}, set()
+        for anchor, host_class, assignment in self._candidates:
+            for at in assignment:
+                tree = host_class.tree_at(anchor, at)
+                trees[tree.root_id] = tree
+                used.add(host_class.provider(anchor, at).uuid)
+        shows_all, asked = self._version >= Since.SUMMARY_OF_ALL_CLASSES, self._compiled.query.class_names
+        found = []
+        for root_id, (uuids, *_) in self._giving.items():
+            for one, uuid in zip(trees[root_id].providers, uuids, strict=True):
+                if one.uuid in used:
+                    stocks = {name: stock for name, stock in one.stocks.items() if shows_all or name in asked}
+                    traits = _traits(one.traits) if self._version >= Since.CANDIDATES_REQUIRED else b""
+                    found.append(b"%b%b}" % (_opening(uuid, stocks), traits))
+        return found
 
 
-def _pieces(answer: Answer, version: int) -> tuple[Iterator[str], Iterator[bytes]]:
-    """The allocation requests, and the summaries, which are known once the requests have been read."""
-    template_of = functools.lru_cache(_KEPT_TEMPLATES)(functools.partial(_template, answer.compiled, version))
-    pool_uuids = functools.cache(
-        lambda host_class: _escaped_all(tuple(pool.provider.uuid for pool in host_class.pools))
-    )
-    kept = _kept_summaries.get
-    giving: dict[int, Tree] = {}
-    """By root id, since a tree may have been loaded twice."""
-
-    @functools.lru_cache(_KEPT_TEMPLATES)
-    def prepare(host_class: HostClass, assignment: Assignment) -> tuple[_Template, tuple[str, ...], bool]:
-        """Notes the pools that give resources, and says whether the anchor does."""
-        template, own = template_of(assignment), host_class.own_size
-        for tree in [host_class.pools[at - own].tree for at in template.givers if at >= own]:
-            giving[tree.root_id] = tree
-        return template, pool_uuids(host_class), template.givers[0] < own
-
-    def requests() -> Iterator[str]:
-        for anchor, host_class, assignment in answer.candidates:
-            (texts, in_order, _), pools, anchor_gives = prepare(host_class, assignment)
-            if anchor_gives:
-                giving[anchor.root_id] = anchor
-            uuids = anchor.uuids if type(kept(anchor)) is bytes else _escaped_all(anchor.uuids)
-            yield "".join(in_order(texts + uuids + pools))
-
-    def summaries() -> Iterator[bytes]:
-        if version >= Since.NESTED_CANDIDATES:
-            yield from [kept(tree) or _keep_summary(tree) for tree in giving.values()]
-            return
-        used = {
-            host_class.provider(anchor, at).uuid
-            for anchor, host_class, assignment in answer.candidates
-            for at in assignment
-        }
-        yield from map(str.encode, _older_summaries(giving.values(), used, answer.compiled.query.class_names, version))
-
-    return requests(), summaries()
-
-
-def _joined(comma: _Piece, pieces: Iterator[_Piece]) -> Iterator[_Piece]:
-    """In chunks of about `_CHUNK_BYTES`, going by the size of each one's first pieces."""
-    lead: list[_Piece] = []
-    while part := list(itertools.islice(pieces, _SAMPLE)):
-        part += itertools.islice(pieces, _CHUNK_BYTES * len(part) // sum(map(len, part)))
-        yield comma.join(lead + part)
-        lead = [comma[:0]]
+def _chunks(pieces: Sequence[bytes], length: int) -> Iterator[bytes]:
+    """Joins the pieces only as they are sent, since they are most of the bytes."""
+    count = 1 + _CHUNK_BYTES * len(pieces) // length
+    return (b"".join(pieces[start : start + count]) for start in range(0, len(pieces), count))
 
 
 def _template(compiled: CompiledQuery, version: int, assignment: Assignment) -> _Template:
@@ -133,53 +170,44 @@ def _template(compiled: CompiledQuery, version: int, assignment: Assignment) -> 
         lists = [f'"{suffix}":[{",".join([uuid] * len(served))}]' for suffix, served in mappings.items()]
         text += f',"mappings":{{{",".join(lists)}}}'
         positions += [at for served in mappings.values() for at in served]
-    texts = tuple(f'{{"allocations":{text}}}'.split(_HOLE))
-    order = [index for number, at in enumerate(positions) for index in (number, len(texts) + at)]
-    return _Template(texts, operator.itemgetter(*order, len(positions)), tuple(sorted(amounts)))
+    return _Template(tuple(f'{{"allocations":{text}}}'.split(_HOLE)), tuple(positions), tuple(amounts))
 
 
-def _keep_summary(tree: Tree) -> bytes:
-    uuids = _escaped_all(tree.uuids)
-    parents = [f'"{uuid}"' for uuid in uuids]
-    lineage = f',"root_provider_uuid":{parents[0]},"parent_provider_uuid":'
-    text = ",".join(
-        [
-            _summary(one, uuid, one.stocks, LATEST, lineage + ("null" if one.parent is None else parents[one.parent]))
-            for one, uuid in zip(tree.providers, uuids, strict=True)
-        ]
-    ).encode()
-    summary = _kept_summaries[tree] = text if uuids is tree.uuids else _OddSummary(text)
-    return summary
+def _encoded(trees: Sequence[Tree]) -> list[_Encoded]:
+    found = list(map(_kept.get, map(weakref.ref, trees)))
+    if not all(found):
+        found = [known or _encoded_one(tree) for known, tree in zip(found, trees, strict=True)]
+    return cast(list[_Encoded], found)
 
 
-def _older_summaries(trees: Iterable[Tree], used: set[str], asked: frozenset[str], version: int) -> list[str]:
-    """Before trees were shown, only the providers used were; earlier still, only the classes asked for."""
-    return [
-        _summary(
-            one,
-            uuid,
-            [name for name in one.stocks if version >= Since.SUMMARY_OF_ALL_CLASSES or name in asked],
-            version,
+def _encoded_one(tree: Tree) -> _Encoded:
+    if known := _kept.get(weakref.ref(tree)):
+        return known
+    uuids, root = _escaped_all(tree.uuids), tree.root
+    lineage = f',"root_provider_uuid":"{uuids[0]}","parent_provider_uuid":'
+    rest = f"{lineage}null}}".encode()
+    if len(uuids) > 1:
+        rest += b"".join(
+            [
+                _opening(uuid, one.stocks) + _traits(one.traits) + f'{lineage}"{uuids[one.parent]}"}}'.encode()
+                for one, uuid in zip(tree.providers, uuids, strict=True)
+                if one.parent is not None
+            ]
         )
-        for tree in trees
-        for one, uuid in zip(tree.providers, _escaped_all(tree.uuids), strict=True)
-        if one.uuid in used
-    ]
+    encoded = _kept[weakref.ref(tree, _forget)] = uuids, _opening(uuids[0], root.stocks), _traits(root.traits), rest
+    return encoded
 
 
-def _summary(provider: Provider, escaped_uuid: str, classes: Iterable[str], version: int, lineage: str = "") -> str:
-    stocks = provider.stocks
-    resources = ",".join(
-        [f'{_quoted(name)}:{{"capacity":{stocks[name].capacity},"used":{stocks[name].used}}}' for name in classes]
-    )
-    traits = _traits(provider.traits) if version >= Since.CANDIDATES_REQUIRED else ""
-    return f'"{escaped_uuid}":{{"resources":{{{resources}}}{traits}{lineage}}}'
+def _opening(escaped_uuid: str, stocks: Mapping[str, Stock]) -> bytes:
+    """Returns a provider's summary up to its traits."""
+    resources = [f'{_quoted(name)}:{{"capacity":{one.capacity},"used":{one.used}}}' for name, one in stocks.items()]
+    return f',"{escaped_uuid}":{{"resources":{{{",".join(resources)}}}'.encode()
 
 
 @functools.lru_cache(4096)
-def _traits(traits: frozenset[str]) -> str:
+def _traits(traits: frozenset[str]) -> bytes:
     listed = ",".join(map(_quoted, sorted(traits, key=lambda name: (is_custom(name), name))))
-    return f',"traits":[{listed}]'
+    return f',"traits":[{listed}]'.encode()
 
 
 @functools.lru_cache(4096)

@@ -1,12 +1,15 @@
 """Lists a search's solutions as candidates: each once, in the order that makes a `limit` fair."""
 
+import functools
 import itertools
-from collections.abc import Iterable, Iterator
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from placement.engine.search.compiled import unordered
 from placement.engine.search.host_class import HostClass
 from placement.engine.search.problem import Assignment
 from placement.engine.search.search import Search, Viable
+from placement.engine.search.solutions import Solutions
 from placement.model.tree import Tree
 
 Candidate = tuple[Tree, HostClass, Assignment]
@@ -32,52 +35,65 @@ class _Listing:
         self._search = search
         self._permutes = not search.compiled.query.distinct
         self._begun: dict[Tree, Iterator[Assignment]] = {}
+        self._first_of: dict[HostClass, Tree] = {}
         self._of_pools_alone: set[tuple[object, ...]] = set()
 
     def depth_first(self, anchors: Iterable[Tree]) -> Iterator[Candidate]:
-        for anchor, host_class, solutions in self._viable(anchors):
+        earn = self._search.budget.earn
+        for anchor, host_class, solutions in filter(None, map(self._turn_of, self._search.viable(anchors))):
             everything = itertools.chain(
                 self._unseen(anchor, host_class, solutions.distinct),
                 self._unseen(anchor, host_class, solutions.permuted if self._permutes else (), True),
             )
             for assignment in self._begun.setdefault(anchor, everything):
+                earn(_PER_CANDIDATE)
                 yield anchor, host_class, assignment
 
     def breadth_first(self, anchors: Iterable[Tree]) -> Iterator[Candidate]:
-        begun, viable = self._begun, []
-        for entry in self._viable(anchors):
-            viable.append(entry)
+        viable: list[Viable] = []
+        for entry in self._search.viable(anchors):
             anchor, host_class, solutions = entry
-            first = solutions.first
-            if first and host_class.sharing.issuperset(first):
-                first = next(begun.setdefault(anchor, self._unseen(anchor, host_class, solutions.distinct)), None)
-            if first:
+            if (first := solutions.first) and solutions.in_first & host_class.unshared:
+                viable.append(entry)
                 yield anchor, host_class, first
-        yield from _in_turns(
-            (anchor, host_class, begun.get(anchor) or self._unseen(anchor, host_class, found.distinct.after_first()))
-            for anchor, host_class, found in viable
-            if found.distinct.get(1)
+            elif turn := self._turn_of(entry):
+                viable.append(turn)
+                yield from self._first_from_pools(*turn)
+        yield from self._in_turns(
+            self._after_first(*entry) for entry in _having(viable, lambda solutions: solutions.distinct.get(1))
         )
-        permutable = dict.fromkeys(entry for entry in viable if self._permutes and entry[2].permuted.get(0))
-        yield from _in_turns((*entry[:2], self._unseen(*entry[:2], entry[2].permuted, True)) for entry in permutable)
+        permutable = dict.fromkeys(
+            _having(viable, lambda solutions: solutions.permuted.get(0)) if self._permutes else ()
+        )
+        yield from self._in_turns(
+            (anchor, host_class, self._unseen(anchor, host_class, solutions.permuted, True))
+            for anchor, host_class, solutions in permutable
+        )
 
-    def _viable(self, anchors: Iterable[Tree]) -> Iterator[Viable]:
-        """Yields the anchors that have a solution.
+    def _after_first(self, anchor: Tree, host_class: HostClass, solutions: Solutions) -> _Waiting:
+        rest = self._begun.get(anchor) or self._unseen(anchor, host_class, solutions.distinct.starting_at(1))
+        return anchor, host_class, rest
+
+    def _turn_of(self, entry: Viable) -> Viable | None:
+        """Returns who takes this anchor's turn, if anyone does.
 
         Anchors of a class that give nothing themselves all lead to the same candidates, so the first stands for all.
 
         It takes one turn, or if they are pools one for each.
         """
-        solve = self._search.solve
-        first_of: dict[HostClass, Tree] = {}
-        for anchor in anchors:
-            host_class, solutions = solve(anchor)
-            if solutions.first is None:
-                continue
-            if solutions.providers & host_class.own:
-                yield anchor, host_class, solutions
-            elif first_of.setdefault(host_class, anchor) is anchor or anchor.root.is_pool:
-                yield first_of[host_class], host_class, solutions
+        anchor, host_class, solutions = entry
+        if solutions.providers & host_class.own:
+            return entry
+        first = self._first_of.setdefault(host_class, anchor)
+        return (first, host_class, solutions) if first is anchor or anchor.root.is_pool else None
+
+    def _first_from_pools(self, anchor: Tree, host_class: HostClass, solutions: Solutions) -> Iterator[Candidate]:
+        """Yields the first candidate of an anchor whose first solution is made of pools alone, if it has one."""
+        if solutions.first:
+            unseen = self._begun.setdefault(anchor, self._unseen(anchor, host_class, solutions.distinct))
+            if first := next(unseen, None):
+                self._search.budget.earn(_PER_CANDIDATE)
+                yield anchor, host_class, first
 
     def _unseen(
         self, anchor: Tree, host_class: HostClass, assignments: Iterable[Assignment], permuted: bool = False
@@ -86,24 +102,33 @@ class _Listing:
 
         Only a candidate made of pools alone can be reached twice.
         """
-        earn, compiled = self._search.budget.earn, self._search.compiled
-        for assignment in assignments:
-            if host_class.sharing.issuperset(assignment):
-                identity = compiled.choice(assignment, lambda at: host_class.provider(anchor, at).id)
-                in_any_order = unordered(identity, compiled.interchangeable)
-                if identity in self._of_pools_alone or (not permuted and in_any_order in self._of_pools_alone):
-                    continue
-                self._of_pools_alone |= {identity, in_any_order}
-            earn(_PER_CANDIDATE)
-            yield assignment
+        if not host_class.sharing:
+            return iter(assignments)
+        return filter(functools.partial(self._is_unseen, anchor, host_class, permuted), assignments)
+
+    def _is_unseen(self, anchor: Tree, host_class: HostClass, permuted: bool, assignment: Assignment) -> bool:
+        if host_class.sharing.issuperset(assignment):
+            compiled = self._search.compiled
+            identity = compiled.choice(assignment, lambda at: host_class.provider(anchor, at).id)
+            in_any_order = unordered(identity, compiled.interchangeable)
+            if identity in self._of_pools_alone or (not permuted and in_any_order in self._of_pools_alone):
+                return False
+            self._of_pools_alone |= {identity, in_any_order}
+        return True
+
+    def _in_turns(self, waiting: Iterable[_Waiting]) -> Iterator[Candidate]:
+        earn = self._search.budget.earn
+        while waiting:
+            again: list[_Waiting] = []
+            for entry in waiting:
+                anchor, host_class, assignments = entry
+                if (assignment := next(assignments, None)) is not None:
+                    again.append(entry)
+                    earn(_PER_CANDIDATE)
+                    yield anchor, host_class, assignment
+            waiting = again
 
 
-def _in_turns(waiting: Iterable[_Waiting]) -> Iterator[Candidate]:
-    while waiting:
-        again: list[_Waiting] = []
-        for entry in waiting:
-            anchor, host_class, assignments = entry
-            if (assignment := next(assignments, None)) is not None:
-                again.append(entry)
-                yield anchor, host_class, assignment
-        waiting = again
+def _having(viable: Sequence[Viable], wanted: Callable[[Solutions], Assignment | None]) -> Iterator[Viable]:
+    """Yields the anchors whose solutions have what is wanted. Anchors share their solutions, so few are asked."""
+    return itertools.compress(viable, map(functools.cache(wanted), map(operator.itemgetter(2), viable)))

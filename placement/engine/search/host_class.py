@@ -8,7 +8,8 @@ from typing import TypeVar
 
 from placement.engine.search.compiled import CompiledQuery, SlotKind
 from placement.engine.search.problem import Ancestry, Problem, ancestry_of
-from placement.model.tree import Pool, Provider, Tree
+from placement.model.names import SHARING_TRAIT
+from placement.model.tree import TOP_BIT, Pool, Provider, Tree, packed
 
 Item = TypeVar("Item")
 Levels = tuple[int, ...]
@@ -64,6 +65,11 @@ class HostClass:
         return frozenset(at for at, provider in enumerate(self.reach(self.anchor)) if provider.is_pool)
 
     @cached_property
+    def unshared(self) -> int:
+        """The providers that are not pools, as a mask. No other anchor reaches them."""
+        return sum([1 << at for at, traits in enumerate(self.anchor.layout.traits) if SHARING_TRAIT not in traits])
+
+    @cached_property
     def eligible(self) -> list[list[int]]:
         """The providers that could fill each kind, given enough room."""
         anchor = self.anchor
@@ -105,6 +111,21 @@ class HostClass:
     @cached_property
     def steps(self) -> list[Sequence[int]]:
         return [self.compiled.steps[name] for _, name in self.stocks]
+
+    @cached_property
+    def room_test(self) -> tuple[int, int]:
+        """An offset and a mask. Anchors with an equal `(packed_rooms + offset) & mask` have the same levels.
+
+        If a stock has one step, the offset carries into the top bit of its field exactly when the room reaches that
+        step, and the mask keeps that bit. If it has several, the mask keeps the whole room.
+        """
+        wanted = set(self.stocks)
+        offsets, masks = [], []
+        for position, name, _, _ in self.anchor.layout.shape.units:
+            steps = self.compiled.steps[name] if (position, name) in wanted else ()
+            offsets.append(TOP_BIT - steps[0] if len(steps) == 1 else 0)
+            masks.append(TOP_BIT - 1 if len(steps) > 1 else TOP_BIT)
+        return packed(offsets), packed(masks)
 
     @cached_property
     def clauses(self) -> tuple[int, ...]:

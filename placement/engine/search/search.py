@@ -1,11 +1,12 @@
 """Runs one query over many anchors, solving each distinct problem once."""
 
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from placement.engine.budget import OVERHEAD, Budget, GaveUp
 from placement.engine.search.compiled import CompiledQuery
-from placement.engine.search.host_class import HostClass, Levels
+from placement.engine.search.host_class import HostClass, Levels, picker
 from placement.engine.search.problem import Assignment, Problem, members
 from placement.engine.search.sizes import fewest_providers_first
 from placement.engine.search.solutions import Lazy, Solutions
@@ -34,8 +35,10 @@ class Search:
         self._by_layout: dict[Layout, HostClass] = {}
         self._by_likeness: dict[Hashable, HostClass] = {}
         self._paid: set[HostClass] = set()
-        self._ordinary: dict[Layout, tuple[HostClass, HostClass]] = {}
-        """The classes that are paid for, with their models, of layouts that no special anchor has."""
+        self._ordinary: dict[Layout, tuple[HostClass, int, int, dict[int, Solutions]]] = {}
+        """For a layout that no special anchor has: its class, and its model's `room_test` and `_by_rooms`."""
+        self._by_rooms: defaultdict[HostClass, dict[int, Solutions]] = defaultdict(dict)
+        """Each model's solutions, by the outcome of its `room_test`."""
         self._models: dict[HostClass, HostClass] = {}
         """For each class, the first class with alike pools: its model. Both pose the same problems."""
         self._models_by_likeness: dict[Hashable, HostClass] = {}
@@ -45,22 +48,35 @@ class Search:
         self._dead: set[Hashable] = set()
 
     def viable(self, anchors: Iterable[Tree]) -> Iterator[Viable]:
-        """Yields the anchors that have a solution."""
+        """Yields the anchors that have a solution. Nearly every one is like an earlier one, and costs two lookups."""
+        ordinary = self._ordinary
         for anchor in anchors:
-            host_class, solutions = self.solve(anchor)
+            try:
+                host_class, offset, mask, known = ordinary[anchor.layout]
+                solutions = known[(anchor.packed_rooms + offset) & mask]
+            except KeyError:
+                host_class, solutions = self.solve(anchor)
             if solutions.first is not None:
                 yield anchor, host_class, solutions
 
     def solve(self, anchor: Tree) -> tuple[HostClass, Solutions]:
-        """Returns an anchor's class and solutions.
+        """Returns an anchor's class and solutions."""
+        if not (ordinary := self._ordinary.get(anchor.layout)):
+            return self._solve_new_layout(anchor)
+        host_class, offset, mask, known = ordinary
+        outcome = (anchor.packed_rooms + offset) & mask
+        if solutions := known.get(outcome):
+            return host_class, solutions
+        model = self._models.get(host_class, host_class)
+        key = model, model.levels(model.own_rooms(anchor.rooms))
+        if not (solutions := self._by_levels.get(key)):
+            self.budget.earn(self._earning * len(anchor.providers))
+            solutions = self._posed(*key)
+        if key in self._by_levels:  # or else the budget did not allow it
+            known[outcome] = solutions
+        return host_class, solutions
 
-        Nearly every anchor is like an earlier one, and costs two lookups.
-        """
-        if known := self._ordinary.get(anchor.layout):
-            host_class, model = known
-            levels = tuple(map(bisect_right, model.steps, model.own_rooms(anchor.rooms)))
-            if solutions := self._by_levels.get((model, levels)):
-                return host_class, solutions
+    def _solve_new_layout(self, anchor: Tree) -> tuple[HostClass, Solutions]:
         self.budget.earn(self._earning * len(anchor.providers))
         host_class = self.host_class(anchor)
         model = self._models.get(host_class, host_class)
@@ -69,7 +85,7 @@ class Search:
                 return host_class, Solutions.abandoned(self.compiled)
             self._paid.add(model)
         if not self._named_providers and anchor not in self._by_anchor:
-            self._ordinary[anchor.layout] = host_class, model
+            self._ordinary[anchor.layout] = host_class, *model.room_test, self._by_rooms[model]
         return host_class, self.solutions(model, model.own_rooms(anchor.rooms))
 
     def host_class(self, anchor: Tree) -> HostClass:
@@ -82,13 +98,15 @@ class Search:
     def solutions(self, host_class: HostClass, rooms: Sequence[int]) -> Solutions:
         """Returns the solutions for these rooms, which follow `host_class.stocks` and may leave out the pools."""
         key = host_class, host_class.levels(rooms)
-        if (solutions := self._by_levels.get(key)) is None:
-            if not self._pays(len(host_class.stocks) + len(self.compiled.kinds) * host_class.size // 4):
-                return Solutions.abandoned(self.compiled)
-            problem = host_class.problem(key[1])
-            if problem not in self._by_problem:
-                self._by_problem[problem] = Solutions(self.compiled, problem, self._shared_solver(problem))
-            solutions = self._by_levels[key] = self._by_problem[problem]
+        return self._by_levels.get(key) or self._posed(*key)
+
+    def _posed(self, host_class: HostClass, levels: Levels) -> Solutions:
+        if not self._pays(len(host_class.stocks) + len(self.compiled.kinds) * host_class.size // 4):
+            return Solutions.abandoned(self.compiled)
+        problem = host_class.problem(levels)
+        if (solutions := self._by_problem.get(problem)) is None:
+            solutions = self._by_problem[problem] = Solutions(self.compiled, problem, self._shared_solver(problem))
+        self._by_levels[host_class, levels] = solutions
         return solutions
 
     def solver(self, problem: Problem, preference: Sequence[int] = ()) -> Iterable[Assignment]:
@@ -99,9 +117,9 @@ class Search:
         if not (found := _without_useless_providers(problem)):
             return self.solver(problem)
         core, positions = found
-        if core not in self._by_core:
-            self._by_core[core] = Lazy(self.solver(core))
-        return _at_former_positions(self._by_core[core], positions)
+        if (solutions := self._by_core.get(core)) is None:
+            solutions = self._by_core[core] = Lazy(self.solver(core))
+        return _at_former_positions(solutions, positions)
 
     def _is_special(self, anchor: Tree) -> bool:
         """Returns whether an anchor needs a class of its own.
@@ -165,13 +183,19 @@ def _without_useless_providers(problem: Problem) -> tuple[Problem, Sequence[int]
     if problem.ancestry or problem.units or not useful & (useful + 1):
         return None
     kept = list(members(useful))
+    domains = tuple([_closed_up(mask, useful) for mask in problem.domains])
+    clauses = tuple([_closed_up(mask, useful) for mask in problem.clauses])
+    return Problem(domains, problem.rooms and tuple(picker(kept)(problem.rooms)), clauses, None), kept
 
-    def renumbered(masks: tuple[int, ...]) -> tuple[int, ...]:
-        new = {mask: sum([1 << now for now, was in enumerate(kept) if mask >> was & 1]) for mask in set(masks)}
-        return tuple([new[mask] for mask in masks])
 
-    rooms = problem.rooms and tuple([problem.rooms[at] for at in kept])
-    return Problem(renumbered(problem.domains), rooms, renumbered(problem.clauses), None), kept
+def _closed_up(mask: int, kept: int) -> int:
+    """Returns a mask with only the positions in `kept`, which are numbered anew from zero."""
+    closed, mask = 0, mask & kept
+    while mask:
+        lowest = mask & -mask
+        closed |= 1 << (kept & lowest - 1).bit_count()
+        mask ^= lowest
+    return closed
 
 
 def _at_former_positions(solutions: Lazy, positions: Sequence[int]) -> Iterator[Assignment]:

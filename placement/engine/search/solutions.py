@@ -34,13 +34,10 @@ class Lazy:
         return self._known[index]
 
     def __iter__(self) -> Iterator[Assignment]:
-        for index in itertools.count():
-            if (assignment := self.get(index)) is None:
-                return
-            yield assignment
+        return self.starting_at(0)
 
-    def after_first(self) -> Iterator[Assignment]:
-        return itertools.islice(self, 1, None)
+    def starting_at(self, index: int) -> Iterator[Assignment]:
+        return iter(map(self.get, itertools.count(index)).__next__, None)
 
 
 class Solutions:
@@ -52,6 +49,8 @@ class Solutions:
         self.permuted = Lazy(_permuted(compiled, self.distinct, late))
         """The same solutions with interchangeable slots swapped."""
         self.first = self.distinct.get(0)
+        self.in_first = sum([1 << at for at in set(self.first or ())])
+        """The providers of the first solution, as a mask."""
 
     @classmethod
     def abandoned(cls, compiled: CompiledQuery) -> "Solutions":
