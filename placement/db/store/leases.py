@@ -31,6 +31,7 @@ _STATUS = Prepared(
 )
 _RENEW = claims.update().where(claims.c.consumer_uuid == sa.bindparam("consumer"), IS_LIVE)
 _RENEW_ANY, _RENEW_SAME = Prepared(_RENEW), Prepared(_RENEW.where(claims.c.lease_id == sa.bindparam("held")))
+_LENGTH = Prepared(sa.select(claims.c.ttl).where(claims.c.consumer_uuid == sa.bindparam("consumer")))
 _Number = sa.ColumnElement[int]
 
 
@@ -64,6 +65,11 @@ def renew(
     tx.leased = True
     found = tx.run(_RENEW_SAME, held=claim.lease_id, **values) if only_if_same else tx.run(_RENEW_ANY, **values)
     return claim._replace(**changes) if found else None
+
+
+def length_of(tx: Transaction, consumer: str) -> int | None:
+    """Returns the seconds for which a claim's lease was last given, if it has one."""
+    return next((ttl // 1000 for (ttl,) in tx.rows(_LENGTH, consumer=consumer) if ttl), None)
 
 
 def renew_job(tx: Transaction, job: Job) -> None:

@@ -36,6 +36,7 @@ def show(tx: Transaction, context: Context, uuid: str, visible: Visible) -> Clai
 
 
 def renew(tx: Transaction, context: Context, uuid: str, visible: Visible, renewal: Renewal) -> ClaimState:
+    """Renews a claim's lease. That leaves an event only if the lease is new, is taken over, or gets another length."""
     state = show(tx, context, uuid, visible)
     if state.job and state.job.state == "waiting":
         if job := waiting.renew(tx, state.job, *renewal):
@@ -50,10 +51,12 @@ def renew(tx: Transaction, context: Context, uuid: str, visible: Visible, renewa
             raise _no_such_claim(uuid)
         return state
     asked = state.claim._replace(lease_id=None if renewal.take_over else renewal.lease_id or state.claim.lease_id)
+    is_routine = bool(asked.lease_id) and leases.length_of(tx, uuid) == renewal.ttl
     if not (renewed := leases.renew(tx, asked, renewal.ttl, only_if_same=bool(renewal.lease_id))):
         raise _no_such_claim(uuid)
-    before, after = (consumer_states.leased(state.owner, one.expires_at) for one in (state.claim, renewed))
-    tx.journal.note("consumer", uuid, before, after, "renewed")
+    if not is_routine:  # Routine renewals would outnumber all other events.
+        before, after = (consumer_states.leased(state.owner, one.expires_at) for one in (state.claim, renewed))
+        tx.journal.note("consumer", uuid, before, after, "renewed")
     return state._replace(claim=renewed)
 
 

@@ -13,9 +13,9 @@ from placement.model.errors import Unavailable
 from placement.model.times import format_time
 from placement.services.scheduling import leases, lookup, traffic
 from tests import races
-from tests.claims import claim, fleet, hosts
+from tests.claims import claim, cluster, fleet, hosts, part
 from tests.groups import used
-from tests.harness import new_uuid
+from tests.harness import new_uuid, stored_rows
 from tests.leases import GivenClock, release_ended, run_out
 
 ONE = "resources=VCPU:1"
@@ -285,3 +285,27 @@ def test_whatever_happens_live_holders_keep_their_leases_and_dead_ones_lose_them
     assert all(holds(api, one) for one in history.alive) and not any(holds(api, one) for one in history.dead)
     assert not api.database.read(stored.status).any_ended
     races.assert_sound(api.database)
+
+
+def test_routine_renewals_add_no_row_to_any_table(api, clock, host):
+    running, waiting = claim(api, ttl=60), claim(api, "resources=VCPU:1000", 202, ttl=60, wait=True)
+    cluster(api, part("a", 1, ONE), ttl=60, priority=1)
+    cluster(api, part("a", 1, "resources=VCPU:1000"), expect=202, name="waits", ttl=60, wait=True)
+    paths = [f"/claims/{one['consumer_uuid']}/renew" for one in (running, waiting)]
+    paths += [f"/clusters/{name}/renew?project_id=p" for name in ("train", "waits")]
+    cursor = api.get("/events")["next"]
+    before = {name: len(rows) for name, rows in stored_rows(api.database).items()}
+    for path in paths * 5:
+        clock.skip(0.1)
+        assert api.call("POST", path, {"ttl": 60}, expect=200).json["expires_at"] == format_time(clock.now + 60_000)
+    assert {name: len(rows) for name, rows in stored_rows(api.database).items()} == before
+    assert api.get(f"/events?after={cursor}")["events"] == []
+
+
+def test_a_renewal_is_recorded_if_the_lease_is_new_or_gets_another_holder_or_length(api, clock, host):
+    made, recorded = claim(api), []
+    for ttl, fields in (60, {}), (60, {}), (90, {}), (90, {}), (90, {"take_over": True}), (90, {}):
+        clock.skip(0.1)
+        renew(api, made, ttl, **fields)
+        recorded.append(len(api.get("/events?kind=consumer.renewed")["events"]))
+    assert recorded == [1, 1, 2, 2, 3, 3]
