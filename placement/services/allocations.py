@@ -165,6 +165,8 @@ def _rebook(tx: Transaction, claims: Sequence[Claim], locked: Locked, heeds_hold
         tx, ((consumer, on.id, stored[on.id, name].class_id, amount) for consumer, on, name, amount in wanted)
     )
     derived.record_usage(tx, ((one, change[key]) for key, one in stored.items() if change[key]))
+    if len(claims) > 1:  # They may trade places.
+        derived.record_holders(tx, (allocation.root_id for allocation in locked.held))
 
 
 def _note(tx: Transaction, claims: Sequence[Claim], locked: Locked, placed: set[str], verb: str | None = None) -> None:

@@ -16,6 +16,7 @@ from placement.db.core.transaction import batches
 from placement.db.database import Database
 from placement.db.history import gaps
 from placement.db.index import derived, shards
+from placement.db.store.key_members import COMPARED_CONSUMERS
 from placement.services import accounting, checking
 
 LOG = logging.getLogger(__name__)
@@ -46,7 +47,7 @@ def _parts(database: Database) -> dict[str, Callable[[], None]]:
     for root in database.read(derived.all_roots):
         roots[f"compared trees {root // _NEIGHBOURS % _PARTS}"].append(root)
     return {
-        "compared consumers": functools.partial(_mend, database, checking.MISSPELT_CONSUMERS, checking.STRAY_CLAIMS),
+        COMPARED_CONSUMERS: functools.partial(_mend, database, checking.MISSPELT_CONSUMERS, checking.STRAY_CLAIMS),
         "compared usage": functools.partial(accounting.reconcile, database),
         **{name: functools.partial(_mend_trees, database, some) for name, some in roots.items()},
     }

@@ -1,18 +1,18 @@
 """Turns what consumers and groups have stated into the engine's constraints, with their members where they are now."""
 
 import dataclasses
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-
-import orjson
 
 from placement.db.core import locks
 from placement.db.core.transaction import Transaction
 from placement.db.index import snapshots
 from placement.db.store import consumer_details, consumers, node_groups
 from placement.db.store.consumer_details import Details, Key
+from placement.db.store.key_members import canonical
 from placement.engine.constraints import BY_FIELD
-from placement.engine.constraints.constraint import Constraint
+from placement.engine.constraints.constraint import Constraint, StatedConstraint
 from placement.engine.constraints.groups import constraints_of_group
 from placement.engine.constraints.within import Labelled
 from placement.engine.planners.specs import Needs
@@ -35,8 +35,6 @@ Checked = Callable[[Transaction, Query], Query]
 
 _ANY_REQUEST = Query((RequestGroup(resources=(("VCPU", 1),)),))
 _WITHOUT_GROUPS = ("root_required", "root_member_of", "required", "member_of", "in_tree")
-_NEW = ""
-"""Stands for the UUID of a consumer that is still to be placed."""
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -115,16 +113,26 @@ class RuleReader:
         """
         self._context, self._snapshot, self._overrides = context, snapshot, overrides or {}
         self._overriding: dict[tuple[str, str], Key] | None = None
-        self._shared: dict[Key, tuple[Constraint, ...]] = {}
+        self._shared: dict[Key, dict[bytes, StatedConstraint]] = {}
+        """For each key, a constraint for each way in which some member states it. Each binds all the members."""
         self._labelled: dict[tuple[Key, bytes], tuple[Constraint, ...]] = {}
         self._groups: dict[str, tuple[NodeGroup, tuple[Constraint, ...], dict[str, Planned]]] = {}
 
     def for_new(self, tx: Transaction, project_id: str, stated: Stated) -> tuple[Constraint, ...]:
         """Returns the constraints of a consumer that is still to be placed."""
-        if stated.keys().isdisjoint(BY_FIELD):
-            return ()
-        keys = {(_NEW, key.field): key for key in consumer_details.keys_in(project_id, stated)}
-        return self._constraints(tx, {_NEW: Details(_NEW, stated)}, keys, {})[_NEW]
+        keys = {key.field: key for key in consumer_details.keys_in(project_id, stated)}
+        found: list[Constraint] = []
+        for field in filter(stated.__contains__, BY_FIELD):
+            if key := keys.get(field):
+                own = self._joined(tx, key, stated[field])
+                found += self._shared[key].values()
+            else:
+                found.append(own := BY_FIELD[field](stated[field], self._labels(tx)))
+            if own.needs_label:
+                found += (
+                    self._labelled.setdefault((key, canonical(own.stated)), _labelled(own)) if key else _labelled(own)
+                )
+        return tuple(found)
 
     def read(self, tx: Transaction, uuids: Collection[str]) -> dict[str, Rules]:
         """Returns the rules of those of these consumers that have any."""
@@ -145,6 +153,34 @@ class RuleReader:
     def locks_of(self, tx: Transaction, uuids: Collection[str]) -> tuple[set[Key], set[str]]:
         """Returns the keys and the groups that `lock` must be given before these consumers move."""
         return set(self._keys(tx, self._details(tx, uuids)).values()), set(node_groups.groups_of(tx, uuids).values())
+
+    def _joined(self, tx: Transaction, key: Key, value: Stated) -> StatedConstraint:
+        """Returns the constraint that a new member states, and makes it one of its key's."""
+        text = canonical(value)
+        if key not in self._shared and self._overrides:
+            members = self._members(tx, {key}, {})[key]
+            hosts = self._hosts(tx, {one.consumer_uuid: one.planned for one in members})
+            self._share(key, members, hosts, self._labels(tx))
+        elif key not in self._shared:
+            self._shared[key] = self._counted(tx, key, text)
+        if text not in (shared := self._shared[key]):
+            everywhere = next((one.hosts.elements() for one in shared.values()), ())
+            shared[text] = BY_FIELD[key.field](value, self._labels(tx), everywhere)
+        return shared[text]
+
+    def _counted(self, tx: Transaction, key: Key, text: bytes) -> dict[bytes, StatedConstraint]:
+        """Returns a key's constraints from the worker's count of its members, which leaves out those in pools alone."""
+        counted = self._context.key_members.read(tx, key.digest, self._snapshot)
+        details = consumer_details.of(tx, {uuid for uuid, field in counted.uncounted if field == key.field})
+        rest = [one for one in details.values() if key.field in one.stated]
+        found = counted.constraints(key.field, [*(canonical(one.stated[key.field]) for one in rest), text])
+        for hosts in self._hosts(tx, {one.consumer_uuid: one.planned for one in rest}).values():
+            for constraint, host in itertools.product(found.values(), hosts):
+                constraint.add(host, 1)
+        return found
+
+    def _labels(self, tx: Transaction) -> Mapping[str, Label]:
+        return self._snapshot.labels if self._snapshot else snapshots.labels_now(tx)
 
     def _details(self, tx: Transaction, uuids: Collection[str]) -> dict[str, Details]:
         details = consumer_details.of(tx, uuids)
@@ -184,14 +220,14 @@ class RuleReader:
         stating = [(one, field) for one in details.values() for field in BY_FIELD if field in one.stated]
         if not (stating or group_of):
             return found
-        members = self._members(tx, set(keys.values()) - self._shared.keys(), details, keys)
+        members = self._members(tx, set(keys.values()) - self._shared.keys(), details)
         groups = node_groups.by_uuid(tx, set(group_of.values()) - self._groups.keys())
         rows = node_groups.members_of(tx, [group.uuid for group in groups])
         planned = {one.consumer_uuid: one.planned for some in members.values() for one in some}
         planned |= {one.consumer_uuid: one.planned for one, field in stating if (one.consumer_uuid, field) not in keys}
         bound = (group for group in groups if group.spread.label or group.spread.max_per_host or group.within)
         planned |= {row.consumer_uuid: row.planned for group in bound for row in rows[group.uuid]}
-        hosts, named = self._hosts(tx, planned), self._snapshot.labels if self._snapshot else snapshots.labels_now(tx)
+        hosts, named = self._hosts(tx, planned), self._labels(tx)
         for key, some in members.items():
             self._share(key, some, hosts, named)
         for group in groups:
@@ -200,24 +236,21 @@ class RuleReader:
         for one, field in stating:
             uuid, value = one.consumer_uuid, one.stated[field]
             if shared := keys.get((uuid, field)):
-                found[uuid] += *self._shared[shared], *self._labelled.get((shared, _canonical(value)), ())
+                found[uuid] += *self._shared[shared].values(), *self._labelled.get((shared, canonical(value)), ())
             else:
                 own = BY_FIELD[field](value, named, hosts[uuid])
-                found[uuid] += (own, Labelled(own.name, own.topology, hosts[uuid])) if own.needs_label else (own,)
+                found[uuid] += (own, *_labelled(own, hosts[uuid])) if own.needs_label else (own,)
         for uuid, group_uuid in group_of.items():
             found[uuid] += self._groups[group_uuid][1] if group_uuid in self._groups else ()
         return found
 
-    def _members(
-        self, tx: Transaction, wanted: set[Key], details: Mapping[str, Details], keys: Mapping[tuple[str, str], Key]
-    ) -> dict[Key, list[Details]]:
+    def _members(self, tx: Transaction, wanted: set[Key], details: Mapping[str, Details]) -> dict[Key, list[Details]]:
         """Returns all consumers that have these keys, with the overrides applied."""
         stored, found = consumer_details.with_keys(tx, wanted), {}
         for key in wanted:
             kept = (one for one in stored[key] if key.field not in self._overrides.get(one.consumer_uuid, ()))
             found[key] = [one for one in kept if key.field in one.stated]
         added = {pair: key for pair, key in self._overridden_keys(tx).items() if key in wanted}
-        added |= {pair: key for pair, key in keys.items() if pair[0] == _NEW}
         known = {**self._details(tx, {uuid for uuid, _ in added} - details.keys()), **details}
         for (uuid, _), key in added.items():
             found[key].append(known[uuid])
@@ -226,30 +259,28 @@ class RuleReader:
     def _share(
         self, key: Key, members: Sequence[Details], hosts: Mapping[str, list[Tree]], named: Mapping[str, Label]
     ) -> None:
-        """Each way in which some member states the key binds all of its members."""
         by_value = defaultdict(list)
         for one in members:
-            by_value[_canonical(one.stated[key.field])].append(one)
-        everywhere, constraints = [host for one in members for host in hosts[one.consumer_uuid]], []
+            by_value[canonical(one.stated[key.field])].append(one)
+        everywhere, self._shared[key] = [host for one in members for host in hosts[one.consumer_uuid]], {}
         for text, stating in by_value.items():
-            constraints.append(constraint := BY_FIELD[key.field](stating[0].stated[key.field], named, everywhere))
+            self._shared[key][text] = constraint = BY_FIELD[key.field](stating[0].stated[key.field], named, everywhere)
             if constraint.needs_label:
                 own = [host for one in stating for host in hosts[one.consumer_uuid]]
-                self._labelled[key, text] = (Labelled(constraint.name, constraint.topology, own),)
-        self._shared[key] = tuple(constraints)
+                self._labelled[key, text] = _labelled(constraint, own)
 
     def _hosts(self, tx: Transaction, planned: Mapping[str, Planned]) -> defaultdict[str, list[Tree]]:
         found: defaultdict[str, list[Tree]] = defaultdict(list)
-        if placed := {uuid: one for uuid, one in planned.items() if uuid != _NEW}:
-            locator, snapshot = Locator(tx, self._context, placed), self._snapshot
+        if planned:
+            locator, snapshot = Locator(tx, self._context, planned), self._snapshot
             # A plan may assume that a provider has another parent, so the snapshot is asked for what is held.
             held = {(one.consumer_uuid, one.root_id): one.provider_uuid for one in locator.held}
-            for uuid in placed:
+            for uuid in planned:
                 roots = {one.id: held.get((uuid, one.id), one.uuid) for one in locator.hosts(uuid)}
                 trees = map(snapshot.tree_with, roots.values()) if snapshot else map(locator.trees.get, roots)
                 found[uuid] = list(filter(None, trees))
         return found
 
 
-def _canonical(value: object) -> bytes:
-    return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+def _labelled(constraint: Constraint, hosts: Iterable[Tree] = ()) -> tuple[Constraint, ...]:
+    return (Labelled(constraint.name, constraint.topology, hosts),)

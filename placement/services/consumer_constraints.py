@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from placement.db.core.journal import State
 from placement.db.core.transaction import Transaction
-from placement.db.index import snapshots
+from placement.db.index import derived, snapshots
 from placement.db.store import consumer_details, consumers
 from placement.model.constraints import Stated, Violation
 from placement.model.errors import NotFound
@@ -41,6 +41,7 @@ def replace(tx: Transaction, context: Context, uuid: str, stated: Stated, visibl
     constraints.parse_needs(tx, context, constraints.valid_request(tx, context, request), stated)
     before = consumer_details.of(tx, [uuid]).get(uuid)
     consumer_details.replace_stated(tx, uuid, consumer.project_id, stated)
+    derived.record_holders(tx, (one.root_id for one in locked.held))
     trees = sorted({one.root_uuid for one in locked.held})
     old, new = (
         State({**consumer.owner._asdict(), "constraints": one}, trees)

@@ -26,6 +26,7 @@ from placement.model.query import Query
 from placement.model.snapshot import Snapshot
 from placement.query.parsing import parse_query_string
 from placement.services import labels
+from placement.services.key_members import KeyMembers
 from placement.services.line import LineReader
 
 LOG = logging.getLogger(__name__)
@@ -40,7 +41,7 @@ class Context:
     def __init__(self, max_groups: int, budget: int, grace: int = DEFAULT_GRACE) -> None:
         """`grace` is how many seconds a preempted job has left."""
         self.max_groups, self.budget, self.grace = max_groups, budget, grace
-        self.line = LineReader()
+        self.line, self.key_members = LineReader(), KeyMembers()
         self.advance_line: Callable[[], object] = lambda: None
         """Serves the first in line. The application sets it, since that in turn places through this context."""
         self._columns = Columns()

@@ -102,6 +102,11 @@ def record_usage(tx: Transaction, changes: Iterable[tuple[StoredInventory, int]]
     record(tx, [(before, before._replace(used=before.used + added)) for before, added in changes])
 
 
+def record_holders(tx: Transaction, root_ids: Iterable[int]) -> None:
+    """Has these locked trees stamped even if their usage stays, because their consumers or their constraints change."""
+    tx.version_shifts.update(dict.fromkeys(root_ids, 0))
+
+
 def record(tx: Transaction, changes: Sequence[tuple[StoredInventory, StoredInventory]]) -> None:
     """Writes changes of usage, or of held room. Each is an inventory before and after."""
     for before, after in changes:

@@ -1,6 +1,8 @@
 """`apart`: a host or a domain has at most so many of the workloads with one key."""
 
-from placement.engine.constraints.constraint import Penalty, StatedConstraint
+import numpy as np
+
+from placement.engine.constraints.constraint import HostPenalties, Penalty, RootIds, StatedConstraint
 from placement.engine.integer_program import UNLIMITED
 from placement.model import schema
 from placement.model.constraints import LABEL_KEYS
@@ -30,6 +32,18 @@ class Apart(StatedConstraint):
         if (domain := self.domain(target)) is None:
             return (UNLIMITED,)
         return (max(0, self.counts[domain] - self.stays(source, target) + 1 - self._limit),)
+
+    def penalties(self, root_ids: RootIds) -> HostPenalties | None:
+        if not (self.is_per_host and self.counts):
+            return None
+        roots, members = (np.fromiter(one, np.intp, len(self.counts)) for one in (self.counts, self.counts.values()))
+        found, too_many = np.zeros(len(root_ids)), members + 1 - self._limit
+        if self.is_soft:
+            for penalty in np.unique(too_many[too_many > 0]).tolist():
+                found[np.isin(root_ids, roots[too_many == penalty])] = penalty
+        else:
+            found[np.isin(root_ids, roots[too_many > 0])] = np.inf
+        return found
 
     def objection(self, host: Tree) -> str:
         claims = "a claim that has" if self._limit == 1 else f"{self._limit} claims that have"

@@ -1,8 +1,12 @@
 """What the rest of the engine asks of a constraint."""
 
+import copy
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Set
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 from placement.engine.integer_program import UNLIMITED, IntegerProgram
 from placement.model.constraints import Violation
@@ -15,6 +19,8 @@ from placement.model.tree import Tree
 Changes = Mapping[Domain, Mapping[int, int]]
 """For each domain, the variables of an integer program that add members to it (1) or take members from it (-1)."""
 Penalty = tuple[int, ...]
+RootIds = NDArray[np.intp]
+HostPenalties = NDArray[np.float64]
 
 
 class Constraint:
@@ -68,6 +74,13 @@ class Constraint:
         self.hosts[host] += members
         self.counts[self.domain(host)] += members
 
+    def forget_if_empty(self, host: Tree) -> None:
+        """Drops a host's and its domain's counts if they are zero, so that a long-lived constraint stays small."""
+        if not self.hosts[host]:
+            del self.hosts[host]
+        if not self.counts[domain := self.domain(host)]:
+            del self.counts[domain]
+
     def admits(self, host: Tree) -> bool:
         """Returns whether a member could go to this host if no other member were in the way."""
         return self.most(self.domain(host)) > 0
@@ -92,6 +105,13 @@ class Constraint:
     def penalty(self, source: Tree | None, target: Tree) -> Penalty:
         """Ranks the allowed hosts before any preference or score does. Lower is better; new members only raise it."""
         return ()
+
+    def penalties(self, root_ids: RootIds) -> HostPenalties | None:
+        """Returns a lower bound on each host's penalty for a new member, which is infinite if the host is refused.
+
+        It only spares the ranking a look at each of those hosts, so a constraint may return None.
+        """
+        return None
 
     def bound(self, program: IntegerProgram, changes: Changes) -> None:
         """Adds the rows which hold after any changes that `allows` permits."""
@@ -139,6 +159,12 @@ class StatedConstraint(Constraint):
         self.is_soft = bool(stated.get("soft"))
         name = f"the {self.field} key {stated['key']!r}" if "key" in stated else f"its {self.field} constraint"
         super().__init__(f"{name} over {topology}" if topology.keys else name, topology, hosts)
+
+    def copy(self) -> Self:
+        """Returns an equal constraint with counts of its own. A subclass that counts more must copy that too."""
+        other = copy.copy(self)
+        other.hosts, other.counts = self.hosts.copy(), self.counts.copy()
+        return other
 
     @property
     def needs_label(self) -> bool:

@@ -2,7 +2,16 @@
 
 from collections.abc import Iterator
 
-from placement.engine.constraints.constraint import Changes, Penalty, StatedConstraint, host_names
+import numpy as np
+
+from placement.engine.constraints.constraint import (
+    Changes,
+    HostPenalties,
+    Penalty,
+    RootIds,
+    StatedConstraint,
+    host_names,
+)
 from placement.engine.integer_program import IntegerProgram
 from placement.model import schema
 from placement.model.constraints import LABEL_KEYS, Violation
@@ -30,6 +39,11 @@ class Together(StatedConstraint):
         if not (source and self.excess()):
             return (0,)
         return (int(self.counts[self.domain(target)] - self.stays(source, target) < max(self.counts.values())),)
+
+    def penalties(self, root_ids: RootIds) -> HostPenalties | None:
+        if not (self.is_per_host and (used := +self.counts)):
+            return None
+        return np.where(np.isin(root_ids, np.fromiter(used, np.intp, len(used))), 0.0, np.inf)
 
     def bound(self, program: IntegerProgram, changes: Changes) -> None:
         """One domain is chosen, and no more members than now end outside it."""

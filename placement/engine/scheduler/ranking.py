@@ -110,8 +110,11 @@ class _Entry(NamedTuple):
 
 
 class _Bucket:
-    def __init__(self, sample: Tree | None, passes_pools_on: bool, hosts: Iterator[tuple[float, int]]) -> None:
+    def __init__(
+        self, sample: Tree | None, passes_pools_on: bool, least_penalty: int, hosts: Iterator[tuple[float, int]]
+    ) -> None:
         self.sample, self.passes_pools_on, self._unseen = sample, passes_pools_on, hosts
+        self._least_penalty = least_penalty
         self.heap: list[_Entry] = []
         self._last: _Entry | None = None
         self._feed()
@@ -124,7 +127,7 @@ class _Bucket:
     def _feed(self) -> None:
         """Keeps the best host that has not been looked at in the heap."""
         if following := next(self._unseen, None):
-            self._last = _Entry(0, *following)
+            self._last = _Entry(self._least_penalty, *following)
             heapq.heappush(self.heap, self._last)
 
 
@@ -146,8 +149,9 @@ class HostQueue:
             if root_id in ranking.indexes:
                 costs[ranking.indexes[root_id]] += self._per_member * count
         numbers, kinds = ranking.buckets(self._by_bucket)
-        feeds = _sorted_buckets(costs, ranking.root_ids, numbers, len(kinds))
-        self._buckets = [_Bucket(*kinds[number], hosts) for number, hosts in feeds]
+        floors, numbers = self._split_by_penalty(numbers, len(kinds))
+        feeds = _sorted_buckets(costs, ranking.root_ids, numbers, len(kinds) * len(floors))
+        self._buckets = [_Bucket(*kinds[at % len(kinds)], floors[at // len(kinds)], hosts) for at, hosts in feeds]
         self._offered: tuple[_Bucket, _Entry] | None = None
 
     def __iter__(self) -> Iterator[Ranked]:
@@ -179,6 +183,19 @@ class HostQueue:
             entry = self._rescored(entry, host)
         if entry.cost < np.inf:
             heapq.heappush(bucket.heap, entry)
+
+    def _split_by_penalty(self, numbers: Integers, count: int) -> tuple[list[int], Integers]:
+        """Drops the hosts that are known to be refused, and splits the `count` buckets by their hosts' least penalty.
+
+        Returns those penalties, and each host's new bucket.
+        """
+        known = [] if self._source else [one.penalties(self._ranking.root_ids) for one in self._by_host]
+        if not (arrays := [one for one in known if one is not None]):
+            return [0], numbers
+        penalties = sum(arrays[1:], arrays[0])
+        self._costs[penalties == np.inf] = np.inf
+        floors = [0, *np.unique(penalties[(penalties > 0) & (self._costs < np.inf)]).astype(int).tolist()]
+        return floors, numbers + count * np.searchsorted(floors[:-1], penalties) if len(floors) > 1 else numbers
 
     @functools.cached_property
     def _has_choice(self) -> bool:

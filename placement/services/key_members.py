@@ -1,0 +1,182 @@
+"""Keeps count of where the members of constraint keys are, at the cost of what changed.
+
+Every write that changes who holds something of a tree, or what a holder has stated, stamps that tree. So a worker reads
+the members again only on the trees that have been stamped since it last looked. After a restore it reads them all.
+"""
+
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import cachetools
+import orjson
+
+from placement.db.core.transaction import Transaction
+from placement.db.index import loader, narrowing, shards, snapshots
+from placement.db.store import key_members
+from placement.db.store.key_members import Landmark, Member
+from placement.engine.constraints import BY_FIELD
+from placement.engine.constraints.constraint import StatedConstraint
+from placement.model.labels import Label
+from placement.model.snapshot import Snapshot
+from placement.model.tree import Tree
+
+_VERSIONS = 4
+"""Of each key. A thread's transaction may be older than the one that looked last."""
+_KEPT_MEMBERS, _MEMBERS_PER_KEY = 100_000, 500
+"""How many members a worker keeps, and as how many a key counts by itself."""
+_FEW_TREES = 64
+
+
+@dataclass
+class Members:
+    """A key's members at one instant. Threads share it, so it no longer changes once it is kept."""
+
+    labels: Mapping[str, Label]
+    hosts: dict[int, tuple[Tree, Sequence[Member]]] = field(default_factory=dict)
+    """By root id."""
+    host_counts: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """On how many hosts each member is, by consumer UUID and field."""
+    stating: Counter[tuple[str, bytes]] = field(default_factory=Counter)
+    constraints: dict[tuple[str, bytes], StatedConstraint] = field(default_factory=dict)
+    """Both by field and value. A constraint counts all the members of its field, however they state it."""
+
+    def updated(
+        self, labels: Mapping[str, Label], changed: Mapping[int, tuple[Tree, Sequence[Member]] | None]
+    ) -> "Members":
+        """Returns the members with these hosts' own replaced. None stands for a host without members."""
+        before = [self.hosts[root] for root in changed if root in self.hosts]
+        after = {root: one for root, one in changed.items() if one}
+        is_relabelled = labels is not self.labels and labels != self.labels
+        if not (before or after or is_relabelled):
+            return self
+        new = Members(labels, self.hosts.copy(), self.host_counts.copy(), self.stating.copy())
+        new.constraints = {} if is_relabelled else {way: one.copy() for way, one in self.constraints.items()}
+        for host, members in before:
+            del new.hosts[host.root_id]
+            new._count(host, members, -1)
+        for host, members in after.values():
+            new._count(host, members, 1)
+        new.hosts |= after
+        new.stating = +new.stating
+        new.constraints = {way: new.constraint(*way) for way in sorted(new.stating)}
+        return new
+
+    def constraint(self, name: str, value: bytes) -> StatedConstraint:
+        if known := self.constraints.get((name, value)):
+            return known
+        hosts = [host for host, members in self.hosts.values() for one in members if one.field == name]
+        return BY_FIELD[name](orjson.loads(value), self.labels, hosts)
+
+    def _count(self, host: Tree, members: Sequence[Member], sign: int) -> None:
+        for uuid, name, value in members:
+            self.stating[name, value] += sign
+            self.host_counts[uuid, name] += sign
+            if not self.host_counts[uuid, name]:
+                del self.host_counts[uuid, name]
+        for (name, _), constraint in self.constraints.items():
+            constraint.add(host, sign * sum([one.field == name for one in members]))
+            constraint.forget_if_empty(host)
+
+
+class _Version(NamedTuple):
+    members: Members
+    snapshot: Snapshot
+    counters: Mapping[int, int]
+    """Of the shards."""
+    landmark: Landmark
+
+
+class Counted(NamedTuple):
+    members: Members
+    uncounted: set[tuple[str, ...]]
+    """The consumer UUID and the field of each member that holds nothing but room of pools."""
+
+    def constraints(self, name: str, values: Iterable[bytes]) -> dict[bytes, StatedConstraint]:
+        """Returns a new constraint for each of these values, and for each with which a member states the field."""
+        stated = [value for other, value in self.members.stating if other == name]
+        return {value: self.members.constraint(name, value).copy() for value in dict.fromkeys([*stated, *values])}
+
+
+class KeyMembers:
+    """A worker's copy of the members of the keys that it has lately placed."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._kept: cachetools.LRUCache[int, Sequence[_Version]] = cachetools.LRUCache(_KEPT_MEMBERS, _size)
+
+    def read(self, tx: Transaction, digest: int, snapshot: Snapshot | None) -> Counted:
+        """Returns a key's members as this transaction sees them. A reading one gives its snapshot of the fleet."""
+        with self._lock:
+            versions = self._kept.get(digest, ())
+        # The counters are read first, so that whatever is committed meanwhile is read again next time.
+        counters = {shard: mark.counter for shard, mark in shards.marks(tx).items() if shard < shards.SHARDS}
+        base, summary = _base_among(tx, digest, versions, counters)
+        labels = snapshot.labels if snapshot else snapshots.labels_now(tx)
+        changed = base and _changed_roots(tx, base, counters, snapshot)
+        members = _followed(tx, digest, base.members, changed, labels) if base and changed is not None else None
+        is_whole = members and len(members.host_counts) == summary.members
+        everyone = None if is_whole else key_members.everyone(tx, digest)
+        if not members or (everyone is not None and not members.host_counts.keys() <= everyone):
+            members = _read_whole(tx, digest, labels)
+        # A write sees no single instant, and may yet be rolled back.
+        if snapshot and not tx.backend.writes:
+            others = [one for one in versions if base and one.counters != counters]
+            with self._lock:
+                self._kept[digest] = [_Version(members, snapshot, counters, summary.landmark), *others][:_VERSIONS]
+        return Counted(members, everyone - members.host_counts.keys() if everyone else set())
+
+
+def _size(versions: Sequence[_Version]) -> int:
+    return min(_KEPT_MEMBERS, _MEMBERS_PER_KEY + len(versions[0].members.host_counts))
+
+
+def _base_among(
+    tx: Transaction, digest: int, versions: Sequence[_Version], counters: Mapping[int, int]
+) -> tuple[_Version | None, key_members.Summary]:
+    """Returns the latest version from which the database has come to what this transaction sees, if there is one."""
+    for one in versions:
+        if one.counters.keys() == counters.keys() and all(n <= counters[at] for at, n in one.counters.items()):
+            summary = key_members.summary(tx, digest, one.landmark)
+            if summary.follows:
+                return one, summary
+    return None, key_members.summary(tx, digest, Landmark())
+
+
+def _changed_roots(
+    tx: Transaction, base: _Version, counters: Mapping[int, int], snapshot: Snapshot | None
+) -> set[int] | None:
+    """Returns the trees whose members may have changed, or None if reading all members costs less."""
+    stamped = shards.changed_since(tx, {shard: n for shard, n in base.counters.items() if n != counters[shard]})
+    roots = {root for root, _ in stamped}.union(tx.version_shifts, tx.rewritten_roots)
+    if snapshot:  # A tree that was deleted has no stamp.
+        if len(snapshot.parts) != len(base.snapshot.parts):
+            return None
+        roots.update(old.root_id for old, _ in snapshot.changes_since(base.snapshot) if old)
+    return roots if len(roots) <= _FEW_TREES + len(base.members.hosts) else None
+
+
+def _followed(tx: Transaction, digest: int, before: Members, roots: set[int], labels: Mapping[str, Label]) -> Members:
+    trees = loader.load(tx, narrowing.versions_of(tx, roots))
+    held = key_members.on_providers(tx, digest, _own_providers(trees))
+    return before.updated(labels, dict.fromkeys(roots) | _by_host(trees, held))
+
+
+def _read_whole(tx: Transaction, digest: int, labels: Mapping[str, Label]) -> Members:
+    held, roots = key_members.anywhere(tx, digest)
+    return Members(labels).updated(labels, _by_host(loader.load(tx, narrowing.versions_of(tx, roots)), held))
+
+
+def _own_providers(trees: Iterable[Tree]) -> dict[int, Tree]:
+    """Returns the tree of each provider that makes its holders members there. A pool does not."""
+    return {one.id: tree for tree in trees for one in tree.providers if one.stocks and not one.is_pool}
+
+
+def _by_host(trees: Iterable[Tree], held: Iterable[tuple[int, Member]]) -> dict[int, tuple[Tree, Sequence[Member]]]:
+    tree_of, found = _own_providers(trees), defaultdict[Tree, set[Member]](set)
+    for provider_id, member in held:
+        if tree := tree_of.get(provider_id):
+            found[tree].add(member)
+    return {tree.root_id: (tree, tuple(members)) for tree, members in found.items()}
