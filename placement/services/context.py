@@ -14,6 +14,7 @@ from placement.db.database import Database
 from placement.db.index import snapshots
 from placement.db.store import providers, recent_requests
 from placement.engine.budget import Budget
+from placement.engine.explain.census import Censuses
 from placement.engine.scheduler.scheduler import Scheduler
 from placement.engine.scoring.request_mix import MAX_REQUESTS, RequestMix, sample_of
 from placement.engine.search.compiled import CompiledQuery
@@ -42,6 +43,7 @@ class Context:
         """`grace` is how many seconds a preempted job has left."""
         self.max_groups, self.budget, self.grace = max_groups, budget, grace
         self.line, self.key_members = LineReader(), KeyMembers()
+        self.censuses = Censuses()
         self.advance_line: Callable[[], object] = lambda: None
         """Serves the first in line. The application sets it, since that in turn places through this context."""
         self._columns = Columns()

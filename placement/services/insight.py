@@ -1,6 +1,6 @@
 """Explains why a query finds nothing, and counts how many more of it fit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from placement.db.core.transaction import Read, Transaction
 from placement.db.database import Database
@@ -46,13 +46,26 @@ def explain_among(
     trees: Sequence[Tree],
     budget: int,
     max_groups: int,
-    asker: Asker | None = None,
 ) -> explaining.Explanation:
     """Explains a query on these trees. What it reads besides them only improves the wording."""
     found = explaining.explain(
         query, trees, Overlay(snapshot), Budget(budget), lambda holders: read(inventories_of, holders), max_groups
     )
-    about_the_fleet = cordons.notes(trees) if snapshot.trees else ["There are no resource providers."]
+    return annotated(read, found, query, snapshot, trees, trees, budget)
+
+
+def annotated(
+    read: Read,
+    found: explaining.Explanation,
+    query: Query,
+    snapshot: Snapshot,
+    trees: Iterable[Tree],
+    cordoned: Sequence[Tree],
+    budget: int,
+    asker: Asker | None = None,
+) -> explaining.Explanation:
+    """Adds the notes and the reservations to an explanation on these trees. `cordoned` has all that have a cordon."""
+    about_the_fleet = cordons.notes(cordoned) if snapshot.tree_count else ["There are no resource providers."]
     if found.verdict == "full" and not (asker and asker.terms.reservation):
         found = found._replace(reservations=outlook.in_the_way(read, query, snapshot, trees, budget, asker))
     return found._replace(notes=[*read(notes, query), *about_the_fleet])

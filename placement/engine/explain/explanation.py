@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Literal, NamedTuple
 
-from placement.engine.budget import Budget
+from placement.engine.budget import PER_PROVIDER, Budget
 from placement.engine.explain.constraints import Constraint
 from placement.engine.explain.nearest import Near, nearest
 from placement.engine.explain.reasons import Stated
 from placement.engine.explain.suggesting.rewrites import FleetFacts
 from placement.engine.explain.suggesting.suggestions import Suggestion, suggest
-from placement.engine.explain.survey import Survey
+from placement.engine.explain.survey import LeftOut, Survey
 from placement.engine.state.overlay import Overlay
 from placement.model.query import Query
 from placement.model.reservations import Reservation
@@ -59,14 +59,18 @@ def explain(
     budget: Budget,
     stated: Stated = lambda _: {},
     max_groups: int | None = None,
+    left_out: LeftOut | None = None,
 ) -> Explanation:
     """Explains a query on these trees, which may be any few of the overlay's snapshot.
 
-    With `stated` it says what is reserved, and with `max_groups` it suggests queries of up to so many groups.
+    With `stated` it says what is reserved, and with `max_groups` it suggests queries of up to so many groups. The
+    trees that are `left_out` count too, and none of them may be among the nearest.
     """
     trees, emptied = list(map(overlay.tree, trees)), Overlay(overlay.snapshot, emptied=True)
     budget.earn_for(trees)
-    now = Survey(query, trees, overlay.pools, budget)
+    left_out = left_out or {}
+    budget.earn(PER_PROVIDER * sum([len(tree.providers) * len(others) for tree, others in left_out.items()]))
+    now = Survey(query, trees, overlay.pools, budget, left_out)
     verdict: Verdict = "fits"
     suspects: Sequence[Constraint] = now.constraints
     roomy: set[Tree] = set()
@@ -92,13 +96,16 @@ def explain(
     remaining = now.count_remaining()
     near = () if now.fits else nearest(now, roomy, suspects, stated)
     steps = list(map(Step, now.constraints, map(max, alone, remaining), remaining))
-    found = Explanation(verdict, len(trees), remaining[-1], steps, conflict, near, budget.exhausted)
+    count = sum([tree_class.size for tree_class in now.tree_classes])
+    found = Explanation(verdict, count, remaining[-1], steps, conflict, near, budget.exhausted)
     if max_groups is None or verdict not in ("full", "impossible"):
         return found
     fleet = FleetFacts(stand_ins, conflict, max_groups)
-    return found._replace(
-        suggestions=suggest(query, fleet, stand_ins, (overlay.pools, emptied.pools), budget, must_fit=verdict == "full")
-    )
+    every_tree = {
+        one: [some, *(left_out[tree] for tree in some if tree in left_out)] for one, some in stand_ins.items()
+    }
+    pools = overlay.pools, emptied.pools
+    return found._replace(suggestions=suggest(query, fleet, every_tree, pools, budget, must_fit=verdict == "full"))
 
 
 def _conflict(survey: Survey, suspects: Sequence[Constraint], alone: Sequence[int]) -> list[Constraint]:

@@ -22,6 +22,25 @@ class Near(NamedTuple):
     reasons: Sequence[str]
 
 
+class Asked(NamedTuple):
+    """What a query asks of one class: the largest piece that one provider must give, and the total."""
+
+    name: str
+    largest: float
+    total: int
+
+    def missing(self, most: int, in_all: int) -> float:
+        """Returns the share that is missing, in the largest piece or in all, given the largest room and all room."""
+        return 1 - min(most / self.largest, in_all / self.total, 1)
+
+
+def amounts_asked(constraints: Iterable[Constraint]) -> list[Asked]:
+    return [
+        Asked(name, max(one.amount / one.can_split for one in some), sum(one.amount for one in some))
+        for name, some in amounts_by_class(constraints).items()
+    ]
+
+
 def nearest(survey: Survey, roomy: Set[Tree], conflict: Sequence[Constraint], stated: reasons.Stated) -> list[Near]:
     """Returns the closest trees, each with the reasons why it fails.
 
@@ -45,24 +64,21 @@ def nearest(survey: Survey, roomy: Set[Tree], conflict: Sequence[Constraint], st
 
 
 def _closest(survey: Survey, entries: Sequence[tuple[TreeClass, Tree]], count: int) -> list[tuple[TreeClass, Tree]]:
-    amounts = amounts_by_class(survey.constraints)
-    asked = [
-        (name, max(one.amount / one.can_split for one in some), sum(one.amount for one in some))
-        for name, some in amounts.items()
-    ]
+    asked = amounts_asked(survey.constraints)
+    amounts = [one.name for one in asked]
     in_pools = {
         host_class: _rooms([pool.provider for pool in host_class.pools], amounts)
         for host_class in {tree_class.host_class for tree_class, _ in entries}
     }
 
     def distance(entry: tuple[TreeClass, Tree]) -> tuple[float, int, int]:
-        """Returns a sort key: first the share of each class that is missing, in the largest piece or in all."""
+        """Returns a sort key: first the shares of the classes that are missing."""
         tree_class, tree = entry
         own, shared = _rooms(tree.providers, amounts), in_pools[tree_class.host_class]
         missing = 0.0
-        for name, largest, total in asked:
-            (own_most, own_sum), (shared_most, shared_sum) = own[name], shared[name]
-            missing += 1 - min(max(own_most, shared_most) / largest, (own_sum + shared_sum) / total, 1)
+        for one in asked:
+            (own_most, own_sum), (shared_most, shared_sum) = own[one.name], shared[one.name]
+            missing += one.missing(max(own_most, shared_most), own_sum + shared_sum)
         return missing, -tree_class.depth, tree.root_id
 
     return heapq.nsmallest(count, entries, key=distance)

@@ -3,8 +3,9 @@
 import contextlib
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from placement.engine.budget import OVERHEAD, Budget, GaveUp
 from placement.engine.explain.constraints import Constraint, Subqueries
@@ -20,6 +21,18 @@ _SEARCH_COST = 60
 """Units of work for setting up a search."""
 
 
+class Others(Protocol):
+    """Trees that a survey is not given, because they answer every part of the query as a given tree does."""
+
+    def __len__(self) -> int: ...
+
+    def __iter__(self) -> Iterator[Tree]: ...
+
+
+LeftOut = Mapping[Tree, Others]
+"""For some of the given trees, the others that each stands for."""
+
+
 @dataclass(eq=False)
 class TreeClass:
     """A set of trees that answer every part of the query alike."""
@@ -32,6 +45,8 @@ class TreeClass:
     """The constraints that it is known to fail even alone, in order."""
     depth: int = 0
     """How many of the first constraints it is known to meet together."""
+    size: int = 0
+    """How many trees it has, with those that are left out."""
 
 
 class Subquery:
@@ -52,13 +67,18 @@ class Subquery:
 class Survey:
     """Sorts trees into classes, and finds which constraints of a query each class meets."""
 
-    def __init__(self, query: Query, trees: Collection[Tree], pools: Pools, budget: Budget) -> None:
+    def __init__(
+        self, query: Query, trees: Collection[Tree], pools: Pools, budget: Budget, left_out: LeftOut | None = None
+    ) -> None:
         any_cordons = any(tree.cordons for tree in trees) or any(tree.is_cordoned(at) for tree, at in pools)
         self.subqueries = Subqueries(query, any_cordons)
         self.constraints = self.subqueries.constraints
         self._pools, self._budget = pools, budget
         self._by_key: dict[Hashable, Subquery] = {}
         self.tree_classes = _tree_classes(Search(query, pools, budget), trees)
+        for tree_class in self.tree_classes:
+            others = [len(left_out.get(tree, ())) for tree in tree_class.trees] if left_out else ()
+            tree_class.size = len(tree_class.trees) + sum(others)
         self.doubtful = [tree_class for tree_class in self.tree_classes if not tree_class.viable]
 
     @property
@@ -86,7 +106,7 @@ class Survey:
 
     def count_alone(self) -> list[int]:
         """Counts, for each constraint, the trees known to meet it. Fills in each tree class's `unmet`."""
-        viable = sum(len(tree_class.trees) for tree_class in self.tree_classes if tree_class.viable)
+        viable = sum(tree_class.size for tree_class in self.tree_classes if tree_class.viable)
         counts = [viable] * len(self.constraints)
         with contextlib.suppress(GaveUp):
             for at, constraint in enumerate(self.constraints if self.doubtful else ()):
@@ -94,7 +114,7 @@ class Survey:
                 self._budget.work(len(self.doubtful) // OVERHEAD)
                 for tree_class in self.doubtful:
                     if met := subquery.met_by(tree_class):
-                        counts[at] += len(tree_class.trees)
+                        counts[at] += tree_class.size
                     elif met is False:
                         tree_class.unmet[constraint] = None
         return counts
@@ -117,7 +137,7 @@ class Survey:
                     guess = (tree_class.depth + most + 1) // 2
         counts = [0] * (len(self.constraints) + 1)
         for tree_class in self.tree_classes:
-            counts[-1 if tree_class.viable else tree_class.depth] += len(tree_class.trees)
+            counts[-1 if tree_class.viable else tree_class.depth] += tree_class.size
         for depth in reversed(range(len(self.constraints))):
             counts[depth] += counts[depth + 1]
         return counts[1:]

@@ -1,6 +1,6 @@
 """What reservations mean for a question about the fleet: which are in a query's way, and what is free at some time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from placement.db.core import clock
 from placement.db.core.transaction import Read, Transaction
@@ -24,7 +24,7 @@ _NAMED = 5
 
 
 def in_the_way(
-    read: Read, query: Query, snapshot: Snapshot, trees: Sequence[Tree], budget: int, asker: Asker | None = None
+    read: Read, query: Query, snapshot: Snapshot, trees: Iterable[Tree], budget: int, asker: Asker | None = None
 ) -> list[Reservation]:
     """Returns the first few reservations on the hosts where a query would fit without them."""
     by_stock, counted = read(_held_room)

@@ -1,7 +1,7 @@
 """Suggests the rewritten queries that a search shows to fare better than one that fits nowhere."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from placement.engine.budget import Budget
@@ -23,14 +23,15 @@ class Suggestion(NamedTuple):
 def suggest(
     query: Query,
     fleet: FleetFacts,
-    stand_ins: Mapping[Tree, Sequence[Tree]],
+    stand_ins: Mapping[Tree, Sequence[Iterable[Tree]]],
     pools: tuple[Pools, Pools],
     budget: Budget,
     must_fit: bool,
 ) -> list[Suggestion]:
     """Returns the best rewrites: those that fit come first, and the simpler first.
 
-    `stand_ins` gives the trees that each emptied tree stands for. `pools` are the pools as they are, and emptied.
+    `stand_ins` gives the trees that each emptied tree stands for, in parts that are read only if they are needed.
+    `pools` are the pools as they are, and emptied.
     """
     found: list[tuple[set[Rewrite], Suggestion]] = []
     for rewritten, reasons in sorted(_attempts(query, fleet), key=lambda attempt: len(attempt[1])):
@@ -56,15 +57,15 @@ def _attempts(query: Query, fleet: FleetFacts) -> Iterator[tuple[Query, dict[Rew
 
 def _outcome(
     query: Query,
-    stand_ins: Mapping[Tree, Sequence[Tree]],
+    stand_ins: Mapping[Tree, Sequence[Iterable[Tree]]],
     pools: Pools,
     empty_pools: Pools,
     budget: Budget,
 ) -> Outcome | None:
     """Returns "fits" or "full" for a query, or None if it is impossible or the search gave up."""
     roomy = [
-        tree for stand_in, _, _ in Search(query, empty_pools, budget).viable(stand_ins) for tree in stand_ins[stand_in]
+        part for stand_in, _, _ in Search(query, empty_pools, budget).viable(stand_ins) for part in stand_ins[stand_in]
     ]
-    if any(Search(query, pools, budget).viable(roomy)):
+    if any(Search(query, pools, budget).viable(itertools.chain.from_iterable(roomy))):
         return "fits"
     return "full" if roomy and not budget.exhausted else None
