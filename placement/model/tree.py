@@ -2,17 +2,21 @@
 
 import functools
 import struct
+import weakref
 from collections import defaultdict
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
 
 from placement.model.attributes import Attributes
 from placement.model.inventory import Stock
 from placement.model.names import SHARING_TRAIT
 
+Value = TypeVar("Value")
 _SHARED_VALUES = 20_000
-"""Bounds the tables that share equal values. Dropping an entry loses some sharing and nothing else."""
+"""Bounds the table that shares equal sets of names. Dropping an entry loses some sharing and nothing else."""
+_CLASS_SETS = 4
+"""For so many sets of classes, a shape keeps what `with_only` has returned."""
 FIELD_BITS = 64
 """The width of each number in an integer that `packed` makes."""
 TOP_BIT = 1 << FIELD_BITS - 1
@@ -42,6 +46,7 @@ class Shape:
     parents: tuple[int | None, ...]
     units: tuple[tuple[int, str, int, int], ...]
     """Provider position, class, min_unit and step_size, in the order of `Tree.rooms`."""
+    _narrowed: dict[frozenset[str], tuple["Shape", tuple[int, ...]]] = field(default_factory=dict, repr=False)
 
     @functools.cached_property
     def lineages(self) -> list[tuple[int, ...]]:
@@ -51,8 +56,17 @@ class Shape:
             found.append((position, *(() if parent is None else found[parent])))
         return found
 
+    def with_only(self, classes: frozenset[str]) -> tuple["Shape", tuple[int, ...]]:
+        """Returns the shape that has only the stocks of these classes, and the index of each of those in `units`."""
+        if (found := self._narrowed.get(classes)) is None:
+            if len(self._narrowed) >= _CLASS_SETS:
+                self._narrowed.clear()
+            indexes = tuple([index for index, unit in enumerate(self.units) if unit[1] in classes])
+            found = self._narrowed[classes] = _shape(self.parents, tuple([self.units[at] for at in indexes])), indexes
+        return found
 
-@dataclass(frozen=True, eq=False, slots=True)
+
+@dataclass(frozen=True, eq=False, slots=True, weakref_slot=True)
 class Layout:
     """Everything that decides a match except identity and room. Compared by identity."""
 
@@ -64,13 +78,25 @@ class Layout:
     """The positions of the children that have a cordon, and of all that is under them."""
 
     def as_seen_with(self, traits: frozenset[str], aggregates: frozenset[str]) -> Hashable:
-        """Equal for layouts that a query which names only these cannot tell apart."""
+        """Equal for layouts that a query which names only these cannot tell apart, unless by their shapes."""
         held = tuple(map(traits.intersection, self.traits)), tuple(map(aggregates.intersection, self.aggregates))
-        return self.shape, held, self.cordoned, self.cordoned_children
+        return held, self.cordoned, self.cordoned_children
 
 
-_shape = functools.lru_cache(_SHARED_VALUES)(Shape)
-_layout = functools.lru_cache(_SHARED_VALUES)(Layout)
+def _interning(make: Callable[..., Value]) -> Callable[..., Value]:
+    """Returns a function that gives one object for equal arguments, for as long as that object is in use.
+
+    A bound on their number would give an unchanged host a new layout, in a fleet with more unlike hosts than that.
+    """
+    known = weakref.WeakValueDictionary[Hashable, Value]()
+
+    def interned(*fields: Hashable) -> Value:
+        return known.get(fields) or known.setdefault(fields, make(*fields))
+
+    return interned
+
+
+_shape, _layout = _interning(Shape), _interning(Layout)
 
 
 @functools.lru_cache(_SHARED_VALUES)

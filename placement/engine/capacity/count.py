@@ -72,7 +72,7 @@ def _exhausted_classes(search: Search, trees: Iterable[Tree]) -> Iterator[str]:
     with contextlib.suppress(GaveUp):
         for tree in trees:
             host_class = search.host_class(tree)
-            levels = host_class.levels(host_class.own_rooms(tree.rooms))
+            levels = host_class.levels(host_class.own_rooms(tree))
             if levels not in short[host_class]:
                 search.budget.work(len(host_class.stocks) * len(search.compiled.kinds))
                 boundless = search.solutions(host_class, [MAX_CAPACITY] * len(host_class.stocks))

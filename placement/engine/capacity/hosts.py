@@ -77,4 +77,4 @@ def _one_host_per_pool(search: Search, viable: Sequence[Viable], domain_of: Doma
             yield tree, host_class, solutions
         elif tree in passed_on[key]:
             alone = HostClass(host_class.compiled, tree, ())
-            yield tree, alone, search.solutions(alone, alone.own_rooms(tree.rooms))
+            yield tree, alone, search.solutions(alone, alone.own_rooms(tree))

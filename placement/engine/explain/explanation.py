@@ -12,9 +12,10 @@ from placement.engine.explain.suggesting.rewrites import FleetFacts
 from placement.engine.explain.suggesting.suggestions import Suggestion, suggest
 from placement.engine.explain.survey import LeftOut, Survey
 from placement.engine.state.overlay import Overlay
+from placement.model.inventory import Stock
 from placement.model.query import Query
 from placement.model.reservations import Reservation
-from placement.model.tree import Tree
+from placement.model.tree import Provider, Tree
 
 Verdict = Literal["fits", "full", "impossible", "unknown"]
 
@@ -74,7 +75,7 @@ def explain(
     verdict: Verdict = "fits"
     suspects: Sequence[Constraint] = now.constraints
     roomy: set[Tree] = set()
-    stand_ins = {} if now.fits else _emptied_stand_ins(now, emptied)
+    stand_ins = {} if now.fits else _emptied_stand_ins(now, query.class_names)
     if not now.fits:
         empty = Survey(query, stand_ins, emptied.pools, budget)
         roomy = {
@@ -117,11 +118,19 @@ def _conflict(survey: Survey, suspects: Sequence[Constraint], alone: Sequence[in
     return survey.minimal(suspects, survey.tree_classes, literal=False)
 
 
-def _emptied_stand_ins(survey: Survey, emptied: Overlay) -> dict[Tree, list[Tree]]:
-    """Groups the trees that differ only in their usage, each group under one emptied copy."""
+def _emptied_stand_ins(survey: Survey, classes: frozenset[str]) -> dict[Tree, list[Tree]]:
+    """Groups the trees that differ only in their usage and in other classes than these.
+
+    Each group is under one emptied copy, which has no other classes.
+    """
+
+    def emptied(provider: Provider) -> dict[str, Stock]:
+        return {name: Stock(one.capacity, 0, *one[2:]) for name, one in provider.stocks.items() if name in classes}
+
     alike: defaultdict[Hashable, list[Tree]] = defaultdict(list)
     for tree_class in survey.tree_classes:
         for tree in tree_class.trees:
-            sizes = [(stock.capacity, stock.max_unit) for one in tree.providers for stock in one.stocks.values()]
-            alike[tree_class.host_class, *sizes].append(tree)
-    return {emptied.tree(trees[0]): trees for trees in alike.values()}
+            shape, _ = tree.layout.shape.with_only(classes)
+            stocks = [tree.providers[at].stocks[name] for at, name, _, _ in shape.units]
+            alike[tree_class.host_class, shape, *[(one.capacity, one.max_unit) for one in stocks]].append(tree)
+    return {trees[0].with_stocks(emptied): trees for trees in alike.values()}

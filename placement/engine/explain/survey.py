@@ -101,7 +101,7 @@ class Survey:
         """
         search = Search(self.subqueries.query(kept)[0], self._pools, self._budget)
         host_class = search.host_class(anchor)
-        problem = host_class.problem(host_class.levels(host_class.own_rooms(anchor.rooms)))
+        problem = host_class.problem(host_class.levels(host_class.own_rooms(anchor)))
         return search.compiled, problem, host_class.reach(anchor)
 
     def count_alone(self) -> list[int]:
@@ -179,14 +179,14 @@ def _tree_classes(search: Search, trees: Iterable[Tree]) -> list[TreeClass]:
 
     The groups are finer than the search's own levels, which skip the providers that some constraint rules out.
     """
-    steps = search.compiled.steps
+    steps, classes = search.compiled.steps, search.compiled.query.class_names
     asked = {}
     found: dict[Hashable, TreeClass] = {}
     for tree in trees:
         host_class, shape = search.host_class(tree), tree.layout.shape
         if shape not in asked:
-            names = {at: unit[1] for at, unit in enumerate(shape.units) if unit[1] in steps}
-            asked[shape] = [steps[name] for name in names.values()], picker(list(names))
+            narrowed, indexes = shape.with_only(classes)
+            asked[shape] = [steps[unit[1]] for unit in narrowed.units], picker(indexes)
         ladders, pick = asked[shape]
         key = host_class, *map(bisect_right, ladders, pick(tree.rooms))
         if key not in found:

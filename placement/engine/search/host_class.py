@@ -9,7 +9,7 @@ from typing import TypeVar
 from placement.engine.search.compiled import CompiledQuery, SlotKind
 from placement.engine.search.problem import Ancestry, Problem, ancestry_of
 from placement.model.names import SHARING_TRAIT
-from placement.model.tree import TOP_BIT, Pool, Provider, Tree, packed
+from placement.model.tree import TOP_BIT, Pool, Provider, Shape, Tree, packed
 
 Item = TypeVar("Item")
 Levels = tuple[int, ...]
@@ -24,7 +24,7 @@ def picker(positions: Sequence[int]) -> Callable[[Sequence[Item]], Sequence[Item
 
 
 class HostClass:
-    """The anchors that have the same shape, relevant names and pools. It is built from any one of them.
+    """The anchors that are alike in what a query names, and in their pools. It is built from any one of them.
 
     Positions in the reach are the anchor's own providers and then the pools. A pool of the anchor's own gives only as
     one of the pools, so that anchors which have such can share a class; unless the class is for this anchor `alone`.
@@ -102,26 +102,26 @@ class HostClass:
         """How many of `stocks` are the anchor's."""
         return sum(at < self.own_size for at, _ in self.stocks)
 
-    @cached_property
-    def own_rooms(self) -> Callable[[Sequence[int]], Sequence[int]]:
-        """A function that picks the rooms of `stocks` from a tree's `rooms`."""
-        wanted = set(self.stocks)
-        return picker([index for index, unit in enumerate(self.anchor.layout.shape.units) if unit[:2] in wanted])
+    def own_rooms(self, anchor: Tree) -> Sequence[int]:
+        """Returns the room of each of an anchor's own `stocks`."""
+        if anchor.layout.shape is self.anchor.layout.shape:
+            return self._pick_own(anchor.rooms)
+        providers = anchor.providers
+        return [providers[at].stocks[name].room for at, name in self.stocks[: self.own_stocks]]
 
     @cached_property
     def steps(self) -> list[Sequence[int]]:
         return [self.compiled.steps[name] for _, name in self.stocks]
 
-    @cached_property
-    def room_test(self) -> tuple[int, int]:
-        """An offset and a mask. Anchors with an equal `(packed_rooms + offset) & mask` have the same levels.
+    def room_test(self, shape: Shape) -> tuple[int, int]:
+        """Returns an offset and a mask. Anchors of this shape have equal levels if `(packed_rooms + offset) & mask` is.
 
         If a stock has one step, the offset carries into the top bit of its field exactly when the room reaches that
         step, and the mask keeps that bit. If it has several, the mask keeps the whole room.
         """
         wanted = set(self.stocks)
         offsets, masks = [], []
-        for position, name, _, _ in self.anchor.layout.shape.units:
+        for position, name, _, _ in shape.units:
             steps = self.compiled.steps[name] if (position, name) in wanted else ()
             offsets.append(TOP_BIT - steps[0] if len(steps) == 1 else 0)
             masks.append(TOP_BIT - 1 if len(steps) > 1 else TOP_BIT)
@@ -167,6 +167,11 @@ class HostClass:
             return self.anchor.is_cordoned(position)
         pool = self.pools[position - self.own_size]
         return pool.tree.is_cordoned(pool.position)
+
+    @cached_property
+    def _pick_own(self) -> Callable[[Sequence[int]], Sequence[int]]:
+        wanted = set(self.stocks)
+        return picker([index for index, unit in enumerate(self.anchor.layout.shape.units) if unit[:2] in wanted])
 
     @cached_property
     def _indexes(self) -> dict[tuple[int, str], int]:

@@ -1,7 +1,6 @@
 """Runs one query over many anchors, solving each distinct problem once."""
 
 from bisect import bisect_right
-from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from placement.engine.budget import OVERHEAD, Budget, GaveUp
@@ -11,9 +10,10 @@ from placement.engine.search.problem import Assignment, Problem, members
 from placement.engine.search.sizes import fewest_providers_first
 from placement.engine.search.solutions import Lazy, Solutions
 from placement.engine.search.solver import Solver
+from placement.model.inventory import Stock
 from placement.model.names import SHARING_TRAIT
 from placement.model.query import UNSUFFIXED, Query
-from placement.model.tree import Layout, Pool, Pools, Tree
+from placement.model.tree import Layout, Pool, Pools, Shape, Tree
 
 Viable = tuple[Tree, HostClass, Solutions]
 _FEW_POOLS = 32
@@ -28,6 +28,9 @@ class Search:
         self.pools, self.budget, self._earning = pools, budget, earning
         self._traits = query.trait_names | {SHARING_TRAIT}
         self._aggregates = query.aggregate_uuids
+        self._amounts: dict[str, set[int]] = {}
+        for name, amount in query.amounts():
+            self._amounts.setdefault(name, set()).add(amount)
         self._named_providers = frozenset(group.in_tree for group in query.groups if group.in_tree)
         unsuffixed = [group.aggregates for group in query.groups if group.suffix == UNSUFFIXED]
         self._minds_whose_pool = bool(query.same_subtree or query.one_provider_per_tree or any(unsuffixed))
@@ -36,9 +39,11 @@ class Search:
         self._by_likeness: dict[Hashable, HostClass] = {}
         self._paid: set[HostClass] = set()
         self._ordinary: dict[Layout, tuple[HostClass, int, int, dict[int, Solutions]]] = {}
-        """For a layout that no special anchor has: its class, and its model's `room_test` and `_by_rooms`."""
-        self._by_rooms: defaultdict[HostClass, dict[int, Solutions]] = defaultdict(dict)
-        """Each model's solutions, by the outcome of its `room_test`."""
+        """For a layout that no special anchor has: its class, and the entry of `_by_rooms`."""
+        self._by_rooms: dict[tuple[HostClass, Shape], tuple[int, int, dict[int, Solutions]]] = {}
+        """Each model's `room_test` for a shape, and its solutions by the outcome of that test."""
+        self._met: set[Layout] = set()
+        self._classes, self._shapes, self._shape_numbers = query.class_names, dict[Shape, int](), dict[Hashable, int]()
         self._models: dict[HostClass, HostClass] = {}
         """For each class, the first class with alike pools: its model. Both pose the same problems."""
         self._models_by_likeness: dict[Hashable, HostClass] = {}
@@ -68,7 +73,7 @@ class Search:
         if solutions := known.get(outcome):
             return host_class, solutions
         model = self._models.get(host_class, host_class)
-        key = model, model.levels(model.own_rooms(anchor.rooms))
+        key = model, model.levels(model.own_rooms(anchor))
         if not (solutions := self._by_levels.get(key)):
             self.budget.earn(self._earning * len(anchor.providers))
             solutions = self._posed(*key)
@@ -78,15 +83,19 @@ class Search:
 
     def _solve_new_layout(self, anchor: Tree) -> tuple[HostClass, Solutions]:
         self.budget.earn(self._earning * len(anchor.providers))
-        host_class = self.host_class(anchor)
+        layout, host_class = anchor.layout, self.host_class(anchor)
         model = self._models.get(host_class, host_class)
         if model not in self._paid:
             if not self._pays(2 * len(self.compiled.kinds) * (host_class.own_size + len(host_class.reached))):
                 return host_class, Solutions.abandoned(self.compiled)
             self._paid.add(model)
-        if not self._named_providers and anchor not in self._by_anchor:
-            self._ordinary[anchor.layout] = host_class, *model.room_test, self._by_rooms[model]
-        return host_class, self.solutions(model, model.own_rooms(anchor.rooms))
+        if layout not in self._met:  # Where no two hosts are alike, no test would be used again.
+            self._met.add(layout)
+        elif not self._named_providers and anchor not in self._by_anchor:
+            if (test := self._by_rooms.get((model, layout.shape))) is None:
+                test = self._by_rooms[model, layout.shape] = *model.room_test(layout.shape), {}
+            self._ordinary[layout] = host_class, *test
+        return host_class, self.solutions(model, model.own_rooms(anchor))
 
     def host_class(self, anchor: Tree) -> HostClass:
         if not self._is_special(anchor):
@@ -145,13 +154,29 @@ class Search:
 
     def _class_of_new_layout(self, anchor: Tree) -> HostClass:
         layout, reached = anchor.layout, self.pools.reached_from(anchor)
-        seen = layout.as_seen_with(self._traits, self._aggregates)
+        seen = self._as_seen(layout)
         if (host_class := self._by_likeness.get((seen, id(reached)))) is None:
             host_class = self._by_likeness[seen, id(reached)] = HostClass(self.compiled, anchor, reached)
             if reached and (pools := self._likeness_of_pools(anchor, reached)):
                 self._models[host_class] = self._models_by_likeness.setdefault((seen, pools), host_class)
         self._by_layout[layout] = host_class
         return host_class
+
+    def _as_seen(self, layout: Layout) -> Hashable:
+        """Returns a key that is equal for layouts which the query cannot tell apart."""
+        shape, _ = layout.shape.with_only(self._classes)
+        if (number := self._shapes.get(shape)) is None:
+            stocks = [(*unit[:2], self._units_as_seen(*unit[1:])) for unit in shape.units]
+            number = self._shape_numbers.setdefault((shape.parents, *stocks), len(self._shape_numbers))
+            self._shapes[shape] = number
+        return number, layout.as_seen_with(self._traits, self._aggregates)
+
+    def _units_as_seen(self, name: str, min_unit: int, step_size: int) -> Hashable:
+        """Returns which of the amounts that are asked for are valid units. A split amount can have any shares."""
+        if name in self.compiled.split_classes:
+            return min_unit, step_size
+        stock = Stock(0, 0, min_unit, 0, step_size)
+        return frozenset(filter(stock.is_valid_unit, self._amounts[name]))
 
     def _likeness_of_pools(self, anchor: Tree, reached: Sequence[Pool]) -> Hashable:
         """Returns a key that is equal for alike pools.
@@ -166,8 +191,8 @@ class Search:
         steps = self.compiled.steps
         return tuple(
             (
-                pool.tree.layout.as_seen_with(self._traits, self._aggregates),
-                *[bisect_right(steps.get(name, ()), stock.room) for name, stock in pool.provider.stocks.items()],
+                self._as_seen(pool.tree.layout),
+                *[bisect_right(steps[name], one.room) for name, one in pool.provider.stocks.items() if name in steps],
             )
             for pool in reached
         )
