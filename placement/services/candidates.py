@@ -2,7 +2,6 @@
 
 import itertools
 import sys
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
@@ -14,10 +13,11 @@ from placement.engine.scheduler.best_first import BestFirst
 from placement.engine.search.candidates import EARNING, Candidate, candidates
 from placement.engine.search.compiled import CompiledQuery
 from placement.engine.search.search import Search
+from placement.engine.state.fleet import FleetIndex
 from placement.model.query import Query, RequestGroup
 from placement.model.records import ProviderRecord
 from placement.model.snapshot import Snapshot
-from placement.model.tree import NO_POOLS, Tree
+from placement.model.tree import NO_POOLS
 from placement.services import anchors, labels
 from placement.services.context import Context
 
@@ -48,18 +48,20 @@ def find(tx: Transaction, context: Context, query: Query, settings: SearchSettin
     # One past the cap shows whether the cap cut anything off.
     wanted = min(query.limit or sys.maxsize, cap + 1)
     query = labels.resolved(tx, query)
-    if settings.order_by:
+    snapshot = snapshots.whole_fleet(tx) if settings.order_by else snapshots.if_at_hand(tx)
+    if snapshot and settings.order_by:
         anchors.check_names(tx, query)
-        order = BestFirst(context.scheduler(tx, snapshots.whole_fleet(tx)), query, settings.order_by)
+        order = BestFirst(context.scheduler(tx, snapshot), query, settings.order_by)
         search, found = order.search, order.candidates(wanted, settings.shuffle, settings.depth_first)
+    elif snapshot:
+        search, found = _from_snapshot(tx, context.fleet(snapshot), query, wanted, settings)
     else:
-        search, trees = _oldest_first(tx, context, query, wanted, settings)
-        found = list(itertools.islice(candidates(search, trees, settings.depth_first), wanted))
+        search, found = _through_sql(tx, query, wanted, settings)
     if len(found) > cap:
         return Answer(search.compiled, found[:cap], "max_allocation_candidates")
     if not found:
         search.budget.check("whether there is a candidate")
-        return Answer(search.compiled, found, None, snapshots.if_at_hand(tx) or _small_fleet(tx))
+        return Answer(search.compiled, found, None, snapshot or _small_fleet(tx))
     return Answer(search.compiled, found, "budget" if search.budget.exhausted and len(found) < wanted else None)
 
 
@@ -69,17 +71,25 @@ def _small_fleet(tx: Transaction) -> Snapshot | None:
     return snapshots.whole_fleet(tx) if is_small else None
 
 
-def _oldest_first(
-    tx: Transaction, context: Context, query: Query, wanted: int, settings: SearchSettings
-) -> tuple[Search, Iterator[Tree]]:
-    """Returns the search, and the trees to run it on: from the snapshot if this worker has one, or else from SQL."""
-    budget = Budget(settings.budget)
-    if snapshot := None if query.names_a_tree else snapshots.if_at_hand(tx):
-        anchors.check_names(tx, query)
-        search = Search(query, snapshot.pools, budget, EARNING)
-        return search, anchors.sifted(tx, context.fleet(snapshot), search.compiled, wanted, settings.shuffle)
-    search = Search(query, anchors.pools_for(tx, query), budget, EARNING)
-    return search, anchors.narrowed(tx, query, search.pools, wanted, settings.shuffle)
+def _from_snapshot(
+    tx: Transaction, fleet: FleetIndex, query: Query, wanted: int, settings: SearchSettings
+) -> tuple[Search, list[Candidate]]:
+    pools = fleet.snapshot.pools if anchors.may_use_pools(query) else NO_POOLS
+    search = Search(query, pools, Budget(settings.budget), EARNING)
+    trees = anchors.sifted(tx, fleet, search, wanted, settings.shuffle)
+    found = list(itertools.islice(candidates(search, trees, settings.depth_first), wanted))
+    # The first candidate nearly always has every custom name of the query, which spares a statement.
+    anchors.check_names_beside(tx, query, found[0][1].reach(found[0][0]) if found else ())
+    return search, found
+
+
+def _through_sql(
+    tx: Transaction, query: Query, wanted: int, settings: SearchSettings
+) -> tuple[Search, list[Candidate]]:
+    pools = anchors.load_pools(tx) if anchors.may_use_pools(query) else NO_POOLS
+    search = Search(query, pools, Budget(settings.budget), EARNING)
+    trees = anchors.narrowed(tx, query, pools, wanted, settings.shuffle)
+    return search, list(itertools.islice(candidates(search, trees, settings.depth_first), wanted))
 
 
 def list_providers(tx: Transaction, group: RequestGroup, name: str | None, uuid: str | None) -> list[ProviderRecord]:

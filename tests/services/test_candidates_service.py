@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.harness import new_uuid
+from placement.db.index import snapshots
+from tests.harness import new_uuid, statements
 
 HOSTS = 1500
 """Enough for several pages and for the sample that chooses the SQL conditions."""
@@ -84,6 +85,38 @@ def test_another_process_sees_every_kind_of_write(make_api):
     assert summaries()[child]["resources"] == {}
     writer.call("PUT", f"/resource_providers/{child}", {"name": "moved", "parent_provider_uuid": other}, expect=200)
     assert summaries().keys() == {host}
+
+
+@pytest.mark.parametrize("is_warm", [False, True])
+def test_a_query_in_one_tree_takes_one_statement_and_is_never_stale(make_api, is_warm):
+    writer, reader = make_api(), make_api()
+    first, host, other = (writer.provider(VCPU=2) for _ in range(3))
+    cell = writer.provider(parent=host, DISK_GB=1)
+    reader.candidates("resources=VCPU:1" if is_warm else f"resources=VCPU:1,DISK_GB:1&in_tree={host}")
+    assert bool(reader.database.read(snapshots.if_at_hand)) == is_warm
+    for named, found in (first, first), (cell, host):
+        with statements() as seen:
+            assert reader.candidates(f"resources=VCPU:2&in_tree={named}") == [{found: {"VCPU": 2}}]
+        assert len(seen) == 1
+
+    writer.claim({host: {"VCPU": 1}})
+    answer = reader.get(f"/allocation_candidates?resources=VCPU:1&in_tree={cell}")
+    assert answer["provider_summaries"][host]["resources"]["VCPU"]["used"] == 1
+    writer.call("PUT", f"/resource_providers/{cell}", {"name": "moved", "parent_provider_uuid": other}, expect=200)
+    assert reader.candidates(f"resources=VCPU:1&in_tree={cell}") == [{other: {"VCPU": 1}}]
+    writer.call("DELETE", f"/resource_providers/{cell}", expect=204)
+    assert reader.candidates(f"resources=VCPU:1&in_tree={cell}") == []
+
+
+def test_a_warm_worker_looks_up_only_the_names_that_its_first_candidate_lacks(api):
+    api.provider(traits=["CUSTOM_FAST"], CUSTOM_SEAT=1)
+    path = "/allocation_candidates?resources=CUSTOM_SEAT:1"
+    api.get(path)
+    with statements() as seen:
+        assert api.get(f"{path}&required=CUSTOM_FAST")["allocation_requests"]
+    assert len(seen) == 1
+    for wrong in "&required=!CUSTOM_NONE", "&required=in:CUSTOM_FAST,CUSTOM_SEAT", ",CUSTOM_FAST:1":
+        api.call("GET", path + wrong, expect=400)
 
 
 @pytest.mark.parametrize(("bound", "reloaded"), [(0, 4), (3, 1), (4, 0)])

@@ -2,7 +2,7 @@
 
 import operator
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import sqlalchemy as sa
 
@@ -19,19 +19,15 @@ from placement.db.tables import traits as trait_names
 from placement.model.inventory import Stock
 from placement.model.tree import Provider, Tree, shared
 
-_STOCKED = (
-    sa.select(
-        providers.c.id,
-        trees.c.root_id,
-        packed(
-            [stocks.c.class_id, *(stocks.c[field] for field in Stock._fields)],
-            stocks.c.root_id == trees.c.root_id,
-            stocks.c.provider_id == providers.c.id,
-        ),
-    )
-    .join_from(trees, providers, providers.c.root_provider_id == trees.c.root_id)
-    .where(trees.c.root_id.in_(KEYS))
-)
+_STOCKED = sa.select(
+    providers.c.id,
+    trees.c.root_id,
+    packed(
+        [stocks.c.class_id, *(stocks.c[field] for field in Stock._fields)],
+        stocks.c.root_id == trees.c.root_id,
+        stocks.c.provider_id == providers.c.id,
+    ),
+).join_from(trees, providers, providers.c.root_provider_id == trees.c.root_id)
 _WHOLE = _STOCKED.add_columns(
     providers.c.parent_provider_id,
     providers.c.uuid,
@@ -45,7 +41,10 @@ _WHOLE = _STOCKED.add_columns(
     sa.select(cordons.c.reason).where(tables.is_cordon_of_provider).scalar_subquery(),
     attributes.TEXT,
 )
-_RESTOCK, _READ = Prepared(_STOCKED), Prepared(_WHOLE)
+_RESTOCK, _READ = (Prepared(one.where(trees.c.root_id.in_(KEYS))) for one in (_STOCKED, _WHOLE))
+_named = providers.alias("named")
+_ROOT_OF_NAMED = sa.select(_named.c.root_provider_id).where(_named.c.uuid == sa.bindparam("uuid")).scalar_subquery()
+_READ_NAMED = Prepared(_WHOLE.add_columns(trees.c.version).where(trees.c.root_id == _ROOT_OF_NAMED))
 _FIRST_TRAITS = sa.select(trait_names.c.id, trait_names.c.name).order_by(trait_names.c.id).limit(1000)
 _ID, _ROOT, _STOCKS, _PARENT, _UUID, _NAME, _TRAITS, _AGGREGATES, _CORDON, _ATTRIBUTES = range(10)
 
@@ -62,13 +61,7 @@ def load(tx: Transaction, versions: Sequence[Sequence[int]]) -> list[Tree]:
         restocked = _restock(tx, [tree for tree in known if tree and tree.root_id in missing])
         fresh = {tree.root_id: tree for tree in restocked if tree.version == missing[tree.root_id]}
         if rest := missing.keys() - fresh.keys():
-            rows = tx.rows_in(_READ, sorted(rest))
-            if not tx.memory.names.traits:  # so that each new sort of host does not cost a statement
-                tx.memory.names.traits.update(tx.rows(_FIRST_TRAITS))
-            built = list(_build(tx, rows, tx.memory.names))
-            if any(tree.version != missing[tree.root_id] for tree in built):
-                names = Names({}, {})  # a class may have been renamed, or another database restored
-                built, tx.memory.names = list(_build(tx, rows, names)), names
+            built = _named_rightly(tx, tx.rows_in(_READ, sorted(rest)), missing)
             fresh |= {tree.root_id: tree for tree in built}
         # Each is kept under the digest of what was read, so one that was not whole matches no version later.
         cache.keep(fresh.values())
@@ -76,9 +69,35 @@ def load(tx: Transaction, versions: Sequence[Sequence[int]]) -> list[Tree]:
     return list(filter(None, found))
 
 
+def load_tree_with(tx: Transaction, provider_uuid: str) -> list[Tree]:
+    """Returns the tree that has this provider, if there is one. One statement reads both its version and its rows."""
+    if not (rows := tx.rows(_READ_NAMED, uuid=provider_uuid)):
+        return []
+    root_id, version, cache = rows[0][_ROOT], rows[0][-1], tx.memory.trees
+    [known] = cache.find([root_id])
+    if known and known.version == version:
+        cache.hits += 1
+        return [known]
+    cache.misses += 1
+    built = _named_rightly(tx, [row[:-1] for row in rows], {root_id: version})
+    cache.keep(built)
+    return built
+
+
 def read(tx: Transaction, root_ids: Iterable[int]) -> list[Tree]:
     """The trees as the tables have them, whatever their versions say."""
     return list(_build(tx, tx.rows_in(_READ, root_ids), Names({}, {})))
+
+
+def _named_rightly(tx: Transaction, rows: Sequence[Row], versions: Mapping[int, int]) -> list[Tree]:
+    """Builds trees with the names that this process remembers, or with fresh names if that gives a wrong version."""
+    if not tx.memory.names.traits:  # so that each new sort of host does not cost a statement
+        tx.memory.names.traits.update(tx.rows(_FIRST_TRAITS))
+    built = list(_build(tx, rows, tx.memory.names))
+    if any(tree.version != versions[tree.root_id] for tree in built):
+        names = Names({}, {})  # a class may have been renamed, or another database restored
+        built, tx.memory.names = list(_build(tx, rows, names)), names
+    return built
 
 
 def _restock(tx: Transaction, outdated: Sequence[Tree]) -> Iterator[Tree]:

@@ -22,9 +22,6 @@ _MAX_PAGE = 20_000
 
 _VERSIONS = sa.select(trees.c.root_id, trees.c.version)
 _OF_ROOTS = Prepared(_VERSIONS.where(trees.c.root_id.in_(KEYS)))
-_WITH_PROVIDER = Prepared(
-    _VERSIONS.where(providers.c.uuid == sa.bindparam("uuid"), trees.c.root_id == providers.c.root_provider_id)
-)
 _WITH_POOLS = Prepared(
     _VERSIONS.where(
         provider_traits.c.trait_id == sa.select(traits.c.id).where(traits.c.name == SHARING_TRAIT).scalar_subquery(),
@@ -40,10 +37,6 @@ _LED_VERSIONS = sa.select(
 
 def versions_of(tx: Transaction, root_ids: Iterable[int]) -> list[Row]:
     return sorted(tx.rows_in(_OF_ROOTS, root_ids))
-
-
-def version_of_tree_with(tx: Transaction, provider_uuid: str) -> Sequence[Row]:
-    return tx.rows(_WITH_PROVIDER, uuid=provider_uuid)
 
 
 def versions_with_pools(tx: Transaction) -> list[Row]:
