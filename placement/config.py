@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from oslo_config import cfg
 from oslo_log import log as oslo_log
-from oslo_middleware import cors, http_proxy_to_wsgi
 from oslo_policy import opts as policy_opts
 
 from placement import __version__
@@ -220,16 +219,34 @@ def list_opts() -> list[tuple[str, list[cfg.Opt]]]:
 
 def register_opts(conf: cfg.ConfigOpts) -> None:
     """Registers what the application reads. Logging is left out: oslo.log keeps one configuration per process."""
+    _register_own_opts(conf)
+    _register_middleware_opts(conf)
+
+
+def _register_own_opts(conf: cfg.ConfigOpts) -> None:
     for group, options in list_opts():
         conf.register_opts(options, None if group == "DEFAULT" else group)
-    conf.register_opts(cors.CORS_OPTS, "cors")
-    conf.register_opts(http_proxy_to_wsgi.OPTS, "oslo_middleware")
     policy_opts.set_defaults(conf)
 
 
+def _register_middleware_opts(conf: cfg.ConfigOpts) -> None:
+    from oslo_middleware import cors, http_proxy_to_wsgi
+
+    conf.register_opts(cors.CORS_OPTS, "cors")
+    conf.register_opts(http_proxy_to_wsgi.OPTS, "oslo_middleware")
+
+
+def _may_set_middleware_opts(conf: cfg.ConfigOpts) -> bool:
+    """Returns whether a file, the environment or another source of options could set one of oslo.middleware's."""
+    named = {section.lower() for section in conf.list_all_sections()}
+    named |= {name.lower().removeprefix("os_").partition("__")[0] for name in os.environ}
+    return bool(named & {"cors", "oslo_middleware"} or conf.config_source)
+
+
 def new_config() -> cfg.ConfigOpts:
+    """oslo.middleware takes 2 MB, so its options are left to `load`, which registers them if any could be set."""
     conf = cfg.ConfigOpts()
-    register_opts(conf)
+    _register_own_opts(conf)
     oslo_log.register_options(conf)
     return conf
 
@@ -243,6 +260,8 @@ def load(arguments: Sequence[str] = (), conf: cfg.ConfigOpts | None = None) -> c
         conf(list(arguments), project="placement", version=__version__, default_config_files=files)
     except cfg.Error as error:
         raise Invalid(str(error)) from None
+    if _may_set_middleware_opts(conf):
+        _register_middleware_opts(conf)
     _check_values(conf)
     return conf
 

@@ -11,7 +11,7 @@ from placement.model import schema
 from placement.query import versions
 
 _ROUTER = Router(ROUTES)
-_ERRORS = schema.validator(answers.ERRORS)
+_ERRORS = schema.validator(answers.ERRORS).judge
 _LARGEST_CHECKED = 20_000
 """Validation is slow, and a long answer only repeats the shapes of a short one."""
 
@@ -34,4 +34,4 @@ def check(method, url, reply):
 
 @functools.cache
 def _validator(route, status):
-    return schema.validator(route.answers[status])
+    return schema.validator(route.answers[status]).judge

@@ -1,9 +1,7 @@
 """Holds a value to one part of a schema, and says in plain words what is wrong and where."""
 
 import reprlib
-from typing import Any
-
-import jsonschema
+from typing import TYPE_CHECKING, Any
 
 from placement.fleet.schema import IGNORED_PREFIX
 from placement.fleet.yaml_text import place_of
@@ -11,6 +9,9 @@ from placement.model import schema
 from placement.model.phrases import did_you_mean
 from placement.model.provider_spec import Place
 from placement.model.schema import Schema
+
+if TYPE_CHECKING:
+    from jsonschema import ValidationError
 
 _TYPE_NAMES = {
     "object": "a mapping",
@@ -47,7 +48,7 @@ LIST = SchemaPart({"type": "array"})
 MAPPING = SchemaPart({"type": "object"})
 
 
-def _explained(error: jsonschema.ValidationError, value: Any, place: Place) -> Exception:
+def _explained(error: "ValidationError", value: Any, place: Place) -> Exception:
     for step in error.absolute_path:
         value, place = value[step], place_of(value, step, place)
     if error.validator != "additionalProperties":
@@ -64,7 +65,7 @@ def _explained(error: jsonschema.ValidationError, value: Any, place: Place) -> E
     return place_of(value, key, place).error(f"Unknown key {_BRIEF.repr(key)}.{hint}")
 
 
-def _cause(error: jsonschema.ValidationError, value: Any) -> str:
+def _cause(error: "ValidationError", value: Any) -> str:
     rule: Any = error.validator_value
     found = "nothing" if value is None else _BRIEF.repr(value)
     match error.validator:

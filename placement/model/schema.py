@@ -1,13 +1,11 @@
 """Builds and applies JSON Schemas, for every document that the project reads."""
 
-import functools
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-import jsonschema
-
 from placement.model import names
+from placement.model.validator import Validator
 
 Schema = Mapping[str, Any]
 
@@ -86,35 +84,5 @@ def seldom_null(schema: Schema) -> Schema:
     return {**nullable(schema), SELDOM_NULL: True}
 
 
-@functools.cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    # Python's `$` also matches before a final newline; JSON Schema's does not.
-    return re.compile(re.sub(r"\$$", r"\\Z", pattern))
-
-
-def _pattern(validator: Any, pattern: str, instance: Any, schema: Schema) -> Iterator[jsonschema.ValidationError]:
-    if isinstance(instance, str) and not _compiled(pattern).search(instance):
-        yield jsonschema.ValidationError(f"{instance!r} does not match {pattern!r}")
-
-
-def _pattern_properties(
-    validator: Any, patterns: Mapping[str, Schema], instance: Any, schema: Schema
-) -> Iterator[jsonschema.ValidationError]:
-    for key in instance if isinstance(instance, dict) else ():
-        if key.endswith("\n"):
-            yield jsonschema.ValidationError(f"{key!r} does not match any of the regexes: {', '.join(patterns)}")
-    yield from _BASE.VALIDATORS["patternProperties"](validator, patterns, instance, schema)
-
-
-_BASE = jsonschema.Draft202012Validator
-_FORMATS = jsonschema.FormatChecker(formats=())
-_FORMATS.checks("uuid")(lambda value: not isinstance(value, str) or names.canonical_uuid(value) is not None)
-_Validator = jsonschema.validators.extend(  # type: ignore[no-untyped-call]
-    _BASE, {"pattern": _pattern, "patternProperties": _pattern_properties}
-)
-
-
-def validator(schema: Schema) -> jsonschema.protocols.Validator:
-    """A validator that accepts every spelling of a UUID and anchors patterns strictly."""
-    checker: jsonschema.protocols.Validator = _Validator(schema, format_checker=_FORMATS)
-    return checker
+def validator(schema: Schema) -> Validator:
+    return Validator(schema)

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterator
-from typing import Any
-
-from jsonschema import ValidationError
+from typing import TYPE_CHECKING, Any
 
 from placement.model import schema
 from placement.model.phrases import did_you_mean
+
+if TYPE_CHECKING:
+    from jsonschema import ValidationError
 
 BAD_QUERY = "Invalid query string parameters"
 
@@ -26,7 +27,7 @@ _DEMANDS = {
 }
 
 
-def in_body(error: ValidationError) -> str:
+def in_body(error: "ValidationError") -> str:
     place = ".".join(str(step)[:_LONGEST_QUOTED] for step in error.path) or "the body"
     if error.validator == "additionalProperties":
         plain = _unknown_field(error, place)
@@ -36,11 +37,11 @@ def in_body(error: ValidationError) -> str:
     return f"{plain} (JSON does not validate: {error.message}. {_failed(error)} in schema{rule})"
 
 
-def in_path(error: ValidationError, what: str) -> str:
+def in_path(error: "ValidationError", what: str) -> str:
     return f"{what} {_demand(error)}. ({_failed(error)})"
 
 
-def in_query(error: ValidationError, first_version_with: Callable[[str], int | None]) -> str:
+def in_query(error: "ValidationError", first_version_with: Callable[[str], int | None]) -> str:
     """`first_version_with` gives the later minor version that brought a parameter, if one did."""
     if error.validator == "additionalProperties":
         name = _unknown_key(error)
@@ -50,7 +51,7 @@ def in_query(error: ValidationError, first_version_with: Callable[[str], int | N
     return f"{subject} {_demand(error)}. ({BAD_QUERY}: {words})"
 
 
-def _unknown_parameter(error: ValidationError, name: str, since: int | None) -> str:
+def _unknown_parameter(error: "ValidationError", name: str, since: int | None) -> str:
     rules: Any = error.schema
     stems, quoted = list(_stems(rules)), _quoted(name)
     words = "".join(error.message.partition(" any of the regexes")[:2])
@@ -67,7 +68,7 @@ def _unknown_parameter(error: ValidationError, name: str, since: int | None) -> 
     return f"There is no parameter {quoted}; this route takes {', '.join(known) or 'none'}. ({BAD_QUERY}: {words})"
 
 
-def _unknown_field(error: ValidationError, place: str) -> str:
+def _unknown_field(error: "ValidationError", place: str) -> str:
     rules: Any = error.schema
     key = _unknown_key(error)
     if patterns := rules.get("patternProperties"):
@@ -75,7 +76,7 @@ def _unknown_field(error: ValidationError, place: str) -> str:
     return f"There is no field {_quoted(key)} in {place}.{did_you_mean(key[:_LONGEST_QUOTED], rules['properties'])}"
 
 
-def _demand(error: ValidationError) -> str:
+def _demand(error: "ValidationError") -> str:
     wanted: Any = error.validator_value
     given: Any = error.instance
     match error.validator:
@@ -91,7 +92,7 @@ def _demand(error: ValidationError) -> str:
     return _DEMANDS.get(str(error.validator), "is not valid").format(wanted)
 
 
-def _unknown_key(error: ValidationError) -> str:
+def _unknown_key(error: "ValidationError") -> str:
     given: Any = error.instance
     rules: Any = error.schema
     return next(str(key) for key in given if not schema.has_key(rules, key))
@@ -102,7 +103,7 @@ def _stems(rules: schema.Schema) -> Iterator[str]:
     return (found[1] for found in map(_STEM.match, rules.get("patternProperties", ())) if found)
 
 
-def _failed(error: ValidationError) -> str:
+def _failed(error: "ValidationError") -> str:
     return f"Failed validating {error.validator!r}"
 
 

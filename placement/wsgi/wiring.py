@@ -9,7 +9,6 @@ from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from oslo_config import cfg
-from oslo_middleware import http_proxy_to_wsgi
 
 from placement import config
 from placement.api.access import auth
@@ -25,7 +24,7 @@ from placement.services import history, schema
 from placement.services.scheduling.leases import LeaseKeeper
 from placement.services.scheduling.traffic import Traffic
 from placement.services.upkeep import Upkeep
-from placement.wsgi import cors
+from placement.wsgi import frugality
 from placement.wsgi.after_answer import discard_refused_body, work_afterwards
 from placement.wsgi.background import Background
 from placement.wsgi.bearer import bearer_for_metrics
@@ -49,10 +48,8 @@ class Service:
         database.on_lease, database.on_close = self.leases.start, self.leases.stop
         application: Any = _behind_keystone(core, conf) if conf.api.auth_strategy == "keystone" else core
         application = bearer_for_metrics(application)
-        if conf.cors.allowed_origin:
-            application = cors.admit_origins(application, conf)
-        if conf.oslo_middleware.enable_proxy_headers_parsing:
-            application = http_proxy_to_wsgi.HTTPProxyToWSGI(application, conf)
+        if "cors" in conf:  # see `config.new_config`
+            application = _behind_middleware(application, conf)
         observers: list[Observer] = [log_request, Recorder(database), discard_refused_body, work_afterwards]
         self.application = observed(
             noting_arrivals(application, self.traffic), [*observers, noting_answers(self.traffic)]
@@ -65,6 +62,7 @@ class Service:
 def start(conf: cfg.ConfigOpts) -> Service:
     """Makes this process a server: logging, the database, and the application."""
     config.set_up_logging(conf)
+    frugality.load_policy_plugins_on_use()
     database = Database(config.database_settings(conf), _preparation(conf))
     service = Service(conf, database, Background(config.copy_of(conf)))
     service.application = pausing_the_collector(service.application)
@@ -75,6 +73,7 @@ def start(conf: cfg.ConfigOpts) -> Service:
         if isinstance(error, Invalid) and conf.placement_database.sync_on_startup:
             raise
         LOG.warning("Requests will get 503 for now: %s", error)
+    frugality.release_free_memory()
     # A process that forks workers serves nothing itself, so it must not say that leases can be renewed.
     os.register_at_fork(before=database.close, after_in_child=service.leases.start)
     service.leases.start()
@@ -119,6 +118,18 @@ def _authenticator(conf: cfg.ConfigOpts) -> auth.Authenticator:
     if not conf.api.static_tokens_file:
         raise Invalid("auth_strategy = static needs [api] static_tokens_file.")
     return auth.static(conf.find_file(conf.api.static_tokens_file) or conf.api.static_tokens_file)
+
+
+def _behind_middleware(application: Any, conf: cfg.ConfigOpts) -> Any:
+    from oslo_middleware import http_proxy_to_wsgi
+
+    from placement.wsgi import cors
+
+    if conf.cors.allowed_origin:
+        application = cors.admit_origins(application, conf)
+    if conf.oslo_middleware.enable_proxy_headers_parsing:
+        application = http_proxy_to_wsgi.HTTPProxyToWSGI(application, conf)
+    return application
 
 
 def _behind_keystone(core: Application, conf: cfg.ConfigOpts) -> WSGIApplication:

@@ -51,6 +51,6 @@ def test_edits_count_towards_the_limits():
 
 def test_the_public_schema_agrees_with_the_reader():
     sound = {"edits": [{"uuid": UUID, "inventories": {"VCPU": {"reserved": 0}}, "remove": {"labels": ["rack"]}}]}
-    validator = schema.validator(DOCUMENT_SCHEMA)
+    validator = schema.validator(DOCUMENT_SCHEMA).judge
     assert validator.is_valid(sound) and check_fleet(sound).document()["edits"] == sound["edits"]
     assert not any(map(validator.is_valid, [{}, {"edits": [{}]}, {"edits": [{"name": "a", "state": "absent"}]}]))

@@ -21,7 +21,7 @@ node_groups:
     spread: {label: rack, values: [01, 02], max_per_host: 1, max_skew: 2}
 """
 DOCUMENT = read_cluster("c.yaml", TEXT)
-VALIDATOR = schema.validator(SHAPE)
+VALIDATOR = schema.validator(SHAPE).judge
 
 
 def read(source, data):

@@ -34,7 +34,7 @@ edits:
   - {{uuid: {UUID[::-1].replace("-", "")}, name: renamed, aggregates: [{UUID}]}}
 """.encode()
 DOCUMENT = json.loads(json.dumps(yaml.safe_load(TEXT)))
-VALIDATOR = schema.validator(DOCUMENT_SCHEMA)
+VALIDATOR = schema.validator(DOCUMENT_SCHEMA).judge
 
 
 def said(fleet):

@@ -2,9 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Mapping
-from typing import Any
-
-import jsonschema
+from typing import TYPE_CHECKING, Any
 
 from placement.api.extensions.shared import OWNER, REQUEST, STRATEGY
 from placement.model import labels, schema
@@ -13,6 +11,9 @@ from placement.model.inventory import MAX_AMOUNT
 from placement.model.node_groups import MAX_MEMBERS
 from placement.model.phrases import did_you_mean
 from placement.services.node_groups.admission import Draft
+
+if TYPE_CHECKING:
+    from jsonschema import ValidationError
 
 _MAX_VALUES = 1000
 _MAX_VIOLATIONS = 50
@@ -88,7 +89,7 @@ def _well_formed(given: Mapping[str, Any], rules: schema.Schema, broken: set[str
     }
 
 
-def _violations(error: jsonschema.ValidationError) -> Iterator[Violation]:
+def _violations(error: "ValidationError") -> Iterator[Violation]:
     path = [step for step in error.absolute_path if isinstance(step, str)]
     given: Any = error.instance
     rules: Any = error.schema

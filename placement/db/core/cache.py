@@ -1,10 +1,9 @@
 """What a process remembers between transactions. None of it can go stale unnoticed."""
 
+import random
 import threading
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
-
-import cachetools
 
 from placement.model.snapshot import Part, Snapshot
 from placement.model.tree import Tree
@@ -17,7 +16,9 @@ class TreeCache:
     """
 
     def __init__(self, max_providers: int) -> None:
-        self._trees: cachetools.RRCache[int, Tree] = cachetools.RRCache(max_providers, getsizeof=_size)
+        self._max_providers, self._providers = max_providers, 0
+        self._trees: dict[int, Tree] = {}
+        self._root_ids: list[int] = []
         self._lock = threading.Lock()
         self.hits = self.misses = 0
 
@@ -27,7 +28,20 @@ class TreeCache:
 
     def keep(self, trees: Iterable[Tree]) -> None:
         with self._lock:
-            self._trees.update((tree.root_id, tree) for tree in trees if _size(tree) <= self._trees.maxsize)
+            for tree in (tree for tree in trees if _size(tree) <= self._max_providers):
+                if old := self._trees.get(tree.root_id):
+                    self._providers -= _size(old)
+                else:
+                    self._root_ids.append(tree.root_id)
+                self._trees[tree.root_id] = tree
+                self._providers += _size(tree)
+                while self._providers > self._max_providers:
+                    self._drop_one()
+
+    def _drop_one(self) -> None:
+        root_ids, at = self._root_ids, random.randrange(len(self._root_ids))
+        root_ids[at], root_ids[-1] = root_ids[-1], root_ids[at]
+        self._providers -= _size(self._trees.pop(root_ids.pop()))
 
 
 def _size(tree: Tree) -> int:

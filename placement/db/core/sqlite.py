@@ -12,6 +12,8 @@ from placement.db.core.prepared import run_on_driver
 from placement.model.errors import Invalid, Unavailable
 
 _BUSY_SECONDS = 10
+_CACHE_KIB = 512
+"""Each connection's cache of pages. Another connection's write empties it, and the system caches the file anyway."""
 _WAL_BYTES = 8 * 2**20
 """A write-ahead log that has grown past this is cut back to it. SQLite would keep its largest size."""
 
@@ -32,6 +34,7 @@ class Sqlite(Backend):
         connection.execute("PRAGMA journal_mode = WAL")
         path = connection.execute("PRAGMA database_list").fetchone()[2]
         self._opened = path, os.stat(path)
+        connection.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
         connection.execute(f"PRAGMA journal_size_limit = {_WAL_BYTES}")
         connection.execute(f"PRAGMA synchronous = {'FULL' if self.synchronous else 'OFF'}")
 

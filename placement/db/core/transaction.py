@@ -1,6 +1,7 @@
 """One open transaction, and the few ways in which statements run in it."""
 
 import functools
+import importlib
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -8,7 +9,6 @@ from dataclasses import dataclass, field
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import mysql, postgresql, sqlite
 
 from placement.db.core.backend import Backend
 from placement.db.core.cache import Memory
@@ -146,10 +146,9 @@ def _is_small(values: Mapping[str, Any]) -> bool:
 @functools.cache
 def upsert(dialect: str, table: sa.Table, key: tuple[str, ...], changed: tuple[str, ...]) -> Prepared:
     """Drivers send many inserts as one statement, and updates one by one."""
+    insert = importlib.import_module(f"sqlalchemy.dialects.{dialect}").insert(table)  # the others take 3 MB
     if dialect == "mysql":
-        into = mysql.insert(table)
-        return Prepared(into.on_duplicate_key_update({name: into.inserted[name] for name in changed}))
-    insert = postgresql.insert(table) if dialect == "postgresql" else sqlite.insert(table)
+        return Prepared(insert.on_duplicate_key_update({name: insert.inserted[name] for name in changed}))
     return Prepared(
         insert.on_conflict_do_update(index_elements=key, set_={name: insert.excluded[name] for name in changed})
     )

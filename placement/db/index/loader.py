@@ -1,5 +1,6 @@
 """Turns (root, version) pairs into trees, reading only what this process has not seen. A provider is one row."""
 
+import functools
 import operator
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -10,7 +11,7 @@ from placement.db import tables
 from placement.db.core.cache import Names
 from placement.db.core.packed import items, packed
 from placement.db.core.prepared import Prepared
-from placement.db.core.transaction import KEYS, Row, Transaction
+from placement.db.core.transaction import KEYS, Row, Transaction, batches
 from placement.db.index import digests
 from placement.db.store import attributes
 from placement.db.store.catalog import CLASSES, TRAITS, Vocabulary
@@ -18,6 +19,9 @@ from placement.db.tables import aggregates, cordons, provider_aggregates, provid
 from placement.db.tables import traits as trait_names
 from placement.model.inventory import Stock
 from placement.model.tree import Provider, Tree, shared
+
+AT_ONCE = 500
+"""The trees that one statement reads. Their rows take more memory than they do, and a process keeps its peak."""
 
 _STOCKED = sa.select(
     providers.c.id,
@@ -60,9 +64,8 @@ def load(tx: Transaction, versions: Sequence[Sequence[int]]) -> list[Tree]:
     if missing:
         restocked = _restock(tx, [tree for tree in known if tree and tree.root_id in missing])
         fresh = {tree.root_id: tree for tree in restocked if tree.version == missing[tree.root_id]}
-        if rest := missing.keys() - fresh.keys():
-            built = _named_rightly(tx, tx.rows_in(_READ, sorted(rest)), missing)
-            fresh |= {tree.root_id: tree for tree in built}
+        for some in batches(sorted(missing.keys() - fresh.keys()), AT_ONCE):
+            fresh |= {tree.root_id: tree for tree in _named_rightly(tx, tx.rows_in(_READ, some), missing)}
         # Each is kept under the digest of what was read, so one that was not whole matches no version later.
         cache.keep(fresh.values())
         found = [tree or fresh.get(pair[0]) for pair, tree in zip(versions, found, strict=True)]
@@ -140,14 +143,18 @@ def _build(tx: Transaction, rows: Iterable[Row], names: Names) -> Iterator[Tree]
 
 
 def _unpack_stocks(tx: Transaction, rows: Iterable[Row], names: dict[int, str]) -> dict[str | None, dict[str, Stock]]:
-    unpacked = {
-        text: sorted([list(map(int, item.split(":"))) for item in items(text)])
-        for text in {row[_STOCKS] for row in rows}
-    }
-    _learn(tx, CLASSES, names, {numbers[0] for listed in unpacked.values() for numbers in listed})
+    """Equal stocks are one object, and so are equal numbers. They would be a quarter of a flat fleet's memory."""
+    listed = {text: items(text) for text in {row[_STOCKS] for row in rows}}
+    number, unpacked = functools.cache(int), {}
+    for item in set[str]().union(*listed.values()):
+        class_id, *fields = map(number, item.split(":"))
+        unpacked[item] = class_id, Stock._make(fields)
+    _learn(tx, CLASSES, names, {class_id for class_id, _ in unpacked.values()})
     return {
-        text: {names[numbers[0]]: Stock._make(numbers[1:]) for numbers in listed if numbers[0] in names}
-        for text, listed in unpacked.items()
+        text: {
+            names[class_id]: stock for class_id, stock in sorted(map(unpacked.__getitem__, some)) if class_id in names
+        }
+        for text, some in listed.items()
     }
 
 

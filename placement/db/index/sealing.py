@@ -46,7 +46,7 @@ def seal(tx: Transaction) -> None:
 def true_versions(tx: Transaction, root_ids: list[int]) -> dict[int, tuple[int, int]]:
     """Returns the version and the structure version that each tree should have, given its rows and its stocks."""
     found = dict.fromkeys(root_ids, (_ROOTLESS, _ROOTLESS))
-    for some in batches(root_ids):
+    for some in batches(root_ids, loader.AT_ONCE):
         found |= {tree.root_id: (tree.version, tree.structure_version) for tree in loader.read(tx, some)}
     return found
 

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import mysql
 
 from placement.db.core.transaction import Transaction, batches
 from placement.db.tables import inventories, providers
@@ -18,6 +17,8 @@ _NAMES_PER_UNION = 100
 def ratio_rounding(tx: Transaction) -> Callable[[float], float]:
     """From a ratio as it is written to the same as it is read back."""
     if tx.dialect == "mysql":
+        from sqlalchemy.dialects import mysql
+
         types = {column["name"]: column["type"] for column in sa.inspect(tx.connection).get_columns(inventories.name)}
         if isinstance(types["allocation_ratio"], mysql.FLOAT):
             return _through_float_column

@@ -3,7 +3,6 @@
 from typing import Literal
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import mysql
 
 from placement.db.core.transaction import Transaction
 from placement.db.store.consumers import CONSUMERS
@@ -18,6 +17,8 @@ def provider_ids(
     name: sa.ColumnElement[str] = providers.c.name
     parent = providers.c.parent_provider_id
     if tx.dialect == "mysql":  # an adopted column may be unable to hold the text, and then refuses to be compared
+        from sqlalchemy.dialects import mysql
+
         name = sa.cast(name, mysql.CHAR(charset="utf8mb4"))
     matches = name.icontains(name_part, autoescape=True)
     if uuid_start:
