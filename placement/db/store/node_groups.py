@@ -1,15 +1,17 @@
 """Node group rows and their members' rows."""
 
 import contextlib
+import dataclasses
+import functools
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import asdict
 from typing import Any, NamedTuple
 
 import orjson
 import sqlalchemy as sa
 
 from placement.db.core.journal import State
+from placement.db.core.prepared import Prepared
 from placement.db.core.transaction import KEYS, MANY_KEYS, Transaction
 from placement.db.tables import allocations, node_group_members, node_groups, resource_classes
 from placement.model.labels import Label, format_label
@@ -21,6 +23,7 @@ _GROUPS = sa.select(node_groups).where(_groups.uuid.in_(KEYS)).order_by(_groups.
 _HEADINGS = sa.select(
     _groups.uuid, _groups.project_id, _groups.user_id, _groups.node_count, _groups.name, _groups.cluster
 )
+_INSERT, _ADD_MEMBER = Prepared(node_groups.insert().inline()), Prepared(node_group_members.insert().inline())
 _UPDATE = node_groups.update().where(_groups.uuid == sa.bindparam("group"))
 _LOCK = _UPDATE.values(generation=_groups.generation)
 _OF_GROUPS = _members.group_uuid.in_(KEYS)
@@ -67,16 +70,21 @@ def by_uuid(tx: Transaction, uuids: Iterable[str]) -> list[NodeGroup]:
 
 def headings(tx: Transaction, equal: Mapping[str, str]) -> list[Heading]:
     """The groups whose columns have these values, by UUID."""
-    rows = tx.rows(_HEADINGS.where(*(_groups[name] == value for name, value in equal.items())))
+    rows = tx.rows(_headings_by(*equal), **equal)
     return sorted(Heading(uuid, Owner(project, user), *rest) for uuid, project, user, *rest in rows)
+
+
+@functools.cache
+def _headings_by(*columns: str) -> Prepared:
+    return Prepared(_HEADINGS.where(*(_groups[name] == sa.bindparam(name) for name in columns)))
 
 
 def insert(tx: Transaction, group: NodeGroup) -> None:
     encoded = {"spread": _json(group.spread.given), "domains": _json(group.domains)}
-    columns = asdict(group) | encoded
+    columns = _fields(group) | encoded
     within, *outer = [format_label(*label) for label in columns.pop("within")] or [""]
-    with _noted(tx, group.uuid):
-        tx.run(node_groups.insert(), **columns, within_label=within or None, within_outer=",".join(outer))
+    tx.run_each(_INSERT, [{**columns, "within_label": within or None, "within_outer": ",".join(outer)}])
+    tx.journal.note("node_group", group.uuid, None, _described(group))
 
 
 def lock(tx: Transaction, uuid: str) -> None:
@@ -103,12 +111,14 @@ def _noted(tx: Transaction, uuid: str) -> Iterator[None]:
 
 
 def _state(tx: Transaction, uuid: str) -> State | None:
-    for group in by_uuid(tx, [uuid]):
-        within = format_label(*group.within[0]) if group.within else None
-        facts = asdict(group) | {"spread": group.spread.given, "within": within}
-        del facts["uuid"], facts["generation"]
-        return State(facts, names={uuid: group.name})
-    return None
+    return next(map(_described, by_uuid(tx, [uuid])), None)
+
+
+def _described(group: NodeGroup) -> State:
+    within = format_label(*group.within[0]) if group.within else None
+    facts = _fields(group) | {"spread": group.spread.given, "within": within}
+    del facts["uuid"], facts["generation"]
+    return State(facts, names={group.uuid: group.name})
 
 
 def members_of(tx: Transaction, group_uuids: Collection[str]) -> dict[str, list[MemberRow]]:
@@ -150,7 +160,7 @@ def add_members(tx: Transaction, group_uuid: str, members: Iterable[Member]) -> 
         }
         for member in members
     ]
-    tx.run_each(node_group_members.insert(), rows)
+    tx.run_each(_ADD_MEMBER, rows)
 
 
 def drop_members(tx: Transaction, group_uuid: str, positions: Iterable[int]) -> None:
@@ -162,6 +172,10 @@ def usage_of(tx: Transaction, consumer_uuids: Collection[str]) -> Usage:
     for name, used in tx.rows_in(_AMOUNTS, consumer_uuids):
         amounts[name] += int(used)
     return Usage(dict(sorted(amounts.items())), sum(count for (count,) in tx.rows_in(_HOLDERS, consumer_uuids)))
+
+
+def _fields(group: NodeGroup) -> dict[str, Any]:
+    return {field.name: getattr(group, field.name) for field in dataclasses.fields(group)}
 
 
 def _json(value: object) -> str:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from placement.engine.budget import Budget
 from placement.engine.integer_program import MAX_NODES
 from placement.engine.scheduler.exact import Program, Scope
@@ -11,6 +13,7 @@ from placement.engine.scoring.least_allocated import LeastAllocated
 from placement.engine.scoring.most_allocated import MostAllocated
 from placement.engine.scoring.score import Score
 from placement.engine.state import ordering
+from placement.engine.state.domains import numbered
 from placement.engine.state.workloads import Binding, Workload
 
 _MAX_ORDERS = 4
@@ -64,11 +67,11 @@ def place_gang(scheduler: Scheduler, gang: Gang, exact: Budget) -> Stuck | None:
 
 
 def _root_ids_with_room(scheduler: Scheduler, workload: Workload) -> list[int]:
+    wider = [one for one in workload.constraints if one.follows_labels]
+    aggregates = frozenset[str]().union(*(one.topology.aggregates for one in wider))
     with scheduler.state.host_rows(workload.spec.query) as hosts:
-        root_ids: list[int] = hosts.root_ids[hosts.has_room].tolist()
-    if wider := [one for one in workload.constraints if one.follows_labels]:
-        trees = scheduler.state.snapshot.trees_of(root_ids)
-        return [tree.root_id for tree in trees if all(one.admits(tree) for one in wider)]
+        verdicts, numbers = numbered(hosts.rows, aggregates, lambda host: all(one.admits(host) for one in wider))
+        root_ids: list[int] = hosts.root_ids[hosts.has_room & np.array(verdicts, bool).take(numbers)].tolist()
     return root_ids
 
 

@@ -15,6 +15,7 @@ from placement.engine.state.host_rows import HostRows
 from placement.engine.state.overlay import Overlay
 from placement.engine.state.prefilter import Prefilter
 from placement.engine.state.rows import Rows
+from placement.engine.state.runs import Integers
 from placement.engine.state.workloads import Binding, NoWorkloads, Relocated, Workload, WorkloadSource, amounts_of
 from placement.model.query import Query
 from placement.model.snapshot import Snapshot
@@ -66,6 +67,13 @@ class State:
     def fresh(self, hosts: Sequence[Tree] | None = None, emptied: bool = False) -> "State":
         """Returns a state without this one's changes, on the same hosts or on fewer."""
         return State(self.fleet, hosts=self._only if hosts is None else hosts, emptied=emptied or self.is_emptied)
+
+    def part(self, root_ids: Integers) -> "State":
+        """Returns a fresh state on these hosts. Its arrays are cut from the fleet's."""
+        state = self.fresh(self.fleet.snapshot.trees_of(root_ids.tolist()))
+        with self.fleet.rows() as rows:
+            state._arrays = _Arrays(rows.take(rows.root_ids.searchsorted(root_ids)), state.is_emptied)
+        return state
 
     def is_open(self, host: Tree) -> bool:
         return host.root_id not in self.closed
@@ -166,6 +174,12 @@ class State:
             if (prefilter := self._prefilters.get(query)) is None or not prefilter.covers(rows.known):
                 prefilter = self._prefilters[query] = self.fleet.prefilter(CompiledQuery(query.in_any_tree()), rows)
             yield HostRows(prefilter, rows)
+
+    @contextlib.contextmanager
+    def rows(self) -> Iterator[Rows]:
+        """Gives all the hosts as they are now, in arrays that are valid only inside the context."""
+        with self.fleet.columns.lock:
+            yield self._all_rows("now")
 
     def domains(self, topology: Topology) -> Counter[Domain]:
         """Returns how many trees each domain has."""

@@ -64,7 +64,7 @@ class ClusterPlanner:
         """Yields a change for each group, for each domain that holds the cluster, best first."""
         state = self._scheduler.state
         for domain in self._domains_to_try() if self._within else [None]:
-            scheduler = self._scheduler.on(state.fresh(domain.trees if domain else None))
+            scheduler = self._scheduler.on(state.part(domain.root_ids) if domain else state.fresh())
             if not (groups := self.confined_to(domain, scheduler) if domain else self.groups):
                 continue
             gang = gang_of(groups, state.snapshot.labels)

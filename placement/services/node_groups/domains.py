@@ -1,25 +1,24 @@
 """Finds which values of a label are failure domains for a request."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+
+import numpy as np
 
 from placement.db.core.transaction import Read
 from placement.engine.constraints.constraint import Constraint
 from placement.engine.scheduler.scheduler import Scheduler
 from placement.engine.search.candidates import EARNING
 from placement.engine.search.search import Search
-from placement.engine.state.workloads import Spec, Workload
-from placement.model.inventory import Stock
+from placement.engine.state.domains import first_of_each, numbered
+from placement.engine.state.runs import Integers
+from placement.engine.state.workloads import Spec
+from placement.model.inventory import MAX_AMOUNT, Stock
 from placement.model.names import DISABLED_TRAIT
 from placement.model.query import Query
-from placement.model.topology import Domain, Topology
-from placement.model.tree import Provider, pools_in
+from placement.model.topology import Topology
+from placement.model.tree import Provider, Tree, pools_in
 from placement.services import insight
-
-
-class _OneInEach(Constraint):
-    def most(self, domain: Domain) -> int:
-        return int(domain is not None)
 
 
 def possible_domains(
@@ -29,16 +28,42 @@ def possible_domains(
 
     A host that is disabled or cordoned, or whose inventory is wholly reserved as during cleaning, is expected back.
     """
-    state, probe = scheduler.state, _OneInEach("", topology)
-    for host in scheduler.hosts_for(Workload("", spec, (probe, *within))):
-        probe.add(host, 1)
-    found = set(map(str, +probe.counts))
-    if state.domains(topology).keys() <= {*found, None}:
-        return sorted(found)
-    inside = (tree for tree in state.hosts if all(one.admits(tree) for one in within))
-    doubtful = [(value, tree) for tree in inside if (value := topology.name_of(tree)) and value not in found]
-    pool_trees = list(dict.fromkeys(pool.tree for pool in state.snapshot.pools))
-    providers = (one for tree in [*pool_trees, *(tree for _, tree in doubtful)] for one in tree.providers)
+    snapshot, query = scheduler.state.snapshot, _if_enabled(spec.query)
+    aggregates = topology.aggregates.union(*(one.topology.aggregates for one in within))
+
+    def domain_of(tree: Tree) -> str | None:
+        return topology.name_of(tree) if all(one.admits(tree) for one in within) else None
+
+    with scheduler.state.host_rows(query) as hosts:
+        rows, root_ids = hosts.rows, hosts.root_ids
+        names, numbers = numbered(rows, aggregates, domain_of)
+        is_open = np.array([name is not None for name in names], bool).take(numbers)
+        # Usually each domain's first host with room settles it.
+        firsts = snapshot.trees_of(root_ids[first_of_each(numbers, np.flatnonzero(is_open & hosts.has_room))].tolist())
+        viable = Search(query, snapshot.pools, scheduler.budget, EARNING).viable(firsts)
+        found = {str(topology.name_of(tree)) for tree, _, _ in viable}
+        is_open &= np.array([name not in found for name in names], bool).take(numbers)
+        if not is_open.any():
+            return sorted(found)
+        is_reserved = rows.capacity <= 0
+        is_open &= hosts.prefilter.has_room(rows.with_free(np.where(is_reserved, MAX_AMOUNT, rows.capacity)))
+        reserving = root_ids[is_open & rows.index.stocks.any(is_reserved)]
+    doubtful = {str(names[at]): root_ids[is_open & (numbers == at)] for at in np.unique(numbers[is_open]).tolist()}
+    return sorted(found.union(_once_emptied(read, scheduler, query, doubtful, reserving)))
+
+
+def _once_emptied(
+    read: Read, scheduler: Scheduler, query: Query, doubtful: Mapping[str, Integers], reserving: Integers
+) -> Iterator[str]:
+    """Yields the domains where one of the hosts with the given root ids would fit if it were empty and in service.
+
+    `reserving` are those of the hosts that have a stock without any capacity.
+    """
+    if not doubtful:
+        return
+    snapshot = scheduler.state.snapshot
+    pool_trees = list(dict.fromkeys(pool.tree for pool in snapshot.pools))
+    providers = (one for tree in [*pool_trees, *snapshot.trees_of(reserving.tolist())] for one in tree.providers)
     stated = read(
         insight.inventories_of, [one for one in providers if any(s.capacity <= 0 for s in one.stocks.values())]
     )
@@ -51,13 +76,12 @@ def possible_domains(
         return stocks
 
     pools = pools_in(tree.with_stocks(in_service) for tree in pool_trees)
-    search = Search(_if_enabled(spec.query), pools, scheduler.budget, EARNING)
-    for value, tree in doubtful:
-        if value not in found and any(search.viable([tree.with_stocks(in_service)])):
-            found.add(value)
-    if any(value not in found for value, _ in doubtful):
-        scheduler.budget.check("which domains could hold a member")
-    return sorted(found)
+    search = Search(query, pools, scheduler.budget, EARNING)
+    for value, root_ids in doubtful.items():
+        if any(search.viable(tree.with_stocks(in_service) for tree in snapshot.trees_of(root_ids.tolist()))):
+            yield value
+        else:
+            scheduler.budget.check("which domains could hold a member")
 
 
 def _if_enabled(query: Query) -> Query:

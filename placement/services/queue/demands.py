@@ -118,7 +118,7 @@ class _ClusterDemand:
             roomiest = reversed(planner.domains(level, "emptied"))
         except TooComplex:
             return ()
-        return (one.trees for one in roomiest if one.labels in large_enough)
+        return (fleet.trees_of(one.root_ids.tolist()) for one in roomiest if one.labels in large_enough)
 
 
 def _scheduler(context: Context, fleet: Snapshot, among: Place | None) -> Scheduler:
