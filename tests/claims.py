@@ -14,6 +14,13 @@ def claim(api, request="resources=VCPU:2", expect=201, query="", headers=None, *
     )
 
 
+def batch(api, *bodies, headers=None):
+    """Each claim, or its error."""
+    body = {"claims": [OWNER | one for one in bodies]}
+    results = api.call("POST", "/claims/batch", body, headers=headers, expect=200).json["results"]
+    return [one["errors"][0] if "errors" in one else one for one in results]
+
+
 def host_of(api, request="resources=VCPU:2", **fields):
     return claim(api, request, **fields)["root_provider_name"]
 

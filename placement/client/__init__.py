@@ -45,6 +45,7 @@ from placement.client.errors import (
     TooComplex,
     Unavailable,
 )
+from placement.client.keywords import ClaimSpec
 from placement.client.leaks import Leaks
 from placement.client.lease import Lease
 
@@ -53,6 +54,7 @@ __all__ = [
     "Candidates",
     "Capacity",
     "Claim",
+    "ClaimSpec",
     "Client",
     "ClientError",
     "Cluster",

@@ -54,9 +54,10 @@ from placement.client.documents import (
     Tree,
     UsageHistory,
 )
-from placement.client.errors import Conflict, Invalid, NotFound, Unavailable
+from placement.client.errors import ClientError, Conflict, Invalid, NotFound, Unavailable, refusal
 from placement.client.keywords import (
     ClaimOptions,
+    ClaimSpec,
     ConsumerFilters,
     EventFilters,
     PlanOptions,
@@ -161,6 +162,23 @@ class Client:
         except Unavailable as error:
             error.detail += f" If the claim was made, its consumer is {consumer}."
             raise
+
+    def create_claims(self, claims: Iterable[str | ClaimSpec]) -> list[Claim | ClientError]:
+        """Makes up to 1,000 claims in one call, as if one after another. Each is a request, or a `ClaimSpec`.
+
+        Returns, in their order, each claim or the error that `create_claim` would have raised for it.
+        """
+        if isinstance(claims, str | Mapping):
+            raise Invalid("create_claims takes a list of claims. For one claim, use create_claim.")
+        bodies = [_given(request=one) if isinstance(one, str) else _given(**one) for one in claims]
+        consumers = [str(body.setdefault("consumer_uuid", str(uuid4()))) for body in bodies]
+        try:
+            results = self._http.call("POST", target("claims", "batch"), {"claims": bodies}, repeatable=True)["results"]
+        except Unavailable as error:
+            error.detail += ' If claims were made, their consumers are among those in its error["consumer_uuids"].'
+            error.error = {**error.error, "consumer_uuids": consumers}
+            raise
+        return [_claim_or_error(result, consumer) for result, consumer in zip(results, consumers, strict=True)]
 
     def preview_claim(self, request: str, *, ttl: int | None = None, **options: Unpack[ClaimOptions]) -> ClaimPreview:
         """What `create_claim` would choose and why, with the runners-up. Claims nothing."""
@@ -754,3 +772,12 @@ def _moment(name: str, time: datetime | str | None) -> str | None:
     if time.utcoffset() is None:
         raise Invalid(f"{name} has no zone. Give it a tzinfo, such as datetime.UTC.")
     return time.isoformat()
+
+
+def _claim_or_error(result: dict[str, Any], consumer: str) -> Claim | ClientError:
+    if "errors" not in result:
+        return cast(Claim, result)
+    error = refusal(result["errors"][0]["status"], result["errors"][0])
+    if isinstance(error, Unavailable):
+        error.detail += f" If the claim was made, its consumer is {consumer}."
+    return error

@@ -1,7 +1,7 @@
 """The keyword arguments that several of the client's methods share."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypedDict
+from typing import Any, Required, TypedDict
 
 from placement.client.documents import Constraints
 
@@ -16,6 +16,13 @@ class ClaimOptions(Constraints, total=False):
     preemptible: bool
     duration: int | None
     reservation: str | None
+
+
+class ClaimSpec(ClaimOptions, total=False):
+    """One claim of a batch."""
+
+    request: Required[str]
+    ttl: int | None
 
 
 class ReservationOptions(TypedDict, total=False):

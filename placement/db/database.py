@@ -15,10 +15,10 @@ from placement.db.core import mysql
 from placement.db.core.cache import Memory
 from placement.db.core.connections import DatabaseSettings, open_backend
 from placement.db.core.failures import Failure, classify
-from placement.db.core.transaction import Retry, Transaction
+from placement.db.core.transaction import LostCommit, Retry, Transaction
 from placement.db.history import recording
 from placement.db.index import holding, sealing
-from placement.model.errors import Conflict, Invalid, NoSchema, PlacementError, Unavailable
+from placement.model.errors import Conflict, InDoubt, Invalid, NoSchema, PlacementError, Unavailable
 
 LOG = logging.getLogger(__name__)
 Arguments = ParamSpec("Arguments")
@@ -28,6 +28,7 @@ _MAX_DUPLICATES = 20
 """A duplicate key means that another writer got there first, which the next attempt sees. This many cannot."""
 _SILENCE_SECONDS = 2
 """Once a database has been silent, requests are refused for this long instead of queueing up behind it."""
+_IN_DOUBT = "The database was lost while committing: read to see whether the write held."
 _LASTING = {
     Failure.DISK_FULL: "The database's disk is full, so nothing was written.",
     Failure.STATEMENT_BINLOG: mysql.STATEMENT_BINLOG,
@@ -117,6 +118,8 @@ class Database:
                 return self._attempt(work, writes)
             except Retry:
                 pass
+            except LostCommit as lost:
+                raise _logged(_IN_DOUBT, lost.error, InDoubt) from None
             except sa.exc.TimeoutError:
                 raise Unavailable("All database connections are busy.") from None
             except sa.exc.DBAPIError as error:
@@ -135,15 +138,16 @@ class Database:
     def _attempt(self, work: Callable[[Transaction], Result], writes: bool) -> Result:
         backend = self._backends[writes]
         with backend.engine.connect() as connection:
-            backend.begin(connection)
             tx = Transaction(connection, backend, self.memory)
-            result = work(tx)
-            if writes:
-                holding.settle(tx)
-                recording.record(tx)
-                sealing.seal(tx)
-                tx.flush()
-                _commit(connection)
+            try:
+                result = work(tx)
+                if writes:
+                    holding.settle(tx)
+                    recording.record(tx)
+                    sealing.seal(tx)
+                    tx.commit()
+            finally:
+                tx.close()
         if tx.leased and self.on_lease:
             self.on_lease()
         return result
@@ -167,19 +171,7 @@ class Database:
         return None
 
 
-def _commit(connection: sa.Connection) -> None:
-    try:
-        connection.commit()
-    except sa.exc.DBAPIError as error:
-        if classify(error) is Failure.DOWN:
-            # It may have been committed, so it must not be run again.
-            raise _logged(
-                "The database was lost while committing: read to see whether the write held.", error
-            ) from None
-        raise
-
-
-def _logged(detail: str, error: sa.exc.DBAPIError) -> Unavailable:
+def _logged(detail: str, error: sa.exc.DBAPIError, kind: type[Unavailable] = Unavailable) -> Unavailable:
     """The driver's words may name hosts and files, so they go to the log and not to the client."""
     LOG.error("%s The driver said: %s", detail, " ".join(str(error.orig).split()))
-    return Unavailable(detail)
+    return kind(detail)

@@ -1,5 +1,7 @@
 """The columns that statements use. Indexes and constraints are in the migrations."""
 
+import functools
+import time
 from datetime import UTC, datetime
 from typing import Any
 
@@ -9,7 +11,12 @@ metadata = sa.MetaData()
 
 
 def now() -> datetime:
-    return datetime.now(UTC).replace(tzinfo=None, microsecond=0)
+    return _at(int(time.time()))
+
+
+@functools.lru_cache(1)
+def _at(second: int) -> datetime:
+    return datetime.fromtimestamp(second, UTC).replace(tzinfo=None)
 
 
 def _shared(name: str, *columns: sa.Column[Any]) -> sa.Table:

@@ -30,9 +30,13 @@ class Budget:
     """
 
     def __init__(self, units: int = DEFAULT_BUDGET) -> None:
-        self.size = self.remaining = units
-        self.exhausted = False
-        self.optional = units
+        self.size = units
+        self.renew()
+
+    def renew(self) -> None:
+        """Makes the budget whole, for the next of several requests that share a search."""
+        self.remaining, self.exhausted = self.size, False
+        self.optional = self.size
         """The units left for work that only improves an answer. Running out of these does not cut the answer short."""
         self._allowance = _ALLOWANCE
 

@@ -105,5 +105,9 @@ class Unavailable(PlacementError):
     code = "placement.unavailable"
 
 
+class InDoubt(Unavailable):
+    """The database was lost during a commit, so the write may have held."""
+
+
 class NoSchema(Unavailable):
     pass

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from placement.db.core.transaction import Retry, Transaction
-from placement.db.index import derived, holding
+from placement.db.index import derived, holding, new_consumers
 from placement.db.store import consumer_details, consumer_states, consumers, inventories, providers
 from placement.db.store.inventories import StoredInventory
 from placement.model.errors import Invalid, NoRoom, NotFound, StaleGeneration
@@ -25,6 +25,8 @@ class Locked(NamedTuple):
     providers: dict[str, ProviderRecord]
     consumers: dict[str, Consumer]
     held: list[Allocation]
+    ahead: new_consumers.Reading | None = None
+    """For one new consumer, what was read with the lock."""
 
 
 def claim(tx: Transaction, context: Context, claims: Sequence[Claim]) -> None:
@@ -32,9 +34,10 @@ def claim(tx: Transaction, context: Context, claims: Sequence[Claim]) -> None:
     uuids, named = [one.consumer_uuid for one in claims], providers_named(claims)
     # New consumers are in no tree yet. That is checked under the lock; a later first claim collides on the UUID.
     all_new = all(one.checks_generation and one.generation is None for one in claims)
-    locked = lock(tx, () if all_new else uuids, named)
-    if all_new and consumers.any_known(tx, uuids):
-        locked = lock(tx, uuids, named)
+    if not (locked := lock_new(tx, claims[0]) if all_new and len(claims) == 1 else None):
+        locked = lock(tx, () if all_new else uuids, named)
+        if all_new and consumers.any_known(tx, uuids):
+            locked = lock(tx, uuids, named)
     apply(tx, claims, locked)
     _mark_migration(tx, claims, locked)
     if not locked.consumers:  # and so no move, which asks for nothing new
@@ -50,9 +53,9 @@ def move(tx: Transaction, moved: Mapping[str, Allocations]) -> None:
     apply(tx, claims, locked)
 
 
-def add(tx: Transaction, claims: Sequence[Claim]) -> None:
+def add(tx: Transaction, claims: Sequence[Claim], locked: Locked | None = None) -> None:
     """Writes the new consumers that our routes have placed, on trees that are locked."""
-    apply(tx, claims, Locked(providers.by_uuid(tx, providers_named(claims)), {}, []), are_placed=True)
+    apply(tx, claims, locked or Locked(providers.by_uuid(tx, providers_named(claims)), {}, []), are_placed=True)
 
 
 def release(tx: Transaction, consumer_uuids: Collection[str], verb: str | None = None) -> set[str]:
@@ -93,12 +96,19 @@ def lock(tx: Transaction, consumer_uuids: Collection[str], provider_uuids: Colle
     return Locked(records, {uuid: known[uuid] for uuid in known.keys() & holders}, held)
 
 
+def lock_new(tx: Transaction, claim: Claim) -> Locked | None:
+    """Does the work of `lock` in one round trip, for a new consumer. Returns None if `lock` is needed after all."""
+    reading = new_consumers.lock_and_read(tx, claim)
+    return reading and Locked(reading.providers, {}, [], reading)
+
+
 def apply(tx: Transaction, claims: Sequence[Claim], locked: Locked, are_placed: bool = False) -> None:
     for one in claims:
         _check_generation(one, locked.consumers.get(one.consumer_uuid))
     if unknown := providers_named(claims).difference(locked.providers):
         raise Invalid(f"Allocation for resource provider '{min(unknown)}' that does not exist.")
-    draft = consumers.drafted(tx, claims, locked.consumers)  # read first, so that all the writes share a round trip
+    # All is read first, so that the writes share a round trip.
+    draft = consumers.drafted(tx, claims, locked.consumers, locked.ahead.owner_ids if locked.ahead else None)
     placed = (
         {one.consumer_uuid for one in claims} if are_placed else consumer_states.placed(tx, locked.consumers.values())
     )
@@ -146,10 +156,8 @@ def _rebook(tx: Transaction, claims: Sequence[Claim], locked: Locked, heeds_hold
         change[provider.id, name] += amount
     for allocation in locked.held:
         change[allocation.provider_id, allocation.resource_class] -= allocation.used
-    stored = {
-        (one.provider_id, one.resource_class): one
-        for one in inventories.of_providers(tx, {provider_id for provider_id, _ in change})
-    }
+    rows = locked.ahead.inventories if locked.ahead else inventories.of_providers(tx, {key[0] for key in change})
+    stored = {(one.provider_id, one.resource_class): one for one in rows}
     for consumer, provider, name, _ in wanted:
         if (provider.id, name) not in stored:
             vocabulary.class_ids(tx, [name], f"Unable to allocate inventory for consumer {consumer}")
@@ -164,6 +172,7 @@ def _rebook(tx: Transaction, claims: Sequence[Claim], locked: Locked, heeds_hold
     consumers.allocate(
         tx, ((consumer, on.id, stored[on.id, name].class_id, amount) for consumer, on, name, amount in wanted)
     )
+    tx.placements.update([root for _, root in {(consumer, on.root_id) for consumer, on, _, _ in wanted}])
     derived.record_usage(tx, ((one, change[key]) for key, one in stored.items() if change[key]))
     if len(claims) > 1:  # They may trade places.
         derived.record_holders(tx, (allocation.root_id for allocation in locked.held))

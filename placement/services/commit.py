@@ -20,6 +20,7 @@ from placement.engine.state.workloads import Binding, Step, Workload
 from placement.model.errors import NoRoom, Unavailable
 from placement.model.records import Claim, Owner
 from placement.model.snapshot import Snapshot
+from placement.model.tree import Tree
 from placement.services import allocations
 
 LOG = logging.getLogger(__name__)
@@ -79,6 +80,11 @@ class Proposal(abc.ABC, Generic[Result]):
     def lock(self, tx: Transaction) -> None:
         """Takes the named locks, which go before those of trees."""
 
+    def lock_trees(self, tx: Transaction, root_ids: Collection[int]) -> list[Tree]:
+        """Locks trees, and returns them as they are under the locks."""
+        locks.lock_trees(tx, root_ids, structure=False)
+        return snapshots.locked_trees(tx)
+
     @abc.abstractmethod
     def steps(self, tx: Transaction, locked: Snapshot) -> Sequence[Step]:
         """Returns the steps in their order, with constraints that count their members as they are under the locks."""
@@ -89,6 +95,10 @@ class Proposal(abc.ABC, Generic[Result]):
 
     def write_moves(self, tx: Transaction, moves: Sequence[tuple[Workload, Binding]]) -> None:
         allocations.move(tx, {workload.uuid: binding.allocations for workload, binding in moves})
+
+    def write_new(self, tx: Transaction, placed: Sequence[tuple[Workload, Binding]]) -> None:
+        owner, kind = self.owner, self.consumer_type
+        allocations.add(tx, [Claim(workload.uuid, binding.allocations, owner, kind) for workload, binding in placed])
 
     @abc.abstractmethod
     def record(self, tx: Transaction, steps: Sequence[Step]) -> Result:
@@ -117,12 +127,24 @@ def roots_of(bindings: Iterable[Binding]) -> set[int]:
     return {tree.root_id for binding in bindings for tree in binding.trees}
 
 
+def as_locked(binding: Binding, locked: Snapshot) -> Binding | None:
+    """Returns a binding on the trees as they are under the lock, or None if the structure of one has changed."""
+    now = {tree: locked.tree(tree.root_id) for tree in binding.trees}
+    if all(tree is was for was, tree in now.items()):
+        return binding
+    same = {was: tree for was, tree in now.items() if tree and tree.structure_version == was.structure_version}
+    if len(same) < len(now):
+        return None
+    providers = {provider.id: provider for tree in same.values() for provider in tree.providers}
+    takes = [(providers[one.id], name, amount) for one, name, amount in binding.takes]
+    return binding._replace(host=same[binding.host], takes=takes, pools=[same[pool] for pool in binding.pools])
+
+
 def _check_and_write(tx: Transaction, proposal: Proposal[Result]) -> Result:
     if gate := proposal.gate:
         gate.lock(tx)
     proposal.lock(tx)
-    locks.lock_trees(tx, [*proposal.roots, *(gate.roots if gate else ())], structure=False)
-    locked = Snapshot(snapshots.locked_trees(tx))
+    locked = Snapshot(proposal.lock_trees(tx, [*proposal.roots, *(gate.roots if gate else ())]))
     locked = gate.room(tx, locked) if gate else locked
     steps = proposal.steps(tx, locked)
     tx.expect_pause(len(steps) / _PLACED_PER_SECOND)
@@ -143,14 +165,10 @@ def _check_and_write(tx: Transaction, proposal: Proposal[Result]) -> Result:
 
 def _objection(steps: Sequence[Step], locked: Snapshot) -> Objection | None:
     """Takes the steps on the trees as they are under the lock, and returns the first that fails."""
-    structures = {tree.root_id: tree.structure_version for tree in locked.trees}
-    providers = {provider.id: provider for tree in locked.trees for provider in tree.providers}
     current: list[Step] = []
     for workload, binding in steps:
-        if binding:
-            if any(structures.get(tree.root_id) != tree.structure_version for tree in binding.trees):
-                return Objection(workload, None)
-            binding = binding._replace(takes=[(providers[one.id], name, amount) for one, name, amount in binding.takes])
+        if binding and not (binding := as_locked(binding, locked)):
+            return Objection(workload, None)
         current.append((workload, binding))
     return take_steps(State(FleetIndex(locked)), current)
 
@@ -162,5 +180,5 @@ def _write(tx: Transaction, proposal: Proposal[Result], steps: Sequence[Step]) -
         allocations.release(tx, evicted)
     if moves := [(workload, binding) for workload, binding in steps if binding and workload.host]:
         proposal.write_moves(tx, moves)
-    if new := [(workload.uuid, binding.allocations) for workload, binding in steps if binding and not workload.host]:
-        allocations.add(tx, [Claim(*one, proposal.owner, proposal.consumer_type) for one in new])
+    if new := [(workload, binding) for workload, binding in steps if binding and not workload.host]:
+        proposal.write_new(tx, new)

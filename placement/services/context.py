@@ -15,6 +15,8 @@ from placement.db.index import snapshots
 from placement.db.store import providers, recent_requests
 from placement.engine.budget import Budget
 from placement.engine.explain.census import Censuses
+from placement.engine.scheduler.kept_rankings import KeptRankings
+from placement.engine.scheduler.ranking import KeptRanking
 from placement.engine.scheduler.scheduler import Scheduler
 from placement.engine.scoring.request_mix import MAX_REQUESTS, RequestMix, sample_of
 from placement.engine.search.compiled import CompiledQuery
@@ -47,6 +49,7 @@ class Context:
         self.advance_line: Callable[[], object] = lambda: None
         """Serves the first in line. The application sets it, since that in turn places through this context."""
         self._columns = Columns()
+        self._rankings: KeptRankings[KeptRanking] = KeptRankings()
         self._turns = itertools.count(secrets.randbelow(recent_requests.SLOTS))
         self._parsed = functools.lru_cache(2 * MAX_REQUESTS)(
             functools.partial(parse_query_string, max_groups=max_groups)
@@ -65,7 +68,11 @@ class Context:
     def scheduler(self, tx: Transaction, snapshot: Snapshot) -> Scheduler:
         """Returns a scheduler on the whole fleet. Its first choice must be made while the transaction lasts."""
         read_mix = functools.cache(functools.partial(self.request_mix, tx, snapshot))
-        return Scheduler(State(self.fleet(snapshot)), Budget(self.budget), read_mix)
+        kept = self._rankings if len(snapshot.parts) > 1 else None
+        return Scheduler(State(self.fleet(snapshot)), Budget(self.budget), read_mix, kept)
+
+    def note_lost_race(self) -> None:
+        pass
 
     def warm_up(self, database: Database) -> None:
         """Loads the whole fleet, if the cache can hold it. It does so once, and no other thread waits for it."""
@@ -91,10 +98,14 @@ class Context:
         for request in itertools.islice(requests, _MOST_AT_ONCE):
             recent_requests.record(tx, next(self._turns), request)
 
+    def is_mix_due(self, writes: int) -> bool:
+        """Returns whether the recent requests would be read again for a snapshot with so many writes."""
+        return writes not in self._mix_holds_for
+
     def request_mix(self, tx: Transaction, snapshot: Snapshot) -> RequestMix:
         writes = snapshot.writes
         with self._reading_mix:
-            if writes not in self._mix_holds_for:
+            if self.is_mix_due(writes):
                 requests = recent_requests.counts(tx)
                 counts = self._compiled_counts(tx, sample_of(requests, MAX_REQUESTS))
                 total = sum(counts.values())

@@ -237,3 +237,14 @@ def test_the_latest_events_are_found_behind_any_number_of_others(api, client, mo
     page = client.list_events(latest=True, limit=2, kind=["!consumer.renewed"])
     assert [one["subject"] for one in page["events"]] == made[1:]
     assert client.list_events(after=page["next"])["events"] == []
+
+
+def test_a_batch_gives_each_claim_or_its_error(client, api):
+    api.provider("host", VCPU=4)
+    named = {"request": "resources=VCPU:2", "consumer_uuid": new_uuid(), "ttl": 600}
+    first, invalid, second, refused = client.create_claims([named, "resources=VCPU", *["resources=VCPU:2"] * 2])
+    assert first == client.get_claim(named["consumer_uuid"]) and second["root_provider_name"] == "host"
+    assert isinstance(invalid, Invalid) and isinstance(refused, NoRoom) and refused.verdict == "full"
+    assert client.create_claims(iter([named])) == [first] and client.create_claims([]) == []
+    with pytest.raises(Invalid, match="list of claims"):
+        client.create_claims("resources=VCPU:2")

@@ -16,6 +16,8 @@ from placement.services.scheduling.claiming import Preview
 _ASKED = {"request": REQUEST, **FIELDS}
 _CONSUMER = {"consumer_uuid": schema.nullable(schema.UUID), **OWNER}
 CREATE = schema.record({"request": REQUEST}, {**_ASKED, **_CONSUMER, "consumer_type": schema.NAME, **jobs_json.ASKED})
+MAX_BATCH = 1000
+BATCH = schema.record({"claims": schema.array(CREATE, maxItems=MAX_BATCH)})
 RESIZE = schema.record({"request": REQUEST})
 RELEASE = schema.record({}, {"lease_id": schema.UUID})
 
@@ -37,6 +39,7 @@ _CLAIM = {
 }
 _SCORE = {"score": {"type": "number"}}
 CLAIM = schema.record(_CLAIM | {"consumer_uuid": schema.UUID}, title="Claim")
+RESULTS = schema.record({"results": schema.array({"anyOf": [CLAIM, answers.ERRORS]})})
 PREVIEW = schema.record(
     _CLAIM,
     {**_SCORE, "why": schema.TEXT, "runners_up": schema.array(schema.record(_HOST | _SCORE, title="RunnerUp"))},

@@ -30,6 +30,7 @@ from placement.services.monitoring.monitor import Monitor
 from placement.services.queue.advancing import LineKeeper
 from placement.services.refusals import RefusalLog
 from placement.services.reservations.keeping import ReservationKeeper
+from placement.services.scheduling.batching import Arrivals
 
 LOG = logging.getLogger(__name__)
 _NOT_FOUND = "(The resource could not be found.)"
@@ -58,6 +59,7 @@ class Application:
         self.line_keeper = LineKeeper(database, self._context)
         self._context.advance_line = self.line_keeper.advance
         self.reservations = ReservationKeeper(database, self._context)
+        self._arrivals = Arrivals(database, self._context)
         self._monitor = Monitor(settings.metrics, self._context)
         self._refusals = RefusalLog(database, settings.refusals)
 
@@ -81,6 +83,7 @@ class Application:
             self._monitor,
             self._refusals,
             self.reservations,
+            self._arrivals,
         )
         by_method, arguments = self._router.match(environ.get("PATH_INFO") or "/")
         route = environ[ROUTE] = by_method.get(request.method)

@@ -22,6 +22,7 @@ from placement.services.context import Context
 from placement.services.monitoring.monitor import Monitor
 from placement.services.refusals import RefusalLog
 from placement.services.reservations.keeping import ReservationKeeper
+from placement.services.scheduling.batching import Arrivals
 
 
 @dataclass(slots=True)
@@ -34,6 +35,7 @@ class Call:
     monitor: Monitor
     refusals: RefusalLog
     reservations: ReservationKeeper
+    arrivals: Arrivals
     identity: Identity | None = None
     version: int = Since.START
     """The minor version. Compare it with a feature: `call.version >= Since.MAPPINGS`."""

@@ -2,6 +2,7 @@
 
 import html
 from http import HTTPStatus
+from typing import Any
 
 import orjson
 import webob
@@ -14,14 +15,20 @@ _MAX_DETAIL = 4000
 _OFFERS = ["application/json", "text/html", "text/plain"]
 
 
-def render(request: webob.Request, error: PlacementError, request_id: str, with_code: bool) -> webob.Response:
-    title = HTTPStatus(error.status).phrase
+def error_object(error: PlacementError, request_id: str, with_code: bool = True) -> dict[str, Any]:
+    """Returns an error as an entry of `errors`."""
     # Clients show only the last line, and users' text must not forge one.
-    detail = error.frame.format(printable(_shortened(error.detail)))
+    detail, title = error.frame.format(printable(_shortened(error.detail))), HTTPStatus(error.status).phrase
+    entry = {"status": error.status, "title": title, "detail": detail, "request_id": request_id, **error.extra}
+    return entry | {"code": error.code} if with_code else entry
+
+
+def render(request: webob.Request, error: PlacementError, request_id: str, with_code: bool) -> webob.Response:
+    entry = error_object(error, request_id, with_code)
+    title, detail = entry["title"], entry["detail"]
     media_type = next((offer for offer, _ in request.accept.acceptable_offers(_OFFERS)), "text/plain")
     if media_type == "application/json":
-        entry = {"status": error.status, "title": title, "detail": detail, "request_id": request_id, **error.extra}
-        body = orjson.dumps({"errors": [entry | {"code": error.code} if with_code else entry]})
+        body = orjson.dumps({"errors": [entry]})
     elif media_type == "text/html":
         body = f"<!DOCTYPE html><title>{error.status} {title}</title><h1>{title}</h1><p>{html.escape(detail)}".encode()
     else:

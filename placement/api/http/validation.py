@@ -24,6 +24,12 @@ def json_body(request: webob.Request, limits: Limits, schema_at: SchemaAt, versi
     return document
 
 
+def check_part(part: Any, schema_at: SchemaAt, version: int) -> None:
+    """Checks a part of a body that is answered by itself, as if it were a whole body."""
+    if validator := validator_at(schema_at, version):
+        check(part, validator, schema_faults.in_body)
+
+
 def json_document(request: webob.Request, limits: Limits) -> Any:
     if not request.content_type:
         raise UnsupportedMediaType(

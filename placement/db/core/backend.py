@@ -1,7 +1,7 @@
 """What differs between the databases when a connection is opened or a transaction begun."""
 
 import abc
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import sqlalchemy as sa
@@ -59,8 +59,8 @@ class Backend(abc.ABC):
         """Sets up a driver's new connection."""
 
     @abc.abstractmethod
-    def begin(self, connection: sa.Connection) -> None:
-        """Runs before a transaction's first statement."""
+    def opening(self, connection: sa.Connection) -> Sequence[str]:
+        """Returns the statements that begin a transaction. They are sent with its first statement."""
 
     @abc.abstractmethod
     def allow_pause(self, connection: sa.Connection, seconds: int) -> None:

@@ -41,12 +41,14 @@ class Entry(NamedTuple):
 
 
 class Journal:
-    __slots__ = ("entries", "times", "watched_providers")
+    __slots__ = ("actors", "entries", "times", "watched_providers")
 
     def __init__(self) -> None:
         self.entries: dict[tuple[Noun, str], Entry] = {}
         self.times: dict[tuple[Noun, str], int] = {}
         """When a change really happened, if that was before this write."""
+        self.actors: dict[str, Actor] = {}
+        """By subject, who asked for a change that shares this write with the changes of others."""
         self.watched_providers: set[int] = set()
         """The ids of providers whose earlier state has been noted. Their later one is read once, at the end."""
 

@@ -3,9 +3,10 @@
 Named locks are taken before trees, and trees in id order. A deadlock is still safe: the loser runs again.
 """
 
+import functools
 import hashlib
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import orjson
 import sqlalchemy as sa
@@ -85,6 +86,26 @@ def lock_trees(tx: Transaction, root_ids: Iterable[int], *, structure: bool) -> 
     tx.locked_roots |= held
     # Providers without a version row were written by OpenStack Placement.
     add_trees(tx, [root for (root,) in tx.rows_in(_ROOTS_IN_USE, set(roots) - held)])
+
+
+def send_lock_of_providers(tx: Transaction, uuids: Sequence[str]) -> int:
+    """Locks the trees of a few providers with the next round trip. Returns the token that the locked rows get.
+
+    The caller reads the tokens back, and adds the trees that have this one to `tx.locked_roots`.
+    """
+    token = _token()
+    for rank in range(len(uuids)):
+        tx.run_each(_lock_of_tree(rank), [{"keys": uuids, "lock_token": token}])
+    return token
+
+
+@functools.cache
+def _lock_of_tree(rank: int) -> Prepared:
+    """Returns the statement that locks the providers' first tree in id order, or their second, and so on."""
+    root = providers.c.root_provider_id
+    roots = sa.select(root).where(providers.c.uuid.in_(KEYS)).distinct().order_by(root)
+    one = roots.limit(sa.literal_column("1")).offset(sa.literal_column(str(rank)))
+    return Prepared(trees.update().where(trees.c.root_id == one.scalar_subquery()))
 
 
 def add_trees(tx: Transaction, root_ids: Iterable[int]) -> None:

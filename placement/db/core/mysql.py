@@ -1,7 +1,7 @@
 """MariaDB, Galera and MySQL."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -58,8 +58,9 @@ class Mysql(Backend):
                 raise sa.exc.DisconnectionError
             record.info[_LAST_USED] = now
 
-    def begin(self, connection: sa.Connection) -> None:
-        """The first statement begins it."""
+    def opening(self, connection: sa.Connection) -> Sequence[str]:
+        """Returns none, since the first statement begins a transaction."""
+        return []
 
     def allow_pause(self, connection: sa.Connection, seconds: int) -> None:
         connection.exec_driver_sql(f"SET {connection.info[_IDLE_LIMIT]} = {seconds}")

@@ -1,7 +1,7 @@
 """PostgreSQL through psycopg 2 or 3, directly or behind a pooler such as PgBouncer."""
 
 import importlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -22,7 +22,8 @@ class Postgresql(Backend):
     def _configured(self, url: sa.URL) -> tuple[sa.URL, dict[str, Any]]:
         query = {"connect_timeout": str(CONNECT_SECONDS), **_NOTICE_A_LOST_SERVER, **url.query}
         url = url.set(query={**query, "client_encoding": "utf8"})
-        options: dict[str, Any] = {"isolation_level": self._isolation, "use_native_hstore": False}
+        # The drivers would spend a round trip on BEGIN and another on COMMIT, so a transaction sends both itself.
+        options: dict[str, Any] = {"isolation_level": "AUTOCOMMIT", "use_native_hstore": False}
         watchdog, driver = Watchdog(self.timeouts.answer), importlib.import_module(url.get_driver_name())
         if driver.__name__ == "psycopg2":
             connection, cursor = _watched(watchdog, driver.extensions.connection, driver.extensions.cursor)
@@ -42,11 +43,10 @@ class Postgresql(Backend):
             if cursor.fetchone()[0] == connection.info.backend_pid:
                 cursor.execute(self._settings("SESSION"))
                 record.info[PREPARED] = set()
-        connection.commit()
 
-    def begin(self, connection: sa.Connection) -> None:
-        if PREPARED not in connection.info:
-            connection.exec_driver_sql(self._settings("LOCAL"))
+    def opening(self, connection: sa.Connection) -> Sequence[str]:
+        begin = f"BEGIN ISOLATION LEVEL {self._isolation}"
+        return [begin] if PREPARED in connection.info else [begin, self._settings("LOCAL")]
 
     def _settings(self, scope: str) -> str:
         settings = {

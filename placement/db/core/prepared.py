@@ -2,23 +2,34 @@
 
 import contextlib
 import hashlib
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from placement.db.tables import now
 
-MAX_KEYS = 4
+MAX_KEYS = 10
 """With more keys than this the work outweighs the overhead, and the plan may depend on their number."""
 _KEY_NAMES = [f"keys_{number + 1}" for number in range(MAX_KEYS)]
 
 PREPARED = "placement.prepared"
 """In the `info` of a connection that has a PostgreSQL session to itself: the statements prepared there."""
 
-Bound = tuple[str, tuple[Any, ...]]
-"""A statement's text and parameters, as the driver takes them."""
+_Converters = tuple[tuple[int, Callable[[Any], Any]], ...]
+Outcome = tuple[list[tuple[Any, ...]], int]
+"""The rows, and how many rows matched."""
+
+
+class Bound(NamedTuple):
+    """A statement's text and parameters, as the driver takes them."""
+
+    sql: str
+    parameters: tuple[Any, ...] = ()
+    converters: _Converters = ()
+    """For the columns whose values the driver returns as text."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +38,9 @@ class _Text:
     names: tuple[str, ...]
     """The parameter behind each placeholder, in order."""
     constants: Mapping[str, Any]
-    converters: tuple[tuple[int, Callable[[Any], Any]], ...]
+    stamps: tuple[str, ...]
+    """The parameters that take the present time."""
+    converters: _Converters
     prepare: str | None
     execute: str | None
 
@@ -44,15 +57,9 @@ class Prepared:
         self.statement = statement
         self._texts: dict[tuple[object, ...], _Text] = {}
 
-    def execute(self, connection: sa.Connection, values: Mapping[str, Any]) -> tuple[list[tuple[Any, ...]], int]:
-        """The rows, and how many rows matched."""
-        text = self._text(connection, values)
-        rows, count = run_on_driver(connection, _sql(connection, text), _parameters(text, values))
-        return [_converted(row, text.converters) for row in rows] if text.converters else rows, count
-
     def bound(self, connection: sa.Connection, values: Mapping[str, Any]) -> Bound:
         text = self._text(connection, values)
-        return _sql(connection, text), _parameters(text, values)
+        return Bound(_sql(connection, text), _parameters(text, values), text.converters)
 
     def _text(self, connection: sa.Connection, values: Mapping[str, Any]) -> _Text:
         variant = type(connection.dialect), len(values.get("keys", ())), *values
@@ -65,7 +72,7 @@ class Prepared:
         compiled = self.statement.compile(dialect=positional, column_keys=list(values))
         expanded = compiled.construct_expanded_state(dict(values))
         names = tuple(expanded.positiontup or ())
-        stamps = {column.name for column in compiled.prefetch}
+        stamps = tuple(column.name for column in compiled.prefetch if column.name not in values)
         constants = {name: expanded.parameters[name] for name in names if name not in stamps and name not in values}
         columns = getattr(self.statement, "selected_columns", ())
         converters = tuple(
@@ -75,26 +82,31 @@ class Prepared:
             and (convert := column.type.dialect_impl(dialect).result_processor(dialect, None))
         )
         if dialect.name != "postgresql":
-            return _Text(expanded.statement, names, constants, converters, None, None)
+            return _Text(expanded.statement, names, constants, stamps, converters, None, None)
         # The statement is in the driver's format style, so it is filled in as the driver would fill it.
         numbered = expanded.statement % tuple(f"${number + 1}" for number in range(len(names)))
         name = f"placement_{hashlib.sha256(numbered.encode()).hexdigest()[:24]}"
         execute = f"EXECUTE {name}({', '.join(['%s'] * len(names))})" if names else f"EXECUTE {name}"
-        return _Text(expanded.statement, names, constants, converters, f"PREPARE {name} AS {numbered}", execute)
+        return _Text(expanded.statement, names, constants, stamps, converters, f"PREPARE {name} AS {numbered}", execute)
 
 
-def run_on_driver(
-    connection: sa.Connection, sql: str, parameters: tuple[Any, ...] = ()
-) -> tuple[list[tuple[Any, ...]], int]:
-    """As `exec_driver_sql`, whose results cost more to set up than a small statement does to run."""
-    if not connection.in_transaction():
-        connection.begin()
+def run_on_driver(connection: sa.Connection, statements: Sequence[Bound]) -> Outcome:
+    """Sends statements in one round trip, and returns the outcome of the last. The first that fails ends the trip.
+
+    It does the work of `exec_driver_sql`, whose results cost more to set up than a small statement does to run.
+    """
     dialect, driver = connection.dialect, connection.connection
+    sql, parameters, converters = statements[-1]
+    if is_joined := len(statements) > 1:
+        sql = "; ".join([one.sql for one in statements])
+        parameters = tuple(itertools.chain.from_iterable([one.parameters for one in statements]))
     try:
-        # Of several statements, PyMySQL raises a later one's error when the cursor is closed.
         with contextlib.closing(driver.cursor()) as cursor:
             cursor.execute(sql, parameters)
-            return list(cursor.fetchall()) if cursor.description else [], cursor.rowcount
+            while is_joined and dialect.driver != "psycopg2" and cursor.nextset():  # which keeps only the last result
+                pass
+            rows = cursor.fetchall() if cursor.description else ()
+            return [_converted(row, converters) for row in rows] if converters else list(rows), cursor.rowcount
     except dialect.loaded_dbapi.Error as error:
         if is_lost := dialect.is_disconnect(error, driver, None):
             connection.invalidate(error)
@@ -107,8 +119,12 @@ def run_on_driver(
 
 
 def _parameters(text: _Text, values: Mapping[str, Any]) -> tuple[Any, ...]:
-    given = {**text.constants, **values, **dict(zip(_KEY_NAMES, values.get("keys", ()), strict=False))}
-    return tuple([given[name] if name in given else now().isoformat(" ") for name in text.names])
+    given = {**text.constants, **values}
+    if "keys" in values:
+        given.update(zip(_KEY_NAMES, values["keys"], strict=False))
+    if text.stamps:
+        given.update(dict.fromkeys(text.stamps, now().isoformat(" ")))
+    return tuple(map(given.__getitem__, text.names))
 
 
 def _sql(connection: sa.Connection, text: _Text) -> str:
@@ -120,7 +136,7 @@ def _sql(connection: sa.Connection, text: _Text) -> str:
     return text.execute
 
 
-def _converted(row: Sequence[Any], converters: Sequence[tuple[int, Callable[[Any], Any]]]) -> tuple[Any, ...]:
+def _converted(row: Sequence[Any], converters: _Converters) -> tuple[Any, ...]:
     fields = list(row)
     for at, convert in converters:
         fields[at] = convert(fields[at])

@@ -2,13 +2,12 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import sqlalchemy as sa
 
 from placement.db.core.backend import Backend
-from placement.db.core.prepared import run_on_driver
 from placement.model.errors import Invalid, Unavailable
 
 _BUSY_SECONDS = 10
@@ -38,9 +37,9 @@ class Sqlite(Backend):
         connection.execute(f"PRAGMA journal_size_limit = {_WAL_BYTES}")
         connection.execute(f"PRAGMA synchronous = {'FULL' if self.synchronous else 'OFF'}")
 
-    def begin(self, connection: sa.Connection) -> None:
+    def opening(self, connection: sa.Connection) -> Sequence[str]:
         self._require_same_file()
-        run_on_driver(connection, "BEGIN IMMEDIATE" if self.writes else "BEGIN")
+        return ["BEGIN IMMEDIATE" if self.writes else "BEGIN"]
 
     def _require_same_file(self) -> None:
         """An open connection would go on with a file that has lost its name, and every write to that would be lost."""

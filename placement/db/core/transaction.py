@@ -2,7 +2,6 @@
 
 import functools
 import importlib
-import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,8 +11,9 @@ import sqlalchemy as sa
 
 from placement.db.core.backend import Backend
 from placement.db.core.cache import Memory
+from placement.db.core.failures import Failure, classify
 from placement.db.core.journal import Journal
-from placement.db.core.prepared import MAX_KEYS, Bound, Prepared, run_on_driver
+from placement.db.core.prepared import MAX_KEYS, Bound, Outcome, Prepared, run_on_driver
 
 Item = TypeVar("Item")
 Arguments = ParamSpec("Arguments")
@@ -26,12 +26,20 @@ KEYS: sa.BindParameter[Any] = sa.bindparam("keys", expanding=True)
 _KEYS_PER_STATEMENT = 2000
 _MAX_HELD_BACK = 32
 _MAX_HELD_TEXT = 2**14
+_COMMIT, _ROLLBACK = Bound("COMMIT"), Bound("ROLLBACK")
 MANY_KEYS = 10_000
 """With more, reading a whole table is quicker than asking for them."""
 
 
 class Retry(Exception):
     """Something moved before it could be locked. The whole transaction is run again."""
+
+
+class LostCommit(Exception):
+    """The database was lost during a commit. The write may have been committed, so it must not be run again."""
+
+    def __init__(self, error: sa.exc.DBAPIError) -> None:
+        self.error = error
 
 
 class Read(Protocol):
@@ -48,9 +56,12 @@ class Read(Protocol):
 
 @dataclass(slots=True)
 class Transaction:
-    """A reading transaction sees one snapshot. A writing one sees the latest commits, so it locks before it reads."""
+    """A reading transaction sees one snapshot. A writing one sees the latest commits, so it locks before it reads.
 
-    connection: sa.Connection
+    Statements whose results nobody needs are held back, and share a round trip with the next one or with the commit.
+    """
+
+    _connection: sa.Connection
     backend: Backend
     memory: Memory
     locked_roots: set[int] = field(default_factory=set)
@@ -58,6 +69,8 @@ class Transaction:
     """The trees whose versions must be worked out anew before the commit, and those that are gone."""
     version_shifts: Counter[int] = field(default_factory=Counter)
     """By root id, what changes of usage add to a tree's version."""
+    placements: Counter[int] = field(default_factory=Counter)
+    """By root id, how many consumers have been given allocations on a tree."""
     held_roots: set[int] = field(default_factory=set)
     """The trees on which the held room must be worked out anew before the commit."""
     overbooked: dict[tuple[int, int, str], int] = field(default_factory=dict)
@@ -70,10 +83,22 @@ class Transaction:
     """Whether it has begun something that the lease thread must look after."""
     journal: Journal = field(default_factory=Journal)
     _unsent: list[Bound] = field(default_factory=list)
+    _is_open: bool = False
+    """Whether the database has been sent anything, and no end yet."""
+
+    def __post_init__(self) -> None:
+        self._unsent += map(Bound, self.backend.opening(self._connection))
 
     @property
     def dialect(self) -> str:
-        return self.connection.dialect.name
+        return self.backend.dialect
+
+    @property
+    def connection(self) -> sa.Connection:
+        """The connection, for statements that go through SQLAlchemy. All that was held back has been sent."""
+        self._flush()
+        self._is_open = True
+        return self._connection
 
     def read(
         self,
@@ -110,29 +135,47 @@ class Transaction:
             self.run_in(statement, keys)
 
     def run_each(self, statement: Statement, rows: Sequence[Mapping[str, Any]]) -> None:
-        """A few prepared ones are held back until any other statement or the commit, and then share a round trip."""
-        if not rows:
-            return
+        """Runs a statement for each row of values. A few prepared ones are held back."""
         if isinstance(statement, Prepared) and len(rows) <= _MAX_HELD_BACK and all(map(_is_small, rows)):
-            self._unsent += [statement.bound(self.connection, values) for values in rows]
+            self._unsent += [statement.bound(self._connection, values) for values in rows]
             return
-        self.flush()
         for some in batches(rows):
             self.connection.execute(statement.statement if isinstance(statement, Prepared) else statement, some)
 
-    def flush(self) -> None:
-        unsent, self._unsent = self._unsent, []
-        if len(unsent) > 1 and self.backend.joins_statements:
-            texts, parameters = zip(*unsent, strict=True)
-            unsent = [("; ".join(texts), tuple(itertools.chain(*parameters)))]
-        for bound in unsent:
-            run_on_driver(self.connection, *bound)
+    def commit(self) -> None:
+        """Sends all that was held back, and the commit. Raises `LostCommit` if the database is lost meanwhile."""
+        if not (self._is_open and self.backend.joins_statements):
+            self._flush()  # Whatever fails before the commit is sent can be tried again.
+        try:
+            self._send(_COMMIT)
+        except sa.exc.DBAPIError as error:
+            if classify(error) is Failure.DOWN:
+                raise LostCommit(error) from None
+            raise
+        self._is_open = False
 
-    def _execute(self, statement: Statement, values: Mapping[str, Any]) -> tuple[list[Row], int]:
-        self.flush()
+    def close(self) -> None:
+        """Rolls back whatever has not been committed. A connection on which that fails is not used again."""
+        if self._is_open and not self._connection.invalidated:
+            try:
+                run_on_driver(self._connection, [_ROLLBACK])
+            except sa.exc.DBAPIError:
+                self._connection.invalidate()
+
+    def _flush(self) -> None:
+        if self._unsent:
+            self._send(self._unsent.pop())
+
+    def _send(self, last: Bound) -> Outcome:
+        statements, self._unsent, self._is_open = [*self._unsent, last], [], True
+        if self.backend.joins_statements:
+            return run_on_driver(self._connection, statements)
+        return [run_on_driver(self._connection, [one]) for one in statements][-1]
+
+    def _execute(self, statement: Statement, values: Mapping[str, Any]) -> Outcome:
         if isinstance(statement, Prepared):
             if len(values.get("keys", ())) <= MAX_KEYS:
-                return statement.execute(self.connection, values)
+                return self._send(statement.bound(self._connection, values))
             statement = statement.statement
         result = self.connection.execute(statement, values)
         return (list(map(tuple, result.all())), 0) if result.returns_rows else ([], result.rowcount)

@@ -12,7 +12,7 @@ from placement.db.core.transaction import Transaction
 from placement.db.history import rows
 from placement.db.store import watching
 from placement.db.tables import events
-from placement.model.events import Change, Facts, Noun
+from placement.model.events import Actor, Change, Facts, Noun
 
 _APPEND = Prepared(events.insert().inline().values(time=sa.func.coalesce(sa.bindparam("at", type_=sa.BigInteger), NOW)))
 _RANKS = {noun: rank for rank, noun in enumerate(typing.get_args(Noun))}
@@ -22,13 +22,17 @@ def record(tx: Transaction) -> None:
     """It runs under the write's locks, so of two changes to one subject the earlier gets the lower id."""
     watching.note_outcome(tx)
     entries = sorted(tx.journal.entries.items(), key=lambda item: _RANKS[item[0][0]])
-    by_time: defaultdict[int | None, list[Change]] = defaultdict(list)
-    for key, entry in entries:
-        if change := _change(*key, entry):
-            by_time[tx.journal.times.get(key)].append(change)
-    actor = current_actor()._asdict()
-    texts = [(time, size, text) for time, changes in by_time.items() for size, text in rows.encoded(changes)]
-    tx.run_each(_APPEND, [{"size": size, "changes": text, "at": time, **actor} for time, size, text in texts])
+    journal, usual = tx.journal, current_actor()
+    by_origin: defaultdict[tuple[int | None, Actor], list[Change]] = defaultdict(list)
+    for (noun, subject), entry in entries:
+        if change := _change(noun, subject, entry):
+            by_origin[journal.times.get((noun, subject)), journal.actors.get(subject, usual)].append(change)
+    appended = [
+        {"size": size, "changes": text, "at": time, **actor._asdict()}
+        for (time, actor), changes in by_origin.items()
+        for size, text in rows.encoded(changes)
+    ]
+    tx.run_each(_APPEND, appended)
 
 
 def _change(noun: Noun, subject: str, entry: Entry) -> Change | None:

@@ -170,7 +170,7 @@ def recount(tx: Transaction, numbers: Collection[int]) -> None:
         tx.relabelled = True
     shards.add_missing(tx)
     if of_trees := set(numbers) - {shards.LABELS}:
-        shards.advance(tx, Counter(dict.fromkeys(of_trees, 0)))
+        shards.advance(tx, Counter(dict.fromkeys(of_trees, 0)), {})
         shards.add_up(tx, of_trees)
 
 

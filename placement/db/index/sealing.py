@@ -27,10 +27,11 @@ def seal(tx: Transaction) -> None:
     labels_checksum = digests.of_labels(labels.by_aggregate(tx)) if tx.relabelled else None
     shifts = {root: shift for root, shift in sorted(tx.version_shifts.items()) if root not in tx.rewritten_roots}
     recounted = set(map(shards.shard_of, tx.rewritten_roots))
-    by_shard = Counter(dict.fromkeys(recounted, 0))
+    by_shard, placements = Counter(dict.fromkeys(recounted, 0)), Counter[int]()
     for root, shift in shifts.items():
         by_shard[shards.shard_of(root)] += shift
-    shards.advance(tx, by_shard)
+        placements[shards.shard_of(root)] += tx.placements[root]
+    shards.advance(tx, by_shard, placements)
 
     rows = [
         {"root": root, "of": shards.shard_of(root), "shift": shift % digests.MODULUS} for root, shift in shifts.items()

@@ -45,7 +45,10 @@ def _constant(number: int) -> sa.ColumnElement[int]:
 _IS_SHARD = shards.c.shard == sa.bindparam("of")
 _RAISE = shards.update().where(_IS_SHARD).values(counter=shards.c.counter + _constant(1))
 _SHIFT = Prepared(
-    _RAISE.values(checksum=(shards.c.checksum + sa.bindparam("shift", type_=sa.BigInteger)) % _constant(CHECKSUMS))
+    _RAISE.values(
+        counter=shards.c.counter + sa.bindparam("changes", type_=sa.BigInteger),
+        checksum=(shards.c.checksum + sa.bindparam("shift", type_=sa.BigInteger)) % _constant(CHECKSUMS),
+    )
 )
 _MARKS = Prepared(sa.select(packed([shards.c.shard, shards.c.counter, shards.c.checksum])))
 _VERSIONS = sa.select(trees.c.root_id, trees.c.version)
@@ -115,9 +118,13 @@ def _stamped(spans: int) -> Prepared:
     )
 
 
-def advance(tx: Transaction, shifts: Counter[int]) -> None:
-    """Raises these shards' counters, and adds to their checksums. They stay locked."""
-    tx.run_each(_SHIFT, [{"of": shard, "shift": shifts[shard] % CHECKSUMS} for shard in sorted(shifts)])
+def advance(tx: Transaction, shifts: Counter[int], changes: Mapping[int, int]) -> None:
+    """Raises these shards' counters by their `changes`, and at least by one, and adds to their checksums.
+
+    The shards stay locked.
+    """
+    rows = [{"of": at, "changes": changes.get(at) or 1, "shift": shifts[at] % CHECKSUMS} for at in sorted(shifts)]
+    tx.run_each(_SHIFT, rows)
 
 
 def stamps(tx: Transaction) -> dict[int, int]:

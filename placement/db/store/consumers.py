@@ -1,8 +1,7 @@
 """Consumers and their allocations."""
 
-import functools
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -16,6 +15,8 @@ from placement.model.records import Allocation, Claim, Consumer, Usage
 
 Holding = tuple[int, int, int]
 """A provider id, a class id and an amount."""
+OwnerIds = Mapping[tuple[str, str, str | None], dict[str, Any]]
+"""By project, user and consumer type, the columns that hold their ids."""
 
 _WITH_OWNERS = (
     consumers.join(projects, projects.c.id == consumers.c.project_id)
@@ -70,9 +71,9 @@ _ANY_KNOWN = Prepared(
     sa.select(sa.exists().where(consumers.c.uuid.in_(KEYS)), sa.exists().where(allocations.c.consumer_id.in_(KEYS)))
 )
 _OWNER_COLUMNS = {"project_id": catalog.PROJECTS, "user_id": catalog.USERS, "consumer_type_id": catalog.CONSUMER_TYPES}
-_OWNER_IDS = Prepared(
-    sa.select(*(registry.id_of(column).scalar_subquery() for column, registry in _OWNER_COLUMNS.items()))
-)
+OWNER_IDS = {column: registry.id_of(column).scalar_subquery() for column, registry in _OWNER_COLUMNS.items()}
+"""The ids of a project, a user and a consumer type. Each has a parameter of its own name."""
+_OWNER_IDS = Prepared(sa.select(*OWNER_IDS.values()))
 STRANDED = sa.or_(
     tables.lacks(providers, allocations.c.resource_provider_id),
     tables.lacks(resource_classes, allocations.c.resource_class_id),
@@ -134,13 +135,15 @@ def on_providers(tx: Transaction, provider_ids: Iterable[int]) -> list[tuple[int
     return [(provider, consumer) for provider, consumer in tx.rows_in(_CONSUMERS_ON_PROVIDERS, provider_ids)]
 
 
-def drafted(tx: Transaction, claims: Sequence[Claim], existing: dict[str, Consumer]) -> Draft:
-    """Each claim's consumer, with its owners' ids."""
-    ids_of = functools.cache(functools.partial(_owner_ids, tx))
-    added, changed = [], []
+def drafted(
+    tx: Transaction, claims: Sequence[Claim], existing: dict[str, Consumer], owners: OwnerIds | None = None
+) -> Draft:
+    """Returns the row of each claim's consumer. `owners` are the ids that have been read already."""
+    owners, added, changed = dict(owners or {}), [], []
     for claim in sorted(claims, key=lambda claim: claim.consumer_uuid):
         known = existing.get(claim.consumer_uuid)
-        row = ids_of(*claim.owner, claim.type_after(known))
+        if (row := owners.get(names := (*claim.owner, claim.type_after(known)))) is None:
+            row = owners[names] = _owner_ids(tx, *names)
         if known:
             changed.append(row | {"consumer": known.uuid, "generation": known.generation + 1})
         else:

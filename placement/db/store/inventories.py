@@ -47,16 +47,20 @@ _HELD = (
     )
     .scalar_subquery()
 )
+COLUMNS = (
+    inventories.c.resource_class_id,
+    resource_classes.c.name,
+    tables.modified(inventories),
+    _USED,
+    _HELD,
+    *(inventories.c[field] for field in Inventory._fields),
+)
+"""What `from_rows` takes after a provider's id and its root's id."""
 _STORED = (
     sa.select(
         providers.c.id,
         root_of_provider,
-        inventories.c.resource_class_id,
-        resource_classes.c.name,
-        tables.modified(inventories),
-        _USED,
-        _HELD,
-        *(inventories.c[field] for field in Inventory._fields),
+        *COLUMNS,
     )
     .join_from(providers, inventories, inventories.c.resource_provider_id == providers.c.id)
     .join(resource_classes, resource_classes.c.id == inventories.c.resource_class_id)
@@ -75,7 +79,7 @@ _ROOTS_WITH_CLASS = (
 )
 
 
-def _stored(rows: Iterable[Row]) -> list[StoredInventory]:
+def from_rows(rows: Iterable[Row]) -> list[StoredInventory]:
     """In the order of provider and class ids."""
     found = [
         StoredInventory(provider, root, class_id, name, modified, int(used or 0), Inventory._make(fields), held)
@@ -85,11 +89,11 @@ def _stored(rows: Iterable[Row]) -> list[StoredInventory]:
 
 
 def of_providers(tx: Transaction, provider_ids: Iterable[int]) -> list[StoredInventory]:
-    return _stored(tx.rows_in(_BY_PROVIDER, provider_ids))
+    return from_rows(tx.rows_in(_BY_PROVIDER, provider_ids))
 
 
 def of_trees(tx: Transaction, root_ids: Iterable[int]) -> list[StoredInventory]:
-    return _stored(tx.rows_in(_BY_ROOT, root_ids))
+    return from_rows(tx.rows_in(_BY_ROOT, root_ids))
 
 
 def roots_with_class(tx: Transaction, class_id: int) -> set[int]:

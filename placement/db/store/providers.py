@@ -14,7 +14,7 @@ from placement.db.tables import providers, root_of_provider
 from placement.model.records import ProviderRecord
 
 _parent, _root = providers.alias("parent"), providers.alias("root")
-_RECORDS = (
+RECORDS = (
     sa.select(
         providers.c.id,
         providers.c.uuid,
@@ -29,11 +29,11 @@ _RECORDS = (
     .outerjoin_from(providers, _parent, _parent.c.id == providers.c.parent_provider_id)
     .outerjoin(_root, _root.c.id == providers.c.root_provider_id)
 )
-_BY_UUID = Prepared(_RECORDS.where(providers.c.uuid.in_(KEYS)))
-_BY_NAME = _RECORDS.where(providers.c.name.in_(KEYS))
-_BY_ID = _RECORDS.where(providers.c.id.in_(KEYS))
-_BY_ROOT = Prepared(_RECORDS.where(providers.c.root_provider_id.in_(KEYS)))
-_BY_PARENT = _RECORDS.where(providers.c.parent_provider_id.in_(KEYS))
+_BY_UUID = Prepared(RECORDS.where(providers.c.uuid.in_(KEYS)))
+_BY_NAME = RECORDS.where(providers.c.name.in_(KEYS))
+_BY_ID = RECORDS.where(providers.c.id.in_(KEYS))
+_BY_ROOT = Prepared(RECORDS.where(providers.c.root_provider_id.in_(KEYS)))
+_BY_PARENT = RECORDS.where(providers.c.parent_provider_id.in_(KEYS))
 _ROOTS = Prepared(sa.select(providers.c.uuid, root_of_provider).where(providers.c.uuid.in_(KEYS)))
 _UPDATE = providers.update().where(providers.c.id.in_(KEYS))
 _ADVANCE = Prepared(_UPDATE.values(generation=sa.func.coalesce(providers.c.generation, 0) + 1))
@@ -44,7 +44,7 @@ def _records(rows: Iterable[Row]) -> list[ProviderRecord]:
 
 
 def everyone(tx: Transaction) -> list[ProviderRecord]:
-    return _records(tx.rows(_RECORDS))
+    return _records(tx.rows(RECORDS))
 
 
 def count(tx: Transaction) -> int:

@@ -3,42 +3,88 @@
 import functools
 import heapq
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping, Sequence, Set
-from typing import NamedTuple
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence, Set
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from placement.engine.constraints.constraint import Constraint, Penalty
+from placement.engine.scheduler.kept_rankings import KeptRankings
+from placement.engine.scoring.request_mix import RequestMix
 from placement.engine.scoring.score import Score
 from placement.engine.state.host_rows import HostRows, lowest_first
-from placement.engine.state.runs import Floats, Integers
+from placement.engine.state.layouts import Layouts
+from placement.engine.state.runs import Flags, Floats, Integers
 from placement.engine.state.state import State
 from placement.engine.state.workloads import Workload
 from placement.model.query import Query
 from placement.model.tree import Tree
 
+_FEW_CHANGES, _CHANGED_SHARE = 256, 16
+"""A kept ranking is made anew after so many changes, plus one for every so many hosts. That is then quicker."""
 _FEW_BUCKETS = 4
 """So few are each sorted only as far as they are read."""
 _PER_MEMBER = 1e-12
 """What each member of the same group on a host adds to its cost, or takes from it. It only breaks ties."""
 
 
+class _Hosts(NamedTuple):
+    """What a ranking knows of its hosts that no usage changes."""
+
+    root_ids: Integers
+    order: Integers | None
+    """Their indexes by root id, unless they are in that order."""
+    known: Layouts
+    layouts: Integers
+    gives: Flags | None
+    """Whether each has a stock of its own for the query. None if the fleet has no pools."""
+
+
+class KeptRanking(NamedTuple):
+    hosts: _Hosts
+    costs: Floats
+    tried: Mapping[int, list[int]]
+    """By root id, the free room with which a host was scored, if that included changes that were only tried."""
+    mix: RequestMix | None
+
+
 class Ranking:
     """Each host's cost for one query, or infinity if the prefilter drops it. It rescores only the hosts that change."""
 
-    def __init__(self, state: State, query: Query, score: Score | None) -> None:
-        self.state, self.score, self._query = state, score, query
-        with state.host_rows(query) as hosts:
-            self.root_ids, self._costs = hosts.root_ids, self._scored(hosts)
-            self._layouts = hosts.rows.known, hosts.rows.layouts
-            self._gives = hosts.prefilter.gives_anything(hosts.rows) if state.fleet.pool_classes else None
+    def __init__(
+        self,
+        state: State,
+        query: Query,
+        score: Score | None,
+        kept: KeptRankings[KeptRanking] | None = None,
+        mix: RequestMix | None = None,
+    ) -> None:
+        """With `kept` it starts from the last ranking of this query, score and mix, and leaves its own costs there."""
+        self.state, self.score, self._query, self._kept, self._mix = state, score, query, kept, mix
         self._followed, self._outdated = len(state.touched), set[Tree]()
         self._closed: tuple[Set[int], Integers] = frozenset(), np.empty(0, np.intp)
+        self._tried = {host.root_id: state.stocks.free_on(host) for host in set(state.touched)} if kept else {}
+        self._key = cast(Hashable, (query, type(score)))
+        last, changed, self._position = kept.find(self._key, state.snapshot) if kept else (None, [], 0)
+        if last and last.mix is mix and len(changed) <= _FEW_CHANGES + len(last.costs) // _CHANGED_SHARE:
+            self._hosts, self._costs = last.hosts, last.costs.copy()
+            hosts = state.snapshot.trees_of({*changed, *last.tried, *self._tried})
+            self._outdated = {
+                one
+                for one in hosts
+                if one.root_id not in last.tried or last.tried[one.root_id] != state.stocks.free_on(one)
+            }
+        else:
+            self._score_all()
+        self.root_ids = self._hosts.root_ids
 
     def costs(self) -> Floats:
         """Returns a copy of the present costs, in which closed hosts are dropped."""
         self._follow()
         self._rescore()
+        if self._kept:
+            own = KeptRanking(self._hosts, self._costs.copy(), dict(self._tried), self._mix)
+            self._kept.keep(self._key, own, self._position, len(own.costs))
         if self._closed[0] is not self.state.closed and (self._closed[0] or self.state.closed):
             self._closed = self.state.closed, np.flatnonzero(np.isin(self.root_ids, list(self.state.closed)))
         costs = self._costs.copy()
@@ -49,46 +95,61 @@ class Ranking:
         self._follow()
         if host in self._outdated:
             self._rescore()
-        return float(self._costs[self.indexes[host.root_id]])
+        return float(self._costs[self.indexes_of([host.root_id])[host.root_id]])
 
-    @functools.cached_property
-    def indexes(self) -> dict[int, int]:
-        """Each host's place in the arrays, by root id."""
-        return dict(zip(self.root_ids.tolist(), range(len(self.root_ids)), strict=True))
+    def indexes_of(self, root_ids: Collection[int]) -> dict[int, int]:
+        """Returns, by root id, the places in the arrays of those of these hosts that are ranked."""
+        if not (root_ids and len(self.root_ids)):
+            return {}
+        order = self._hosts.order
+        places = np.minimum(self.root_ids.searchsorted(list(root_ids), sorter=order), len(self.root_ids) - 1)
+        places = places if order is None else order[places]
+        found = zip(root_ids, self.root_ids[places].tolist(), places.tolist(), strict=True)
+        return {root_id: place for root_id, there, place in found if root_id == there}
 
     def buckets(self, constraints: Sequence[Constraint]) -> tuple[Integers, list[tuple[Tree | None, bool]]]:
         """Groups the hosts that these constraints cannot tell apart by their labels.
 
         Returns each host's bucket, and for each bucket a sample host and whether its hosts only pass on pools.
         """
+        gives = self._hosts.gives
         numbers, samples = np.zeros(len(self.root_ids), np.intp), dict[Hashable, Tree | None]({(): None})
         if constraints and len(self.root_ids):
             aggregates = frozenset[str]().union(*(one.topology.aggregates for one in constraints))
             known: dict[Hashable, int] = {}
-            (numbered, layouts), by_class, samples = self._layouts, [], {}
+            by_class, samples = [], {}
             with self.state.fleet.columns.lock:
-                view = numbered.view(aggregates)
+                view = self._hosts.known.view(aggregates)
                 for sample in view.samples:
                     domains = tuple([one.domain(sample) for one in constraints])
                     samples.setdefault(domains, sample)
                     by_class.append(known.setdefault(domains, len(known)))
-                numbers = np.array(by_class, np.intp)[view.classes[layouts]]
-        if self._gives is None or self._gives.all():
+                numbers = np.array(by_class, np.intp)[view.classes[self._hosts.layouts]]
+        if gives is None or gives.all():
             return numbers, [(sample, False) for sample in samples.values()]
-        return 2 * numbers + ~self._gives, [(one, passes) for one in samples.values() for passes in (False, True)]
+        return 2 * numbers + ~gives, [(one, passes) for one in samples.values() for passes in (False, True)]
 
     def _follow(self) -> None:
         touched = self.state.touched
         self._outdated.update(touched[self._followed :])
         self._followed = len(touched)
 
+    def _score_all(self) -> None:
+        with self.state.host_rows(self._query) as hosts:
+            root_ids, rows = hosts.root_ids, hosts.rows
+            order = None if (root_ids[:-1] < root_ids[1:]).all() else root_ids.argsort()
+            gives = hosts.prefilter.gives_anything(rows) if self.state.fleet.pool_classes else None
+            self._hosts, self._costs = _Hosts(root_ids, order, rows.known, rows.layouts, gives), self._scored(hosts)
+
     def _rescore(self) -> None:
         if not self._outdated:
             return
-        changed = [host for host in self._outdated if host.root_id in self.indexes]
-        self._outdated.clear()
-        with self.state.host_rows(self._query, only=sorted(changed, key=lambda host: host.root_id)) as hosts:
-            self._costs[[self.indexes[root] for root in hosts.root_ids.tolist()]] = self._scored(hosts)
+        outdated, self._outdated = {host.root_id: host for host in self._outdated}, set()
+        if self._kept and self.state.touched:
+            self._tried |= {root_id: self.state.stocks.free_on(host) for root_id, host in outdated.items()}
+        if places := self.indexes_of(sorted(outdated)):
+            with self.state.host_rows(self._query, only=map(outdated.__getitem__, places)) as hosts:
+                self._costs[list(places.values())] = self._scored(hosts)
 
     def _scored(self, hosts: HostRows) -> Floats:
         return np.where(hosts.has_room, self.score.costs(hosts) if self.score else 0.0, np.inf)
@@ -117,18 +178,19 @@ class _Bucket:
         self._least_penalty = least_penalty
         self.heap: list[_Entry] = []
         self._last: _Entry | None = None
-        self._feed()
+        """The host in the heap that has not been looked at. Until it leaves, no unseen host can be the best."""
 
-    def pop(self) -> _Entry:
-        if (entry := heapq.heappop(self.heap)) is self._last:
-            self._feed()
-        return entry
-
-    def _feed(self) -> None:
-        """Keeps the best host that has not been looked at in the heap."""
-        if following := next(self._unseen, None):
+    def best(self) -> _Entry | None:
+        if self._last is None and (following := next(self._unseen, None)):
             self._last = _Entry(self._least_penalty, *following)
             heapq.heappush(self.heap, self._last)
+        return self.heap[0] if self.heap else None
+
+    def pop(self) -> _Entry:
+        """Takes out the entry that `best` has returned."""
+        if (entry := heapq.heappop(self.heap)) is self._last:
+            self._last = None
+        return entry
 
 
 class HostQueue:
@@ -145,9 +207,8 @@ class HostQueue:
         self._by_host = [one for one in workload.constraints if not one.follows_labels]
         self._per_member = -_PER_MEMBER if ranking.score and ranking.score.gathers else _PER_MEMBER
         costs = self._costs = ranking.costs()
-        for root_id, count in self._members.items():
-            if root_id in ranking.indexes:
-                costs[ranking.indexes[root_id]] += self._per_member * count
+        for root_id, place in ranking.indexes_of(self._members).items():
+            costs[place] += self._per_member * self._members[root_id]
         numbers, kinds = ranking.buckets(self._by_bucket)
         floors, numbers = self._split_by_penalty(numbers, len(kinds))
         feeds = _sorted_buckets(costs, ranking.root_ids, numbers, len(kinds) * len(floors))
@@ -203,13 +264,12 @@ class HostQueue:
 
     def _key(self, bucket: _Bucket) -> tuple[Penalty, int, bool, float, int] | None:
         """Returns a bucket's place in the order now, or None once it is empty."""
-        if not bucket.heap:
+        if not (best := bucket.best()):
             return None
         penalty: Penalty = ()
         if bucket.sample:
             for one in self._by_bucket:
                 penalty += one.penalty(self._source, bucket.sample)
-        best = bucket.heap[0]
         return penalty, best.penalty, bucket.passes_pools_on, best.cost, best.root_id
 
     def _checked(self, bucket: _Bucket, entry: _Entry) -> Tree | None:

@@ -13,8 +13,9 @@ from placement.engine.capacity.filling import Filler
 from placement.engine.capacity.own_room import Packing
 from placement.engine.constraints.constraint import Penalty
 from placement.engine.scheduler.assigning import Assigner, wider_domains
+from placement.engine.scheduler.kept_rankings import KeptRankings
 from placement.engine.scheduler.matching import Matcher
-from placement.engine.scheduler.ranking import HostQueue, Ranked, Ranking
+from placement.engine.scheduler.ranking import HostQueue, KeptRanking, Ranked, Ranking
 from placement.engine.scoring import BY_STRATEGY
 from placement.engine.scoring.request_mix import RequestMix
 from placement.engine.scoring.score import Score
@@ -39,9 +40,14 @@ class Scheduler:
     """
 
     def __init__(
-        self, state: State, budget: Budget, read_mix: Callable[[], RequestMix] = lambda: RequestMix({})
+        self,
+        state: State,
+        budget: Budget,
+        read_mix: Callable[[], RequestMix] = lambda: RequestMix({}),
+        kept: KeptRankings[KeptRanking] | None = None,
     ) -> None:
-        self.state, self.budget, self._read_mix = state, budget, read_mix
+        """With `kept` it goes on from the rankings of earlier requests. The state must then be of the whole fleet."""
+        self.state, self.budget, self._read_mix, self._kept = state, budget, read_mix, kept
         self._matchers: dict[Query, Matcher] = {}
         self._matchers_by_spec: dict[Spec, Matcher] = {}
         self._rankings: cachetools.LRUCache[Hashable, Ranking] = cachetools.LRUCache(_RANKINGS)
@@ -236,7 +242,8 @@ class Scheduler:
     def _ranking(self, query: Query, strategy: type[Score] | None) -> Ranking:
         if (ranking := self._rankings.get((query, strategy))) is None:
             score = self.score(query, strategy) if strategy else None
-            ranking = self._rankings[query, strategy] = Ranking(self.state, query, score)
+            mix = self._read_mix() if score and score.reads_mix else None
+            ranking = self._rankings[query, strategy] = Ranking(self.state, query, score, self._kept, mix)
         return ranking
 
     def ranking_by(self, query: Query, strategy: type[Score]) -> tuple[Ranking, Score]:

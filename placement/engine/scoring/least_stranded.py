@@ -86,6 +86,8 @@ class _Room(NamedTuple):
 class LeastStranded(MostAllocated):
     """Where costs are equal, it packs."""
 
+    reads_mix = True
+
     def __init__(self, query: Query, state: State, read_mix: Callable[[], RequestMix]) -> None:
         super().__init__(query, state, read_mix)
         self._mix, self._totals, self._asked = read_mix(), state.fleet.totals, query.totals()

@@ -22,6 +22,8 @@ class Score(abc.ABC):
     """Whether, of hosts with equal costs, the one that has more members of the same group goes first."""
     only_rises: ClassVar[bool] = False
     """Whether a placement never lowers its host's cost. The new cost is then worked out only when it matters."""
+    reads_mix: ClassVar[bool] = False
+    """Whether its costs depend on the recent requests. Otherwise they depend only on the host and on the hardware."""
 
     def __init__(self, query: Query, state: State, read_mix: Callable[[], RequestMix]) -> None:
         self.query, self.state = query, state

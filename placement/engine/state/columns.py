@@ -3,16 +3,19 @@
 import functools
 import threading
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
+import cachetools
 import numpy as np
 
 from placement.engine.state.layouts import Layouts
+from placement.engine.state.prefilter import Prefilter
 from placement.engine.state.rows import ByClass, Rows
 from placement.model.snapshot import Snapshot
 from placement.model.tree import Tree
 
+_PREFILTERS = 64
 _SPARE_LAYOUTS = 8192
 """When so many more layouts are known than twice the trees, the columns start afresh."""
 
@@ -55,6 +58,7 @@ class Columns:
         self.rows = Rows.of(Layouts(), [])
         """Oldest tree first."""
         self.totals = Totals()
+        self.prefilters: cachetools.LRUCache[Hashable, Prefilter] = cachetools.LRUCache(_PREFILTERS)
 
     def update(self, snapshot: Snapshot) -> None:
         """Makes the columns equal to a snapshot, which may be older or newer than the last."""

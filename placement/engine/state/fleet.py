@@ -12,6 +12,7 @@ from placement.engine.search.compiled import CompiledQuery
 from placement.engine.state.columns import Columns, Totals
 from placement.engine.state.prefilter import PoolClasses, Prefilter
 from placement.engine.state.rows import Rows
+from placement.model.query import Query
 from placement.model.snapshot import Snapshot
 
 
@@ -50,6 +51,13 @@ class FleetIndex:
     def units(self) -> Mapping[str, float]:
         """For each class, one unit as a share of the average host."""
         return self.totals.units.values
+
+    def kept_prefilter(self, query: Query, rows: Rows) -> Prefilter:
+        """Returns the same as `prefilter` for any query. The columns keep it for later requests."""
+        kept, key = self.columns.prefilters, (query, self.pool_classes)
+        if (prefilter := kept.get(key)) is None or not prefilter.covers(rows.known):
+            prefilter = kept[key] = self.prefilter(CompiledQuery(query.in_any_tree()), rows)
+        return prefilter
 
     def prefilter(self, compiled: CompiledQuery, rows: Rows) -> Prefilter:
         """Returns the prefilter of a query without `in_tree`, for these rows. The caller holds the columns' lock."""

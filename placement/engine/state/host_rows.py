@@ -25,8 +25,11 @@ class HostRows:
 
 def lowest(costs: Floats, root_ids: Integers, count: int) -> Integers:
     """Returns the indexes of the `count` lowest finite costs, in order. Of equals, the oldest host goes first."""
+    if count == 1 and len(costs):
+        ties: Integers = (costs == (bound := costs.min())).nonzero()[0]
+        return ties.take([root_ids[ties].argmin()]) if bound < np.inf else ties[:0]
     if count < len(costs):
-        bound = costs.min() if count == 1 else np.partition(costs, count - 1)[count - 1]
+        bound = np.partition(costs, count - 1)[count - 1]
         below, ties = np.flatnonzero(costs < bound), np.flatnonzero(costs == bound if bound < np.inf else ())
         if len(ties) > (wanted := count - len(below)):
             ties = ties[np.argpartition(root_ids[ties], wanted - 1)[:wanted]]

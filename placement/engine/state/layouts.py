@@ -18,7 +18,7 @@ from placement.model.tree import Layout, Shape, Tree
 
 _CLASS_LISTS = 256
 """For so many lists of resource classes, the providers that have them are kept."""
-_VIEWS, _SMALL_INDEXES = 64, 256
+_VIEWS, _SMALL_INDEXES, _FEW_TREES = 64, 256, 32
 
 
 class _Table:
@@ -286,8 +286,8 @@ class Layouts:
         return givers
 
     def index(self, layouts: Integers) -> Index:
-        """Returns the index of trees with these layouts. One host is scored again and again, so its index is kept."""
-        if len(layouts) > 2:
+        """Returns the index of trees with these layouts. A few hosts are scored again and again, so theirs is kept."""
+        if len(layouts) > _FEW_TREES:
             return Index(self, layouts)
         if (index := self._indexes.get(key := layouts.tobytes())) is None:
             index = self._indexes[key] = Index(self, layouts)

@@ -9,7 +9,6 @@ import cachetools
 import numpy as np
 
 from placement.engine.constraints.constraint import Constraint
-from placement.engine.search.compiled import CompiledQuery
 from placement.engine.state.fleet import FleetIndex
 from placement.engine.state.host_rows import HostRows
 from placement.engine.state.overlay import Overlay
@@ -172,7 +171,7 @@ class State:
         with self.fleet.columns.lock:
             rows = self._all_rows(when) if only is None else self._some_rows(when, only)
             if (prefilter := self._prefilters.get(query)) is None or not prefilter.covers(rows.known):
-                prefilter = self._prefilters[query] = self.fleet.prefilter(CompiledQuery(query.in_any_tree()), rows)
+                prefilter = self._prefilters[query] = self.fleet.kept_prefilter(query, rows)
             yield HostRows(prefilter, rows)
 
     @contextlib.contextmanager

@@ -18,7 +18,7 @@ from placement.engine.state.workloads import Step
 from placement.model.claims import ClaimOrder
 from placement.model.holds import Asker
 from placement.model.jobs import NO_TERMS, Job, Terms, cluster_id
-from placement.model.quotas import OverQuota, check_member
+from placement.model.quotas import OverQuota, ProjectUsage, check_member
 from placement.model.records import Owner
 from placement.model.snapshot import Snapshot
 from placement.services.clusters.planning import ClusterDraft
@@ -66,7 +66,8 @@ class Admission:
         self._tx, self.snapshot = tx, snapshots.whole_fleet(tx)
         self.line = line = context.line.read(tx)
         self._now = clock.now(tx) if line.jobs or terms.duration or terms.reservation else 0
-        self._in_whole_slots = False
+        self._usage: tuple[Transaction, ProjectUsage] | None = None
+        self._in_whole_slots, self._projects = False, {owner.project_id}
         self._unclaimed = self._unclaimed_on(tx, line, self.snapshot)
         if ticket.waiting and ticket.waiting.id not in line.jobs:
             raise NoLongerWaits
@@ -128,6 +129,22 @@ class Admission:
                 return  # The refusal for lack of room says more.
             raise
 
+    def admits_too(self, tx: Transaction, order: ClaimOrder, ticket: Ticket, total: Mapping[str, int]) -> bool:
+        """Returns whether one more claim may pass with those that have passed. `total` is what they all ask for.
+
+        Claims of different projects pass together only if none of the projects has a quota.
+        """
+        projects = self._projects | {order.owner.project_id}
+        is_alike = order.terms == self._terms == NO_TERMS and ticket == self._ticket and self.fleet is self.snapshot
+        if not is_alike or (len(projects) > 1 and not projects.isdisjoint(self.line.quotas)):
+            return False
+        try:
+            self._check_quota(tx, self.line, total)
+        except OverQuota:
+            return False
+        self._projects = projects
+        return True
+
     def wait_if(self, could_fit: Callable[[], bool], amounts: Mapping[str, int]) -> None:
         """Raises `MustWait` for a request that has found no room, if it may wait and could ever fit."""
         if self._ticket.waiting or (self._ticket.may_wait and could_fit()):
@@ -146,7 +163,7 @@ class Admission:
 
     def room(self, tx: Transaction, locked: Snapshot) -> Snapshot:
         self._locked_line = line = self._context.line.read(tx)
-        if self._owner.project_id in line.quotas.keys() - self.line.quotas.keys():
+        if any(project in line.quotas and project not in self.line.quotas for project in self._projects):
             raise Overtaken("The project was given a quota.")
         self._now = clock.now(tx) if line.jobs or self._terms != NO_TERMS else 0
         if (line.holds or line.reservations) and (self._terms != NO_TERMS or self._ticket.waiting):
@@ -165,13 +182,14 @@ class Admission:
 
     def record(self, tx: Transaction, asked: ClaimOrder | ClusterDraft, amounts: Mapping[str, int]) -> Job | None:
         """Writes the job of a claim or a cluster that has just been placed, if it needs one."""
-        job, before = job_for(asked, amounts), self._waiting if self._ticket.waiting else None
-        if job.id in self._locked_line.jobs and not before:
+        before, is_cluster = self._waiting if self._ticket.waiting else None, isinstance(asked, ClusterDraft)
+        if _job_id(asked) in self._locked_line.jobs and not before:
             raise Overtaken("The same request has joined the line.")
-        if not (before or self._terms != NO_TERMS or (job.kind == "cluster" and asked.ttl)):
-            if job.kind == "cluster":  # An earlier one of this name may have been released by another service.
-                jobs.delete(tx, job.id)
+        if not (before or self._terms != NO_TERMS or (is_cluster and asked.ttl)):
+            if is_cluster:  # An earlier one of this name may have been released by another service.
+                jobs.delete(tx, _job_id(asked))
             return None
+        job = job_for(asked, amounts)
         now, duration = self._now or clock.now(tx), self._terms.duration
         reservation = self._locked_line.reservations.get(self._terms.reservation or "")
         ends = [duration and now + 1000 * duration, reservation.ends_at if reservation else None]
@@ -217,8 +235,9 @@ class Admission:
             raise OverQuota(detail, extra={"verdict": "impossible"})
         if quota.limit.keys().isdisjoint(amounts) or terms.reservation:  # which the quota has covered already
             return
-        usage = quotas.usage_of(tx, [project], line.reserving_projects)[project]
-        if objection := line.quota_objection(project, usage, amounts, self.asker, self._now):
+        if self._usage is None or self._usage[0] is not tx:
+            self._usage = tx, quotas.usage_of(tx, [project], line.reserving_projects)[project]
+        if objection := line.quota_objection(project, self._usage[1], amounts, self.asker, self._now):
             verdict = "full" if quota.could_ever_have(amounts, terms.preemptible) else "impossible"
             raise OverQuota(f"Nothing was claimed: {objection}.", extra={"verdict": verdict})
 
@@ -227,11 +246,16 @@ def job_for(asked: ClaimOrder | ClusterDraft, amounts: Mapping[str, int]) -> Job
     # A constraint's key means something only within a project.
     is_plain = isinstance(asked, ClaimOrder) and not keys_in(asked.owner.project_id, asked.stated)
     shape = locks.digest("" if is_plain else asked.owner.project_id, orjson.dumps(demands.body_of(asked)).decode())
+    job_id = _job_id(asked)
     if isinstance(asked, ClaimOrder):
-        name = asked.consumer_uuid or ""
-        return Job(name, "claim", name, asked.owner, asked.terms, dict(amounts), shape=shape)
-    job_id = cluster_id(asked.owner.project_id, asked.name)
+        return Job(job_id, "claim", job_id, asked.owner, asked.terms, dict(amounts), shape=shape)
     return Job(job_id, "cluster", asked.name, asked.owner, asked.terms, dict(amounts), shape=shape)
+
+
+def _job_id(asked: ClaimOrder | ClusterDraft) -> str:
+    if isinstance(asked, ClaimOrder):
+        return asked.consumer_uuid or ""
+    return cluster_id(asked.owner.project_id, asked.name)
 
 
 def leased(job: Job, ttl: int | None, now: int) -> Job:

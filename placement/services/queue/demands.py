@@ -25,14 +25,16 @@ from placement.services.context import Context
 from placement.services.node_groups.admission import Draft
 
 
-def workload_for(tx: Transaction, context: Context, snapshot: Snapshot, order: ClaimOrder) -> Workload:
-    """Returns a claim as a workload that is still to be placed."""
+def workload_for(
+    tx: Transaction, context: Context, snapshot: Snapshot, order: ClaimOrder, rules: RuleReader | None = None
+) -> Workload:
+    """Returns a claim as a workload that is still to be placed. Claims that are placed together share their `rules`."""
     needs = constraints.parse_needs(tx, context, anchors.checked(tx, context.parse(tx, order.request)), order.stated)
     constraints.check_labels(order.stated, snapshot.labels)
     return Workload(
         order.consumer_uuid or "",
         Spec(needs.query.on_enabled_hosts(), needs.strategy or DEFAULT_STRATEGY, needs.preferences),
-        RuleReader(context, snapshot).for_new(tx, order.owner.project_id, order.stated),
+        (rules or RuleReader(context, snapshot)).for_new(tx, order.owner.project_id, order.stated),
     )
 
 

@@ -34,6 +34,7 @@ BODIES = {
     "scale_group": {"node_count": 2, "generation": 1},
     "apply_fleet": {"providers": [{"name": "new"}]},
     "create_claim": {"request": "resources=VCPU:1"},
+    "create_claims": {"claims": [{"request": "resources=VCPU:1"}]},
     "resize_claim": {"request": "resources=VCPU:2"},
     "renew_claim": {"ttl": 600},
     "renew_cluster": {"ttl": 600},

@@ -110,6 +110,8 @@ def scheduling(do):
     for kinds in ["consumer.updated"], []:
         do("POST", f"/claims/{made}/resize", {"request": SMALL}, *kinds)
     do("DELETE", f"/claims/{made}", None, "consumer.deleted")
+    [result] = do("POST", "/claims/batch", {"claims": [OWNER | {"request": SMALL}]}, "consumer.created")["results"]
+    do("DELETE", f"/claims/{result['consumer_uuid']}", None, "consumer.deleted")
     group = do("POST", "/node_groups", OWNER | part("g", 1, SMALL), "node_group.created", "consumer.created")["uuid"]
     path = f"/node_groups/{group}"
     do("PATCH", path, {"description": "web"}, "node_group.updated")

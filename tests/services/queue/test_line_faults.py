@@ -6,7 +6,7 @@ import os
 import signal
 from pathlib import Path
 
-from placement.db import database
+from placement.db.core.transaction import Transaction
 from tests import faults, harness, races
 from tests.claims import claim, fleet, hosts
 from tests.harness import new_uuid
@@ -41,18 +41,18 @@ def test_a_worker_may_die_before_any_commit(make_api, clock, monkeypatch):
     """A worker that dies elsewhere in a transaction leaves the same, since the database rolls that back."""
     doomed, other = (make_api(scheduling={"preemption_grace": 1}) for _ in range(2))
     fleet(other, hosts("h", PGPU=2))
-    commit = database._commit
+    commit = Transaction.commit
     for last in itertools.count():
         victim, urgent = claim(other, gpus(2), preemptible=True), {"consumer_uuid": new_uuid()}
         later, commits = wait(other, gpus(1)), itertools.count()
 
-        def dying(connection, commits=commits, last=last):
+        def dying(tx, commits=commits, last=last):
             if next(commits) == last:
                 raise Killed
-            commit(connection)
+            commit(tx)
 
         with monkeypatch.context() as patched, contextlib.suppress(Killed):
-            patched.setattr(database, "_commit", dying)
+            patched.setattr(Transaction, "commit", dying)
             wait(doomed, gpus(2), priority=1, **urgent)
             clock.run(1, doomed)
         claim(other, gpus(2), None, priority=1, wait=True, **urgent)

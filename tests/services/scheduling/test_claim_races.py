@@ -11,7 +11,7 @@ import pytest
 from placement.db import tables
 from placement.db.store import recent_requests
 from tests import faults, harness, races
-from tests.claims import claim, cluster, fleet, host_of, hosts, part
+from tests.claims import batch, claim, cluster, fleet, host_of, hosts, part
 from tests.groups import POOL, used
 from tests.harness import new_uuid
 from tests.services.node_groups.test_node_group_races import at_once, before_writes, codes
@@ -36,6 +36,28 @@ def eight_clients_get_exactly_what_is_left(servers):
 def no_more_is_given_than_there_is(servers):
     fleet(servers[0], hosts("h[1:5]", VCPU=3))
     assert codes(at_once(servers, 12, lambda api, _: claim(api, expect=None))) == {"done": 5, "placement.no_room": 7}
+
+
+def batches_get_exactly_what_is_left_and_keep_their_order(servers):
+    fleet(servers[0], hosts("h[1:25]", VCPU=4))
+    bodies = [[{"request": "resources=VCPU:1", "strategy": one}] * 20 for one in ("fit", "pack", "spread")]
+    batches = at_once(servers, 6, lambda api, at: batch(api, *bodies[at % 3]))
+    assert codes(one for results in batches for one in results) == {"done": 100, "placement.no_room": 20}
+    for results in batches:
+        is_refused = ["code" in one for one in results]
+        assert is_refused == sorted(is_refused)
+    assert used(servers[-1]) == {"VCPU": 100}
+
+
+def batches_stay_apart_and_within_their_quota(servers):
+    fleet(servers[0], hosts("h[1:12]", VCPU=64))
+    servers[0].call("PUT", "/quotas/limited", {"limit": {"VCPU": 9}}, expect=200)
+    body = {"request": "resources=VCPU:1", "strategy": "pack"}
+    bodies = [body | {"apart": {"key": "web"}}] * 5, [body | {"project_id": "limited"}] * 5
+    batches = at_once(servers, 8, lambda api, at: batch(api, *bodies[at // 4]))
+    apart, limited = ([one for results in some for one in results] for some in (batches[:4], batches[4:]))
+    assert codes(apart)["done"] == len({one["root_provider_name"] for one in apart if "code" not in one}) == 12
+    assert codes(limited) == {"done": 9, "placement.over_quota": 11}
 
 
 def claims_stay_apart(servers):
@@ -87,6 +109,8 @@ def one_name_goes_to_one_cluster(servers):
 RACES = [
     eight_clients_get_exactly_what_is_left,
     no_more_is_given_than_there_is,
+    batches_get_exactly_what_is_left_and_keep_their_order,
+    batches_stay_apart_and_within_their_quota,
     claims_stay_apart,
     retries_that_overtake_their_request_make_one_claim,
     leases_end_once_and_renewed_ones_live,
