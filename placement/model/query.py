@@ -1,5 +1,6 @@
 """What a candidates query asks for."""
 
+import functools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, replace
@@ -86,7 +87,7 @@ class RequestGroup:
         )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Query:
     groups: tuple[RequestGroup, ...]
     root_traits: Requirement = Requirement()
@@ -103,15 +104,23 @@ class Query:
     heeds_cordons: bool = True
     """False only for questions about what could be, since no client can ask for a cordoned provider."""
 
-    @property
+    def __hash__(self) -> int:
+        return self._hash
+
+    @functools.cached_property
+    def _hash(self) -> int:
+        """A query is a key in many tables, and hashing it visits every group."""
+        return hash((self.groups, self.root_traits, self.root_aggregates, self.same_subtree, self.isolated))
+
+    @functools.cached_property
     def trait_names(self) -> frozenset[str]:
         return self.root_traits.names.union(*(group.traits.names for group in self.groups))
 
-    @property
+    @functools.cached_property
     def aggregate_uuids(self) -> frozenset[str]:
         return self.root_aggregates.names.union(*(group.aggregates.names for group in self.groups))
 
-    @property
+    @functools.cached_property
     def class_names(self) -> frozenset[str]:
         return frozenset(name for name, _ in self.amounts())
 
@@ -144,9 +153,13 @@ class Query:
 
     def on_enabled_hosts(self) -> "Query":
         """As claims and groups read it: a disabled host serves only a request that requires that trait."""
+        return self._on_enabled_hosts or self
+
+    @functools.cached_property
+    def _on_enabled_hosts(self) -> "Query | None":
         wanted = [self.root_traits, *(group.traits for group in self.groups)]
         if any(DISABLED_TRAIT in clause for traits in wanted for clause in traits.clauses):
-            return self
+            return None
         return replace(self, root_traits=self.root_traits.joined(Requirement(forbidden=frozenset([DISABLED_TRAIT]))))
 
     def in_any_tree(self) -> "Query":

@@ -12,7 +12,7 @@ from placement.model.inventory import Stock
 from placement.model.labels import Label
 from placement.model.tree import Pools, Provider, Tree, pools_in
 
-_ROOT_ID = operator.attrgetter("root_id")
+_ROOT_ID, _POOLED = operator.attrgetter("root_id"), operator.attrgetter("with_pools")
 
 
 @dataclass(eq=False, slots=True)
@@ -24,6 +24,9 @@ class Part:
     """Both by root id."""
     providers: int = 0
     _roots: Mapping[str, int] | None = None
+    identity: object = field(default_factory=object)
+    origin: tuple[object, Sequence[int]] = None, ()
+    """The identity of the part that it was made from, and the root ids of the trees in which it differs."""
 
     @property
     def roots(self) -> Mapping[str, int]:
@@ -35,11 +38,17 @@ class Part:
     def updated(self, trees: Iterable[Tree]) -> "Part":
         changed = {tree.root_id: tree for tree in trees}
         before = [self.trees[root] for root in changed if root in self.trees]
-        with_pools = {root: tree for root, tree in self.with_pools.items() if root not in changed}
-        with_pools |= {root: tree for root, tree in changed.items() if any(one.is_pool for one in tree.providers)}
+        with_pools = self.with_pools
+        pooled = {root: tree for root, tree in changed.items() if any(one.is_pool for one in tree.providers)}
+        if pooled or not with_pools.keys().isdisjoint(changed):
+            with_pools = {root: tree for root, tree in with_pools.items() if root not in changed} | pooled
         is_same = [tree.uuids for tree in before] == [tree.uuids for tree in changed.values()]
         providers = self.providers + _size(changed.values()) - _size(before)
-        return Part({**self.trees, **changed}, with_pools, providers, self._roots if is_same else None)
+        roots, origin = self._roots if is_same else None, (self.identity, list(changed)) if self.trees else (None, ())
+        return Part({**self.trees, **changed}, with_pools, providers, roots, origin=origin)
+
+
+_EMPTY = Part()
 
 
 class Snapshot:
@@ -109,7 +118,14 @@ class Snapshot:
         for tree in trees:
             by_part[tree.root_id % len(self.parts)].append(tree)
         parts = [part.updated(by_part[at]) if at in by_part else part for at, part in enumerate(self.parts)]
-        return Snapshot(labels=self.labels, parts=parts, writes=self.writes) if by_part else self
+        return self.followed_by(parts, self.labels, self.writes) if by_part else self
+
+    def followed_by(self, parts: Sequence[Part], labels: Mapping[str, Label], writes: int) -> "Snapshot":
+        """Returns a snapshot of other parts, which shares this one's pools if those are the same."""
+        later = Snapshot(labels=labels, parts=parts, writes=writes)
+        if len(parts) == len(self.parts) and all(map(operator.is_, map(_POOLED, parts), map(_POOLED, self.parts))):
+            later.pools = self.pools
+        return later
 
     def only(self, room: Room) -> "Snapshot":
         """Returns a snapshot in which the trees of this room have nothing else free."""
@@ -129,9 +145,13 @@ class Snapshot:
 
     def changes_since(self, other: "Snapshot") -> Iterator[tuple[Tree | None, Tree | None]]:
         """Each tree that differs, as `other` has it and as this has it. `other` has as many parts, or no trees."""
-        for old, new in itertools.zip_longest(other.parts, self.parts, fillvalue=Part()):
-            if old is not new:
-                was, now = old.trees.get, new.trees
+        for old, new in itertools.zip_longest(other.parts, self.parts, fillvalue=_EMPTY):
+            if old is new:
+                continue
+            was, now = old.trees.get, new.trees
+            if new.origin[0] is old.identity:
+                yield from [(was(root), now[root]) for root in new.origin[1] if was(root) is not now[root]]
+            else:
                 yield from [(was(root), tree) for root, tree in now.items() if was(root) is not tree]
                 yield from [(old.trees[root], None) for root in old.trees.keys() - now.keys()]
 

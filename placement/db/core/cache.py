@@ -67,6 +67,9 @@ class Remembered(NamedTuple):
     snapshot: Snapshot
     shards: Mapping[int, Shard]
     labels_checksum: int
+    settled: frozenset[str] = frozenset()
+    """The rows of the shards, as texts, with which it agrees."""
+    line_mark: tuple[int, int] = 0, 0
 
 
 _NOTHING = Remembered(Snapshot(()), {}, -1)

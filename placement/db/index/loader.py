@@ -23,16 +23,15 @@ from placement.model.tree import Provider, Tree, shared
 AT_ONCE = 500
 """The trees that one statement reads. Their rows take more memory than they do, and a process keeps its peak."""
 
-_STOCKED = sa.select(
+_STOCK = stocks.c.class_id, *(stocks.c[field] for field in Stock._fields)
+WITH_STOCKS = sa.select(
+    trees.c.root_id, trees.c.version, packed([stocks.c.provider_id, *_STOCK], stocks.c.root_id == trees.c.root_id)
+)
+"""Trees' versions with all their stocks, from which `load` can bring a tree that it knows up to date."""
+_WHOLE = sa.select(
     providers.c.id,
     trees.c.root_id,
-    packed(
-        [stocks.c.class_id, *(stocks.c[field] for field in Stock._fields)],
-        stocks.c.root_id == trees.c.root_id,
-        stocks.c.provider_id == providers.c.id,
-    ),
-).join_from(trees, providers, providers.c.root_provider_id == trees.c.root_id)
-_WHOLE = _STOCKED.add_columns(
+    packed(_STOCK, stocks.c.root_id == trees.c.root_id, stocks.c.provider_id == providers.c.id),
     providers.c.parent_provider_id,
     providers.c.uuid,
     providers.c.name,
@@ -44,8 +43,8 @@ _WHOLE = _STOCKED.add_columns(
     ),
     sa.select(cordons.c.reason).where(tables.is_cordon_of_provider).scalar_subquery(),
     attributes.TEXT,
-)
-_RESTOCK, _READ = (Prepared(one.where(trees.c.root_id.in_(KEYS))) for one in (_STOCKED, _WHOLE))
+).join_from(trees, providers, providers.c.root_provider_id == trees.c.root_id)
+_RESTOCK, _READ = (Prepared(one.where(trees.c.root_id.in_(KEYS))) for one in (WITH_STOCKS, _WHOLE))
 _named = providers.alias("named")
 _ROOT_OF_NAMED = sa.select(_named.c.root_provider_id).where(_named.c.uuid == sa.bindparam("uuid")).scalar_subquery()
 _READ_NAMED = Prepared(_WHOLE.add_columns(trees.c.version).where(trees.c.root_id == _ROOT_OF_NAMED))
@@ -53,8 +52,11 @@ _FIRST_TRAITS = sa.select(trait_names.c.id, trait_names.c.name).order_by(trait_n
 _ID, _ROOT, _STOCKS, _PARENT, _UUID, _NAME, _TRAITS, _AGGREGATES, _CORDON, _ATTRIBUTES = range(10)
 
 
-def load(tx: Transaction, versions: Sequence[Sequence[int]]) -> list[Tree]:
-    """The trees for (root id, version) pairs that were read in this transaction, in their order."""
+def load(tx: Transaction, versions: Sequence[Sequence[int]], stocked: Sequence[Row] = ()) -> list[Tree]:
+    """Returns the trees for (root id, version) pairs that were read in this transaction, in their order.
+
+    `stocked` are their rows of `WITH_STOCKS`, if those have been read too.
+    """
     cache = tx.memory.trees
     known = cache.find([pair[0] for pair in versions])
     found = [tree if tree and tree.version == pair[1] else None for tree, pair in zip(known, versions, strict=True)]
@@ -62,7 +64,9 @@ def load(tx: Transaction, versions: Sequence[Sequence[int]]) -> list[Tree]:
     cache.hits += len(found) - len(missing)
     cache.misses += len(missing)
     if missing:
-        restocked = _restock(tx, [tree for tree in known if tree and tree.root_id in missing])
+        outdated = {tree.root_id: tree for tree in known if tree and tree.root_id in missing}
+        rows = stocked or tx.rows_in(_RESTOCK, outdated)
+        restocked = [_restocked(tx, outdated[root], text) for root, _, text in rows if root in outdated]
         fresh = {tree.root_id: tree for tree in restocked if tree.version == missing[tree.root_id]}
         for some in batches(sorted(missing.keys() - fresh.keys()), AT_ONCE):
             fresh |= {tree.root_id: tree for tree in _named_rightly(tx, tx.rows_in(_READ, some), missing)}
@@ -103,13 +107,15 @@ def _named_rightly(tx: Transaction, rows: Sequence[Row], versions: Mapping[int, 
     return built
 
 
-def _restock(tx: Transaction, outdated: Sequence[Tree]) -> Iterator[Tree]:
-    """The trees as they are if nothing but their stocks has changed."""
-    rows = {row[_ID]: row for row in tx.rows_in(_RESTOCK, [tree.root_id for tree in outdated])}
-    held = _unpack_stocks(tx, rows.values(), tx.memory.names.classes)
-    for tree in outdated:
-        if all(one.id in rows for one in tree.providers):
-            yield _versioned(tree.with_stocks(lambda one: held[rows[one.id][_STOCKS]]))
+def _restocked(tx: Transaction, tree: Tree, text: str | None) -> Tree:
+    """Returns a tree as it is if nothing but its stocks has changed. Stocks that are the same stay shared."""
+    rows, names = sorted([list(map(int, item.split(":"))) for item in items(text)]), tx.memory.names.classes
+    _learn(tx, CLASSES, names, {row[1] for row in rows})
+    held: defaultdict[int, dict[str, Stock]] = defaultdict(dict)
+    for provider_id, class_id, *fields in rows:
+        if class_id in names:
+            held[provider_id][names[class_id]] = Stock._make(fields)
+    return _versioned(tree.with_stocks(lambda one: one.stocks if one.stocks == held[one.id] else held[one.id]))
 
 
 def _versioned(tree: Tree) -> Tree:
@@ -165,4 +171,5 @@ def _unpack_traits(tx: Transaction, rows: Iterable[Row], names: dict[int, str]) 
 
 
 def _learn(tx: Transaction, vocabulary: Vocabulary, names: dict[int, str], ids: set[int]) -> None:
-    names |= vocabulary.names(tx, ids.difference(names))
+    if unknown := ids.difference(names):
+        names |= vocabulary.names(tx, unknown)

@@ -10,7 +10,7 @@ import itertools
 import secrets
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -18,6 +18,8 @@ from placement.db.core.packed import items, packed
 from placement.db.core.prepared import Prepared
 from placement.db.core.transaction import Row, Transaction, batches
 from placement.db.tables import shards, trees
+
+_Select = sa.Select[*tuple[Any, ...]]
 
 SHARDS = 64
 LABELS = SHARDS
@@ -76,8 +78,17 @@ def checksum_of(versions: Iterable[int]) -> int:
 
 
 def marks(tx: Transaction) -> dict[int, Mark]:
+    return unpacked(packed_marks(tx))
+
+
+def packed_marks(tx: Transaction) -> frozenset[str]:
+    """Returns each row as a text, so that the rows which have changed are found without unpacking the others."""
     [(text,)] = tx.rows(_MARKS)
-    return dict(map(_unpacked, items(text)))
+    return frozenset(items(text))
+
+
+def unpacked(texts: Iterable[str]) -> dict[int, Mark]:
+    return dict(map(_unpacked, texts))
 
 
 @functools.lru_cache(4 * SHARDS)
@@ -101,20 +112,20 @@ def change_line(tx: Transaction) -> Mark:
     return line_mark(tx)
 
 
-def changed_since(tx: Transaction, counters: Mapping[int, int]) -> list[Row]:
-    """The root id and version of each tree that these shards have stamped after these counts."""
+def changed_since(tx: Transaction, counters: Mapping[int, int], columns: _Select = _VERSIONS) -> list[Row]:
+    """Returns each tree that these shards have stamped after these counts: by default its root id and version."""
     found: list[Row] = []
     for spans in batches([_span(shard, counter) for shard, counter in counters.items()], _SPANS_PER_STATEMENT):
         ends = {f"end_{number}": end for number, end in enumerate(itertools.chain(*spans))}
-        found += tx.rows(_stamped(len(spans)), **ends)
+        found += tx.rows(_stamped(columns, len(spans)), **ends)
     return found
 
 
 @functools.cache
-def _stamped(spans: int) -> Prepared:
+def _stamped(columns: _Select, spans: int) -> Prepared:
     ends = [sa.bindparam(f"end_{number}", type_=sa.BigInteger) for number in range(2 * spans)]
     return Prepared(
-        sa.union_all(*(_VERSIONS.where(trees.c.stamp.between(first, last)) for first, last in batches(ends, 2)))
+        sa.union_all(*(columns.where(trees.c.stamp.between(first, last)) for first, last in batches(ends, 2)))
     )
 
 

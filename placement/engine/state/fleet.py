@@ -4,7 +4,6 @@ import contextlib
 import functools
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -16,12 +15,18 @@ from placement.model.query import Query
 from placement.model.snapshot import Snapshot
 
 
-@dataclass(frozen=True, eq=False)
 class FleetIndex:
     """The whole fleet at one instant. A process has one set of columns, which follows whichever snapshot is in use."""
 
-    snapshot: Snapshot
-    columns: Columns = field(default_factory=Columns)
+    def __init__(self, snapshot: Snapshot, columns: Columns | None = None) -> None:
+        self.snapshot = snapshot
+        if columns:
+            self.columns = columns
+
+    @functools.cached_property
+    def columns(self) -> Columns:
+        """Its own columns, if it was given none. A commit that only checks room never needs them."""
+        return Columns()
 
     @contextlib.contextmanager
     def rows(self) -> Iterator[Rows]:

@@ -94,7 +94,7 @@ def test_a_worker_loads_the_fleet_after_its_first_answer_and_then_reads_only_wha
     with harness.statements() as busy:
         found = worker.candidates("resources=VCPU:100")
     assert len(found) == 299 and first not in found
-    assert (len(idle), len(busy)) == (1, 3)
+    assert (len(idle), len(busy)) == (1, 2)
 
 
 def test_an_older_transaction_does_not_see_what_a_newer_one_left_in_memory(api):
