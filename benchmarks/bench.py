@@ -1,8 +1,8 @@
 """Times placement-engine beside OpenStack Placement: same data, same database server, gunicorn, over loopback HTTP.
 
 Parts: the workloads by name (flat, flat-zone, ...), deciding, order, refusals, plans, defragment, rebalance, busy,
-service, serving, answers, loading, scrape, hard, growth, waiting, reserving, unlike, with --traces packing, and with
---log replay. Run nothing else meanwhile.
+service, serving, answers, loading, scrape, hard, growth, waiting, reserving, unlike, costs, with --traces packing, and
+with --log replay. Run nothing else meanwhile.
 """
 
 import fnmatch
@@ -12,6 +12,7 @@ from pathlib import Path
 import busy
 import candidates
 import chart
+import costs
 import deciding
 import extensions
 import monitoring
@@ -48,6 +49,7 @@ PARTS = {
     "waiting": waiting.measure,
     "reserving": reserving.measure,
     "unlike": unlike.measure,
+    "costs": costs.measure,
 }
 
 
