@@ -6,7 +6,7 @@ the members again only on the trees that have been stamped since it last looked.
 
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -25,9 +25,11 @@ from placement.model.tree import Tree
 
 _VERSIONS = 4
 """Of each key. A thread's transaction may be older than the one that looked last."""
-_KEPT_MEMBERS, _MEMBERS_PER_KEY = 100_000, 500
+_KEPT_MEMBERS, _MEMBERS_PER_KEY = 50_000, 250
 """How many members a worker keeps, and as how many a key counts by itself."""
 _FEW_TREES = 64
+
+_Host = tuple[Tree, Sequence[Member]]
 
 
 @dataclass
@@ -35,31 +37,30 @@ class Members:
     """A key's members at one instant. Threads share it, so it no longer changes once it is kept."""
 
     labels: Mapping[str, Label]
-    hosts: dict[int, tuple[Tree, Sequence[Member]]] = field(default_factory=dict)
-    """By root id."""
+    hosts: Sequence[dict[int, _Host]] = field(default_factory=lambda: [{} for _ in range(shards.SHARDS)])
+    """By shard, and then by root id."""
     host_counts: Counter[tuple[str, str]] = field(default_factory=Counter)
     """On how many hosts each member is, by consumer UUID and field."""
     stating: Counter[tuple[str, bytes]] = field(default_factory=Counter)
     constraints: dict[tuple[str, bytes], StatedConstraint] = field(default_factory=dict)
     """Both by field and value. A constraint counts all the members of its field, however they state it."""
 
-    def updated(
-        self, labels: Mapping[str, Label], changed: Mapping[int, tuple[Tree, Sequence[Member]] | None]
-    ) -> "Members":
-        """Returns the members with these hosts' own replaced. None stands for a host without members."""
-        before = [self.hosts[root] for root in changed if root in self.hosts]
-        after = {root: one for root, one in changed.items() if one}
+    def updated(self, labels: Mapping[str, Label], changed: Mapping[int, _Host | None]) -> "Members":
+        """Returns the members with those of some hosts replaced. None stands for a host without members."""
+        changed = {root: one for root, one in changed.items() if one != self.hosts[shards.shard_of(root)].get(root)}
         is_relabelled = labels is not self.labels and labels != self.labels
-        if not (before or after or is_relabelled):
+        if not (changed or is_relabelled):
             return self
-        new = Members(labels, self.hosts.copy(), self.host_counts.copy(), self.stating.copy())
+        touched = set(map(shards.shard_of, changed))
+        hosts = [some.copy() if shard in touched else some for shard, some in enumerate(self.hosts)]
+        new = Members(labels, hosts, self.host_counts.copy(), self.stating.copy())
         new.constraints = {} if is_relabelled else {way: one.copy() for way, one in self.constraints.items()}
-        for host, members in before:
-            del new.hosts[host.root_id]
-            new._count(host, members, -1)
-        for host, members in after.values():
-            new._count(host, members, 1)
-        new.hosts |= after
+        for root, after in changed.items():
+            if before := hosts[shards.shard_of(root)].pop(root, None):
+                new._count(*before, -1)
+            if after:
+                new._count(*after, 1)
+                hosts[shards.shard_of(root)][root] = after
         new.stating = +new.stating
         new.constraints = {way: new.constraint(*way) for way in sorted(new.stating)}
         return new
@@ -67,7 +68,8 @@ class Members:
     def constraint(self, name: str, value: bytes) -> StatedConstraint:
         if known := self.constraints.get((name, value)):
             return known
-        hosts = [host for host, members in self.hosts.values() for one in members if one.field == name]
+        everywhere = (host for some in self.hosts for host in some.values())
+        hosts = [host for host, members in everywhere for one in members if one.field == name]
         return BY_FIELD[name](orjson.loads(value), self.labels, hosts)
 
     def _count(self, host: Tree, members: Sequence[Member], sign: int) -> None:
@@ -83,7 +85,6 @@ class Members:
 
 class _Version(NamedTuple):
     members: Members
-    snapshot: Snapshot
     counters: Mapping[int, int]
     """Of the shards."""
     landmark: Landmark
@@ -115,8 +116,7 @@ class KeyMembers:
         counters = {shard: mark.counter for shard, mark in shards.marks(tx).items() if shard < shards.SHARDS}
         base, summary = _base_among(tx, digest, versions, counters)
         labels = snapshot.labels if snapshot else snapshots.labels_now(tx)
-        changed = base and _changed_roots(tx, base, counters, snapshot)
-        members = _followed(tx, digest, base.members, changed, labels) if base and changed is not None else None
+        members = _followed(tx, digest, base, counters, snapshot, labels) if base else None
         is_whole = members and len(members.host_counts) == summary.members
         everyone = None if is_whole else key_members.everyone(tx, digest)
         if not members or (everyone is not None and not members.host_counts.keys() <= everyone):
@@ -125,7 +125,7 @@ class KeyMembers:
         if snapshot and not tx.backend.writes:
             others = [one for one in versions if base and one.counters != counters]
             with self._lock:
-                self._kept[digest] = [_Version(members, snapshot, counters, summary.landmark), *others][:_VERSIONS]
+                self._kept[digest] = [_Version(members, counters, summary.landmark), *others][:_VERSIONS]
         return Counted(members, everyone - members.host_counts.keys() if everyone else set())
 
 
@@ -145,23 +145,30 @@ def _base_among(
     return None, key_members.summary(tx, digest, Landmark())
 
 
-def _changed_roots(
-    tx: Transaction, base: _Version, counters: Mapping[int, int], snapshot: Snapshot | None
-) -> set[int] | None:
-    """Returns the trees whose members may have changed, or None if reading all members costs less."""
-    stamped = shards.changed_since(tx, {shard: n for shard, n in base.counters.items() if n != counters[shard]})
-    roots = {root for root, _ in stamped}.union(tx.version_shifts, tx.rewritten_roots)
-    if snapshot:  # A tree that was deleted has no stamp.
-        if len(snapshot.parts) != len(base.snapshot.parts):
-            return None
-        roots.update(old.root_id for old, _ in snapshot.changes_since(base.snapshot) if old)
-    return roots if len(roots) <= _FEW_TREES + len(base.members.hosts) else None
-
-
-def _followed(tx: Transaction, digest: int, before: Members, roots: set[int], labels: Mapping[str, Label]) -> Members:
-    trees = loader.load(tx, narrowing.versions_of(tx, roots))
+def _followed(
+    tx: Transaction,
+    digest: int,
+    base: _Version,
+    counters: Mapping[int, int],
+    snapshot: Snapshot | None,
+    labels: Mapping[str, Label],
+) -> Members | None:
+    """Returns the members after what has changed since `base`, or None if reading all of them costs less."""
+    moved, before = {shard: n for shard, n in base.counters.items() if n != counters[shard]}, base.members
+    versions: dict[int, int] = dict(shards.changed_since(tx, moved))
+    if len(versions) > _FEW_TREES + len(before.host_counts):
+        return None
+    unstamped = {*tx.version_shifts, *tx.rewritten_roots}  # by this very write
+    if snapshot:  # A tree that was deleted has no stamp either.
+        unstamped.update(root for shard in moved for root in _absent(snapshot, shard, before.hosts[shard].keys()))
+    trees = loader.load(tx, sorted({**versions, **dict(narrowing.versions_of(tx, unstamped))}.items()))
     held = key_members.on_providers(tx, digest, _own_providers(trees))
-    return before.updated(labels, dict.fromkeys(roots) | _by_host(trees, held))
+    return before.updated(labels, dict.fromkeys([*versions, *unstamped]) | _by_host(trees, held))
+
+
+def _absent(snapshot: Snapshot, shard: int, root_ids: Set[int]) -> Set[int]:
+    """Returns those of a shard's root ids that the snapshot lacks."""
+    return root_ids - snapshot.parts[shard % len(snapshot.parts)].trees.keys()
 
 
 def _read_whole(tx: Transaction, digest: int, labels: Mapping[str, Label]) -> Members:
@@ -174,7 +181,7 @@ def _own_providers(trees: Iterable[Tree]) -> dict[int, Tree]:
     return {one.id: tree for tree in trees for one in tree.providers if one.stocks and not one.is_pool}
 
 
-def _by_host(trees: Iterable[Tree], held: Iterable[tuple[int, Member]]) -> dict[int, tuple[Tree, Sequence[Member]]]:
+def _by_host(trees: Iterable[Tree], held: Iterable[tuple[int, Member]]) -> dict[int, _Host]:
     tree_of, found = _own_providers(trees), defaultdict[Tree, set[Member]](set)
     for provider_id, member in held:
         if tree := tree_of.get(provider_id):
