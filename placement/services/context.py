@@ -67,6 +67,7 @@ class Context:
 
     def scheduler(self, tx: Transaction, snapshot: Snapshot) -> Scheduler:
         """Returns a scheduler on the whole fleet. Its first choice must be made while the transaction lasts."""
+        self.censuses.forget_unused()
         read_mix = functools.cache(functools.partial(self.request_mix, tx, snapshot))
         kept = self._rankings if len(snapshot.parts) > 1 else None
         return Scheduler(State(self.fleet(snapshot)), Budget(self.budget), read_mix, kept)

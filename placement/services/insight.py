@@ -129,7 +129,7 @@ def notes(tx: Transaction, query: Query) -> list[str]:
 
 
 def _aggregate_notes(tx: Transaction, query: Query) -> Iterator[str]:
-    members = labels.member_counts(tx, query.aggregate_uuids)
+    members = labels.member_counts(tx, query.aggregate_uuids) if query.aggregate_uuids else {}
     unknown = sorted(query.aggregate_uuids.difference(members))
     known = [uuid for uuid, count in labels.member_counts(tx).items() if count] if unknown else []
     for at, uuid in enumerate(unknown):

@@ -113,9 +113,10 @@ class KeyMembers:
         with self._lock:
             versions = self._kept.get(digest, ())
         # The counters are read first, so that whatever is committed meanwhile is read again next time.
-        counters = {shard: mark.counter for shard, mark in shards.marks(tx).items() if shard < shards.SHARDS}
+        marks = shards.marks(tx)
+        counters = {shard: mark.counter for shard, mark in marks.items() if shard < shards.SHARDS}
         base, summary = _base_among(tx, digest, versions, counters)
-        labels = snapshot.labels if snapshot else snapshots.labels_now(tx)
+        labels = snapshot.labels if snapshot else snapshots.labels_now(tx, marks)
         members = _followed(tx, digest, base, counters, snapshot, labels) if base else None
         is_whole = members and len(members.host_counts) == summary.members
         everyone = None if is_whole else key_members.everyone(tx, digest)

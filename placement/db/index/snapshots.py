@@ -80,9 +80,9 @@ def locked_trees(tx: Transaction) -> list[Tree]:
     return loader.load(tx, [row[:2] for row in rows])
 
 
-def labels_now(tx: Transaction) -> Mapping[str, Label]:
+def labels_now(tx: Transaction, marks: Mapping[int, shards.Mark] | None = None) -> Mapping[str, Label]:
     """Returns all labels by aggregate. It reads them only if they have changed since the last snapshot."""
-    return _labels(tx, tx.memory.fleet, shards.marks(tx).get(shards.LABELS))
+    return _labels(tx, tx.memory.fleet, (marks or shards.marks(tx)).get(shards.LABELS))
 
 
 def _labels(tx: Transaction, before: Remembered, mark: shards.Mark | None) -> Mapping[str, Label]:

@@ -51,6 +51,10 @@ class Apart(StatedConstraint):
         return f"{place} {claims} the apart key {self.stated['key']!r}"
 
     @property
+    def ranks_new_members(self) -> bool:
+        return self.is_soft
+
+    @property
     def needs_label(self) -> bool:
         return super().needs_label and not self.is_soft
 

@@ -65,6 +65,11 @@ class Constraint:
         """Whether a host's labels alone decide its domain."""
         return bool(self.topology.keys) and type(self).domain is Constraint.domain
 
+    @property
+    def ranks_new_members(self) -> bool:
+        """Whether `penalty` can differ between hosts for a member that is not placed yet."""
+        return type(self).penalty is not Constraint.penalty
+
     def most(self, domain: Domain) -> int:
         """Returns the most members that a domain may ever have. `domain` is whatever the method `domain` returned."""
         return UNLIMITED

@@ -25,6 +25,10 @@ class Together(StatedConstraint):
     schema = schema.record({"key": schema.EXTERNAL_ID}, {"label": schema.nullable(LABEL_KEYS)}, title="Together")
     moves_as_one = True
 
+    @property
+    def ranks_new_members(self) -> bool:
+        return False
+
     def allows(self, source: Tree | None, target: Tree) -> bool:
         if self.stays(source, target):
             return True

@@ -32,6 +32,7 @@ from placement.model.tree import Layout, Provider, Tree
 
 _KEPT_TREES, _TREES_PER_CENSUS = 60_000, 1000
 """How many trees a worker's censuses have together, and as how many a census counts by itself."""
+_KEPT_SECONDS = 300
 _SIZE = operator.attrgetter("capacity", "max_unit")
 
 _Entry = tuple[float, int, Tree]
@@ -238,16 +239,21 @@ class Censuses:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._kept: cachetools.LRUCache[Hashable, tuple[Census, int]] = cachetools.LRUCache(
-            _KEPT_TREES, lambda kept: kept[1]
+        self._kept: cachetools.TTLCache[Hashable, tuple[Census, int]] = cachetools.TTLCache(
+            _KEPT_TREES, _KEPT_SECONDS, getsizeof=lambda kept: kept[1]
         )
+
+    def forget_unused(self) -> None:
+        """Drops the censuses that nobody has asked for lately, since each keeps the trees of its snapshot alive."""
+        with self._lock:
+            self._kept.expire()
 
     @contextlib.contextmanager
     def of(self, query: Query, snapshot: Snapshot, constraints: Sequence[Constraint]) -> Iterator[Census]:
         """Gives the census of a snapshot. No other thread changes it until the context ends."""
         key = query, *[(type(one), one.name) for one in constraints]
         with self._lock:
-            census = self._kept[key][0] if key in self._kept else Census(query)
+            census, _ = self._kept.get(key) or (Census(query), 0)
             self._kept[key] = census, min(_KEPT_TREES, _TREES_PER_CENSUS + snapshot.tree_count)
         with census.lock:
             census.follow(snapshot, constraints)

@@ -203,12 +203,14 @@ class HostQueue:
     def __init__(self, ranking: Ranking, workload: Workload, members: Mapping[int, int] | None = None) -> None:
         """`members` counts, by root id, the members of the same group that are placed already."""
         self._ranking, self._source, self._members = ranking, workload.host, Counter(members)
-        self._by_bucket = [one for one in workload.constraints if one.follows_labels]
-        self._by_host = [one for one in workload.constraints if not one.follows_labels]
+        by_label = [one for one in workload.constraints if one.follows_labels]
+        self._by_bucket = [one for one in by_label if self._source or one.ranks_new_members]
+        self._by_host = [one for one in workload.constraints if one not in self._by_bucket]
         self._per_member = -_PER_MEMBER if ranking.score and ranking.score.gathers else _PER_MEMBER
         costs = self._costs = ranking.costs()
         for root_id, place in ranking.indexes_of(self._members).items():
             costs[place] += self._per_member * self._members[root_id]
+        self._drop_domains([one for one in by_label if one in self._by_host])
         numbers, kinds = ranking.buckets(self._by_bucket)
         floors, numbers = self._split_by_penalty(numbers, len(kinds))
         feeds = _sorted_buckets(costs, ranking.root_ids, numbers, len(kinds) * len(floors))
@@ -244,6 +246,13 @@ class HostQueue:
             entry = self._rescored(entry, host)
         if entry.cost < np.inf:
             heapq.heappush(bucket.heap, entry)
+
+    def _drop_domains(self, constraints: Sequence[Constraint]) -> None:
+        """Drops the hosts in the domains that refuse a new member. That costs less than a bucket for each domain."""
+        if constraints:
+            numbers, kinds = self._ranking.buckets(constraints)
+            refused = [host is not None and not all(one.allows(None, host) for one in constraints) for host, _ in kinds]
+            self._costs[np.array(refused, bool).take(numbers)] = np.inf
 
     def _split_by_penalty(self, numbers: Integers, count: int) -> tuple[list[int], Integers]:
         """Drops the hosts that are known to be refused, and splits the `count` buckets by their hosts' least penalty.
