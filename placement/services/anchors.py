@@ -76,13 +76,13 @@ def sifted(tx: Transaction, fleet: FleetIndex, search: Search, wanted: int, shuf
         return iter([tree] if tree else [])
     if query.names_a_tree:  # It is a pool's, which other trees reach.
         compiled = CompiledQuery(query.in_any_tree())
-    batches = sieve.in_batches(sieve.worth_a_search(fleet, compiled), min(wanted + _LOAD_AHEAD, _MAX_LOAD), shuffle)
 
-    def trees_of(root_ids: list[int]) -> list[Tree]:
-        tx.memory.trees.hits += len(root_ids)
-        return fleet.snapshot.trees_of(root_ids)
+    def counted(trees: list[Tree]) -> list[Tree]:
+        tx.memory.trees.hits += len(trees)
+        return trees
 
-    return itertools.chain.from_iterable(map(trees_of, batches))
+    batches = sieve.worth_a_search(fleet, compiled, min(wanted + _LOAD_AHEAD, _MAX_LOAD), shuffle)
+    return itertools.chain.from_iterable(map(counted, batches))
 
 
 def _loaded(tx: Transaction, pages: Iterable[Sequence[Sequence[int]]], wanted: int | None) -> Iterator[Tree]:

@@ -6,13 +6,12 @@ An adopted database may hold any text as a name or a UUID, so all stored text is
 import functools
 import itertools
 import json
-import operator
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, cast
 
 from placement.engine.search.compiled import CompiledQuery
-from placement.engine.search.host_class import HostClass
+from placement.engine.search.host_class import HostClass, picker
 from placement.engine.search.problem import Assignment, Divided
 from placement.model.inventory import Stock
 from placement.model.names import is_custom
@@ -41,8 +40,8 @@ class _Template(NamedTuple):
     """The positions of the providers that give resources."""
 
 
-_Prepared = tuple[tuple[str, ...], Callable[[Sequence[str]], Sequence[str]], bool]
-"""Pieces of text; what picks a request from an anchor's UUIDs followed by those; and whether the anchor gives."""
+_Prepared = tuple[list[str], Callable[[Sequence[str]], Sequence[str]], bool]
+"""Texts with a gap between each two; what picks an anchor's UUIDs for the gaps; and whether the anchor gives."""
 _Encoded = tuple[tuple[str, ...], bytes, bytes, bytes]
 """A tree's escaped UUIDs, and then its summaries with a comma before each, cut before and after the root's traits.
 
@@ -86,10 +85,11 @@ class _Encoder:
         while some := self._candidates[start : start + count]:
             texts = [""] if start else []
             for (anchor, host_class, assignment), encoded in zip(some, _encoded([one[0] for one in some]), strict=True):
-                pieces, in_order, anchor_gives = prepare(host_class, assignment)
+                pieces, pick, anchor_gives = prepare(host_class, assignment)
                 if anchor_gives:
                     giving[anchor.root_id] = encoded
-                texts.append("".join(in_order(encoded[0] + pieces)))
+                pieces[1::2] = pick(encoded[0])
+                texts.append("".join(pieces))
             chunk = ",".join(texts).encode()
             yield chunk if start else _REQUESTS + chunk
             start, count = start + count, 1 + _CHUNK_BYTES * count // len(chunk)
@@ -119,14 +119,15 @@ class _Encoder:
         givers = sorted([positions[hole] for hole in template.givers])
         for tree in [pools[at - own].tree for at in givers if at >= own]:
             self._giving[tree.root_id] = _encoded_one(tree)
-        pieces, in_order = list(template.texts), [own]
-        for number, hole in enumerate(template.holes, 1):
-            if (at := positions[hole]) >= own:
+        pieces, picked = [template.texts[0]], []
+        for hole, text in zip(template.holes, template.texts[1:], strict=True):
+            if (at := positions[hole]) < own:
+                pieces += _HOLE, text
+                picked.append(at)
+            else:
                 tree, position = pools[at - own]
-                at = own + len(pieces)
-                pieces.append(_encoded_one(tree)[0][position])
-            in_order += at, own + number
-        return tuple(pieces), operator.itemgetter(*in_order), givers[0] < own
+                pieces[-1] += _encoded_one(tree)[0][position] + text
+        return pieces, picker(picked), givers[0] < own
 
     def _older_summaries(self) -> list[bytes]:
         """Before trees were shown, only the providers used were; earlier still, only the classes asked for."""

@@ -1,12 +1,13 @@
 """Runs one query over many anchors, solving each distinct problem once."""
 
+import functools
 from bisect import bisect_right
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from placement.engine.budget import OVERHEAD, Budget, GaveUp
 from placement.engine.search.compiled import CompiledQuery
 from placement.engine.search.host_class import HostClass, Levels, picker
-from placement.engine.search.problem import Assignment, Problem, members
+from placement.engine.search.problem import Assignment, Problem, able, members
 from placement.engine.search.sizes import fewest_providers_first
 from placement.engine.search.solutions import Lazy, Solutions
 from placement.engine.search.solver import Solver
@@ -42,7 +43,7 @@ class Search:
         """For a layout that no special anchor has: its class, and the entry of `_by_rooms`."""
         self._by_rooms: dict[tuple[HostClass, Shape], tuple[int, int, dict[int, Solutions]]] = {}
         """Each model's `room_test` for a shape, and its solutions by the outcome of that test."""
-        self._met: set[Layout] = set()
+        self._met: set[tuple[HostClass, Shape]] = set()
         self._classes, self._shapes, self._shape_numbers = query.class_names, dict[Shape, int](), dict[Hashable, int]()
         self._models: dict[HostClass, HostClass] = {}
         """For each class, the first class with alike pools: its model. Both pose the same problems."""
@@ -89,12 +90,15 @@ class Search:
             if not self._pays(2 * len(self.compiled.kinds) * (host_class.own_size + len(host_class.reached))):
                 return host_class, Solutions.abandoned(self.compiled)
             self._paid.add(model)
-        if layout not in self._met:  # Where no two hosts are alike, no test would be used again.
-            self._met.add(layout)
+        if (key := (model, layout.shape)) not in self._met:  # Where no two hosts are alike, no test is used again.
+            self._met.add(key)
         elif not self._named_providers and anchor not in self._by_anchor:
-            if (test := self._by_rooms.get((model, layout.shape))) is None:
-                test = self._by_rooms[model, layout.shape] = *model.room_test(layout.shape), {}
+            if (test := self._by_rooms.get(key)) is None:
+                test = self._by_rooms[key] = *model.room_test(layout.shape), {}
             self._ordinary[layout] = host_class, *test
+            offset, mask, known = test
+            if solutions := known.get((anchor.packed_rooms + offset) & mask):
+                return host_class, solutions
         return host_class, self.solutions(model, model.own_rooms(anchor))
 
     def host_class(self, anchor: Tree) -> HostClass:
@@ -123,6 +127,8 @@ class Search:
         return solver(self.compiled, problem, self.budget, self._dead, preference)
 
     def _shared_solver(self, problem: Problem) -> Iterable[Assignment]:
+        if forced := _forced(self.compiled, problem):
+            return [forced]
         if not (found := _without_useless_providers(problem)):
             return self.solver(problem)
         core, positions = found
@@ -198,6 +204,17 @@ class Search:
         )
 
 
+def _forced(compiled: CompiledQuery, problem: Problem) -> Assignment | None:
+    """Returns the solution if each slot has one provider and no slot can hinder another, as on a flat host."""
+    domains = problem.domains
+    if compiled.contended or problem.ancestry or len(compiled.slots) != len(domains):
+        return None
+    unsuffixed = able(problem, [number for number, kind in enumerate(compiled.kinds) if kind.unsuffixed])
+    if all(domain.bit_count() == 1 for domain in domains) and all(clause & unsuffixed for clause in problem.clauses):
+        return tuple([domain.bit_length() - 1 for domain in domains])
+    return None
+
+
 def _without_useless_providers(problem: Problem) -> tuple[Problem, Sequence[int]] | None:
     """Returns the problem without its useless providers, and the former position of each that stays.
 
@@ -213,14 +230,10 @@ def _without_useless_providers(problem: Problem) -> tuple[Problem, Sequence[int]
     return Problem(domains, problem.rooms and tuple(picker(kept)(problem.rooms)), clauses, None), kept
 
 
+@functools.lru_cache(4096)
 def _closed_up(mask: int, kept: int) -> int:
     """Returns a mask with only the positions in `kept`, which are numbered anew from zero."""
-    closed, mask = 0, mask & kept
-    while mask:
-        lowest = mask & -mask
-        closed |= 1 << (kept & lowest - 1).bit_count()
-        mask ^= lowest
-    return closed
+    return sum([1 << now for now, was in enumerate(members(kept)) if mask >> was & 1])
 
 
 def _at_former_positions(solutions: Lazy, positions: Sequence[int]) -> Iterator[Assignment]:

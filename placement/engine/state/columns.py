@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import cachetools
 import numpy as np
+from numpy.typing import NDArray
 
 from placement.engine.state.layouts import Layouts
 from placement.engine.state.prefilter import Prefilter
@@ -57,6 +58,8 @@ class Columns:
         self._snapshot = Snapshot()
         self.rows = Rows.of(Layouts(), [])
         """Oldest tree first."""
+        self.trees: NDArray[np.object_] = np.empty(0, object)
+        """The tree of each row."""
         self.totals = Totals()
         self.prefilters: cachetools.LRUCache[Hashable, Prefilter] = cachetools.LRUCache(_PREFILTERS)
 
@@ -68,6 +71,7 @@ class Columns:
         is_littered = len(self.rows.known) > 2 * len(self.rows) + _SPARE_LAYOUTS
         if is_littered or len(before.parts) != len(snapshot.parts) or not any(part.trees for part in before.parts):
             before, self.rows, self.totals = self._snapshot, Rows.of(Layouts(), []), Totals()
+            self.trees = np.empty(0, object)
         alike, unlike, resized = [], [], []
         for old, new in snapshot.changes_since(before):
             if not (old and new and old.layout is new.layout):
@@ -77,7 +81,9 @@ class Columns:
             if _capacities(old) != _capacities(new):
                 resized.append((old, new))
         if alike:
-            self.rows.put(alike, self.rows.root_ids.searchsorted([tree.root_id for tree in alike]))
+            places = self.rows.root_ids.searchsorted([tree.root_id for tree in alike])
+            self.rows.put(alike, places)
+            self.trees[places] = np.fromiter(alike, object)
         if unlike:
             self._replace([old.root_id for old, _ in unlike if old], [new for _, new in unlike if new])
         if unlike or resized:
@@ -88,7 +94,8 @@ class Columns:
         """Makes new rows without the trees that have these ids, and with other trees."""
         both = self.rows.joined(Rows.of(self.rows.known, trees))
         kept = np.delete(np.arange(len(both)), self.rows.root_ids.searchsorted(root_ids))
-        self.rows = both.take(kept[both.root_ids[kept].argsort(kind="stable")])
+        order = kept[both.root_ids[kept].argsort(kind="stable")]
+        self.rows, self.trees = both.take(order), np.concatenate([self.trees, np.fromiter(trees, object)]).take(order)
 
 
 def _capacities(tree: Tree) -> list[tuple[str, int]]:

@@ -6,22 +6,17 @@ import numpy as np
 
 from placement.engine.search.compiled import CompiledQuery
 from placement.engine.state.fleet import FleetIndex
-from placement.engine.state.runs import Integers
+from placement.model.tree import Tree
 
 
-def worth_a_search(fleet: FleetIndex, compiled: CompiledQuery) -> Integers:
-    """Returns the root ids of the trees that may have room, in no order. The query must have no `in_tree`."""
+def worth_a_search(fleet: FleetIndex, compiled: CompiledQuery, size: int, shuffle: bool) -> Iterator[list[Tree]]:
+    """Yields the trees that may have room in batches, oldest first or shuffled. The query must have no `in_tree`."""
     with fleet.rows() as rows:
-        return rows.root_ids[fleet.prefilter(compiled, rows).has_room(rows)]
-
-
-def in_batches(root_ids: Integers, size: int, shuffle: bool) -> Iterator[list[int]]:
-    """Yields batches of `size` root ids, oldest first or shuffled. Only the first is sorted before it is read."""
+        [found] = fleet.prefilter(compiled, rows).has_room(rows).nonzero()
     if shuffle:
-        np.random.default_rng().shuffle(root_ids)
-    elif size < len(root_ids):
-        root_ids.partition(size)
-    for some in root_ids[:size], root_ids[size:]:
-        if not shuffle:
-            some.sort()
-        yield from (some[start : start + size].tolist() for start in range(0, len(some), size))
+        np.random.default_rng().shuffle(found)
+    for start in range(0, len(found), size):
+        # Another thread may have moved the columns on, but a snapshot's trees always come back to the same rows.
+        with fleet.rows():
+            trees = fleet.columns.trees.take(found[start : start + size])
+        yield trees.tolist()
