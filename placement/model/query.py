@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 
 from placement.model.names import DISABLED_TRAIT
@@ -161,6 +161,11 @@ class Query:
         if any(DISABLED_TRAIT in clause for traits in wanted for clause in traits.clauses):
             return None
         return replace(self, root_traits=self.root_traits.joined(Requirement(forbidden=frozenset([DISABLED_TRAIT]))))
+
+    def with_resources(self, resources: Sequence[tuple[tuple[str, int], ...]]) -> "Query":
+        """Returns the query in which the first groups ask for these resources instead."""
+        changed = [replace(group, resources=own) for group, own in zip(self.groups, resources, strict=False)]
+        return replace(self, groups=(*changed, *self.groups[len(changed) :]))
 
     def in_any_tree(self) -> "Query":
         return replace(self, groups=tuple(replace(one, in_tree=None) if one.in_tree else one for one in self.groups))

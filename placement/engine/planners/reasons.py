@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from placement.engine.explain.constraints import constraints_of
 from placement.engine.planners import neighbourhoods
+from placement.engine.planners.lookalikes import Lookalikes
 from placement.engine.planners.proofs import Proofs
 from placement.engine.scheduler.scheduler import Scheduler
 from placement.engine.state.workloads import Guess, Workload
@@ -20,7 +21,9 @@ _HOSTS_ASKED = 200
 class Reasons:
     """Judges the state as it is, with the moves that could be made."""
 
-    def __init__(self, scheduler: Scheduler, proofs: Proofs) -> None:
+    def __init__(self, scheduler: Scheduler, proofs: Proofs, lookalikes: Lookalikes | None = None) -> None:
+        """With `lookalikes`, workloads that differ only in their amounts share the search for a host to name."""
+        self._lookalikes, self._named = lookalikes, dict[Hashable, Tree]()
         self._scheduler, self._state, self._proofs = scheduler, scheduler.state, proofs
         self._known: dict[Hashable, str] = {}
 
@@ -44,9 +47,7 @@ class Reasons:
         if not (guess := workload.spec.guess):
             return None
         plain = replace(workload, spec=guess.without)
-        roomy = itertools.islice(neighbourhoods.roomiest(self._state, plain.spec), _HOSTS_ASKED)
-        hosts = [binding.host for binding in self._scheduler.first_fit(plain, roomy)]
-        host = min(hosts, key=lambda host: sum(map(len, _lacking(guess, host))), default=None)
+        host = self._roomy_host(plain, guess)
         could = "has room" if host else "could hold it"
         if not host and not self._proofs.first_empty_host_for(workload):
             host = self._proofs.first_empty_host_for(plain)
@@ -63,6 +64,25 @@ class Reasons:
             f"it is only assumed to need {needs} of its present host, and {host.root.name} {could} but lacks that; "
             f"waive the assumption with {options}, or state the consumer's needs in requires"
         )
+
+    def _roomy_host(self, plain: Workload, guess: Guess) -> Tree | None:
+        """Returns a host that has room if nothing is assumed. Of the roomiest, it is the one that lacks least."""
+
+        def lacking(host: Tree) -> int:
+            return len(guess.traits.difference(*host.layout.traits)) + len(guess.aggregates - host.layout.aggregates[0])
+
+        if alike := self._lookalikes:
+            family, key = alike.family(plain), (guess.traits, guess.aggregates)
+            if key in self._named and alike.binding(plain, self._named[key], family):
+                return self._named[key]
+            for host in sorted(alike.roomiest.get(family, ()), key=lacking):
+                if alike.binding(plain, host, family):
+                    self._named[key] = host
+                    return host
+        roomy = list(itertools.islice(neighbourhoods.roomiest(self._state, plain.spec), _HOSTS_ASKED))
+        if alike and roomy:
+            alike.roomiest[family] = roomy
+        return next((one.host for one in self._scheduler.first_fit(plain, sorted(roomy, key=lacking))), None)
 
     def _by_room(self, workload: Workload) -> str:
         needs, state = _in_words(workload), self._state

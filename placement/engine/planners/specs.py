@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
+from operator import itemgetter
 from typing import NamedTuple
 
 from placement.engine.state.overlay import Take
@@ -57,20 +58,44 @@ class Specs:
         self._kept_labels = frozenset(uuid for uuid, label in labels.items() if label.key in rules.keep_labels)
         self._by_key: dict[Hashable, Spec] = {}
         self._by_value: dict[Hashable, Spec] = {}
+        self._by_size: dict[Hashable, Spec] = {}
         self._alike: dict[Layout, int] = {}
         self._numbers: dict[Hashable, int] = {}
 
     def of(self, needs: Needs, host: Tree, takes: Sequence[Take], mappings: Mappings) -> Spec:
         """`needs` is the same object for consumers that state the same. `mappings` are those of its placement."""
         places = {uuid: at for at, uuid in enumerate(host.uuids)} if len(host.uuids) > 1 else {host.uuids[0]: 0}
+        if not needs.request:
+            return self._of_holdings(needs, host, takes, places)
         held = [(places.get(one.uuid, one.uuid), name, amount) for one, name, amount in takes]
-        keeps = needs.request and (self._rules.keep_traits or self._kept_labels)
+        keeps = self._rules.keep_traits or self._kept_labels
         served = [(suffix, *map(places.get, uuids)) for suffix, uuids in mappings.items()] if keeps else ()
-        fits_fragments = not needs.request and (needs.requires or needs.preferences) and len(host.providers) > 1
-        key = needs, host.layout if fits_fragments else self._likeness(host), *held, *served
-        if (spec := self._by_key.get(key)) is None:
-            make = self._stated if needs.request else self._shape
-            spec = self._by_key[key] = make(needs, host, takes, mappings)
+        if (spec := self._by_key.get(key := (needs, self._likeness(host), *held, *served))) is None:
+            spec = self._by_key[key] = self._stated(needs, host, takes, mappings)
+        return spec
+
+    def _of_holdings(self, needs: Needs, host: Tree, takes: Sequence[Take], places: Mapping[str, int]) -> Spec:
+        """Returns the spec of a consumer without a request. All but its amounts is worked out once for many."""
+        amounts = defaultdict(list)
+        for one, name, amount in takes:
+            amounts[one.uuid].append((name, amount))
+        groups = sorted([(tuple(sorted(some)), uuid) for uuid, some in amounts.items()], key=itemgetter(0))
+        fits_fragments = (needs.requires or needs.preferences) and len(host.providers) > 1
+        held = [(places.get(uuid, uuid), name) for resources, uuid in groups for name, _ in resources]
+        key = needs, host.layout if fits_fragments else self._likeness(host), *held
+        if (template := self._by_key.get(key)) is None:
+            holders = {one.uuid: one for one, _, _ in takes}
+            ones = [(holders[uuid], name, 1) for resources, uuid in groups for name, _ in resources]
+            template = self._by_key[key] = self._shape(needs, host, ones)
+        return self._sized(template, tuple([resources for resources, _ in groups]))
+
+    def _sized(self, template: Spec, resources: tuple[tuple[tuple[str, int], ...], ...]) -> Spec:
+        """Returns a spec like this one, whose first groups ask for these resources."""
+        if (spec := self._by_size.get((template, resources))) is None:
+            guess = template.guess and template.guess._replace(without=self._sized(template.guess.without, resources))
+            preferences = tuple([one.with_resources(resources) for one in template.preferences])
+            spec = Spec(template.query.with_resources(resources), template.strategy, preferences, True, guess)
+            spec.template, self._by_size[template, resources] = template, spec
         return spec
 
     def _stated(self, needs: Needs, host: Tree, takes: Sequence[Take], mappings: Mappings) -> Spec:
@@ -81,7 +106,7 @@ class Specs:
             served[group.suffix] = [one for one in givers if one.uuid in mappings.get(group.suffix, ())] or givers
         return self._spec(self._keeping(needs.query, host, served), needs, needs.preferences, is_shape=False)
 
-    def _shape(self, needs: Needs, host: Tree, takes: Sequence[Take], _: Mappings) -> Spec:
+    def _shape(self, needs: Needs, host: Tree, takes: Sequence[Take]) -> Spec:
         """Asks for the same amounts, together where they are together, and guesses traits and aggregates."""
         bare, served = _same_amounts(host, takes)
         preferences = [_meeting(bare, one, host, served) for one in needs.preferences]
@@ -133,20 +158,18 @@ class Specs:
             marks = self._rules.keep_traits | {_CELL_TRAIT}
             traits = [self._guessed_traits(one, one is host.root) | (one.traits & marks) for one in host.providers]
             aggregates = [one & self._kept_labels for one in host.layout.aggregates]
-            what_matters = host.layout.shape, host.root.aggregates - self._not_guessed, *traits, *aggregates
+            guessed = host.root.aggregates - self._not_guessed
+            what_matters: Hashable = host.layout.shape.parents, guessed, *traits, *aggregates
             number = self._alike[host.layout] = self._numbers.setdefault(what_matters, len(self._numbers))
         return number
 
 
 def _same_amounts(host: Tree, takes: Sequence[Take]) -> tuple[Query, _Served]:
-    """Returns a query with a group for each provider that is held. Those under one cell stay under one cell."""
+    """Returns a query with a group for each provider that is held, in order. Those under one cell stay so."""
     holders, amounts = {one.uuid: one for one, _, _ in takes}, defaultdict(list)
     for one, name, amount in takes:
         amounts[one.uuid].append((name, amount))
-    groups = {
-        uuid: RequestGroup(f"_{at}", tuple(sorted(amounts[uuid])))
-        for at, uuid in enumerate(sorted(holders, key=lambda uuid: sorted(amounts[uuid])), 1)
-    }
+    groups = {uuid: RequestGroup(f"_{at}", tuple(amounts[uuid])) for at, uuid in enumerate(holders, 1)}
     served = {group.suffix: [holders[uuid]] for uuid, group in groups.items()}
     by_cell = defaultdict(set)
     for position, uuid in enumerate(host.uuids):

@@ -2,23 +2,29 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Hashable, Iterator, Sequence, Set
+from dataclasses import replace
 from typing import NamedTuple
+
+from more_itertools import spy
 
 from placement.engine.constraints.constraint import Constraint
 from placement.engine.planners import drain, moving, neighbourhoods
+from placement.engine.planners.lookalikes import Lookalikes
 from placement.engine.planners.proofs import Proofs
 from placement.engine.planners.reasons import Reasons
 from placement.engine.scheduler.exact import Program, Scope
 from placement.engine.scheduler.scheduler import Scheduler
 from placement.engine.state.state import State
 from placement.engine.state.workloads import Binding, Spec, Workload
+from placement.model.query import Query, RequestGroup
 from placement.model.snapshot import Snapshot
 from placement.model.topology import Topology
 from placement.model.tree import Tree
 
-_REMEMBERED = 8
-_SPACIOUS, _TRIES_EACH = 400, 4
+_REMEMBERED, _TRIES = 256, 32
+"""The roomiest hosts that are kept for a family of workloads, and how many of them one workload tries."""
+_FEW_ANCHORS = 8
 _HOSTS_IN_A_PROOF = 200
 _NODES = 500
 
@@ -67,31 +73,25 @@ class Failures:
         """`switched_off` has the ids of providers that take nothing in any failure."""
         self._switched_off, self._gives_reasons = switched_off, gives_reasons
         self._scheduler, self._state, self._proofs = scheduler, scheduler.state, Proofs(scheduler)
-        self._roomiest: dict[Spec, list[Tree]] = {}
-        self._is_all: set[Spec] = set()
-        """The specs for which no host but the remembered ones has room."""
-        self._spacious: list[Tree] = []
+        self._lookalikes = Lookalikes(scheduler)
+        self._anchors: dict[int, list[Tree] | None] = {}
+        """By form, the trees that meet its conditions on the root, or None if they are many."""
         self._takes: dict[tuple[Spec, Tree], bool] = {}
-        """Whether a host by itself has room for a spec, before any failure."""
+        """Whether a host by itself is known to have room for a spec, before any failure."""
+        self._turns: dict[Hashable, int] = {}
+        """By family, which of its roomiest hosts the present failure is filling."""
+        self._refused: set[Hashable] = set()
+        """The kinds for which the present failure has left no room."""
 
     def of(self, lost: Set[int], workloads: Sequence[Workload]) -> Survival:
         """Judges the failure of the providers with these ids. `workloads` are all that hold any of them."""
         state, usual = self._state, (self._state.closed, self._state.lost)
-        state.closed = self._switched_off
+        state.closed, state.lost = {*lost, *self._switched_off} if self._switched_off else lost, lost
+        self._turns, self._refused = {}, set()
         try:
-            if self._has_a_host_for_each(workloads, lost):
+            if self._has_a_host_for_each(workloads):
                 return Survival(True, [])
             movers = neighbourhoods.largest_first(state, workloads)
-            closed = {*lost, *self._switched_off} if self._switched_off else lost
-            self._remember_hosts_for(movers[:1] if not self._roomiest else ())
-            state.closed, state.lost = closed, lost
-            if any(one.spec not in self._roomiest for one in movers):
-                if all(not one.pinned and self._move_to_a_known_host(one) for one in movers):
-                    return Survival(True, [])
-                state.undo(state.changes)
-                state.closed = self._switched_off
-                self._remember_hosts_for(movers)
-                state.closed = closed
             if doomed := self._proofs.doomed(movers):
                 return Survival(False, self._stuck_by(doomed, movers))
             stuck = [one for one in movers if one.pinned or not self._move(one)]
@@ -100,35 +100,29 @@ class Failures:
             state.undo(state.changes)
             state.closed, state.lost = usual
 
-    def _has_a_host_for_each(self, workloads: Sequence[Workload], lost: Set[int]) -> bool:
+    def _has_a_host_for_each(self, workloads: Sequence[Workload]) -> bool:
         """Returns whether each workload can have a host of its own. Such moves cannot hinder each other."""
-        if len(workloads) > _SPACIOUS or any(one.pinned or one.pooled or one.constraints for one in workloads):
+        if len(workloads) > _REMEMBERED or any(one.pinned or one.pooled or one.constraints for one in workloads):
             return False
-        if workloads and not self._spacious:
-            largest = neighbourhoods.largest_first(self._state, workloads)[0]
-            self._spacious = list(itertools.islice(neighbourhoods.roomiest(self._state, largest.spec), _SPACIOUS))
-        unused = (host for host in self._spacious[: _TRIES_EACH * len(workloads)] if host.root_id not in lost)
-        return all(any(self._has_room(one.spec, host) for host in unused) for one in workloads)
+        alike, turns, used, is_open = self._lookalikes, Counter[Hashable](), set[Tree](), self._state.is_open
+        for one in workloads:
+            family = alike.family(one)
+            hosts, turn = alike.roomiest.get(family, ()), turns[family]
+            for at in range(turn, min(len(hosts), turn + _TRIES)):
+                if (host := hosts[at]) not in used and is_open(host) and self._has_room(one, host, family):
+                    used.add(host)
+                    turns[family] = at + 1
+                    break
+            else:
+                return False
+        return True
 
-    def _has_room(self, spec: Spec, host: Tree) -> bool:
-        if (takes := self._takes.get((spec, host))) is None:
-            binding = self._scheduler.matcher(spec).first(Workload("", spec), host)
-            takes = self._takes[spec, host] = bool(binding and not any(one.is_pool for one, _, _ in binding.takes))
+    def _has_room(self, workload: Workload, host: Tree, family: Hashable) -> bool:
+        if (takes := self._takes.get((workload.spec, host))) is None:
+            binding = self._lookalikes.binding(workload, host, family)
+            takes = bool(binding and not any(one.is_pool for one, _, _ in binding.takes))
+            self._takes[workload.spec, host] = takes
         return takes
-
-    def _remember_hosts_for(self, movers: Sequence[Workload]) -> None:
-        for spec in {one.spec for one in movers if one.spec not in self._roomiest}:
-            self._roomiest[spec] = list(itertools.islice(neighbourhoods.roomiest(self._state, spec), _REMEMBERED))
-            if len(self._roomiest[spec]) < _REMEMBERED:
-                self._is_all.add(spec)
-
-    def _move_to_a_known_host(self, workload: Workload) -> bool:
-        """Tries the hosts that were roomiest for other specs, which spares unlike workloads a ranking each."""
-        known = itertools.islice(reversed(self._roomiest.values()), _REMEMBERED)
-        hosts = self._roomiest.get(workload.spec) or itertools.chain.from_iterable(known)
-        if binding := next(self._scheduler.first_fit(workload, hosts), None):
-            self._state.apply(workload, binding)
-        return binding is not None
 
     def _move(self, workload: Workload) -> bool:
         if binding := self._scheduler.reassignment(workload) or self._first_fit(workload):
@@ -136,16 +130,44 @@ class Failures:
         return binding is not None
 
     def _first_fit(self, workload: Workload) -> Binding | None:
-        """In a fleet with room to spare, the hosts that served a spec before nearly always serve it again."""
-        scheduler, spec = self._scheduler, workload.spec
-        binding = next(scheduler.first_fit(workload, self._roomiest[spec]), None)
-        if binding or spec in self._is_all:
-            return binding
-        if workload.constraints:
+        """Fills the hosts that were roomiest for similar workloads, one after another. Only then does it rank anew."""
+        if self._refused and workload.kind in self._refused:
+            return None
+        family = self._lookalikes.family(workload)
+        hosts, turn = self._lookalikes.roomiest.get(family, ()), self._turns.get(family, 0)
+        for at in range(turn, turn + min(len(hosts), _TRIES)):
+            self._turns[family] = at
+            if binding := self._lookalikes.binding(workload, hosts[at % len(hosts)], family):
+                return binding
+        binding = self._search(workload, family)
+        if not (binding or workload.constraints or workload.pooled):
+            self._refused.add(workload.kind)
+        return binding
+
+    def _search(self, workload: Workload, family: Hashable) -> Binding | None:
+        """Returns a binding if there is any, and notes the roomiest hosts for the workload's family."""
+        scheduler = self._scheduler
+        if workload.constraints and family in self._lookalikes.roomiest:
             return next(scheduler.first_fit(workload, scheduler.hosts_for(workload)), None)
-        hosts = neighbourhoods.roomiest(self._state, spec)
-        self._roomiest[spec] = list(itertools.islice(hosts, _REMEMBERED))
-        return next(scheduler.first_fit(workload, itertools.chain(self._roomiest[spec], hosts)), None)
+        hosts = self._hosts_for(workload.spec)
+        if not (roomiest := list(itertools.islice(hosts, _REMEMBERED))):
+            return None
+        self._lookalikes.roomiest[family], self._turns[family] = roomiest, 0
+        rest = scheduler.hosts_for(workload) if workload.constraints else hosts
+        return next(scheduler.first_fit(workload, itertools.chain(roomiest, rest)), None)
+
+    def _hosts_for(self, spec: Spec) -> Iterator[Tree]:
+        """Yields the open hosts that may have room now. Where only a few roots would do, it ranks nothing."""
+        if (form := self._lookalikes.form(spec)) not in self._anchors:
+            query = spec.query
+            of_roots = Query((RequestGroup(open_slots=1),), query.root_traits, root_aggregates=query.root_aggregates)
+            with self._state.host_rows(replace(of_roots, heeds_cordons=query.heeds_cordons)) as hosts:
+                root_ids = hosts.root_ids[hosts.has_room]
+            is_few = len(root_ids) <= _FEW_ANCHORS < len(hosts.root_ids)
+            self._anchors[form] = self._state.snapshot.trees_of(root_ids.tolist()) if is_few else None
+        if (anchors := self._anchors[form]) is None:
+            return neighbourhoods.roomiest(self._state, spec)
+        return filter(self._state.is_open, anchors)
 
     def _stuck_by(self, doomed: Set[Constraint], movers: Sequence[Workload]) -> list[tuple[Workload, str]]:
         """The members of a doomed constraint are not tried, because host after host would refuse each of them."""
@@ -156,7 +178,7 @@ class Failures:
             if constraint in doomed
         }
         stuck = [one for one in movers if one in bound or one.pinned or not self._move(one)]
-        reasons = Reasons(self._scheduler, self._proofs)
+        reasons = Reasons(self._scheduler, self._proofs, self._lookalikes)
         return [(one, bound.get(one) or reasons.of(one)) for one in stuck]
 
     def _harder(self, movers: Sequence[Workload], stuck: Sequence[Workload]) -> Survival:
@@ -175,7 +197,7 @@ class Failures:
         return Survival(False if evacuated.is_impossible or self._has_no_solution(free) else None, found)
 
     def _with_reasons(self, stuck: Sequence[Workload]) -> list[tuple[Workload, str]]:
-        reasons = Reasons(self._scheduler, self._proofs)
+        reasons = Reasons(self._scheduler, self._proofs, self._lookalikes)
         return [(one, reasons.of(one) if self._gives_reasons else "") for one in stuck]
 
     def _is_refuted(self, movers: Sequence[Workload], stuck: Sequence[Workload]) -> bool:
@@ -183,18 +205,20 @@ class Failures:
         state, scheduler = self._state, self._scheduler
         if self._frees_open_hosts(movers):
             return bool(self._proofs.hopeless(stuck)) or self._proofs.exceed_the_fleet(movers)
+        if self._proofs.exceed_the_fleet(movers):
+            return True
         members = Counter(constraint for one in movers for constraint in one.constraints)
         on_pools = sum([bool(one.pooled) for one in movers])
         for one in {one.kind: one for one in stuck}.values():
-            hosts = self._roomiest[one.spec] if one.spec in self._is_all else neighbourhoods.roomiest(state, one.spec)
             if on_pools > bool(one.pooled):  # Another move may free a pool.
-                if not any(map(state.is_open, hosts)):
+                if not any(neighbourhoods.roomiest(state, one.spec)):
                     return True
                 continue
             alone = one if all(members[constraint] == 1 for constraint in one.constraints) else one.unconstrained()
-            if not any(scheduler.first_fit(alone, hosts)):
+            first, hosts = spy(self._hosts_for(one.spec))
+            if not (first and any(scheduler.first_fit(alone, hosts))):
                 return True
-        return self._proofs.exceed_the_fleet(movers)
+        return False
 
     def _has_no_solution(self, movers: Sequence[Workload]) -> bool:
         """Returns whether even the movers that have few hosts to choose from do not fit together."""

@@ -32,6 +32,8 @@ class Spec:
     """Whether the query was made from what a consumer holds, because its request is not known."""
     guess: Guess | None = None
     amounts: Counter[str] = field(init=False)
+    template: "Spec | None" = field(init=False, default=None)
+    """The spec that it was made from by putting in other amounts, if it was."""
 
     def __post_init__(self) -> None:
         self.amounts = self.query.totals()
