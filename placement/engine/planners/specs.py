@@ -159,7 +159,7 @@ class Specs:
             traits = [self._guessed_traits(one, one is host.root) | (one.traits & marks) for one in host.providers]
             aggregates = [one & self._kept_labels for one in host.layout.aggregates]
             guessed = host.root.aggregates - self._not_guessed
-            what_matters: Hashable = host.layout.shape.parents, guessed, *traits, *aggregates
+            what_matters: tuple[object, ...] = host.layout.shape.parents, guessed, *traits, *aggregates
             number = self._alike[host.layout] = self._numbers.setdefault(what_matters, len(self._numbers))
         return number
 
