@@ -1,8 +1,8 @@
 """Times placement-engine beside OpenStack Placement: same data, same database server, gunicorn, over loopback HTTP.
 
 Parts: the workloads by name (flat, flat-zone, ...), deciding, order, refusals, plans, defragment, rebalance, busy,
-service, serving, answers, loading, scrape, hard, growth, waiting, reserving, unlike, costs, with --traces packing, and
-with --log replay. Run nothing else meanwhile.
+service, serving, answers, loading, scrape, hard, growth, waiting, reserving, unlike, costs, throughput, with
+--traces packing, and with --log replay. Run nothing else meanwhile.
 """
 
 import fnmatch
@@ -26,6 +26,7 @@ import rig
 import scaling
 import service
 import serving
+import throughput
 import unlike
 import waiting
 from stage import Stage
@@ -62,6 +63,7 @@ def main() -> int:
     parser.add_argument("--traces", type=Path, help="a folder of GPU workloads, as packing.py describes")
     parser.add_argument("--strategy", default="fit", help="for packing")
     parser.add_argument("--log", type=Path, help="a batch queue's log, as replay.py describes")
+    parser.add_argument("--kubernetes", type=Path, help="a folder with etcd, kube-apiserver and kube-scheduler")
     args = parser.parse_args()
 
     def chosen(name: str) -> bool:
@@ -72,6 +74,9 @@ def main() -> int:
         for name in filter(chosen, PARTS):
             print(f"\n{name}", flush=True)
             PARTS[name](stage)
+        if chosen("throughput"):
+            print("\nthroughput", flush=True)
+            throughput.measure(stage, args.kubernetes)
         if args.traces and chosen("packing"):
             print("\npacking", flush=True)
             packing.measure(stage, args.traces, args.strategy)

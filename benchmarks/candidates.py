@@ -37,7 +37,7 @@ def measure(stage: Stage, workloads: Sequence[Workload]) -> dict[str, float]:
             verdict += stage.judge(
                 f"{workload.name} first", usual(theirs.queries) >= _COLD_START_TARGET * own.queries[0]
             )
-            verdict += stage.judge(f"{workload.name} memory", memory <= peer_memory)
+        verdict += stage.judge(f"{workload.name} memory", memory <= peer_memory)
         figures = own.queries[0], usual(own.queries), _floor(stage, len(replies[0].body)), usual(theirs.queries), ratio
         shown = "".join(f"{figure:9.1f}" for figure in figures)
         print(f"{workload.name:15}{count:9}{shown}{workload.target:9}{memory:9}{peer_memory:9}{verdict}", flush=True)

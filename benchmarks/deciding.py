@@ -10,7 +10,7 @@ import rig
 from stage import Stage, usual
 from workloads import BY_NAME, Workload, claim_of
 
-_TARGETS = {"flat": 150, "numa": 75}
+_TARGETS = {"flat": 200, "numa": 140}
 _MOST_CLAIMS = 3
 """What a decision may cost, in plain claims."""
 _WARM_UP = 300

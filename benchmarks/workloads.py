@@ -57,14 +57,14 @@ WORKLOADS = [
         fleets.flat,
         10_000,
         lambda _, draw: f"{flavor(draw)}&required=COMPUTE_IMAGE_TYPE_QCOW2&{ENABLED}&limit=1000",
-        200,
+        250,
     ),
     Workload(
         "flat-zone",
         fleets.flat,
         10_000,
         lambda _, draw: f"{flavor(draw)}&member_of={fleets.zone(draw.randrange(3))}&{ENABLED}&limit=1000",
-        80,
+        100,
     ),
     Workload(
         "flat-scarce",
@@ -73,7 +73,7 @@ WORKLOADS = [
         lambda _, draw: (
             f"resources=VCPU:32,MEMORY_MB:{draw.randint(490_000, 500_000)},DISK_GB:100&{ENABLED}&limit=1000"
         ),
-        60,
+        70,
     ),
     Workload(
         "flat-one-host",
@@ -82,19 +82,19 @@ WORKLOADS = [
         lambda roots, draw: f"{flavor(draw)}&in_tree={draw.choice(roots)}&limit=1000",
         10,
     ),
-    Workload("flat-unlimited", fleets.flat, 10_000, lambda _, draw: f"{flavor(draw)}&{ENABLED}", 40, ""),
+    Workload("flat-unlimited", fleets.flat, 10_000, lambda _, draw: f"{flavor(draw)}&{ENABLED}", 60, ""),
     Workload(
         "flat-random",
         fleets.flat,
         10_000,
         lambda _, draw: f"{flavor(draw)}&{ENABLED}&limit=1000",
-        80,
+        130,
         RANDOMIZED,
         RANDOMIZED,
     ),
-    Workload("numa", fleets.numa, 2_000, cell_with_devices, 100),
-    Workload("gpu-2", fleets.gpu, 1_000, gpus(2), 70),
-    Workload("gpu-8", fleets.gpu, 1_000, gpus(8), 200),
+    Workload("numa", fleets.numa, 2_000, cell_with_devices, 125),
+    Workload("gpu-2", fleets.gpu, 1_000, gpus(2), 80),
+    Workload("gpu-8", fleets.gpu, 1_000, gpus(8), 250),
 ]
 BY_NAME = {workload.name: workload for workload in WORKLOADS}
 CLAIM_TARGET = 5
