@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import jsonschema
 import pytest
@@ -75,7 +76,68 @@ def test_every_reference_in_the_openapi_document_resolves():
     assert set(re.findall(r'"\$ref": "(.*)"', text)) <= known
 
 
+def reference_pages():
+    return [page.read_text() for page in generate.ROOT.glob("api-ref/*.md")]
+
+
+def operations():
+    """Returns the operations of the committed OpenAPI document, by method and path."""
+    paths = json.loads(committed("api-ref/openapi.json"))["paths"]
+    return {f"{method.upper()} {path}": one for path, by_method in paths.items() for method, one in by_method.items()}
+
+
+def fields_in(part):
+    """Returns the names of all the properties that the schemas in a part of the document have."""
+    if isinstance(part, list):
+        return set().union(*map(fields_in, part))
+    if not isinstance(part, dict):
+        return set()
+    properties = part.get("properties", {})
+    inner = [value for key, value in part.items() if key != "properties"]
+    return set(properties) | fields_in([*properties.values(), *inner])
+
+
+def names_in(text):
+    """Returns the words that a page sets as code, in its examples or between backticks."""
+    return set(re.findall(r"\w+", " ".join(re.findall(r"```.*?```|`[^`\n]+`", text, re.DOTALL))))
+
+
+def test_the_openapi_document_describes_every_route():
+    assert set(operations()) == {f"{route.method} {route.path}" for route in ROUTES}, STALE
+
+
 def test_the_reference_describes_every_route():
-    pages = [*generate.ROOT.glob("api-ref/*.md")]
-    described = set(re.findall(r"\b([A-Z]+ /[\w/.{}]*)", "".join(page.read_text() for page in pages)))
-    assert {f"{route.method} {route.path}" for route in ROUTES} - described == set()
+    # A route is introduced by a heading, a table's first column or a paragraph's first words, not in passing.
+    openings = re.findall(r"^(?:#+ .*|\| `[^|]*)|(?<=\n\n)`[^`]*`", "\n".join(reference_pages()), re.MULTILINE)
+    described = set(re.findall(r"\b([A-Z]+ /[\w/.{}]*)", " ".join(openings)))
+    assert described == {f"{route.method} {route.path}" for route in ROUTES}
+
+
+def test_a_page_with_the_route_names_each_query_parameter():
+    pages, missing = reference_pages(), {}
+    of_queries = names_in(committed("api-ref/candidates.md")) | {"suffixed"}
+    for route, operation in operations().items():
+        named = names_in("".join(page for page in pages if f"`{route}`" in page))
+        named |= of_queries if "/allocation_candidates" in route else set()
+        if absent := {one["name"] for one in operation["parameters"] if one.get("in") == "query"} - named:
+            missing[route] = absent
+    assert missing == {}
+
+
+def test_the_reference_names_every_field():
+    # The manual describes the fields of a fleet document.
+    named = names_in("".join(reference_pages()))
+    fields = fields_in([one for route, one in operations().items() if route != "GET /fleet"])
+    assert fields - named - names_in(committed("docs/fleet-files.md")) == set()
+
+
+def test_every_error_code_is_listed():
+    folders = ["api/compat", "api/extensions", "engine", "fleet", "model", "query", "services"]
+    sources = [path for folder in folders for path in (generate.ROOT / "placement" / folder).rglob("*.py")]
+    sources.append(generate.ROOT / "placement/wsgi/background.py")
+    # The codes of warnings are not errors, and `placement.wsgi.` starts the name of a module.
+    found = re.findall(r'(?<!Caution\()"placement\.(?!wsgi\.)([a-z_.]+)"', "".join(map(Path.read_text, sources)))
+    in_openapi = json.loads(committed("api-ref/openapi.json"))["components"]["responses"]["error"]["description"]
+    assert set(re.findall(r"`placement\.([a-z_.]+)`", in_openapi)) == set(found)
+    cells = re.findall(r"^\| (?:any|[\d, ]+) \| (`.*?) \|", committed("api-ref/README.md"), re.MULTILINE)
+    assert set(re.findall(r"`(.+?)`", "".join(cells))) == set(found)

@@ -21,6 +21,27 @@ _SUFFIXED = re.compile(r"\^(\w+)\((.+)\)\?\$")
 
 _EXAMPLES = {"resources": "VCPU:2,MEMORY_MB:1024", "resource_class": "VCPU"}
 
+_ERROR_CODES = {
+    "any status": "undefined_code",
+    "400": "query.bad_value query.duplicate_key query.missing_value resource_provider.not_found node_group.invalid",
+    "400 or 413": "limit_exceeded",
+    "409": (
+        "concurrent_update duplicate_name inventory.inuse resource_provider.inuse "
+        "resource_provider.cannot_delete_parent label.conflict fleet.uuid_changed fleet.stale_export "
+        "fleet.reported_by_agent fleet.no_such_provider fleet.no_such_inventory fleet.attributes_too_large "
+        "fleet.reserved_above_total no_room node_group.no_room claim.conflict claim.not_resizable constraint_broken "
+        "over_quota not_reserved"
+    ),
+    "410": "events.cursor_expired",
+    "422": "query.too_complex",
+    "503": "busy unavailable",
+}
+_ERROR_DESCRIPTION = "A refusal or a failure. `detail` names the cause. `code` is for programs, and is one of these:\n"
+_ERROR_DESCRIPTION += "".join(
+    f"\n- With {status}: " + ", ".join(f"`placement.{code}`" for code in codes.split())
+    for status, codes in _ERROR_CODES.items()
+)
+
 _COMPONENTS = {
     "securitySchemes": {"token": {"type": "apiKey", "in": "header", "name": "X-Auth-Token"}},
     "parameters": {
@@ -33,7 +54,7 @@ _COMPONENTS = {
     },
     "responses": {
         "error": {
-            "description": "A refusal or a failure. `detail` names the cause, and `code` is for programs.",
+            "description": _ERROR_DESCRIPTION,
             "content": {JSON: {"schema": answers.ERRORS}},
         }
     },
