@@ -1,12 +1,13 @@
-"""What a group of one, a claim with a key and a refusal cost beside a plain claim, in the worker's CPU time.
+"""What a group of one, a claim with a key and a refusal cost beside a plain claim, as the median time of a request.
 
 The fleet has three zones and racks of 40 hosts, and each host is partly used. The peer takes no part.
 """
 
 import itertools
 import random
+import statistics
+import time
 import uuid
-from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -21,7 +22,8 @@ _APART, _TOGETHER = {"apart": {"key": "hosts"}}, {"together": {"key": "zone", "l
 _BY_RACK = {"apart": {"key": "racks", "label": "rack", "most": RACK}}
 _PLAIN = "A plain claim"
 
-Send = Callable[[], object]
+Send = Callable[[], float]
+"""Sends a request, and returns its milliseconds."""
 
 
 def measure(stage: Stage) -> None:
@@ -31,31 +33,35 @@ def measure(stage: Stage) -> None:
     names = map(str, itertools.count())
 
     def claim(**fields: Any) -> Send:
-        return lambda: server.timed("POST", "/claims", {"request": SMALL, **OWNER, **fields})
+        return lambda: server.timed("POST", "/claims", {"request": SMALL, **OWNER, **fields})[0]
 
     def group(**fields: Any) -> Send:
         body = {"request": SMALL, "node_count": 1, **OWNER, **fields}
-        return lambda: server.timed("POST", "/node_groups", {**body, "name": next(names)})
+        return lambda: server.timed("POST", "/node_groups", {**body, "name": next(names)})[0]
 
     def cluster(**fields: Any) -> Send:
         body = {"node_groups": [{"name": "only", "request": SMALL, "node_count": 1}], **OWNER, **fields}
-        return lambda: server.timed("POST", "/clusters", {**body, "name": next(names)})
+        return lambda: server.timed("POST", "/clusters", {**body, "name": next(names)})[0]
 
-    def refusal(memory: int = 262_144) -> None:
+    def refusal(memory: int = 262_144, after: Send | None = None) -> float:
+        if after:
+            after()
+        start = time.perf_counter()
         reply = server.call("POST", "/claims", {"request": f"resources=VCPU:64,MEMORY_MB:{memory}", **OWNER})
+        elapsed = 1000 * (time.perf_counter() - start)
         assert reply.status == 409 and reply.json["errors"][0]["verdict"] == "full", reply.body[:300]
+        return elapsed
 
-    print("| Request | Hosts | CPU, ms | In plain claims |\n|---|---:|---:|---:|")
+    print("| Request | Hosts | ms | In plain claims |\n|---|---:|---:|---:|")
     with rig.serve(OURS, url) as server:
         add_racks(server, range(racks // 2), stage.draw)
-        sizes, after = itertools.count(200_000), "A refused claim, repeated, with a granted one in between"
+        sizes = itertools.count(200_000)
         sends = {
             "A refused claim, repeated": refusal,
-            after: lambda: (claim()(), refusal()),
+            "The same, with a granted claim in between": lambda: refusal(after=claim()),
             "A refused claim, never asked before": lambda: refusal(next(sizes)),
         }
-        costs = _take_turns(stage, server, {_PLAIN: claim(), **sends})
-        _print(racks // 2, costs | {after: costs[after] - costs[_PLAIN]})
+        _print(racks // 2, _take_turns(stage, {_PLAIN: claim(), **sends}))
 
         add_racks(server, range(racks // 2, racks), stage.draw)
         for stated in _APART | _TOGETHER, _BY_RACK:
@@ -72,7 +78,7 @@ def measure(stage: Stage) -> None:
             "The same, `apart` by rack": claim(**_BY_RACK),
             "The same, `together` by zone": claim(**_TOGETHER),
         }
-        _print(racks, _take_turns(stage, server, {_PLAIN: claim(), **sends}))
+        _print(racks, _take_turns(stage, {_PLAIN: claim(), **sends}))
 
 
 def add_racks(server: rig.Server, numbers: range, draw: random.Random) -> list[str]:
@@ -117,17 +123,12 @@ def _claim_many(server: rig.Server, count: int, stated: Mapping[str, Any]) -> No
         assert not any("errors" in one for one in results), results[-1]
 
 
-def _take_turns(stage: Stage, server: rig.Server, sends: Mapping[str, Send]) -> dict[str, float]:
-    """Returns the milliseconds of one call of each. Each turn begins with calls that are not counted."""
-    seconds: Counter[str] = Counter()
+def _take_turns(stage: Stage, sends: Mapping[str, Send]) -> dict[str, float]:
+    """Returns the median milliseconds of each. In its turn, each is sent several times in a row."""
+    times: dict[str, list[float]] = {title: [] for title in sends}
     for title, send in list(sends.items()) * stage.rounds:
-        for _ in range(2):
-            send()
-        before = server.cpu_seconds()
-        for _ in range(_CALLS_PER_ROUND):
-            send()
-        seconds[title] += server.cpu_seconds() - before
-    return {title: 1000 * seconds[title] / (stage.rounds * _CALLS_PER_ROUND) for title in sends}
+        times[title] += [send() for _ in range(_CALLS_PER_ROUND)]
+    return {title: statistics.median(own) for title, own in times.items()}
 
 
 def _print(racks: int, costs: Mapping[str, float]) -> None:
