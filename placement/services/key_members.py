@@ -88,6 +88,8 @@ class _Version(NamedTuple):
     counters: Mapping[int, int]
     """Of the shards."""
     landmark: Landmark
+    is_whole: bool
+    """Whether no member was left uncounted."""
 
 
 class Counted(NamedTuple):
@@ -115,23 +117,33 @@ class KeyMembers:
         # The counters are read first, so that whatever is committed meanwhile is read again next time.
         marks = shards.marks(tx)
         counters = {shard: mark.counter for shard, mark in marks.items() if shard < shards.SHARDS}
-        base, summary = _base_among(tx, digest, versions, counters)
         labels = snapshot.labels if snapshot else snapshots.labels_now(tx, marks)
+        if versions and _is_as_decided(tx, versions[0], counters):
+            return Counted(versions[0].members.updated(labels, {}), set())
+        base, summary = _base_among(tx, digest, versions, counters)
         members = _followed(tx, digest, base, counters, snapshot, labels) if base else None
         is_whole = members and len(members.host_counts) == summary.members
         everyone = None if is_whole else key_members.everyone(tx, digest)
         if not members or (everyone is not None and not members.host_counts.keys() <= everyone):
             members = _read_whole(tx, digest, labels)
+        uncounted = everyone - members.host_counts.keys() if everyone else set()
         # A write sees no single instant, and may yet be rolled back.
         if snapshot and not tx.backend.writes:
             others = [one for one in versions if base and one.counters != counters]
+            latest = _Version(members, counters, summary.landmark, not uncounted)
             with self._lock:
-                self._kept[digest] = [_Version(members, counters, summary.landmark), *others][:_VERSIONS]
-        return Counted(members, everyone - members.host_counts.keys() if everyone else set())
+                self._kept[digest] = [latest, *others][:_VERSIONS]
+        return Counted(members, uncounted)
 
 
 def _size(versions: Sequence[_Version]) -> int:
     return min(_KEPT_MEMBERS, _MEMBERS_PER_KEY + len(versions[0].members.host_counts))
+
+
+def _is_as_decided(tx: Transaction, latest: _Version, counters: Mapping[int, int]) -> bool:
+    """Returns whether a write finds no tree changed since its decision, which has just looked for a restore."""
+    is_unchanged = latest.counters == counters and not (tx.version_shifts or tx.rewritten_roots)
+    return tx.backend.writes and latest.is_whole and is_unchanged
 
 
 def _base_among(

@@ -10,6 +10,7 @@ import orjson
 import sqlalchemy as sa
 
 from placement.db import tables
+from placement.db.core.packed import items, packed
 from placement.db.core.prepared import Prepared
 from placement.db.core.transaction import KEYS, Row, Transaction
 from placement.db.store.consumer_details import HAS_CONSUMER
@@ -22,18 +23,30 @@ COMPARED_CONSUMERS = "compared consumers"
 _DIGEST = sa.bindparam("digest", type_=sa.BigInteger)
 _HAS_DIGEST = constraint_keys.c.digest == _DIGEST
 _MEMBERS = sa.select(constraint_keys.c.consumer_uuid, constraint_keys.c.field)
-_HELD = _MEMBERS.add_columns(claims.c.details, allocations.c.resource_provider_id).where(
-    constraint_keys.c.consumer_uuid == allocations.c.consumer_id,
-    claims.c.consumer_uuid == constraint_keys.c.consumer_uuid,
+_ANYWHERE = _MEMBERS.add_columns(claims.c.details, allocations.c.resource_provider_id, tables.root_of_provider).where(
+    _HAS_DIGEST,
     HAS_CONSUMER,
+    claims.c.consumer_uuid == constraint_keys.c.consumer_uuid,
+    allocations.c.consumer_id == constraint_keys.c.consumer_uuid,
+    providers.c.id == allocations.c.resource_provider_id,
 )
-_ANYWHERE = _HELD.add_columns(tables.root_of_provider).where(
-    _HAS_DIGEST, providers.c.id == allocations.c.resource_provider_id
+# A database must start from the few providers and not from the many members, whatever its statistics say. So this has
+# subqueries in place of joins, and adding zero hides the key's index.
+_IS_OWN_KEY = sa.and_(
+    constraint_keys.c.consumer_uuid == allocations.c.consumer_id,
+    constraint_keys.c.digest + sa.literal_column("0") == _DIGEST,
 )
-# Adding zero hides the key's index, so that the database starts from the few providers and not from the many members.
 _ON_PROVIDERS = Prepared(
-    _HELD.where(
-        allocations.c.resource_provider_id.in_(KEYS), constraint_keys.c.digest + sa.literal_column("0") == _DIGEST
+    sa.select(
+        allocations.c.consumer_id,
+        packed([constraint_keys.c.field], _IS_OWN_KEY),
+        sa.select(claims.c.details)
+        .where(claims.c.consumer_uuid == allocations.c.consumer_id, HAS_CONSUMER)
+        .scalar_subquery(),
+        allocations.c.resource_provider_id,
+    ).where(
+        allocations.c.resource_provider_id.in_(KEYS),
+        sa.select(sa.func.max(constraint_keys.c.field)).where(_IS_OWN_KEY).scalar_subquery().is_not(None),
     )
 )
 _EVERYONE = Prepared(_MEMBERS.where(_HAS_DIGEST))
@@ -84,7 +97,9 @@ def anywhere(tx: Transaction, digest: int) -> tuple[list[tuple[int, Member]], se
 
 
 def on_providers(tx: Transaction, digest: int, provider_ids: Collection[int]) -> list[tuple[int, Member]]:
-    return list(_decoded(tx.rows_in(_ON_PROVIDERS, provider_ids, digest=digest)))
+    rows = set(tx.rows_in(_ON_PROVIDERS, provider_ids, digest=digest))
+    by_field = ((uuid, one, details, on) for uuid, fields, details, on in rows if details for one in items(fields))
+    return list(_decoded(by_field))
 
 
 def everyone(tx: Transaction, digest: int) -> set[Row]:

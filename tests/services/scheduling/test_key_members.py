@@ -133,6 +133,8 @@ def test_after_any_writes_the_count_is_that_of_reading_every_member(api, make_ap
     ways = [KEYED["soft"], KEYED["by label"], {**KEYED["soft"], "together": {"key": "k", "label": "zone"}}]
     made, backups, contexts = [claim(api, ONE, **ways[0])], [], {id(one): new_context() for one in workers}
 
+    restored = set()
+
     def somewhere():
         own = {uuids[f"h{number}"]: {"VCPU": 1} for number in draw.sample(range(1, 9), draw.choice([0, 1, 1, 2]))}
         return own | ({uuids["pool"]: {"DISK_GB": 1}} if not own or draw.random() < 0.3 else {})
@@ -140,6 +142,7 @@ def test_after_any_writes_the_count_is_that_of_reading_every_member(api, make_ap
     def restore_one(worker):
         backup, made[:] = draw.choice(backups)
         restore(worker, backup)
+        restored.update(contexts)
 
     def relabel(worker):
         entry = hosts(f"h{draw.randint(1, 8)}", {"zone": draw.choice("abc")}, VCPU=99)
@@ -173,4 +176,8 @@ def test_after_any_writes_the_count_is_that_of_reading_every_member(api, make_ap
         can_restore = backups and api.database.writer.name == "sqlite"  # Foreign keys would dictate the order.
         (restore_one if can_restore and draw.random() < 0.05 else draw.choice(writes))(draw.choice(workers))
         worker = draw.choice(workers)
-        draw.choice([worker.database.read, worker.database.write])(compare, contexts[id(worker)])
+        # Under lock, a worker relies on its decision to have noticed a restore.
+        for at, run in enumerate([worker.database.read, worker.database.write]):
+            if draw.random() < 0.6 or (not at and id(worker) in restored):
+                run(compare, contexts[id(worker)])
+        restored.discard(id(worker))
