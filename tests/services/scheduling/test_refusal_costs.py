@@ -21,7 +21,7 @@ def refusal(api, request=WHOLE, **fields):
 def test_a_repeated_refusal_costs_no_more_than_a_granted_claim(api, fields):
     fleet(api, hosts("h[1:300]", VCPU=USED, MEMORY_MB=4096))
     claim(api, SMALL, **fields)
-    granted, refused = work_of(lambda: claim(api, SMALL)), work_of(lambda: refusal(api, **fields))
+    granted, refused = work_of(lambda: claim(api, SMALL, **fields)), work_of(lambda: refusal(api, **fields))
     assert refused["calls"] <= granted["calls"] and refused["statements"] <= granted["statements"]
 
 
