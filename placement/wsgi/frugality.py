@@ -1,12 +1,18 @@
-"""Keeps a worker from holding memory that it has no use for."""
+"""Keeps a worker from holding memory that it has no use for. Only a process that is a server calls these."""
 
 import ctypes
 import functools
 import gc
-from importlib import metadata
+import importlib
+import platform
+import sys
+from importlib import metadata, util
 from typing import Any
 
 from oslo_policy import _checks
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_KEPT_BYTES, _LARGEST_KEPT_BYTES = 16 * 2**20, 4 * 2**20
 
 
 def load_policy_plugins_on_use() -> None:
@@ -23,8 +29,33 @@ def _check_of(plugin: metadata.EntryPoint, kind: str, match: str) -> Any:
     return plugin.load()(kind, match)
 
 
-def release_free_memory() -> None:
-    """Gives back what the start-up has freed. The GNU C library would keep it, where Python's objects cannot use it."""
+def load_pymysqls_rsa_on_use() -> None:
+    """Imports PyMySQL without cryptography, which takes 9 MB, until a server asks for a password under RSA.
+
+    PyMySQL has no public way to ask for that. If its function gets another name, it gets cryptography at once.
+    """
+    if "pymysql" in sys.modules or "cryptography" in sys.modules or not util.find_spec("pymysql"):
+        return
+    sys.modules["cryptography"] = None  # type: ignore[assignment]  # which makes an import fail
+    try:
+        auth: Any = importlib.import_module("pymysql._auth")
+    finally:
+        del sys.modules["cryptography"]
+    if hasattr(auth, "sha2_rsa_encrypt"):
+        auth.sha2_rsa_encrypt = lambda *arguments: importlib.reload(auth).sha2_rsa_encrypt(*arguments)
+    else:
+        importlib.reload(auth)
+
+
+def tune_the_allocator() -> None:
+    """Gives back what the start-up has freed, and from then on keeps what an answer frees for the next one.
+
+    The GNU C library would do the opposite. Python's objects cannot use what it keeps, and the page faults of fresh
+    memory took a tenth of a large answer's time. Other C libraries are left as they are.
+    """
     gc.collect()
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
+    if platform.libc_ver()[0] == "glibc":
+        library = ctypes.CDLL(None)
+        library.malloc_trim(0)
+        library.mallopt(_M_MMAP_THRESHOLD, _LARGEST_KEPT_BYTES)
+        library.mallopt(_M_TRIM_THRESHOLD, _KEPT_BYTES)

@@ -63,7 +63,10 @@ def start(conf: cfg.ConfigOpts) -> Service:
     """Makes this process a server: logging, the database, and the application."""
     config.set_up_logging(conf)
     frugality.load_policy_plugins_on_use()
-    database = Database(config.database_settings(conf), _preparation(conf))
+    settings = config.database_settings(conf)
+    if settings.url.startswith(("mysql", "mariadb")):
+        frugality.load_pymysqls_rsa_on_use()
+    database = Database(settings, _preparation(conf))
     service = Service(conf, database, Background(config.copy_of(conf)))
     service.application = pausing_the_collector(service.application)
     log_ignored_options(conf)
@@ -73,7 +76,7 @@ def start(conf: cfg.ConfigOpts) -> Service:
         if isinstance(error, Invalid) and conf.placement_database.sync_on_startup:
             raise
         LOG.warning("Requests will get 503 for now: %s", error)
-    frugality.release_free_memory()
+    frugality.tune_the_allocator()
     # A process that forks workers serves nothing itself, so it must not say that leases can be renewed.
     os.register_at_fork(before=database.close, after_in_child=service.leases.start)
     service.leases.start()
