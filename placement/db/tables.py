@@ -278,4 +278,10 @@ reservations = sa.Table(
 )
 """`details` and `slots` are JSON. `token` is random, and changes with the row."""
 
+by_class = allocations.c.resource_class_id + sa.literal_column("0")
+"""Groups allocations by their class, whose name is then `name_of_class`.
+
+No index has this order. Grouped by the name, SQLite would read the allocations once for each class, to spare a sort.
+"""
+name_of_class = sa.func.max(resource_classes.c.name)
 root_of_provider = sa.func.coalesce(providers.c.root_provider_id, providers.c.id)

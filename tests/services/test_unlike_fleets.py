@@ -2,14 +2,17 @@
 
 import contextlib
 import random
+import sqlite3
 from collections import Counter
 from unittest import mock
 
 import pytest
+import sqlalchemy as sa
 
 from placement.engine.search.host_class import HostClass
 from placement.engine.search.search import Search
 from placement.engine.state.prefilter import Prefilter
+from placement.services import catching_up
 from tests import claims, harness
 from tests.moves import plan
 from tests.work import work_of
@@ -27,6 +30,17 @@ KINDS = {
     "traits": lambda at: {"traits": [f"CUSTOM_T{at}"]},
     "aggregates": lambda at: {"labels": {"zone": f"z{at % 3}", "shelf": f"s{at}"}},
 }
+STATISTICS = [
+    ("allocations", "allocations_consumer_id_idx", "33388 3"),
+    ("allocations", "allocations_resource_class_id_idx", "33388 643"),
+    ("allocations", "allocations_resource_provider_class_used_idx", "33388 28 11 2"),
+    ("consumers", "consumers_project_id_uuid_idx", "11280 11280 1"),
+    ("consumers", "consumers_project_id_user_id_uuid_idx", "11280 11280 11280 1"),
+    ("consumers", "sqlite_autoindex_consumers_1", "11280 1"),
+    ("resource_classes", "sqlite_autoindex_resource_classes_1", "1020 1"),
+    ("projects", "sqlite_autoindex_projects_1", "1 1"),
+]
+"""What SQLite's planner knows of 1,000 hosts with 1,000 classes."""
 
 
 def fill(api, differences=lambda at: {}, amounts=lambda number: (2, 1024), each=1):
@@ -105,6 +119,33 @@ def test_a_claim_does_no_more_work_among_many_classes(make_api, strategy):
         return work_of(lambda: claims.preview(api, f"resources=VCPU:{next(amounts)}", strategy=strategy))["calls"]
 
     assert calls(KINDS["one class each"]) < 1.2 * calls(lambda at: {"CUSTOM_C0": 1})
+
+
+@pytest.mark.skipif(bool(harness.ADMIN_URL), reason="it counts the steps of SQLite's virtual machine")
+def test_sums_of_usage_do_not_read_the_allocations_once_for_each_class(make_api, database_url):
+    counts = Counter()
+
+    def count_steps(connection, _):
+        connection.set_progress_handler(lambda: counts.update(["steps"]), 1000)
+
+    def steps(differences):
+        fill(make_api(), differences, each=10)
+        with contextlib.closing(sqlite3.connect(sa.make_url(database_url).database)) as connection:
+            connection.executescript("ANALYZE; DELETE FROM sqlite_stat1")
+            connection.executemany("INSERT INTO sqlite_stat1 VALUES (?, ?, ?)", STATISTICS)
+            connection.commit()
+            api = make_api()
+            counts.clear()
+            catching_up.catch_up(api.database)
+            assert api.get("/usages?project_id=project")["usages"]["INSTANCE"]["VCPU"] == 20 * HOSTS
+            connection.execute("DROP TABLE sqlite_stat1")
+        return counts["steps"]
+
+    sa.event.listen(sa.Pool, "connect", count_steps)
+    try:
+        assert 0 < steps(KINDS["one class each"]) < 1.5 * steps(lambda at: {"CUSTOM_C0": 1})
+    finally:
+        sa.event.remove(sa.Pool, "connect", count_steps)
 
 
 def test_the_loss_of_each_zone_is_decided_for_about_the_work_of_each_host(make_api):

@@ -207,9 +207,9 @@ def usage_by_type(tx: Transaction, project_id: str, user_id: str | None) -> dict
     counts = tx.rows(owned.add_columns(sa.func.count(consumers.c.id.distinct())))
     usage = {consumer_type: Usage({}, count) for consumer_type, count in counts}
     amounts = (
-        owned.add_columns(resource_classes.c.name, sa.func.sum(allocations.c.used))
+        owned.add_columns(tables.name_of_class, sa.func.sum(allocations.c.used))
         .join(resource_classes, resource_classes.c.id == allocations.c.resource_class_id)
-        .group_by(resource_classes.c.name)
+        .group_by(tables.by_class)
     )
     for consumer_type, resource_class, used in tx.rows(amounts):
         usage[consumer_type].amounts[resource_class] = int(used)

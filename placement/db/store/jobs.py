@@ -51,9 +51,9 @@ _ROOM = sa.select(_job.id, tables.root_of_provider, providers.c.id, resource_cla
     _HAS_STARTED, _OF_CLASS, providers.c.id == allocations.c.resource_provider_id
 )
 _PREEMPTIBLE_USAGE = (
-    sa.select(_job.project_id, _job.state, resource_classes.c.name, sa.func.sum(allocations.c.used))
+    sa.select(_job.project_id, _job.state, tables.name_of_class, sa.func.sum(allocations.c.used))
     .where(_HAS_STARTED, _OF_CLASS, _job.preemptible, _job.project_id.in_(KEYS))
-    .group_by(_job.project_id, _job.state, resource_classes.c.name)
+    .group_by(_job.project_id, _job.state, tables.by_class)
 )
 _ON_PROVIDERS = [Prepared(_ROOM.where(way, providers.c.id.in_(KEYS))) for way in _CONSUMERS_OF_JOBS]
 _SELECTIONS = {

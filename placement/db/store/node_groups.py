@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from placement.db.core.journal import State
 from placement.db.core.prepared import Prepared
 from placement.db.core.transaction import KEYS, MANY_KEYS, Transaction
-from placement.db.tables import allocations, node_group_members, node_groups, resource_classes
+from placement.db.tables import allocations, by_class, name_of_class, node_group_members, node_groups, resource_classes
 from placement.model.labels import Label, format_label
 from placement.model.node_groups import Member, NodeGroup, Spread
 from placement.model.records import Owner, Planned, Usage
@@ -37,9 +37,9 @@ _DROP_MEMBERS = node_group_members.delete().where(
 _HELD = allocations.c.consumer_id.in_(KEYS)
 _HOLDERS = sa.select(sa.func.count(allocations.c.consumer_id.distinct())).where(_HELD)
 _AMOUNTS = (
-    sa.select(resource_classes.c.name, sa.func.sum(allocations.c.used))
+    sa.select(name_of_class, sa.func.sum(allocations.c.used))
     .where(_HELD, resource_classes.c.id == allocations.c.resource_class_id)
-    .group_by(resource_classes.c.name)
+    .group_by(by_class)
 )
 
 

@@ -9,16 +9,16 @@ import sqlalchemy as sa
 from placement.db.core.journal import State
 from placement.db.core.transaction import KEYS, Transaction
 from placement.db.store import jobs
-from placement.db.tables import allocations, consumers, projects, quotas, resource_classes
+from placement.db.tables import allocations, by_class, consumers, name_of_class, projects, quotas, resource_classes
 from placement.model.holds import totals_by_class
 from placement.model.quotas import ProjectUsage, Quota
 
 _ALL_USAGE = (
-    sa.select(projects.c.external_id, resource_classes.c.name, sa.func.sum(allocations.c.used))
+    sa.select(projects.c.external_id, name_of_class, sa.func.sum(allocations.c.used))
     .join_from(projects, consumers, consumers.c.project_id == projects.c.id)
     .join(allocations, allocations.c.consumer_id == consumers.c.uuid)
     .join(resource_classes, resource_classes.c.id == allocations.c.resource_class_id)
-    .group_by(projects.c.external_id, resource_classes.c.name)
+    .group_by(projects.c.external_id, by_class)
 )
 _USAGE = _ALL_USAGE.where(projects.c.external_id.in_(KEYS))
 
