@@ -76,7 +76,7 @@ def _with_other_usage(before: Snapshot, after: Snapshot) -> list[int] | None:
         return None
     changed = []
     for old, new in after.changes_since(before) if after is not before else ():
-        if not (old and new and old.layout is new.layout and _limits(old) == _limits(new)):
+        if not (old and new and old.layout is new.layout and old.uuids == new.uuids and _limits(old) == _limits(new)):
             return None
         changed.append(new.root_id)
     return changed

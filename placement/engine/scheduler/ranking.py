@@ -72,7 +72,8 @@ class Ranking:
             self._outdated = {
                 one
                 for one in hosts
-                if one.root_id not in last.tried or last.tried[one.root_id] != state.stocks.free_on(one)
+                if one.root_id not in last.tried
+                or last.tried[one.root_id] != (self._tried.get(one.root_id) or state.start.free_on(one))
             }
         else:
             self._score_all()
