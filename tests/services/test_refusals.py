@@ -10,7 +10,7 @@ from placement.db.store import refusals as store
 from placement.model.refusals import Cause, Occurrence, Refusal, Subject
 from placement.services import insight, refusals
 from tests import groups, harness
-from tests.claims import claim, cluster, fleet, hosts, part
+from tests.claims import batch, claim, cluster, fleet, hosts, part
 from tests.tenants import OWN, READER
 
 NOVAS_ID = "req-0b0c7a3e-63d1-4bb0-9a6c-3f2b1f0e5d11"
@@ -166,7 +166,7 @@ def test_a_storm_pushes_out_only_its_own_rows(api, storm):
     api.database.write(fill)
     rows, kept = harness.stored_rows(api.database), 38 if storm == "one query" else 3
     assert len(rows[tables.refusals.name]) == (2 if storm == "one query" else 4)
-    assert {row[0] for row in rows[tables.refused_requests.name]} == {
+    assert {row[0].partition("/")[0] for row in rows[tables.refused_requests.name]} == {
         f"req-{at}" for at in (10, 11, *range(200 - kept, 200))
     }
 
@@ -187,3 +187,12 @@ def test_one_write_adds_no_more_entries_than_the_project_has_left(api, monkeypat
             ask(api, f"resources=VCPU:{amount}")
         found = listed(api, "limit=1000")
     assert len(found) == 100 and api.database.counts["unrecorded_refusals"] == 20
+
+
+def test_each_refused_claim_of_a_batch_is_recorded(api):
+    request_id = batch(api, *[{"request": f"resources=VCPU:{cpus}"} for cpus in (6, 6, 6, 9)])[-1]["request_id"]
+    entries = listed(api, f"request_id={request_id}")
+    assert {one["request_id"] for one in entries} == {request_id}
+    assert not listed(api, f"request_id={request_id[:-1]}")
+    found = {one["request"]: (one["count"], one["verdict"]) for one in entries}
+    assert found == {"resources=VCPU:6": (2, "full"), "resources=VCPU:9": (1, "impossible")}

@@ -19,6 +19,7 @@ IDS_PER_ENTRY = 10
 _MAX_DETAILS_BYTES = 16_000
 _MAX_TEXT = 4000
 _MAX_OCCURRENCES = 2000
+_SUFFIXES = 10**9
 
 
 class Stored(NamedTuple):
@@ -52,7 +53,9 @@ def replace(tx: Transaction, number: int, refusal: Refusal) -> None:
 
 
 def add_occurrences(tx: Transaction, number: int, occurrences: Sequence[Occurrence]) -> None:
-    tx.run_each(refused_requests.insert(), [{"refusal_id": number, **one._asdict()} for one in occurrences])
+    """Stores the ids that find an entry. A batch may be refused many times, so each row's key gets a random suffix."""
+    keyed = [one._replace(request_id=_key(one.request_id, secrets.randbelow(_SUFFIXES))) for one in occurrences]
+    tx.run_each(refused_requests.insert(), [{"refusal_id": number, **one._asdict()} for one in keyed])
 
 
 def drop_old(tx: Transaction, before: int, max_entries: int) -> None:
@@ -98,13 +101,19 @@ def of_request(
 ) -> list[Refusal]:
     """Returns the entries that have this id, ours or the caller's. Each shows the occurrence that had the id."""
     own = refused_requests.c
+    # The range uses the index, but some collations ignore punctuation and would let other ids into it.
+    is_ours = sa.and_(
+        own.request_id.between(request_id, _key(request_id, _SUFFIXES - 1)),
+        sa.or_(own.request_id == request_id, own.request_id.startswith(f"{request_id}/", autoescape=True)),
+    )
     joined = sa.select(refusals, own.time, own.request_id, own.global_request_id).where(
-        own.refusal_id == refusals.c.id, sa.or_(own.request_id == request_id, own.global_request_id == request_id)
+        own.refusal_id == refusals.c.id, sa.or_(is_ours, own.global_request_id == request_id)
     )
     found: dict[int, Refusal] = {}
     for row in tx.rows(_filtered(joined, own.time, since, until, project_id).limit(_MAX_OCCURRENCES)):
         number, refusal = _decoded(row[:-3])
-        found.setdefault(number, refusal._replace(latest=Occurrence(*row[-3:])))
+        time, key, callers_id = row[-3:]
+        found.setdefault(number, refusal._replace(latest=Occurrence(time, key.partition("/")[0], callers_id)))
     return list(found.values())[:limit]
 
 
@@ -114,6 +123,10 @@ def _filtered(
     statement = statement.where(time >= since).order_by(time.desc(), refusals.c.id)
     statement = statement if until is None else statement.where(time < until)
     return statement if project_id is None else statement.where(refusals.c.project_id == project_id)
+
+
+def _key(request_id: str, suffix: int) -> str:
+    return f"{request_id}/{suffix:09}"
 
 
 def _digest(subject: Subject) -> int:
