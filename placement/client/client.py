@@ -170,7 +170,7 @@ class Client:
         """
         if isinstance(claims, str | Mapping):
             raise Invalid("create_claims takes a list of claims. For one claim, use create_claim.")
-        bodies = [_given(request=one) if isinstance(one, str) else _given(**one) for one in claims]
+        bodies = list(map(_body_of_claim, claims))
         consumers = [str(body.setdefault("consumer_uuid", str(uuid4()))) for body in bodies]
         try:
             results = self._http.call("POST", target("claims", "batch"), {"claims": bodies}, repeatable=True)["results"]
@@ -772,6 +772,12 @@ def _moment(name: str, time: datetime | str | None) -> str | None:
     if time.utcoffset() is None:
         raise Invalid(f"{name} has no zone. Give it a tzinfo, such as datetime.UTC.")
     return time.isoformat()
+
+
+def _body_of_claim(claim: str | ClaimSpec) -> dict[str, object]:
+    if not isinstance(claim, str | Mapping):
+        raise Invalid(f"Each claim must be a request or a dictionary, not {type(claim).__name__}. Nothing was claimed.")
+    return _given(request=claim) if isinstance(claim, str) else _given(**claim)
 
 
 def _claim_or_error(result: dict[str, Any], consumer: str) -> Claim | ClientError:

@@ -248,3 +248,5 @@ def test_a_batch_gives_each_claim_or_its_error(client, api):
     assert client.create_claims(iter([named])) == [first] and client.create_claims([]) == []
     with pytest.raises(Invalid, match="list of claims"):
         client.create_claims("resources=VCPU:2")
+    with pytest.raises(Invalid, match="not tuple"):
+        client.create_claims([("resources=VCPU:2", 60)])
