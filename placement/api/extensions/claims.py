@@ -142,13 +142,14 @@ def _request_or_error(call: Call, body: Any) -> Request | PlacementError:
         return error
 
 
-def _result(call: Call, outcome: batching.Granted | PlacementError) -> dict[str, Any]:
-    if not isinstance(outcome, PlacementError):
+def _result(call: Call, outcome: batching.Granted | Exception) -> dict[str, Any]:
+    if not isinstance(outcome, Exception):
         try:
             return _granted_view(call, *outcome)
         except Unavailable as error:
             outcome = error
-    return {"errors": [faults.error_object(outcome, call.request.environ.get(REQUEST_ID, ""))]}
+    environ = call.request.environ
+    return {"errors": [faults.error_object(faults.noted(outcome, environ), environ.get(REQUEST_ID, ""))]}
 
 
 def _granted_view(call: Call, state: ClaimState, is_new: bool) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """The WSGI application: identify, negotiate, route, authorize, validate, and hand over."""
 
 import functools
-import logging
 from collections.abc import Callable, Iterable
 from typing import Any
 from wsgiref.types import StartResponse, WSGIEnvironment
@@ -13,7 +12,7 @@ from placement.api.access.policy import Policy
 from placement.api.http import dry_run, faults, validation
 from placement.api.http.call import Call
 from placement.api.http.routing import JSON, Heavy, Route, Router
-from placement.api.telemetry.observation import FAILURE, REQUEST_ID, ROUTE
+from placement.api.telemetry.observation import REQUEST_ID, ROUTE
 from placement.config import Settings
 from placement.db.core.journal import acting
 from placement.db.database import Database
@@ -32,9 +31,7 @@ from placement.services.refusals import RefusalLog
 from placement.services.reservations.keeping import ReservationKeeper
 from placement.services.scheduling.batching import Arrivals
 
-LOG = logging.getLogger(__name__)
 _NOT_FOUND = "(The resource could not be found.)"
-_NO_MEMORY = "The request needs more memory than the server has, or than [api] max_background_memory_mb allows."
 
 IDENTITY = "placement.identity"
 """In the WSGI environment of a background process alone: the caller, whom the worker has identified."""
@@ -107,14 +104,9 @@ class Application:
                 raise _method_not_allowed(request, cause) if path_exists else errors.NotFound(f"{cause} {_NOT_FOUND}")
             response = _handle(call, route, arguments, self._background)
         except Exception as error:
-            if isinstance(error, MemoryError):
-                error = errors.TooComplex(_NO_MEMORY)
-            if not isinstance(error, errors.PlacementError):
-                LOG.exception("Request %s failed", environ.get(REQUEST_ID))
-                error = errors.PlacementError("The server failed. Its log has the cause under this request's id.")
-            environ[FAILURE] = type(error)
+            fault = faults.noted(error, environ)
             with_code = call.version >= Since.ERROR_CODES or any(other.extension for other in by_method.values())
-            response = faults.render(request, error, environ.get(REQUEST_ID, ""), with_code)
+            response = faults.render(request, fault, environ.get(REQUEST_ID, ""), with_code)
         response.headerlist.extend(headers)
         return response(environ, start_response)
 

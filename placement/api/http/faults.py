@@ -1,18 +1,34 @@
 """Renders an error in the API's format."""
 
 import html
+import logging
 from http import HTTPStatus
 from typing import Any
+from wsgiref.types import WSGIEnvironment
 
 import orjson
 import webob
 
-from placement.model.errors import PlacementError
+from placement.api.telemetry.observation import FAILURES, REQUEST_ID
+from placement.model.errors import PlacementError, TooComplex
 from placement.model.phrases import printable
 
+LOG = logging.getLogger(__name__)
 RETRY_AFTER_SECONDS = 2
+_NO_MEMORY = "The request needs more memory than the server has, or than [api] max_background_memory_mb allows."
 _MAX_DETAIL = 4000
 _OFFERS = ["application/json", "text/html", "text/plain"]
+
+
+def noted(error: Exception, environ: WSGIEnvironment) -> PlacementError:
+    """Returns the error to answer with, and notes it for the metrics. An unexpected one is logged."""
+    if isinstance(error, MemoryError):
+        error = TooComplex(_NO_MEMORY)
+    if not isinstance(error, PlacementError):
+        LOG.error("Request %s failed", environ.get(REQUEST_ID), exc_info=error)
+        error = PlacementError("The server failed. Its log has the cause under this request's id.")
+    environ.setdefault(FAILURES, []).append(type(error))
+    return error
 
 
 def error_object(error: PlacementError, request_id: str, with_code: bool = True) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from prometheus_client.registry import Collector
 
 from placement.api.http.routing import Route
 from placement.api.telemetry import gauges
-from placement.api.telemetry.observation import EMPTY, FAILURE, ROUTE, SHORTFALL, Exchange
+from placement.api.telemetry.observation import EMPTY, FAILURES, ROUTE, SHORTFALL, Exchange
 from placement.db.database import Database
 from placement.model.errors import Invalid, NoRoom, StaleGeneration
 from placement.services.monitoring.monitor import Figures
@@ -84,7 +84,7 @@ class Recorder:
         seconds.observe(exchange.seconds)
         if shortfall := environ.get(SHORTFALL):
             (instruments.empty if shortfall == EMPTY else instruments.truncated.labels(shortfall)).inc()
-        if failure := environ.get(FAILURE):
+        for failure in environ.get(FAILURES, ()):
             if issubclass(failure, NoRoom):
                 instruments.conflicts.labels("no_room").inc()
             elif issubclass(failure, StaleGeneration) and route and route.rule in _CLAIM_RULES:

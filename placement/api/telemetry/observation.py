@@ -10,8 +10,8 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 # Keys of the WSGI environment.
 REQUEST_ID = "placement.request_id"
 ROUTE = "placement.route"
-FAILURE = "placement.failure"
-"""The class of the error that was answered."""
+FAILURES = "placement.failures"
+"""A list of the classes of the errors that were answered. Only a batch has more than one."""
 SHORTFALL = "placement.shortfall"
 """For a candidates answer: what truncated it, or `EMPTY`."""
 EMPTY = "empty"

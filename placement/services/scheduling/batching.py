@@ -28,7 +28,7 @@ _MOST_PER_COMMIT = 128
 """More would keep other writers waiting for the locks."""
 _PATIENCE_SECONDS = 0.05
 """For so long a claim waits for its worker's commit in progress to end. Then it goes ahead by itself."""
-_NOT_TRIED = "The claim was not tried, because the service was unavailable for an earlier claim of the batch."
+_NOT_TRIED = "The claim was not tried, because the service failed at an earlier claim of the batch."
 
 
 class _MustGoAlone(Exception):
@@ -37,24 +37,26 @@ class _MustGoAlone(Exception):
 
 def claim_each(
     database: Database, context: Context, requests: Sequence[Request], alone: Alone
-) -> list[Granted | PlacementError]:
-    """Makes claims in their order, and returns the outcome of each. It ends at the first that gets `Unavailable`."""
-    outcomes: list[Granted | PlacementError] = []
+) -> list[Granted | Exception]:
+    """Makes claims in their order, and returns the outcome of each. It ends at the first for which the service fails.
+
+    It raises nothing, since the caller must learn of the claims that have been committed.
+    """
+    outcomes: list[Granted | Exception] = []
     most = _MOST_PER_COMMIT
     while len(outcomes) < len(requests):
         some = requests[len(outcomes) : len(outcomes) + most]
         try:
             states = _claim_together(database, context, some)
-        except InDoubt as error:
+        except Exception as error:
             outcomes += [error] * len(some)
             break
         try:
             outcomes += [(state, True) for state in states] or [alone(some[0])]
-        except Unavailable as error:
+        except Exception as error:
             outcomes.append(error)
-            break
-        except PlacementError as error:
-            outcomes.append(error)
+            if isinstance(error, Unavailable) or not isinstance(error, PlacementError):
+                break
         # One claim can spoil the commit of all before it, so after a failure fewer are tried together.
         most = min(2 * most, _MOST_PER_COMMIT) if states else max(2, most // 2)
     return outcomes + [Unavailable(_NOT_TRIED)] * (len(requests) - len(outcomes))
@@ -111,7 +113,7 @@ class Arrivals:
 def _claim_together(database: Database, context: Context, requests: Sequence[Request]) -> list[ClaimState]:
     """Makes as many claims from the front as can share one commit. Returns none if the first must be made alone.
 
-    The only error that it raises is `InDoubt`. After any other, nothing has been written.
+    The only `PlacementError` that it raises is `InDoubt`. After any other, nothing has been written.
     """
     if len(requests := list(itertools.takewhile(_may_share, requests))) < 2:
         return []

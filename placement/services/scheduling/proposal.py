@@ -117,6 +117,7 @@ class ClaimProposal(Proposal[list[ClaimState]]):
         if not self.gate.admits_too(tx, order, request.ticket, self._amounts + workload.spec.amounts):
             return False
         scheduler.state.apply(last.workload, last.winner.binding)
+        scheduler.state.touched += last.winner.binding.pools  # A pool can be the next claim's host.
         scheduler.budget.renew()
         if not (winner := next(scheduler.choices(workload), None)) or scheduler.budget.exhausted:
             return False

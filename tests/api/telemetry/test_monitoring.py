@@ -14,6 +14,7 @@ from placement.api.telemetry import gauges
 from placement.db.core.transaction import Retry
 from placement.services import schema
 from tests import harness
+from tests.claims import batch
 from tests.harness import eventually
 from tests.scraping import growth, scrape
 
@@ -59,8 +60,15 @@ def test_answers_conflicts_retries_and_the_cache_are_counted(make_api):
         ("claim_conflicts_total", "generation"): 1,
         ("transaction_retries_total",): 2,
         ("tree_cache_misses_total",): 2,  # by the first scrape
-        ("tree_cache_hits_total",): 6,
+        ("tree_cache_hits_total",): 4,  # The query that fits nowhere searches no tree.
     }
+
+
+def test_each_refused_claim_of_a_batch_is_counted(api):
+    api.provider(VCPU=2)
+    before = scrape(api)
+    batch(api, *[{"request": "resources=VCPU:2"}] * 3)
+    assert growth(before, scrape(api))["claim_conflicts_total", "no_room"] == 2
 
 
 def test_the_fleet_is_summed_by_class_up_to_a_bound(api, monkeypatch):

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from placement.db import tables
 from placement.db.core.transaction import LostCommit, Transaction
-from placement.services.scheduling import batching
+from placement.services.scheduling import batching, proposal
 from tests import harness, races
 from tests.claims import OWNER, batch, claim, fleet, hosts
 from tests.groups import POOL, used
@@ -245,3 +245,21 @@ def test_a_claim_does_not_wait_long_for_a_slow_one(api, monkeypatch):
         assert not slow.done()
         may_end.set()
     assert used(api) == {"VCPU": 4}
+
+
+@pytest.mark.parametrize("strategy", ["spread", "pack"])
+def test_a_pool_is_ranked_with_what_earlier_claims_of_the_batch_took_through_hosts(api, strategy):
+    pools = [hosts(f"pool-{zone}", {"zone": zone}, POOL, DISK_GB=100) for zone in "ab"]
+    fleet(api, *pools, hosts("h", {"zone": "a" if strategy == "spread" else "b"}, VCPU=8))
+    asked = ["resources=VCPU:1,DISK_GB:50", "resources=DISK_GB:10"]
+    results = batch(api, *[{"request": one, "strategy": strategy} for one in asked])
+    assert names(results) == ["h", "pool-b"]
+
+
+def test_a_fault_in_one_claim_does_not_hide_those_that_were_made(api, monkeypatch, caplog):
+    fleet(api, hosts("h", VCPU=64))
+    monkeypatch.setattr(proposal, "refusal", lambda *_: 1 / 0)
+    results = batch(api, SMALL, SMALL, {"request": "resources=VCPU:100"}, SMALL)
+    assert [one.get("status") for one in results] == [None, None, 500, 503] and used(api) == {"VCPU": 4}
+    assert "ZeroDivisionError" in caplog.text
+    caplog.clear()
