@@ -3,10 +3,8 @@
 import ctypes
 import functools
 import gc
-import importlib
 import platform
-import sys
-from importlib import metadata, util
+from importlib import metadata
 from typing import Any
 
 from oslo_policy import _checks
@@ -27,24 +25,6 @@ def load_policy_plugins_on_use() -> None:
 
 def _check_of(plugin: metadata.EntryPoint, kind: str, match: str) -> Any:
     return plugin.load()(kind, match)
-
-
-def load_pymysqls_rsa_on_use() -> None:
-    """Imports PyMySQL without cryptography, which takes 9 MB, until a server asks for a password under RSA.
-
-    PyMySQL has no public way to ask for that. If its function gets another name, it gets cryptography at once.
-    """
-    if "pymysql" in sys.modules or "cryptography" in sys.modules or not util.find_spec("pymysql"):
-        return
-    sys.modules["cryptography"] = None  # type: ignore[assignment]  # which makes an import fail
-    try:
-        auth: Any = importlib.import_module("pymysql._auth")
-    finally:
-        del sys.modules["cryptography"]
-    if hasattr(auth, "sha2_rsa_encrypt"):
-        auth.sha2_rsa_encrypt = lambda *arguments: importlib.reload(auth).sha2_rsa_encrypt(*arguments)
-    else:
-        importlib.reload(auth)
 
 
 def tune_the_allocator() -> None:

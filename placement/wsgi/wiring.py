@@ -63,10 +63,7 @@ def start(conf: cfg.ConfigOpts) -> Service:
     """Makes this process a server: logging, the database, and the application."""
     config.set_up_logging(conf)
     frugality.load_policy_plugins_on_use()
-    settings = config.database_settings(conf)
-    if settings.url.startswith(("mysql", "mariadb")):
-        frugality.load_pymysqls_rsa_on_use()
-    database = Database(settings, _preparation(conf))
+    database = Database(config.database_settings(conf), _preparation(conf))
     service = Service(conf, database, Background(config.copy_of(conf)))
     service.application = pausing_the_collector(service.application)
     log_ignored_options(conf)

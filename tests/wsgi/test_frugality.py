@@ -65,26 +65,3 @@ def test_the_environment_and_a_policy_still_bring_in_what_they_name(worker, tmp_
     ran = worker(OS_CORS__ALLOWED_ORIGIN="https://ui.example")
     assert ran["headers"]["Access-Control-Allow-Origin"] == "https://ui.example"
     assert "oslo_policy._external" in ran["modules"]
-
-
-RSA_LOGIN = """
-import sys
-from placement.wsgi import frugality
-
-frugality.load_pymysqls_rsa_on_use()
-from pymysql import _auth
-assert "cryptography" not in sys.modules
-
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import rsa
-key = rsa.generate_private_key(65537, 2048).public_key()
-text = key.public_bytes(serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo)
-assert [len(_auth.sha2_rsa_encrypt(b"secret", bytes(20), text)) for _ in range(2)] == [256, 256]
-"""
-
-
-def test_pymysql_gets_cryptography_when_a_login_needs_it():
-    pytest.importorskip("pymysql")
-    pytest.importorskip("cryptography")
-    done = subprocess.run([sys.executable, "-c", RSA_LOGIN], capture_output=True, check=False)
-    assert done.returncode == 0, done.stderr
