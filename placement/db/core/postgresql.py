@@ -53,6 +53,8 @@ class Postgresql(Backend):
             # Compiling a statement takes longer than running any of ours, and so does planning a prepared one anew.
             "jit": "off",
             "plan_cache_mode": "force_generic_plan",
+            # A plan that was made while a table was nearly empty would go on reading all of that table as it grows.
+            "enable_seqscan": "off" if self.writes else "on",
             "lock_timeout": self.timeouts.lock * 1000,
             # The second ends a transaction whose client fell silent while rows were sent to it.
             **dict.fromkeys([_IDLE_LIMIT, "tcp_user_timeout"], self.timeouts.idle * 1000),
