@@ -3,8 +3,10 @@
 import functools
 import itertools
 import logging
+import random
 import secrets
 import threading
+import time
 from collections.abc import Callable, Iterable, Mapping
 
 import cachetools
@@ -36,6 +38,7 @@ LOG = logging.getLogger(__name__)
 
 _MOST_AT_ONCE = 16
 """A large group counts as so many requests, or it would push all others out of the mix."""
+_RACE_SECONDS = 2
 _STALE_SHARE = 8
 """The mix is read again once the fleet has had an eighth as many writes as there are recent requests."""
 
@@ -50,6 +53,7 @@ class Context:
         """Serves the first in line. The application sets it, since that in turn places through this context."""
         self._columns = Columns()
         self._rankings: KeptRankings[KeptRanking] = KeptRankings()
+        self._rotation = self._rotates_until = 0.0
         self._turns = itertools.count(secrets.randbelow(recent_requests.SLOTS))
         self._parsed = functools.lru_cache(2 * MAX_REQUESTS)(
             functools.partial(parse_query_string, max_groups=max_groups)
@@ -70,10 +74,16 @@ class Context:
         self.censuses.forget_unused()
         read_mix = functools.cache(functools.partial(self.request_mix, tx, snapshot))
         kept = self._rankings if len(snapshot.parts) > 1 else None
-        return Scheduler(State(self.fleet(snapshot)), Budget(self.budget), read_mix, kept)
+        scheduler = Scheduler(State(self.fleet(snapshot)), Budget(self.budget), read_mix, kept)
+        scheduler.rotation = self._rotation if time.monotonic() < self._rotates_until else 0
+        return scheduler
 
     def note_lost_race(self) -> None:
-        pass
+        """Makes this worker choose among equal hosts from a place of its own for a while, away from the other workers."""
+        now = time.monotonic()
+        if now >= self._rotates_until:
+            self._rotation = random.random()
+        self._rotates_until = now + _RACE_SECONDS
 
     def warm_up(self, database: Database) -> None:
         """Loads the whole fleet, if the cache can hold it. It does so once, and no other thread waits for it."""

@@ -43,7 +43,8 @@ def json_document(request: webob.Request, limits: Limits) -> Any:
 def read_body(request: webob.Request, limits: Limits) -> bytes:
     limit = limits.max_body_bytes
     try:
-        if (request.content_length or 0) <= limit and len(body := request.body_file.read(limit + 1)) <= limit:
+        length = request.content_length
+        if (length or 0) <= limit and len(body := request.body_file.read(length or limit + 1)) <= limit:
             return body
     except OSError as error:
         raise Invalid(f"The request body could not be read: {error}") from None

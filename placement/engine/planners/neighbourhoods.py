@@ -89,7 +89,7 @@ def ranked(state: State, spec: Spec, when: When, cost: Callable[[Prefilter, Rows
     if when != "now":
         with state.host_rows(spec.query) as hosts:
             costs = hosts.each(cost)
-    for _, root_id in lowest_first(np.where(passes, costs, np.inf), hosts.root_ids):
+    for _, root_id in lowest_first(np.where(passes, costs, np.inf), hosts.root_ids, hosts.root_ids):
         if root_id not in state.closed and (tree := state.snapshot.tree(root_id)):
             yield tree
 

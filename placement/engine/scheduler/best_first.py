@@ -36,7 +36,7 @@ class BestFirst:
 
     def hosts(self, wanted: int, shuffle: bool = False) -> Iterator[Tree]:
         """Yields the hosts that pass the prefilter, best first. Equals come oldest first, or at random."""
-        costs, root_ids = self._ranking.costs(), self._ranking.root_ids
+        costs, root_ids = self._ranking.costs().copy(), self._ranking.root_ids
         ties = np.random.default_rng().integers(2**62, size=len(costs)) if shuffle else root_ids
 
         def batches() -> Iterator[list[int]]:

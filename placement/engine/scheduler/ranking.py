@@ -67,7 +67,7 @@ class Ranking:
         self._key = cast(Hashable, (query, type(score)))
         last, changed, self._position = kept.find(self._key, state.snapshot) if kept else (None, [], 0)
         if last and last.mix is mix and len(changed) <= _FEW_CHANGES + len(last.costs) // _CHANGED_SHARE:
-            self._hosts, self._costs = last.hosts, last.costs.copy()
+            self._hosts, self._costs = last.hosts, last.costs
             hosts = state.snapshot.trees_of({*changed, *last.tried, *self._tried})
             self._outdated = {
                 one
@@ -80,14 +80,17 @@ class Ranking:
         self.root_ids = self._hosts.root_ids
 
     def costs(self) -> Floats:
-        """Returns a copy of the present costs, in which closed hosts are dropped."""
+        """Returns the present costs, in which closed hosts are dropped. Copy them before you change them."""
         self._follow()
         self._rescore()
+        self._costs.flags.writeable = False
         if self._kept:
-            own = KeptRanking(self._hosts, self._costs.copy(), dict(self._tried), self._mix)
+            own = KeptRanking(self._hosts, self._costs, dict(self._tried), self._mix)
             self._kept.keep(self._key, own, self._position, len(own.costs))
         if self._closed[0] is not self.state.closed and (self._closed[0] or self.state.closed):
             self._closed = self.state.closed, np.flatnonzero(np.isin(self.root_ids, list(self.state.closed)))
+        if not len(self._closed[1]):
+            return self._costs
         costs = self._costs.copy()
         costs[self._closed[1]] = np.inf
         return costs
@@ -114,7 +117,7 @@ class Ranking:
         Returns each host's bucket, and for each bucket a sample host and whether its hosts only pass on pools.
         """
         gives = self._hosts.gives
-        numbers, samples = np.zeros(len(self.root_ids), np.intp), dict[Hashable, Tree | None]({(): None})
+        numbers, samples = np.broadcast_to(np.intp(0), len(self.root_ids)), dict[Hashable, Tree | None]({(): None})
         if constraints and len(self.root_ids):
             aggregates = frozenset[str]().union(*(one.topology.aggregates for one in constraints))
             known: dict[Hashable, int] = {}
@@ -150,6 +153,7 @@ class Ranking:
             self._tried |= {root_id: self.state.stocks.free_on(host) for root_id, host in outdated.items()}
         if places := self.indexes_of(sorted(outdated)):
             with self.state.host_rows(self._query, only=map(outdated.__getitem__, places)) as hosts:
+                self._costs = self._costs if self._costs.flags.writeable else self._costs.copy()
                 self._costs[list(places.values())] = self._scored(hosts)
 
     def _scored(self, hosts: HostRows) -> Floats:
@@ -201,20 +205,26 @@ class HostQueue:
     decides. Of equals, the oldest host wins.
     """
 
-    def __init__(self, ranking: Ranking, workload: Workload, members: Mapping[int, int] | None = None) -> None:
-        """`members` counts, by root id, the members of the same group that are placed already."""
+    def __init__(
+        self, ranking: Ranking, workload: Workload, members: Mapping[int, int] | None = None, rotation: float = 0
+    ) -> None:
+        """`members` counts, by root id, the members of the same group that are placed already.
+
+        With a `rotation`, that share of the equally best hosts goes last among them, and not first.
+        """
         self._ranking, self._source, self._members = ranking, workload.host, Counter(members)
         by_label = [one for one in workload.constraints if one.follows_labels]
         self._by_bucket = [one for one in by_label if self._source or one.ranks_new_members]
         self._by_host = [one for one in workload.constraints if one not in self._by_bucket]
         self._per_member = -_PER_MEMBER if ranking.score and ranking.score.gathers else _PER_MEMBER
-        costs = self._costs = ranking.costs()
+        costs = self._costs = ranking.costs().copy() if members or workload.constraints else ranking.costs()
         for root_id, place in ranking.indexes_of(self._members).items():
             costs[place] += self._per_member * self._members[root_id]
         self._drop_domains([one for one in by_label if one in self._by_host])
         numbers, kinds = ranking.buckets(self._by_bucket)
         floors, numbers = self._split_by_penalty(numbers, len(kinds))
-        feeds = _sorted_buckets(costs, ranking.root_ids, numbers, len(kinds) * len(floors))
+        ties = _rotated(costs, ranking.root_ids, rotation) if rotation and len(costs) else ranking.root_ids
+        feeds = _sorted_buckets(costs, ranking.root_ids, ties, numbers, len(kinds) * len(floors))
         self._buckets = [_Bucket(*kinds[at % len(kinds)], floors[at // len(kinds)], hosts) for at, hosts in feeds]
         self._offered: tuple[_Bucket, _Entry] | None = None
 
@@ -301,16 +311,22 @@ class HostQueue:
         return _Entry(entry.penalty, cost, entry.root_id)
 
 
+def _rotated(costs: Floats, root_ids: Integers, rotation: float) -> Integers:
+    """Returns an order for equals that begins so far into the hosts with the lowest cost."""
+    [best] = (costs == costs.min()).nonzero()
+    return np.roll(root_ids, best[int(rotation * len(best))]) if len(best) > 1 else root_ids
+
+
 def _sorted_buckets(
-    costs: Floats, root_ids: Integers, numbers: Integers, count: int
+    costs: Floats, root_ids: Integers, ties: Integers, numbers: Integers, count: int
 ) -> list[tuple[int, Iterator[tuple[float, int]]]]:
     """Returns each bucket's number, and its hosts' costs and root ids in order."""
     if count == 1:
-        return [(0, lowest_first(costs, root_ids))]
+        return [(0, lowest_first(costs, root_ids, ties))]
     if count <= _FEW_BUCKETS:
-        return [(at, lowest_first(np.where(numbers == at, costs, np.inf), root_ids)) for at in range(count)]
+        return [(at, lowest_first(np.where(numbers == at, costs, np.inf), root_ids, ties)) for at in range(count)]
     able = np.flatnonzero(costs < np.inf)
-    order = able[np.lexsort([root_ids[able], costs[able], numbers[able]])]
+    order = able[np.lexsort([ties[able], costs[able], numbers[able]])]
     parts = np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1) if len(order) else []
     return [(int(numbers[part[0]]), _pairs(costs, root_ids, part)) for part in parts]
 

@@ -48,6 +48,8 @@ class Scheduler:
     ) -> None:
         """With `kept` it goes on from the rankings of earlier requests. The state must then be of the whole fleet."""
         self.state, self.budget, self._read_mix, self._kept = state, budget, read_mix, kept
+        self.rotation = 0.0
+        """Where among equal hosts a single workload's choices begin, as a share of the fleet. 0 is the oldest."""
         self._matchers: dict[Query, Matcher] = {}
         self._matchers_by_spec: dict[Spec, Matcher] = {}
         self._rankings: cachetools.LRUCache[Hashable, Ranking] = cachetools.LRUCache(_RANKINGS)
@@ -221,7 +223,7 @@ class Scheduler:
     ) -> Iterator[Choice]:
         ranking, score = self.ranking_by(query, strategy)
         assigner = self.assigner(workload, score)
-        for host, cost, penalty in HostQueue(ranking, workload):
+        for host, cost, penalty in HostQueue(ranking, workload, rotation=self.rotation):
             if up_to is not None and penalty > up_to:
                 return
             if host not in given and self.is_target(workload, host) and (binding := assigner.best(host)):

@@ -1,6 +1,7 @@
 """Runs one query over many anchors, solving each distinct problem once."""
 
 import functools
+import functools
 from bisect import bisect_right
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
@@ -18,6 +19,7 @@ from placement.model.tree import Layout, Pool, Pools, Shape, Tree
 
 Viable = tuple[Tree, HostClass, Solutions]
 _FEW_POOLS = 32
+_compiled = functools.lru_cache(64)(CompiledQuery)
 
 
 class Search:
@@ -25,7 +27,7 @@ class Search:
 
     def __init__(self, query: Query, pools: Pools, budget: Budget, earning: int = 0) -> None:
         """Compiles the query. The budget gets `earning` for each provider of an anchor that poses something new."""
-        self.compiled = CompiledQuery(query)
+        self.compiled = _compiled(query)
         self.pools, self.budget, self._earning = pools, budget, earning
         self._traits = query.trait_names | {SHARING_TRAIT}
         self._aggregates = query.aggregate_uuids

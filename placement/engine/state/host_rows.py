@@ -39,11 +39,11 @@ def lowest(costs: Floats, root_ids: Integers, count: int) -> Integers:
     return indexes[np.lexsort([root_ids[indexes], costs[indexes]])]
 
 
-def lowest_first(costs: Floats, root_ids: Integers) -> Iterator[tuple[float, int]]:
-    """Yields the finite costs in order, each with its root id. It sorts little more than is read."""
+def lowest_first(costs: Floats, root_ids: Integers, ties: Integers) -> Iterator[tuple[float, int]]:
+    """Yields the finite costs in order, each with its root id. `ties` orders equals. It sorts little more than is read."""
     done = 0
     for count in *_FIRST_BATCHES, max(len(costs), *_FIRST_BATCHES):
-        indexes = lowest(costs, root_ids, count)[done:]
+        indexes = lowest(costs, ties, count)[done:]
         yield from zip(costs[indexes].tolist(), root_ids[indexes].tolist(), strict=True)
         if (done := done + len(indexes)) < count:
             return

@@ -125,6 +125,7 @@ def _claim_together(database: Database, context: Context, requests: Sequence[Req
             raise _MustGoAlone
         with contextlib.suppress(PlacementError):
             all(proposal.decide_next(tx, request) for request in new)
+        proposal.add_spares()
         return proposal
 
     try:

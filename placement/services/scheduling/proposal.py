@@ -32,6 +32,10 @@ from placement.services.queue import demands
 from placement.services.queue.admission import Admission, Ticket
 from placement.services.scheduling.refusal import NoCandidate, refusal
 
+_SPARES_FOR_NONE = 4
+"""A claim's second attempt locks no runners-up either. It nearly always wins, and costs half as much without them."""
+_SPARE_HOSTS = 6
+"""For the few claims of a batch that chose the same begun hosts as another worker's batch."""
 _SPARES_TO_GIVE_WAY = 64
 """Once so many runners-up have been locked in vain, a soft constraint gives way to the race."""
 
@@ -93,7 +97,8 @@ class ClaimProposal(Proposal[list[ClaimState]]):
             self.runners_up = self._scheduler.choices(workload)
             if winner := next(self.runners_up, None):
                 self._add(self._first, workload, winner)
-                self.roots |= roots_of(itertools.islice(self._spare_bindings(), self._spares))
+                if self._spares > _SPARES_FOR_NONE:
+                    self.roots |= roots_of(itertools.islice(self._spare_bindings(), self._spares))
                 return True
         return False
 
@@ -123,6 +128,14 @@ class ClaimProposal(Proposal[list[ClaimState]]):
             return False
         self._add(request, workload, winner)
         return True
+
+    def add_spares(self) -> None:
+        """Has a few more hosts locked if this worker is losing races, for the claims whose own hosts will be taken."""
+        if self._scheduler.rotation and len(self._decisions) > 1:
+            largest = max(self._decisions, key=lambda one: one.workload.spec.amounts.total()).workload
+            others = (one.binding for one in self._scheduler.choices(largest.unconstrained()))
+            unlocked = (one for one in others if one.host.root_id not in self.roots)
+            self.roots |= roots_of(itertools.islice(unlocked, _SPARE_HOSTS))
 
     def lock(self, tx: Transaction) -> None:
         constraints.lock(tx, self._keyed)
@@ -186,21 +199,26 @@ class ClaimProposal(Proposal[list[ClaimState]]):
         self._writes += len(_roots_taken_from(winner.binding))
 
     def _confirmed(self, locked: Snapshot) -> list[Step]:
-        """Takes the steps in turn on the locked trees, and chooses again for each step that no longer holds."""
+        """Takes the steps that still hold on the locked trees, and then chooses again for the others."""
         state = State(self._scheduler.state.fleet, snapshot=locked)
-        scheduler = self._scheduler.on(state)
-        for decision, (workload, planned) in zip(self._decisions, self._steps, strict=True):
+        scheduler, failed = self._scheduler.on(state), []
+        for at, (decision, (workload, planned)) in enumerate(zip(self._decisions, self._steps, strict=True)):
             binding = as_locked(planned, locked)
             is_good = binding and not self._ranks_lower(decision, workload, binding)
             if not is_good or take_steps(state, [(workload, binding)]):
-                if not (binding := self._chosen_again(scheduler, decision, workload)):
-                    break
-                state.apply(workload, binding)
-        # The constraints count what has been applied, and the commit takes these steps again.
-        if not (steps := list(state.undo(state.changes).items())):
+                failed.append(at)
+        if failed and len(self._steps) > 1:
             self._context.note_lost_race()
+        workloads = [workload for workload, _ in self._steps]
+        for at in failed:
+            if not (binding := self._chosen_again(scheduler, self._decisions[at], workloads[at])):
+                del workloads[at:]
+                break
+            state.apply(workloads[at], binding)
+        bindings = state.undo(state.changes)  # The constraints count what has been applied.
+        if not workloads:
             raise Overtaken("The chosen hosts were taken or changed.")
-        return steps
+        return [(workload, bindings[workload]) for workload in workloads]
 
     def _chosen_again(self, scheduler: Scheduler, decision: _Decision, workload: Workload) -> Binding | None:
         """Chooses among the locked hosts that meet the same preferences."""

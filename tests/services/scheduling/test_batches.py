@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from placement.db import tables
 from placement.db.core.transaction import LostCommit, Transaction
+from placement.services import context
 from placement.services.scheduling import batching, proposal
 from tests import harness, races
 from tests.claims import OWNER, batch, claim, fleet, hosts
@@ -163,6 +164,16 @@ def test_a_batch_that_is_overtaken_keeps_its_order(api, before_writes):
     results = batch(api, *[SMALL | {"strategy": "pack"}] * 4)
     assert sorted(names(results)[:3]) == ["h1", "h3", "h4"] and names(results)[3] == "placement.no_room"
     races.assert_sound(api.database)
+
+
+def test_a_worker_whose_batch_loses_a_race_turns_to_other_equal_hosts(api, before_writes, commits, monkeypatch):
+    fleet(api, hosts("h[1:200]", VCPU=2))
+    monkeypatch.setattr(random, "random", lambda: 0.5)
+    monkeypatch.setattr(context, "_RACE_SECONDS", 600)
+    bodies = [SMALL | {"strategy": "pack"}] * 10
+    before_writes += [lambda other: batch(other, *bodies)] * 2
+    assert len(set(names(batch(api, *bodies)))) == 10
+    assert commits == [10, 10, 10] and not before_writes and used(api) == {"VCPU": 60}
 
 
 def uuid_of(api, name):

@@ -141,7 +141,7 @@ def test_a_claim_that_is_always_overtaken_still_gets_through(api, before_writes)
     fleet(api, hosts("h[1:20]", VCPU=2))
     before_writes += [lambda other: claim(other, apart={"key": "web"})] * 19
     claim(api, apart={"key": "web"})
-    assert used(api) == {"VCPU": 6}
+    assert used(api) == {"VCPU": 8}
 
 
 def test_a_failure_at_the_last_step_leaves_nothing(api, monkeypatch):
