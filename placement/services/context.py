@@ -79,7 +79,7 @@ class Context:
         return scheduler
 
     def note_lost_race(self) -> None:
-        """Makes this worker choose among equal hosts from a place of its own for a while, away from the other workers."""
+        """Makes this worker choose among equal hosts from a place of its own for a while, away from other workers."""
         now = time.monotonic()
         if now >= self._rotates_until:
             self._rotation = random.random()

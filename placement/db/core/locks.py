@@ -20,6 +20,8 @@ _ROWS_PER_KIND = 256
 _LOCK_NAME = locks.update().where(locks.c.name == sa.bindparam("lock"))
 _LOCK_TREES = trees.update().where(trees.c.root_id.in_(KEYS))
 _LOCK_TREE = Prepared(trees.update().where(trees.c.root_id == sa.bindparam("root")))
+_ROOTS_OF_PROVIDERS = sa.select(providers.c.root_provider_id).where(providers.c.uuid.in_(KEYS))
+_LOCK_TREE_OF_PROVIDER = Prepared(trees.update().where(trees.c.root_id == _ROOTS_OF_PROVIDERS.scalar_subquery()))
 _QUEUE_FOR_TREES = (
     sa.select(trees.c.root_id).where(trees.c.root_id.in_(KEYS)).order_by(trees.c.root_id).with_for_update()
 )
@@ -95,15 +97,16 @@ def send_lock_of_providers(tx: Transaction, uuids: Sequence[str]) -> int:
     """
     token = _token()
     for rank in range(len(uuids)):
-        tx.run_each(_lock_of_tree(rank), [{"keys": uuids, "lock_token": token}])
+        tx.run_each(
+            _lock_of_tree(rank) if len(uuids) > 1 else _LOCK_TREE_OF_PROVIDER, [{"keys": uuids, "lock_token": token}]
+        )
     return token
 
 
 @functools.cache
 def _lock_of_tree(rank: int) -> Prepared:
     """Returns the statement that locks the providers' first tree in id order, or their second, and so on."""
-    root = providers.c.root_provider_id
-    roots = sa.select(root).where(providers.c.uuid.in_(KEYS)).distinct().order_by(root)
+    roots = _ROOTS_OF_PROVIDERS.distinct().order_by(providers.c.root_provider_id)
     one = roots.limit(sa.literal_column("1")).offset(sa.literal_column(str(rank)))
     return Prepared(trees.update().where(trees.c.root_id == one.scalar_subquery()))
 

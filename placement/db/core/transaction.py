@@ -24,7 +24,7 @@ KEYS: sa.BindParameter[Any] = sa.bindparam("keys", expanding=True)
 """Stands for the list in `column.in_(KEYS)`, in statements run by `rows_in` and `run_in`."""
 
 _KEYS_PER_STATEMENT = 2000
-_MAX_HELD_BACK = 32
+_MAX_HELD_BACK, _MAX_PER_TRIP = 32, 128
 _MAX_HELD_TEXT = 2**14
 _COMMIT, _ROLLBACK = Bound("COMMIT"), Bound("ROLLBACK")
 MANY_KEYS = 10_000
@@ -137,6 +137,8 @@ class Transaction:
     def run_each(self, statement: Statement, rows: Sequence[Mapping[str, Any]]) -> None:
         """Runs a statement for each row of values. A few prepared ones are held back."""
         if isinstance(statement, Prepared) and len(rows) <= _MAX_HELD_BACK and all(map(_is_small, rows)):
+            if len(self._unsent) + len(rows) > _MAX_PER_TRIP:
+                self._flush()
             self._unsent += [statement.bound(self._connection, values) for values in rows]
             return
         for some in batches(rows):

@@ -76,6 +76,15 @@ def load(tx: Transaction, versions: Sequence[Sequence[int]], stocked: Sequence[R
     return list(filter(None, found))
 
 
+def note_stocks(tx: Transaction, versions: Sequence[tuple[int, int]], stocks: Mapping[int, dict[str, Stock]]) -> None:
+    """Gives cached trees the stocks that were read of some of their providers, where that yields these versions."""
+    cache = tx.memory.trees
+    for known, (_, version) in zip(cache.find([root for root, _ in versions]), versions, strict=True):
+        if known and known.version != version:
+            tree = _versioned(known.with_stocks(lambda one: stocks.get(one.id, one.stocks)))
+            cache.keep([tree] if tree.version == version else [])
+
+
 def load_tree_with(tx: Transaction, provider_uuid: str) -> list[Tree]:
     """Returns the tree that has this provider, if there is one. One statement reads both its version and its rows."""
     if not (rows := tx.rows(_READ_NAMED, uuid=provider_uuid)):

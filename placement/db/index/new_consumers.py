@@ -1,5 +1,6 @@
 """Locks the trees that one new consumer takes from, and reads in the same round trip all that its checks need."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -8,9 +9,11 @@ from placement.db import tables
 from placement.db.core import locks
 from placement.db.core.prepared import MAX_KEYS, Prepared
 from placement.db.core.transaction import KEYS, Transaction
-from placement.db.index import shards
+from placement.db.index import loader, shards
 from placement.db.store import consumers, inventories, providers
+from placement.model.inventory import Stock
 from placement.model.records import Claim, ProviderRecord
+from placement.model.tree import Tree
 
 _CONSUMER = sa.bindparam("consumer", type_=sa.String)
 _IS_KNOWN = sa.or_(
@@ -38,6 +41,15 @@ class Reading(NamedTuple):
     versions: list[tuple[int, int]]
     """The root id and the version of each tree."""
     owner_ids: consumers.OwnerIds
+
+
+def locked_trees(tx: Transaction, reading: Reading) -> list[Tree]:
+    """Returns the trees of a reading. If only the stocks that it has read have changed, that needs no statement."""
+    stocks: defaultdict[int, dict[str, Stock]] = defaultdict(dict)
+    for one in reading.inventories:
+        stocks[one.provider_id][one.resource_class] = one.stock
+    loader.note_stocks(tx, reading.versions, stocks)
+    return loader.load(tx, reading.versions)
 
 
 def lock_and_read(tx: Transaction, claim: Claim) -> Reading | None:

@@ -12,8 +12,9 @@ from placement.engine.scoring.load import Load
 from placement.engine.scoring.score import Rank, Score
 from placement.engine.search.host_class import HostClass
 from placement.engine.state.overlay import Balance
+from placement.engine.state.state import State
 from placement.engine.state.workloads import Binding, Workload
-from placement.model.query import Query
+from placement.model.query import UNSUFFIXED, Query
 from placement.model.tree import Tree
 
 
@@ -75,6 +76,20 @@ class Assigner:
 
     def _likeness(self, host: Tree) -> Hashable:
         return self._matcher.search.host_class(host), wider_domains(self._workload, host)
+
+
+def plain_binding(state: State, workload: Workload, query: Query, host: Tree) -> Binding | None:
+    """Returns the binding of a new workload that asks one group of a host without children, if that host serves it.
+
+    There is then nothing to choose, so no search is set up. None means only that an `Assigner` must decide.
+    """
+    if workload.host or len(host.providers) > 1 or len(query.groups) > 1 or query.names_a_tree:
+        return None
+    [group], root = query.groups, host.root
+    if group.suffix != UNSUFFIXED or not (query.anchors_at(host) and group.served_by(root)):
+        return None
+    binding = Binding(host, [(root, name, amount) for name, amount in group.resources], {UNSUFFIXED: [root.uuid]})
+    return binding if state.fits(workload, binding) else None
 
 
 def wider_domains(workload: Workload, host: Tree) -> Hashable:

@@ -12,7 +12,7 @@ from placement.engine.budget import Budget, GaveUp
 from placement.engine.capacity.filling import Filler
 from placement.engine.capacity.own_room import Packing
 from placement.engine.constraints.constraint import Penalty
-from placement.engine.scheduler.assigning import Assigner, wider_domains
+from placement.engine.scheduler.assigning import Assigner, plain_binding, wider_domains
 from placement.engine.scheduler.kept_rankings import KeptRankings
 from placement.engine.scheduler.matching import Matcher
 from placement.engine.scheduler.ranking import HostQueue, KeptRanking, Ranked, Ranking
@@ -222,11 +222,16 @@ class Scheduler:
         up_to: Penalty | None = None,
     ) -> Iterator[Choice]:
         ranking, score = self.ranking_by(query, strategy)
-        assigner = self.assigner(workload, score)
+        assigner = None
         for host, cost, penalty in HostQueue(ranking, workload, rotation=self.rotation):
             if up_to is not None and penalty > up_to:
                 return
-            if host not in given and self.is_target(workload, host) and (binding := assigner.best(host)):
+            if host in given or not self.is_target(workload, host):
+                continue
+            if not (binding := plain_binding(self.state, workload, query, host)):
+                assigner = assigner or self.assigner(workload, score)
+                binding = assigner.best(host)
+            if binding:
                 self.budget.earn(_WORK_PER_PLACEMENT)
                 yield Choice(binding, score, cost)
 

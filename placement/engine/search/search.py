@@ -1,7 +1,6 @@
 """Runs one query over many anchors, solving each distinct problem once."""
 
 import functools
-import functools
 from bisect import bisect_right
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 

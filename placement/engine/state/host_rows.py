@@ -40,7 +40,7 @@ def lowest(costs: Floats, root_ids: Integers, count: int) -> Integers:
 
 
 def lowest_first(costs: Floats, root_ids: Integers, ties: Integers) -> Iterator[tuple[float, int]]:
-    """Yields the finite costs in order, each with its root id. `ties` orders equals. It sorts little more than is read."""
+    """Yields the finite costs in order, each with its root id. `ties` orders equals. It sorts only as it is read."""
     done = 0
     for count in *_FIRST_BATCHES, max(len(costs), *_FIRST_BATCHES):
         indexes = lowest(costs, ties, count)[done:]

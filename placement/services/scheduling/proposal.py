@@ -10,7 +10,7 @@ from typing import NamedTuple
 from more_itertools import unique_everseen
 
 from placement.db.core.transaction import Transaction
-from placement.db.index import loader
+from placement.db.index import new_consumers
 from placement.db.store import consumer_details, leases
 from placement.engine.planners.proofs import Proofs
 from placement.engine.scheduler.assigning import wider_domains
@@ -147,7 +147,7 @@ class ClaimProposal(Proposal[list[ClaimState]]):
             locked = allocations.lock_new(tx, _claim(first, binding))
             if locked and locked.ahead and tx.locked_roots == set(root_ids):
                 self._locked = locked
-                return loader.load(tx, locked.ahead.versions)
+                return new_consumers.locked_trees(tx, locked.ahead)
         return super().lock_trees(tx, root_ids)
 
     def steps(self, tx: Transaction, locked: Snapshot) -> Sequence[Step]:

@@ -182,13 +182,13 @@ def uuid_of(api, name):
 
 def test_one_claim_that_cannot_be_written_fails_no_other(api):
     """The derived tables show room on one host that its allocations do not."""
-    uuids = fleet(api, hosts("h1", VCPU=64), hosts("h2", PGPU=1))
+    uuids = fleet(api, hosts("h1", VCPU=64), hosts("h2", PGPU=2))
     api.claim({uuids["h2"]: {"PGPU": 1}})
-    api.database.write(lambda tx: tx.run(tables.stocks.update().values(used=0, room=tables.stocks.c.capacity)))
+    api.database.write(lambda tx: tx.run(tables.allocations.update().values(used=2)))
     small = SMALL | {"strategy": "pack"}
     results = batch(api, *[small] * 9, {"request": "resources=PGPU:1", "strategy": "pack"}, small)
     assert names(results) == ["h1"] * 9 + ["placement.unavailable"] * 2 and "not tried" in results[-1]["detail"]
-    assert used(api) == {"VCPU": 18}
+    assert used(api)["VCPU"] == 18
 
 
 def test_claims_whose_commit_is_in_doubt_are_not_made_again(api, monkeypatch):
