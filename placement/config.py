@@ -117,7 +117,11 @@ _OPTIONS: dict[str, list[cfg.Opt]] = {
         ),
     ],
     "placement": [
-        cfg.BoolOpt("randomize_allocation_candidates", default=False, help="Take anchors in random order."),
+        cfg.BoolOpt(
+            "randomize_allocation_candidates",
+            default=False,
+            help="Take the provider trees of candidates in random order.",
+        ),
         cfg.StrOpt(
             "order_candidates_by",
             choices=list(BY_STRATEGY),
@@ -133,7 +137,10 @@ _OPTIONS: dict[str, list[cfg.Opt]] = {
         cfg.StrOpt(
             "allocation_candidates_generation_strategy",
             default="breadth-first",
-            choices=[("breadth-first", "Anchors take turns."), ("depth-first", "One anchor at a time.")],
+            choices=[
+                ("breadth-first", "Take one candidate from each provider tree in turn."),
+                ("depth-first", "Take all candidates of one provider tree before the next tree."),
+            ],
             help="The order of candidates.",
         ),
         cfg.IntOpt(
@@ -164,7 +171,7 @@ _OPTIONS: dict[str, list[cfg.Opt]] = {
             "max_entries",
             default=RefusalSettings().max_entries,
             min=0,
-            help="Most refusals that are kept, with repeats as one; 0 to record none.",
+            help="Most refusals that are kept. Repeats of a refusal count as one refusal. Set 0 to record none.",
         ),
         cfg.IntOpt(
             "keep_seconds",
@@ -175,7 +182,12 @@ _OPTIONS: dict[str, list[cfg.Opt]] = {
     ],
     "placement_database": [
         cfg.StrOpt("connection", secret=True, help="SQLAlchemy URL of the database."),
-        cfg.StrOpt("connection_parameters", default="", secret=True, help="More of the URL's query, as a=1&b=2."),
+        cfg.StrOpt(
+            "connection_parameters",
+            default="",
+            secret=True,
+            help="Parameters to add to the database URL, such as a=1&b=2.",
+        ),
         cfg.BoolOpt("sync_on_startup", default=False, help="Run db sync whenever a worker starts."),
         cfg.BoolOpt("sqlite_synchronous", default=True, help="Wait for the disk at each SQLite commit."),
         cfg.IntOpt(
@@ -188,7 +200,11 @@ _OPTIONS: dict[str, list[cfg.Opt]] = {
             default=DatabaseSettings.pool_size,
             help="Connections that each worker keeps open for reading, and as many for writing.",
         ),
-        cfg.IntOpt("max_overflow", default=DatabaseSettings.pool_overflow, help="Connections allowed beyond those."),
+        cfg.IntOpt(
+            "max_overflow",
+            default=DatabaseSettings.pool_overflow,
+            help="Extra connections that each worker may open beyond max_pool_size.",
+        ),
         cfg.IntOpt("pool_timeout", default=DatabaseSettings.pool_timeout, help="Seconds to wait for a connection."),
         cfg.IntOpt(
             "answer_timeout",
@@ -206,7 +222,8 @@ _OPTIONS: dict[str, list[cfg.Opt]] = {
             "contention_timeout",
             default=int(DatabaseSettings.retry_seconds),
             min=1,
-            help="Seconds for which a transaction that keeps losing races is run again, before a 503.",
+            help="Seconds for which a transaction that keeps conflicting with other transactions is run again, "
+            "before a 503.",
         ),
     ],
 }

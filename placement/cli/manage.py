@@ -95,16 +95,20 @@ def _add_commands(subparsers: Any) -> None:
 
     add("sync", _sync, "Create, adopt or upgrade the database, and bring its derived data up to date.")
     version = add("version", _version, "Print the revision of the tables shared with OpenStack Placement.")
-    version.add_argument("--engine", action="store_true", help="print that of placement-engine's own tables instead")
+    version.add_argument(
+        "--engine", action="store_true", help="print the revision of placement-engine's own tables instead"
+    )
     stamp = add("stamp", _stamp, "Record a revision without changing any table.")
     stamp.add_argument("revision", metavar="VERSION", help="head, base, or a revision of either project")
     check = add("check", _check, f"Report damage and drifted derived data. Exits with {_DAMAGED} if any is left.")
-    check.add_argument("--repair", action="store_true", help="first mend what is safe to mend")
+    check.add_argument("--repair", action="store_true", help="first repair what is safe to repair")
     check.add_argument("--all", dest="every_case", action="store_true", help="list every case")
     copy = add("backup", _backup, "Copy an SQLite database consistently, while it is in use.")
     copy.add_argument("target", metavar="FILE", type=Path, help="the copy, which must not exist yet")
     migrate = add("online_data_migrations", _migrate_data, "Fill in missing roots and consumers.")
-    migrate.add_argument("--max-count", metavar="N", help="stop after N, and exit with 1 if any was done")
+    migrate.add_argument(
+        "--max-count", metavar="N", help="stop after N records, and exit with 1 if any record was changed"
+    )
 
 
 def main(argv: Sequence[str] | None = None) -> int:

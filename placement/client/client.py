@@ -175,7 +175,7 @@ class Client:
         try:
             results = self._http.call("POST", target("claims", "batch"), {"claims": bodies}, repeatable=True)["results"]
         except Unavailable as error:
-            error.detail += ' If claims were made, their consumers are among those in its error["consumer_uuids"].'
+            error.detail += ' If claims were made, their consumers are among the UUIDs in error["consumer_uuids"].'
             error.error = {**error.error, "consumer_uuids": consumers}
             raise
         return [_claim_or_error(result, consumer) for result, consumer in zip(results, consumers, strict=True)]

@@ -152,9 +152,17 @@ def _judge(
     if uuid not in old:
         return "spared", "too young"
     if kind is None and not evidence.trust_list and evidence.is_from_nova:
-        return "doubtful", "Nova does not know it: it may be a deleted server that Nova has archived, or not Nova's"
+        return (
+            "doubtful",
+            "Nova does not know it: "
+            "the consumer may be a deleted server that Nova has archived, or may belong to another service",
+        )
     if kind is None and not evidence.trust_list:
-        return "doubtful", "not listed as live or as deleted, and untyped: it may be a migration, or not Nova's"
+        return (
+            "doubtful",
+            "not listed as live or as deleted, and untyped: "
+            "the consumer may be a migration, or may belong to another service",
+        )
     if kind is None and evidence.migrations is None and _is_followed(consumer, births):
         return "doubtful", "may be a migration: a live server of its project was claimed just after it"
     return "missing", ""
@@ -164,22 +172,28 @@ def _doubts(missing: Sequence[Consumer], listed: Sequence[Consumer], kept: int, 
     """Yields the signs that the list lacks servers that exist. `listed` is the live consumers, oldest first."""
     if evidence.is_from_nova:
         if len(missing) > kept:
-            yield f"Nova knows fewer consumers ({kept}) than would be released ({len(missing)}). Is it the right Nova?"
+            yield (
+                f"Nova knows fewer consumers ({kept}) than would be released ({len(missing)}). "
+                "Check that this Nova belongs to this cloud."
+            )
         return
     if not all(one["allocations"] for one in missing):
         yield "The policy hides the consumers' hosts from this token, so the list cannot be checked host by host."
     if len(evidence.live) % _NOVA_PAGE == 0:
-        yield f"The list has exactly {len(evidence.live):,} UUIDs, where Nova ends a page. Make it without --limit."
+        yield (
+            f"The list has exactly {len(evidence.live):,} UUIDs, which is the size of one page of Nova's list. "
+            "Make the list again without --limit."
+        )
     projects = {one["project_id"] for one in listed}
     if len(projects) == 1 and (others := {one["project_id"] for one in missing} - projects):
         yield (
             f"The list has servers of the project {min(projects)!r} alone, but consumers of {min(others)!r} would be "
-            "released. Make it with --all-projects."
+            "released. Make the list again with --all-projects."
         )
     if len(missing) > kept:
         yield (
             f"More consumers would be released ({len(missing)}) than the list keeps ({kept}). "
-            "Check that it is whole, of this cloud and of all projects."
+            "Check that the list is complete, comes from this cloud, and covers all projects."
         )
     # An evacuated server is listed even when the cell of its old host is down.
     seen = {place for one in listed if len(one["hosts"]) <= 1 for place in (*one["hosts"], *one["allocations"])}
@@ -190,11 +204,20 @@ def _doubts(missing: Sequence[Consumer], listed: Sequence[Consumer], kept: int, 
         if place not in seen
     }:
         more = f" or of {len(unseen) - 1} more hosts" if len(unseen) > 1 else ""
-        yield f"The list has no server of {min(unseen)}{more}. Check that no cell is down, and that it has no filter."
+        yield (
+            f"The list has no server of {min(unseen)}{more}. "
+            "Check that no cell is down, and that the list was made without a filter."
+        )
     if len(missing) > max(_FEW, kept / 10):
-        yield f"The list lacks {len(missing)} of {len(missing) + kept} consumers. Check that it has no filter."
+        yield (
+            f"The list lacks {len(missing)} of {len(missing) + kept} consumers. "
+            "Check that the list was made without a filter."
+        )
     if listed and (oldest := sum(_birth(one) < _birth(listed[0]) for one in missing)) > _FEW:
-        yield f"The list lacks the {oldest} oldest consumers, which Nova lists last. Check that it was not cut short."
+        yield (
+            f"The list lacks the {oldest} oldest consumers, which Nova lists last. "
+            "Check that the list was not cut short."
+        )
     has_untyped = any(one["consumer_type"] is None for one in missing)
     if has_untyped and not evidence.has_soft_deleted:
         yield "The list lacks soft-deleted servers, which can still be restored. Give the list of deleted servers too."
@@ -206,7 +229,7 @@ def _doubts(missing: Sequence[Consumer], listed: Sequence[Consumer], kept: int, 
         and max(map(_birth, missing)) <= _birth(listed[-1]) + _CLOCK_SKEW_SECONDS
     )
     if not evidence.listed_at and not is_dated_by_file:
-        yield "The time of the list is not known, so it may lack servers that were made since. Say when it was listed."
+        yield "The time of the list is not known, so the list may lack newer servers. Say when the list was made."
 
 
 def canonical_uuids(uuids: Iterable[str]) -> set[str]:

@@ -152,7 +152,7 @@ class Lease:
             if not was_lost:
                 self._loss = GONE
         except ClientError as error:
-            LOG.warning("Could not release %s, which is left to expire: %s", self._tenure.name, error)
+            LOG.warning("Could not release %s, which will end when its lease expires: %s", self._tenure.name, error)
 
 
 @contextlib.contextmanager

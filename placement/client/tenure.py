@@ -75,7 +75,7 @@ def _poll(tenure: Tenure, work: Work, timeout: float, tell: Callable[[Work], obj
             tell(work)
         if work["state"] == "waiting" or is_down:
             if (left := until - time.monotonic()) <= 0:
-                detail = f"It did not start within {timeout:g} seconds, and was withdrawn. {work['reason'] or ''}"
+                detail = f"The job did not start within {timeout:g} seconds, and was withdrawn. {work['reason'] or ''}"
                 raise NoRoom(detail.strip(), error={"verdict": "full"})
             time.sleep(min(_POLL_SECONDS, interval, left))
         asked_at = time.monotonic()
@@ -92,5 +92,5 @@ def _poll(tenure: Tenure, work: Work, timeout: float, tell: Callable[[Work], obj
             if not isinstance(error, Unavailable) and (error.status or 0) < 500:
                 raise
             if not is_down:  # The line outlasts an outage, so the wait does too.
-                LOG.warning("Could not ask after %s, which keeps its place in the line: %s", tenure.name, error)
+                LOG.warning("Could not read the state of %s, which keeps its place in the line: %s", tenure.name, error)
             is_down = True

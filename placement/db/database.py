@@ -28,7 +28,9 @@ _MAX_DUPLICATES = 20
 """A duplicate key means that another writer got there first, which the next attempt sees. This many cannot."""
 _SILENCE_SECONDS = 2
 """Once a database has been silent, requests are refused for this long instead of queueing up behind it."""
-_IN_DOUBT = "The database was lost while committing: read to see whether the write held."
+_IN_DOUBT = (
+    "The connection to the database was lost during the commit. Read the data to see whether the write succeeded."
+)
 _LASTING = {
     Failure.DISK_FULL: "The database's disk is full, so nothing was written.",
     Failure.STATEMENT_BINLOG: mysql.STATEMENT_BINLOG,
@@ -133,7 +135,10 @@ class Database:
                 break
             self.count("retries")
             time.sleep(random.uniform(0, min(0.001 * 2 ** min(attempt, 10), 0.1)))
-        raise Unavailable(f"The database stayed too contended for {self._retry_seconds:g} seconds.")
+        raise Unavailable(
+            f"The request kept conflicting with other database transactions for {self._retry_seconds:g} "
+            "seconds. Try again."
+        )
 
     def _attempt(self, work: Callable[[Transaction], Result], writes: bool) -> Result:
         backend = self._backends[writes]

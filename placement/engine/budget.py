@@ -64,7 +64,8 @@ class Budget:
         """Raises `TooComplex` if the budget is used up. Call it before concluding that something does not fit."""
         if self.exhausted:
             raise TooComplex(
-                f"The search used its budget of {self.size} steps (search_budget) before it knew {question}."
+                f"The search used its budget of {self.size} steps (search_budget) before it knew {question}. "
+                "Simplify the request, or raise [placement] search_budget."
             )
 
     def allows_optional(self, units: int) -> bool:

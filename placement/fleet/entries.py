@@ -13,7 +13,7 @@ from placement.model.labels import parse_label
 from placement.model.provider_edit import ProviderEdit
 from placement.model.provider_spec import Importer, Place, ProviderSpec, State
 
-PRESENT_UNDER_ABSENT = "A provider cannot be present under one that is absent."
+PRESENT_UNDER_ABSENT = "A provider cannot be present under a parent that is absent."
 
 _DOCUMENT_KEYS = SchemaPart(keys_of(schema.DOCUMENT))
 _STATE = SchemaPart(schema.STATE)
@@ -112,7 +112,7 @@ def _read_stamp(item: Any, outer: Place) -> str:
 
 def _parent(value: Any, place: Place, depth: int) -> str:
     if depth > 1:
-        raise place.error("A provider under children has its parent already.")
+        raise place.error("A provider under children already has a parent. Remove the key parent.")
     pattern = read_pattern(value, place, has_parent=False)
     if pattern.ranges:
         raise place.error("A parent is one provider, so its name cannot have a range.")

@@ -9,10 +9,13 @@ MAX_PATTERN_LENGTH = 2 * names.MAX_PROVIDER_NAME_LENGTH
 
 NAME_PATTERN: Schema = {"type": "string", "minLength": 1, "maxLength": MAX_PATTERN_LENGTH}
 STATE: Schema = {"enum": ["present", "absent"]}
-STAMP: Schema = {"type": "string", "description": "Written by an export: what the provider was then."}
+STAMP: Schema = {
+    "type": "string",
+    "description": "Written by an export: the state of the provider at the time of the export.",
+}
 IMPORTER: Schema = {
     "enum": ["hwloc", "hwloc3", "decort"],
-    "description": "Written by an importer. Holds for the children too.",
+    "description": "Written by an importer. It applies to the children too.",
 }
 OVERWRITE: Schema = {"type": "boolean", "description": "Applies entries as written, whatever other writers have set."}
 TOTAL: Schema = FIELD_SCHEMAS["total"]
@@ -33,7 +36,7 @@ _COMMON_FIELDS: dict[str, Schema] = {
 PROVIDER: Schema = schema.record(
     {"name": NAME_PATTERN},
     {
-        "parent": {**NAME_PATTERN, "description": "Only directly under providers: one that is listed earlier."},
+        "parent": {**NAME_PATTERN, "description": "Only directly under providers: a provider that is listed earlier."},
         "state": STATE,
         **_COMMON_FIELDS,
         "inventories": schema.keyed(names.NAME_PATTERN, {"oneOf": [TOTAL, INVENTORY]}),

@@ -124,7 +124,10 @@ class _Builder:
 
     def _alias(self, event: Any, depth: int) -> Any:
         if event.anchor not in self._anchors:
-            raise self._place(event).error(f"No anchor &{event.anchor[:80]} is complete before this alias.")
+            raise self._place(event).error(
+                f"No anchor &{event.anchor[:80]} is defined before this alias. "
+                "An alias cannot be inside its own anchor."
+            )
         value, size, height = self._anchors[event.anchor]
         self._reach(event, depth + height)
         self._size += size

@@ -129,15 +129,18 @@ def _hugepage_warnings(topology: Element) -> Iterator[str]:
     may_have_some = topology.get("version", "").startswith("3") if sizes is None else "," in sizes
     if may_have_some and topology.find(".//page_type") is None:
         yield (
-            "hwloc 3 does not count hugepages, so any that were never stated are offered as ordinary memory. "
-            "State them with --hugepages CELL:SIZE=COUNT, or that there are none with --hugepages 0:2M=0"
+            "hwloc 3 does not count hugepages, so hugepages that you do not state are offered as ordinary memory. "
+            "State them with --hugepages CELL:SIZE=COUNT. If there are none, give --hugepages 0:2M=0"
         )
 
 
 def _display_warnings(devices: Sequence[Device], verdicts: Verdicts) -> Iterator[str]:
     doubted = {device.ids for device in devices if device.pci_class.startswith(DISPLAY_CLASS)}
     for ids in sorted(doubted.difference(verdicts, (device.ids for device in devices if device.is_gpu))):
-        yield f"Nothing shows that the display device {ids} computes, so it is no PGPU. If it does: --gpu {ids}"
+        yield (
+            f"Nothing shows that the display device {ids} can run compute work, so it is not counted as a PGPU. "
+            f"To count the device, give --gpu {ids}"
+        )
 
 
 def _pci_objects(root: Element) -> Iterator[tuple[Element, int]]:

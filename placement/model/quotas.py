@@ -73,11 +73,14 @@ class Quota(NamedTuple):
             asked, used = amounts[name], usage.total.get(name, 0)
             firm = used - usage.preemptible.get(name, 0)
             if asked > 0 and used + asked > self.limit[name]:
-                return f"it asks for {name}:{asked}, and the project has {used} of its limit of {self.limit[name]}"
+                return (
+                    f"the request asks for {name}:{asked}, "
+                    f"and the project already uses {used} of its limit of {self.limit[name]}"
+                )
             if asked > 0 and not preemptible and firm + asked > self.guaranteed[name]:
                 return (
-                    f"it asks for {name}:{asked}, and the project has {firm} of its guarantee of "
-                    f"{self.guaranteed[name]}; only preemptible work may borrow beyond that"
+                    f"the request asks for {name}:{asked}, and the project already uses {firm} of its guarantee of "
+                    f"{self.guaranteed[name]}; only preemptible work may borrow beyond the guarantee"
                 )
         return None
 

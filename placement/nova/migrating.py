@@ -26,7 +26,7 @@ class Migrator:
             or now.task
             or (now.host, now.state, now.is_stopped) != (planned.host, planned.state, planned.is_stopped)
         ):
-            return Outcome("changed", "it has changed in Nova since the plan was made")
+            return Outcome("changed", "the server has changed in Nova since the plan was made")
         earlier, request_id = {one.uuid for one in self._nova.migrations(instance_uuid=uuid)}, None
         try:
             if kind == "live":
@@ -48,7 +48,7 @@ class Migrator:
             with contextlib.suppress(Unavailable, Conflict):  # Nova may be restarting, or confirming by itself.
                 server = self._nova.fresh_server(record.server)
                 if not server:
-                    return Outcome("changed", "it was deleted during its migration")
+                    return Outcome("changed", "the server was deleted during its migration")
                 if (record.status, record.kind, server.state) == (UNCONFIRMED, "migration", "resized"):
                     self._nova.api.act(record.server, "confirmResize")
             if not clock.waits():

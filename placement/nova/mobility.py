@@ -8,13 +8,13 @@ from placement.nova.records import Host, Server
 Kind = Literal["live", "cold"]
 
 _BY_STATE = {
-    None: "its cell is down",
-    "suspended": "it is suspended, and Nova migrates it only after it is resumed",
-    "rescued": "it is in rescue mode, and Nova migrates it only after it is unrescued",
-    "error": "it is in the state ERROR; repair it, such as with a hard reboot",
-    "shelved": "it is shelved but still on its host; offload it with openstack server shelve --offload",
-    "shelved_offloaded": "it is shelved and offloaded, but still holds room",
-    "soft-delete": "it is soft-deleted; restore it, or wait until Nova reclaims it",
+    None: "the server's Nova cell is down",
+    "suspended": "the server is suspended, and Nova migrates it only after it is resumed",
+    "rescued": "the server is in rescue mode, and Nova migrates it only after it is unrescued",
+    "error": "the server is in the state ERROR; repair it, such as with a hard reboot",
+    "shelved": "the server is shelved but still on its host; offload it with openstack server shelve --offload",
+    "shelved_offloaded": "the server is shelved and offloaded, but still holds room",
+    "soft-delete": "the server is soft-deleted; restore it, or wait until Nova reclaims it",
 }
 _TRUE = ("1", "t", "true", "on", "y", "yes")
 
@@ -37,31 +37,41 @@ class Traits(NamedTuple):
 def how_to_move(server: Server, host: Host | None, traits: Traits, may_reboot: bool) -> Kind | Stays:
     """A lock is no obstacle, because it does not bind an administrator."""
     if server.task or server.state == "building":
-        return Stays(f"Nova is busy with it ({server.task or server.state})", True, True)
+        return Stays(f"Nova is busy with the server ({server.task or server.state})", True, True)
     if server.state == "resized":
-        return Stays("its resize or migration waits for openstack server resize confirm, or revert", True)
+        return Stays("the server's resize or migration waits for openstack server resize confirm, or revert", True)
     if server.state not in ("active", "paused", "stopped"):
         return Stays(_BY_STATE.get(server.state, f"Nova does not migrate a server that is {server.state}"))
     if not host or host.service != server.host:
-        return Stays(f"Nova runs it on {server.host}, but it holds room here; see placement leaks")
+        return Stays(
+            f"Nova runs the server on {server.host}, but the server holds room on this host; see placement leaks"
+        )
     if host.is_bare_metal:
-        return Stays("it is a bare-metal server")
+        return Stays("the server is a bare-metal server")
     if not host.is_up:
         return Stays(f"the compute service {host.service} is down; if the host is dead, evacuate the server")
     if server.specs.get("accel:device_profile"):
-        return Stays("it has a Cyborg accelerator, and Nova migrates such a server neither live nor cold")
+        return Stays("the server has a Cyborg accelerator, and Nova migrates such a server neither live nor cold")
     if server.is_stopped:
         return "cold"
     if not (obstacle := _against_live(server, traits)):
         return "live"
     if server.state == "paused":
-        return Stays(f"it {obstacle}, so it cannot move live, and a paused server cannot move cold")
-    return "cold" if may_reboot else Stays(f"it {obstacle}, so it cannot move live; stop it, or give --allow-reboot")
+        return Stays(f"the server {obstacle}, so it cannot move live, and a paused server cannot move cold")
+    return (
+        "cold"
+        if may_reboot
+        else Stays(f"the server {obstacle}, so it cannot move live; stop it, or give --allow-reboot")
+    )
 
 
 def why_not_evacuable(server: Server, traits: Traits) -> Stays | None:
     """Returns why a server could not be rebuilt elsewhere after its host has failed. Its state does not matter."""
-    return Stays("it has a virtual TPM, and Nova cannot evacuate it") if setting(server, traits.image, _TPM) else None
+    return (
+        Stays("the server has a virtual TPM, and Nova cannot evacuate it")
+        if setting(server, traits.image, _TPM)
+        else None
+    )
 
 
 def setting(server: Server, image: Mapping[str, Any], name: str) -> str:

@@ -311,13 +311,15 @@ class Planner:
         if isinstance(how, Stays):
             return how
         if len(hosts) != 1:
-            return Stays("it does not hold room on exactly one host, as after an evacuation; see placement leaks")
+            return Stays(
+                "the server does not hold room on exactly one host, as after an evacuation; see placement leaks"
+            )
         if unknown := required - self._traits:
-            return Stays(f"its flavor or image requires the trait {min(unknown)}, which does not exist")
+            return Stays(f"the server's flavor or image requires the trait {min(unknown)}, which does not exist")
         group = self._group_of(server.uuid)
         if group and group.policy == "affinity" and not self._home_of(group.members, hosts[0]):
             return Stays(
-                f"its server group {group.uuid} has the policy affinity, and Nova moves no member off its host"
+                f"the server's group {group.uuid} has the policy affinity, and Nova moves no member off its host"
             )
         return "cold" if server.uuid in self.cold else how
 
@@ -359,7 +361,7 @@ class Planner:
     def _as_migration(self, consumer: Consumer) -> Stays | None:
         if not (migration := self.nova.migration(consumer["uuid"], consumer["hosts"])):
             return None
-        subject = f"it is the record of a migration of the server {migration.server}"
+        subject = f"the consumer is the record of a migration of the server {migration.server}"
         if migration.status == UNCONFIRMED:
             return Stays(f"{subject}, which waits for openstack server resize confirm, or revert", True)
         if not migration.has_ended:

@@ -54,7 +54,7 @@ def parse_preference(fragment: str, request: Query, max_groups: int) -> Query:
     parameters = Parameters.parse(fragment)
     check_parameters(parameters, query_schema, LATEST)
     if not parameters:
-        raise BadQueryValue("A preference is empty. Write one such as root_member_of=zone=a.")
+        raise BadQueryValue("A preference is empty. Write a preference such as root_member_of=zone=a.")
     if barred := [name for name in parameters if name.startswith("resources") or name in ("limit", "distinct")]:
         raise BadQueryValue(f"A fragment only adds conditions to the request, so it cannot have {barred[0]}.")
     parameters.setdefault("group_policy", ["none"])
@@ -171,7 +171,7 @@ def _unlisted(suffix: str) -> str:
 def _without_resources(unsuffixed: RequestGroup, suffix: str) -> str:
     """Says what to write instead, with the group `suffix` as the example."""
     key = "member_of" if unsuffixed.aggregates else "required" if unsuffixed.traits else "in_tree"
-    advice = f"{key}= holds only for resources=, which this query lacks. For a group's provider, write {key}{suffix}=."
+    advice = f"{key}= applies only to resources=, which this query lacks. For a group's provider, write {key}{suffix}=."
     return advice if key == "in_tree" else f"{advice} For its host, write root_{key}=."
 
 

@@ -42,7 +42,9 @@ def query_in(text: str) -> str:
     elif (start := _start(whole)) is not None:
         query = _up_to_its_end(whole[start:])
     else:
-        raise Invalid("No query found. Give one such as resources=VCPU:4, or a URL or log line that holds one.")
+        raise Invalid(
+            "No query found. Give a query such as resources=VCPU:4, or a URL or log line that contains a query."
+        )
     pairs = ("=".join(part.strip() for part in pair.split("=", 1)) for pair in query.split("&"))
     return ",".join(part.strip() for part in "&".join(filter(None, pairs)).split(","))
 

@@ -56,10 +56,11 @@ def _can_split(value: str | None, suffix: str, resources: str | None) -> int:
             "Only a group with a suffix can be split. Write, for example, resources_GPU=PGPU:8&can_split_GPU=8."
         )
     if resources is None:
-        raise BadQueryValue(f"can_split{suffix} has nothing to divide: add resources{suffix}=, or mend the suffix.")
+        raise BadQueryValue(f"can_split{suffix} has nothing to divide: add resources{suffix}=, or correct the suffix.")
     if not _WHOLE_NUMBER.fullmatch(value) or int(value.strip()) < 1:
         raise BadQueryValue(
-            f"Write the most providers that may serve the group, such as can_split{suffix}=2. Got: {value[:80]!r}."
+            f"Write the largest number of providers that may serve the group, such as can_split{suffix}=2. "
+            f"Got: {value[:80]!r}."
         )
     return min(int(value.strip()), MAX_AMOUNT)
 

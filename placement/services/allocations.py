@@ -48,7 +48,7 @@ def move(tx: Transaction, moved: Mapping[str, Allocations]) -> None:
     """Gives these consumers other allocations. Their owners and types stay."""
     locked = lock(tx, moved, {uuid for amounts in moved.values() for uuid in amounts})
     if unowned := moved.keys() - locked.consumers.keys():
-        raise Invalid(f"The allocations of {min(unowned)} have no consumer; see placement-manage db check.")
+        raise Invalid(f"The allocations of {min(unowned)} have no consumer. Run placement-manage db check.")
     claims = [Claim(uuid, moved[uuid], locked.consumers[uuid].owner, checks_generation=False) for uuid in moved]
     apply(tx, claims, locked)
 

@@ -143,7 +143,10 @@ def _misspelt(
     return DamageKind(f"UUIDs of {noun}s in another spelling", find, mend, f"Run placement-manage db sync.{fix}")
 
 
-_TWINS = " One that stays has a twin under the usual spelling: delete that through the API, then sync again."
+_TWINS = (
+    " If a UUID is still listed, a second record has that UUID in the usual spelling. "
+    "Delete the second record through the API, and then sync again."
+)
 MISSPELT_PROVIDERS = _misspelt("provider", spellings.PROVIDERS, spellings.respell_providers, _TWINS)
 MISSPELT_AGGREGATES = _misspelt("aggregate", spellings.AGGREGATES, spellings.respell_aggregates, "")
 MISSPELT_CONSUMERS = _misspelt("consumer", spellings.CONSUMERS, spellings.respell_consumers, _TWINS)
@@ -155,7 +158,8 @@ WRONG_ROOTS = DamageKind(
 CYCLES = DamageKind(
     "Providers in or under a cycle of parents",
     _in_cycles,
-    advice="They are never candidates. Set parent_provider_uuid to null on the one that should be the root.",
+    advice="These providers are never candidates. "
+    "Set parent_provider_uuid to null on the provider that should be the root.",
 )
 UNRECORDED_CONSUMERS = DamageKind("Allocations without a consumer", _consumers(damage.unrecorded_consumers))
 DRIFT = DamageKind("Trees whose derived data has drifted", _drifted, derived.rebuild)
@@ -165,22 +169,24 @@ MISCOUNTED = DamageKind(
     derived.recount,
 )
 STRAY_LABELS = DamageKind(
-    "Labels whose aggregate was deleted or made anew",
+    "Labels whose aggregate was deleted or created again",
     lambda tx: {f"{format_label(*label)} of aggregate {uuid}": uuid for uuid, label in labels.strays(tx).values()},
     lambda tx, _: leftovers.mend_labels(tx),
 )
 STRAY_CORDONS = DamageKind(
-    "Cordons whose provider was deleted or made anew",
+    "Cordons whose provider was deleted or created again",
     lambda tx: {f"provider {uuid}": uuid for uuid in leftovers.strays_in(tx, leftovers.CORDONS).values()},
     lambda tx, _: leftovers.mend_strays_in(tx, leftovers.CORDONS),
 )
 STRAY_ATTRIBUTES = DamageKind(
-    "Attributes whose provider was deleted or made anew",
+    "Attributes whose provider was deleted or created again",
     lambda tx: {f"provider {uuid}": uuid for uuid in leftovers.strays_in(tx, leftovers.ATTRIBUTES).values()},
     lambda tx, _: leftovers.mend_strays_in(tx, leftovers.ATTRIBUTES),
 )
 STRAY_CLAIMS = DamageKind(
-    "Claims whose consumer was released or made anew", _consumers(leftovers.stray_claims), leftovers.delete_stray_claims
+    "Claims whose consumer was released or created again",
+    _consumers(leftovers.stray_claims),
+    leftovers.delete_stray_claims,
 )
 TWO_VALUES = DamageKind(
     "Providers with two values for one label key",
@@ -188,7 +194,9 @@ TWO_VALUES = DamageKind(
     advice="Take each provider out of one of the aggregates, or remove one of the labels.",
 )
 OVER_FULL = DamageKind(
-    "Over-full inventories", _over_full, advice="This is not damage: they take no more until drained."
+    "Over-full inventories",
+    _over_full,
+    advice="This is not damage: these providers take no new allocations until they have room again.",
 )
 
 

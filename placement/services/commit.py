@@ -120,7 +120,9 @@ def commit(database: Database, propose: Callable[[Transaction, int], Proposal[Re
             if not error.serve:
                 raise
             error.serve()
-    raise Unavailable(f"Other writes got in first {len(_SPARES)} times, and nothing was claimed. {cause}")
+    raise Unavailable(
+        f"The request conflicted with other writes {len(_SPARES)} times, and nothing was claimed. Try again. {cause}"
+    )
 
 
 def roots_of(bindings: Iterable[Binding]) -> set[int]:
@@ -157,7 +159,7 @@ def _check_and_write(tx: Transaction, proposal: Proposal[Result]) -> Result:
     except NoRoom as error:
         LOG.error("The derived tables show room that the allocations do not: %s", error)
         raise Unavailable(
-            "The room that was found is not there by the allocations, and nothing was claimed. "
+            "The search found room, but the stored allocations show that this room is in use. Nothing was claimed. "
             "If another service has written to this database, run placement-manage db sync."
         ) from None
     return proposal.record(tx, steps)

@@ -59,7 +59,7 @@ def parse_needs(
         try:
             if not request and (others := [name for name in Parameters.parse(text) if name not in _WITHOUT_GROUPS]):
                 raise Invalid(
-                    f"The consumer's request is not known, so it has no groups for {others[0][:80]} to name. "
+                    f"The consumer's request is not known, so {others[0][:80]} cannot refer to a request group. "
                     f"Use {', '.join(_WITHOUT_GROUPS)}."
                 )
             return checked(tx, parse_preference(text, request or _ANY_REQUEST, context.max_groups))
@@ -70,7 +70,7 @@ def parse_needs(
     if "requires" in stated:
         requires = fragment("requires", stated["requires"]) if stated["requires"] else request or _ANY_REQUEST
         if request and not request.joined(requires):
-            raise Invalid("requires: Its in_tree names another tree than the request does.")
+            raise Invalid("requires: in_tree names a different tree from the in_tree of the request.")
     preferences = [fragment(f"prefer[{at}]", text) for at, text in enumerate(stated.get("prefer", ()))]
     return Needs(request, requires, preferences, stated.get("strategy"))
 

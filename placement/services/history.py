@@ -81,8 +81,12 @@ def _page(tx: Transaction, selection: Selection) -> EventPage:
     dropped, latest = map(rows.last_cursor, publishing.span(tx))
     after = dropped if selection.after is None else selection.after
     if after not in (dropped, max(dropped, _START)) and not reading.exists(tx, after):
-        cause = "Later events were dropped for their age" if after < dropped else "The database may have been restored"
-        raise CursorExpired(f"The cursor is not in the history. {cause}. Take a new one with latest=true.")
+        cause = (
+            "The events after the cursor were deleted because they were too old"
+            if after < dropped
+            else "The database may have been restored"
+        )
+        raise CursorExpired(f"The cursor is not in the history. {cause}. Get a new cursor with latest=true.")
     if selection.in_tree and (member := providers.by_uuid(tx, [selection.in_tree]).get(selection.in_tree)):
         selection = selection._replace(in_tree=member.root_uuid)
     found: list[Event] = []

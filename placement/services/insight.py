@@ -33,7 +33,14 @@ def explain_earlier(
     database: Database, query: Query, snapshot: Snapshot | None, budget: int, max_groups: int
 ) -> explaining.Explanation:
     """Explains a query on the snapshot that it met. Without one, it says that it took the fleet of a moment later."""
-    late = [] if snapshot else ["This is the fleet a moment after the request, because the worker had to load it."]
+    late = (
+        []
+        if snapshot
+        else [
+            "This explanation shows the fleet a moment after the request, "
+            "because the worker first had to load the fleet."
+        ]
+    )
     snapshot = snapshot or database.read(snapshots.whole_fleet)
     found = explain_among(database.read, query, snapshot, snapshot.trees, budget, max_groups)
     return found._replace(notes=[*found.notes, *late])
@@ -116,7 +123,7 @@ def _label_notes(label: HostLabel, key: str, trees: Sequence[Tree]) -> Iterator[
         yield f"No host has a label with the key {key}." if label.values else label.unknown()
     if passed_over := [tree for tree in trees if label.differs_below(tree)]:
         yield (
-            f"A host's labels are its root's, so a child's {key} label is not counted. "
+            f"Only the labels of a host's root provider count, so the {key} label of a child provider is ignored. "
             f"Hosts with such a child: {len(passed_over):,}, such as {passed_over[0].root.name}."
         )
 

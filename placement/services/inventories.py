@@ -30,7 +30,10 @@ def replace_all(tx: Transaction, uuid: str, generation: int | None, wanted: Mapp
 def add(tx: Transaction, uuid: str, name: str, inventory: Inventory) -> Holdings:
     provider = _lock(tx, uuid, None, [name])
     if name in held_by(tx, provider):
-        raise Conflict(f"The provider {uuid} already has an inventory of {name}; PUT changes it. (Update conflict)")
+        raise Conflict(
+            f"The provider {uuid} already has an inventory of {name}. Use PUT to change the inventory. "
+            "(Update conflict)"
+        )
     put(tx, provider, {name: inventory})
     return _finish(tx, provider)
 
@@ -39,7 +42,10 @@ def update(tx: Transaction, uuid: str, generation: int, name: str, inventory: In
     provider = _lock(tx, uuid, generation, [name])
     vocabulary.class_ids(tx, [name], error=NotFound)
     if name not in held_by(tx, provider):
-        raise Invalid(f"The provider {uuid} has no {name}; POST adds it. (No inventory record with resource class)")
+        raise Invalid(
+            f"The provider {uuid} has no {name}. Use POST to add the inventory. "
+            "(No inventory record with resource class)"
+        )
     put(tx, provider, {name: inventory})
     return _finish(tx, provider)
 

@@ -128,7 +128,10 @@ class _Moves(Proposal[Applied]):
         rules, steps = reader.read(tx, held), []
         moved = [move.consumer_uuid for move in self._moves if move.allocations]
         if busy := [uuid for uuid, details in consumer_details.of(tx, moved).items() if details.move]:
-            raise BrokenConstraint(f"The consumer {min(busy)} has a held move already. Nothing was changed.")
+            raise BrokenConstraint(
+                f"The consumer {min(busy)} already has a held move. Confirm or revert that move first. "
+                "Nothing was changed."
+            )
         for move in self._moves:
             if own := held.get(move.consumer_uuid):
                 steps.append(self._step(tx, locked, move, own, rules.get(move.consumer_uuid, Rules())))
@@ -138,7 +141,7 @@ class _Moves(Proposal[Applied]):
         uuid = objection.workload.uuid
         if objection.constraint:
             raise BrokenConstraint(f"Moving {uuid} would break {objection.constraint.name}. Nothing was changed.")
-        raise NoRoomForMove(f"The target of {uuid} no longer has room for it. Nothing was changed.")
+        raise NoRoomForMove(f"The target of {uuid} no longer has room for the consumer. Nothing was changed.")
 
     def record(self, tx: Transaction, steps: Sequence[Step]) -> Applied:
         done = dict.fromkeys(workload.uuid for workload, _ in steps)
@@ -161,7 +164,7 @@ class _Moves(Proposal[Applied]):
         try:
             allocations.move(tx, {uuid: _both_rooms(move) for uuid, move in held.items()})
         except NoRoom:
-            raise NoRoomToHold("One move needs room that another has still to free. Nothing was changed.") from None
+            raise NoRoomToHold("A move needs room that another move has not freed yet. Nothing was changed.") from None
         for uuid, move in held.items():
             consumer_details.set_move(tx, uuid, move)
 
@@ -182,7 +185,8 @@ class _Moves(Proposal[Applied]):
         [target, *others] = _hosts(locked, after)
         if others or totals_of(after) != totals_of(before):
             raise Invalid(
-                f"A move gives {uuid} the same amounts on one host. Use PUT /allocations for any other change."
+                f"A move must give {uuid} the same amounts as before, all on one host. "
+                "Use PUT /allocations for any other change."
             )
         if len(sources) > 1 or rules.stated.get("movable") is False:
             why = "holds room on several hosts" if len(sources) > 1 else 'has "movable": false'

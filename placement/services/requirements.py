@@ -34,7 +34,9 @@ def violations(tx: Transaction, context: Context, uuid: str, rules: Rules) -> It
     query = replace(query, root_traits=query.root_traits.tolerating(DISABLED_TRAIT))
     if mappings_for(query, host, locator.trees.values(), allocations_of(takes), context.budget) is None:
         yield Violation(
-            "requires", "requires", f"Its place on {host.root.name} does not meet {rules.stated['requires']}."
+            "requires",
+            "requires",
+            f"The consumer's place on {host.root.name} does not meet {rules.stated['requires']}.",
         )
 
 
@@ -55,7 +57,11 @@ def objection_to(
     if DISABLED_TRAIT in query.root_traits.forbidden & host.root.traits:
         return "that host is disabled"
     if mappings_for(query, host, binding.trees, binding.allocations, context.budget) is None:
-        return "those providers do not meet its request" if rules.request else "those providers do not meet its needs"
+        return (
+            "the target providers do not meet the consumer's request"
+            if rules.request
+            else "the target providers do not meet the consumer's needs"
+        )
     return None
 
 

@@ -145,7 +145,9 @@ class WorkloadReader:
             workload.pinned, workload.is_in_transit = waiting, True
             self._in_transit.append(workload)
         elif len(takes) < rows:
-            workload.pinned = "it holds a class that its provider no longer has; see placement-manage db check"
+            workload.pinned = (
+                "the consumer holds a resource class that its provider no longer has; run placement-manage db check"
+            )
         else:
             workload.pinned = needs if isinstance(needs, str) else self._why_pinned(workload, rules)
         if group := rules.group:
@@ -168,7 +170,9 @@ class WorkloadReader:
             try:
                 self._needs[key] = self._parsed(tx, request, stated)
             except Invalid as error:
-                self._needs[key] = f"what it requires can no longer be checked: {error.detail.rstrip('.')}"
+                self._needs[key] = (
+                    f"the consumer's requires constraint can no longer be checked: {error.detail.rstrip('.')}"
+                )
         return self._needs[key]
 
     def _parsed(self, tx: Transaction, request: Query | None, stated: Stated) -> Needs:
@@ -179,26 +183,36 @@ class WorkloadReader:
 
     def _why_in_transit(self, workload: Workload, rules: Rules, hosts: int) -> str | None:
         if hosts > 1:
-            return "it holds room on several hosts, as in the middle of a move; finish that first"
+            return "the consumer holds room on several hosts, as in the middle of a move; finish the move first"
         if rules.migration_of or self.type_of(workload) == MIGRATION_TYPE:
             server = f" of {rules.migration_of}" if rules.migration_of else ""
-            return f"it is the record of a migration{server}; wait for that to end, or confirm it"
+            return (
+                f"the consumer is the record of a migration{server}; "
+                "wait for the migration to end, or confirm the migration"
+            )
         if self._migrating and (record := self._migrating.get(workload.uuid)):
-            return f"its migration {record} is under way; wait for that to end, or confirm it"
+            return (
+                f"the consumer's migration {record} is under way; "
+                "wait for the migration to end, or confirm the migration"
+            )
         return None
 
     def _why_pinned(self, workload: Workload, rules: Rules) -> str | None:
         movable = rules.stated.get("movable")
         if movable is False:
-            return 'its constraints say "movable": false'
+            return 'the consumer has the constraint "movable": false'
         if self._immovable and (kind := self.type_of(workload)) in self._immovable:
             return f"the plan says that consumers of the type {kind} are immovable"
         if movable is None and workload.spec.is_shape and _is_bare_metal(workload):
-            return 'it seems to hold a whole bare-metal node; if it can move, give it the constraint "movable": true'
+            return (
+                "the consumer seems to hold a whole bare-metal node; "
+                'if the consumer can move, give it the constraint "movable": true'
+            )
         for pool, name, amount in workload.pooled:
             if (rule := pool.stocks[name].obstacle(amount)) not in (None, "capacity"):
                 return (
-                    f"its {name}:{amount} breaks the {rule} of {pool.name}, so its allocations cannot be written again"
+                    f"the consumer's {name}:{amount} breaks the {rule} of {pool.name}, "
+                    "so its allocations cannot be written again"
                 )
         return None
 

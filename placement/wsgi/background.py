@@ -132,7 +132,7 @@ class _Process:
             LOG.error("The background process failed with the status %s: %r", self._stop(), error)
             raise Unavailable(
                 "The process that worked on this request has ended. It may have needed more memory than "
-                "[api] max_background_memory_mb allows; the server's log has the cause."
+                "[api] max_background_memory_mb allows. If the server's log confirms that, raise that option."
             ) from None
         self._used_at = time.monotonic()
         return answer

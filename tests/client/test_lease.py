@@ -98,7 +98,7 @@ def test_a_holder_that_stalled_does_not_release_its_successors_claim(api, client
 def test_a_release_that_fails_is_left_to_expire(wire, caplog):
     with Client(wire.url, retries=0).lease(SMALL, ttl=LONG) as lease:
         wire.lasting_fault = (503, {})
-    assert not lease.lost and "left to expire" in caplog.text
+    assert not lease.lost and "when its lease expires" in caplog.text
 
 
 def test_a_claim_that_exists_is_taken_over_with_a_new_expiry(client):

@@ -51,7 +51,7 @@ def test_a_time_out_or_an_interruption_withdraws_it(client, asked):
         raise KeyboardInterrupt
 
     client.create_claim(SMALL)
-    with pytest.raises(NoRoom, match="It is first"), client.lease(asked, ttl=LONG, wait_timeout=0.1):
+    with pytest.raises(NoRoom, match="The job is first"), client.lease(asked, ttl=LONG, wait_timeout=0.1):
         pytest.fail("There is no room.")
     with pytest.raises(KeyboardInterrupt), client.lease(asked, ttl=LONG, wait=True, on_wait=interrupt):
         pytest.fail("There is no room.")

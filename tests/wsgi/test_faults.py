@@ -116,7 +116,7 @@ def test_the_locks_of_a_server_that_fell_silent_before_its_commit_are_freed(api,
     lost = harness.local_api(proxy.url, placement_database={"answer_timeout": 1, "orphan_timeout": 2})
     lost.claim({host: {"VCPU": 2}}, expect=409)  # which opens its connection
     proxy.hang_at = b"COMMIT(?!TED)"
-    assert_unavailable(lost.call(*races.claim([host])), "while committing")
+    assert_unavailable(lost.call(*races.claim([host])), "during the commit")
     api.call(*races.claim([host]), expect=204)
 
 

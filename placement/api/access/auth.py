@@ -99,9 +99,10 @@ class _TokensFile:
         except Invalid as error:
             if error.detail != self._logged:
                 self._logged = error.detail
-                LOG.error("No token is accepted until static_tokens_file is mended. %s", error.detail)
+                LOG.error("No token is accepted until static_tokens_file is corrected. %s", error.detail)
             raise Unavailable(
-                "The server cannot check tokens: its tokens file is bad. Its log has the cause."
+                "The server cannot check tokens: the tokens file is invalid or unreadable. "
+                "The server's log has the cause."
             ) from None
         self._logged = ""
         return parsed[1]
@@ -123,7 +124,9 @@ def _identities(path: Path, content: bytes) -> dict[str, Identity]:
     for fault in schema.validator(_TOKENS_FILE).iter_errors(document):
         # Most messages quote the value, which could be a token pasted in place of its digest.
         cause = fault.message if fault.validator == "required" else f"it breaks the rule {fault.validator}"
-        raise Invalid(f"{path}: {fault.json_path}: {cause}. Each of tokens has sha256, user, project and roles.")
+        raise Invalid(
+            f"{path}: {fault.json_path}: {cause}. Each entry under tokens needs sha256, user, project and roles."
+        )
     known = {
         entry["sha256"].lower(): Identity(entry["user"], entry["project"], tuple(entry["roles"]))
         for entry in document["tokens"]

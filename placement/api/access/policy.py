@@ -117,9 +117,12 @@ class Policy(policy.Enforcer):
                 logged = self._fault
                 self._load(force_reload)
                 if self._fault not in ("", logged):
-                    LOG.error("No token is admitted until the policy is mended. %s", self._fault)
+                    LOG.error("No token is accepted until the policy is corrected. %s", self._fault)
             if self._fault:
-                raise Unavailable("The server cannot check its policy: a policy file is bad. Its log has the cause.")
+                raise Unavailable(
+                    "The server cannot check its policy: a policy file is invalid or unreadable. "
+                    "The server's log has the cause."
+                )
 
     def _load(self, force_reload: bool = False) -> None:
         """oslo.policy alone reads a file only when its time has advanced, and reports a bad file only once."""

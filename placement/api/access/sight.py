@@ -127,7 +127,7 @@ class Sight:
         visible, named = self.owners("reservations:show"), view.get("reservations", ())
         hidden = [one["uuid"] for one in named if not visible(Owner(one["project_id"], one["user_id"]))]
         notes = [note for note in view["notes"] if not any(uuid in note for uuid in hidden)]
-        notes += ["Room where it would fit is reserved for another project."] if hidden else []
+        notes += ["Room where the request would fit is reserved for another project."] if hidden else []
         return {**view, "notes": notes, "reservations": [one for one in named if one["uuid"] not in hidden]}
 
     def change(self, change: Change, owners: Visible | None) -> Change | None:
@@ -172,7 +172,9 @@ class Sight:
             if isinstance(error, NoWindow):  # which names nothing but what was asked for, and a time
                 raise
             if not self.may(_EXPLAIN) or ("domains" in error.extra and not self.labels):
-                error.detail = "Nothing was claimed: the request finds no room. The policy hides why from this token."
+                error.detail = (
+                    "Nothing was claimed: the request finds no room. The policy hides the reason from this token."
+                )
                 error.extra = {name: error.extra[name] for name in _OWN_REFUSAL_FIELDS if name in error.extra}
             elif "explanation" in error.extra:
                 error.extra = {**error.extra, "explanation": self.explanation(error.extra["explanation"])}

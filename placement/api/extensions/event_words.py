@@ -14,7 +14,7 @@ _OF_JOB = {
     "queued": "joined the line, with the priority {priority}",
     "started": "left the line, and started",
     "withdrawn": "was withdrawn from the line",
-    "lapsed": "ran out of its lease while it waited",
+    "lapsed": "left the line, because its lease expired",
     "preempted": "was preempted, and ends at {ends_at}",
 }
 _OF_RESERVATION = {

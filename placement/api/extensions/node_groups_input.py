@@ -69,7 +69,9 @@ UPDATE = schema.record(
     {name: FIELDS[name] for name in _CHANGEABLE} | {"spread": schema.record({"max_skew": _count()})} | _GENERATION,
 )
 SCALE = schema.record({"node_count": FIELDS["node_count"], **_GENERATION})
-_FIXED_SPREAD = Violation("spread", "immutable", "Only its max_skew changes; create another group instead.")
+_FIXED_SPREAD = Violation(
+    "spread", "immutable", "Only max_skew can be changed in spread. For any other change, create another group."
+)
 
 
 def draft(body: Any, rules: schema.Schema) -> Draft:
@@ -102,7 +104,7 @@ def _violations(error: "ValidationError") -> Iterator[Violation]:
     elif error.validator == "pattern":
         yield Violation(".".join(path), "pattern", f"It must be {schema.meaning_of(rules['pattern'])}.")
     elif error.validator == "dependentRequired":
-        yield Violation("spread.label", "required", "spread.values and spread.max_skew need the label of the domains.")
+        yield Violation("spread.label", "required", "spread.values and spread.max_skew need spread.label.")
     elif error.validator == "additionalProperties":
         yield from (_misplaced(path, name, rules["properties"]) for name in given if name not in rules["properties"])
     else:
@@ -115,14 +117,14 @@ def _misplaced(path: list[str], name: str, known: Mapping[str, Any]) -> Violatio
     if path == ["spread"] and name in _SPREAD["properties"]:
         return _FIXED_SPREAD
     if not path and "request" in known and name in FIELDS:
-        return Violation(name, "unknown_field", "A cluster's groups take it from the cluster.")
+        return Violation(name, "unknown_field", "A group in a cluster takes this field from the cluster.")
     if path or name not in FIELDS or "node_groups" in known:
         name = name[:_MAX_MESSAGE]
         return Violation(
             ".".join([*path, name]), "unknown_field", f"There is no such field.{did_you_mean(name, known)}"
         )
     if name == "node_count":
-        return Violation(name, "immutable", "Only POST /node_groups/{uuid}/scale changes it.")
+        return Violation(name, "immutable", "Only POST /node_groups/{uuid}/scale can change this field.")
     if name in (*_CHANGEABLE, "spread"):
-        return Violation(name, "immutable", "Only PATCH /node_groups/{uuid} changes it.")
-    return Violation(name, "immutable", "It never changes; create another group instead.")
+        return Violation(name, "immutable", "Only PATCH /node_groups/{uuid} can change this field.")
+    return Violation(name, "immutable", "This field cannot be changed; create another group instead.")

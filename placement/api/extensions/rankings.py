@@ -34,7 +34,7 @@ def rank_hosts(call: Call) -> webob.Response:
     """Put some hosts in the order in which a claim would choose them. Nothing is claimed."""
     body = call.body
     if ("request" in body) == ("allocations" in body):
-        raise Invalid('Give either "request", a query, or "allocations", those of any one candidate.')
+        raise Invalid('Give either "request", a query, or "allocations", the allocations of any one candidate.')
     request = body.get("request") or request_for(allocations_in(body))
     strategy = body.get("strategy") or call.settings.search.order_by or DEFAULT_STRATEGY
     hosts, best = call.database.read(

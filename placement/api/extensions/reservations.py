@@ -139,11 +139,11 @@ def _moment(name: str, text: str) -> int:
     try:
         moment = datetime.fromisoformat(text.upper())
     except ValueError:
-        raise Invalid(f"{name} is a time such as 2027-01-05T09:00:00Z, not {text!r}.") from None
+        raise Invalid(f"{name} must be a time such as 2027-01-05T09:00:00Z, not {text!r}.") from None
     if moment.tzinfo is None:
         raise Invalid(f"{name} has no zone: {text!r}. Add Z for UTC, or an offset such as +01:00.")
     if not 1971 <= moment.year <= 9998:
-        raise Invalid(f"{name} is in the year {moment.year}.")
+        raise Invalid(f"{name} is in the year {moment.year}, which is out of range.")
     return milliseconds_of(moment)
 
 

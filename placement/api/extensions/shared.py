@@ -63,7 +63,7 @@ def time_in(given: Parameters, name: str) -> int | None:
         return milliseconds_of(datetime.fromisoformat(text))
     except ValueError:
         raise BadQueryValue(
-            f"{name} is a time such as 2026-05-01T22:00:00Z, not {text[:80]!r}. In a URL, write + as %2B."
+            f"{name} must be a time such as 2026-05-01T22:00:00Z, not {text[:80]!r}. In a URL, write + as %2B."
         ) from None
 
 

@@ -16,7 +16,10 @@ def refuse_if_unsupported(route: Route, version: int, query_string: str) -> None
     if route.method == "GET" or not _asks_for_preview(query_string):
         return
     if not schema.has_key((route.query and route.query(version)) or {}, "dry_run"):
-        raise Invalid(f"{route.method} {route.path} has no dry run, so nothing was done. Without dry_run it writes.")
+        raise Invalid(
+            f"{route.method} {route.path} has no dry run, so nothing was done. "
+            "To make the change, send the request without dry_run."
+        )
 
 
 def _asks_for_preview(query_string: str) -> bool:

@@ -15,7 +15,10 @@ from placement.model.phrases import printable
 
 LOG = logging.getLogger(__name__)
 RETRY_AFTER_SECONDS = 2
-_NO_MEMORY = "The request needs more memory than the server has, or than [api] max_background_memory_mb allows."
+_NO_MEMORY = (
+    "The request needs more memory than the server has, or than [api] max_background_memory_mb allows. "
+    "Ask about fewer hosts at a time, raise that option, or give the server more memory."
+)
 _MAX_DETAIL = 4000
 _OFFERS = ["application/json", "text/html", "text/plain"]
 

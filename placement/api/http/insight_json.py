@@ -89,7 +89,7 @@ def explanation_view(explanation: Explanation, parameters: Mapping[str, Sequence
         ],
         "notes": [
             *(
-                f"The reservation {one} holds room where it would fit, {one.window}."
+                f"The reservation {one} holds room where the request would fit, {one.window}."
                 for one in explanation.reservations
             ),
             *explanation.notes,

@@ -61,7 +61,9 @@ def _fits(figures: Figures) -> Iterator[Metric]:
     counts = [((name,), count) for name, count in figures.fits.items() if count is not None]
     fits, at_most = [(name, one.fits) for name, one in counts], [(name, one.at_most) for name, one in counts]
     yield _gauge("fits", "How many more of a configured request can be claimed.", ["request"], fits)
-    yield _gauge("fits_at_most", "A number of them that cannot be exceeded.", ["request"], at_most)
+    yield _gauge(
+        "fits_at_most", "An upper bound on how many more of a configured request can be claimed.", ["request"], at_most
+    )
 
 
 def _misconfigured(figures: Figures) -> Metric:

@@ -11,7 +11,7 @@ from placement.cli.output.changes import change_lines, summary, warning_lines
 WOULD_CHANGE = 2
 
 _DESCRIPTION = """\
-Make providers what fleet files say they should be, in one transaction.
+Create and change providers to match fleet files, in one transaction.
 What the files do not mention is left alone. Entries under edits change single
 traits, labels and inventory fields, and rename. What an agent such as Nova has
 set is kept, and an export undoes nothing that changed after it was made."""

@@ -88,7 +88,10 @@ def _sum_up(outcome: Outcome, tell: Tell) -> None:
     skipped = f"; skipped: {len(outcome['skipped']):,}" if outcome["skipped"] else ""
     tell(f"steps done: {done:,}{skipped}; left to Nova: {for_nova:,}; not done: {left - for_nova:,}")
     if done:
-        tell("Only allocations changed: no workload was moved or stopped. Do that yourself, in the order of the steps.")
+        tell(
+            "Only allocations changed: no workload was moved or stopped. "
+            "Move or stop the workloads yourself, in the order of the steps."
+        )
     else:
         tell("No workload was moved or stopped.")
     if for_nova:
@@ -96,4 +99,7 @@ def _sum_up(outcome: Outcome, tell: Tell) -> None:
         for line in outcome["nova"]:
             tell(line)
     if left:
-        tell(f"{'Then run' if done or for_nova else 'Run'} this command again: it plans anew for whatever is left.")
+        tell(
+            f"{'Then run' if done or for_nova else 'Run'} this command again: "
+            "it makes a new plan for the remaining steps."
+        )

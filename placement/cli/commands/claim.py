@@ -30,26 +30,33 @@ def register(subparsers: Any) -> None:
     create = action("create", "claim the best candidate", _create)
     show = action("show", "show a claim", _show)
     renew = action("renew", "make a claim last longer", _renew)
-    resize = action("resize", "give a claim another request on its host", _resize)
+    resize = action("resize", "change what a claim holds, on the same host", _resize)
     release = action("release", "release a claim, or withdraw it from the line", _release)
     _add_create_options(create)
     add_renewal_options(renew, release)
     for one in show, renew, resize, release:
         one.add_argument("consumer_uuid", metavar="UUID", help="the claim's consumer")
-    resize.add_argument("request", metavar="QUERY", help="all that it needs from now on, not only the difference")
+    resize.add_argument(
+        "request", metavar="QUERY", help="everything that the claim needs from now on, not only the difference"
+    )
     for one in create, show, renew, resize:
         add_report_format_option(one)
 
 
 def _add_create_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("request", metavar="QUERY", help="what is needed, as a candidates query string, or a URL that holds one")
+    add("request", metavar="QUERY", help="what is needed, as a candidates query string, or a URL that contains a query")
     add("--ttl", type=duration, metavar="SECONDS", help="expire after this long unless renewed (default: never)")
-    add("--consumer", dest="consumer_uuid", metavar="UUID", help="with it, a repeat claims nothing (default: new)")
+    add(
+        "--consumer",
+        dest="consumer_uuid",
+        metavar="UUID",
+        help="the consumer's UUID; repeating the command with the same UUID claims nothing more (default: a new UUID)",
+    )
     add("--type", dest="consumer_type", metavar="TYPE", help="the consumer's type (default: CLAIM)")
     add("--project", dest="project_id", metavar="ID", help="the project that owns the claim")
     add("--user", dest="user_id", metavar="ID", help="the user that owns the claim")
-    add("--dry-run", action="store_true", help="show the choice and the runners-up, and claim nothing")
+    add("--dry-run", action="store_true", help="show the chosen host and the next best hosts, and claim nothing")
     add_job_options(parser)
     add_constraint_options(parser)
 

@@ -22,7 +22,7 @@ examples:
 
 train.yaml:
   name: train
-  within: [rack, zone]
+  within: [rack, zone]  # label keys, tried from narrow to wide
   node_groups:
     - {name: masters, node_count: 3, request: "resources=VCPU:4", spread: {max_per_host: 1}}
     - {name: workers, node_count: 2, request: "resources=VCPU:8,PGPU:1"}
@@ -38,12 +38,14 @@ def register(subparsers: Any) -> None:
     create.add_argument("file", metavar="FILE", help="YAML or JSON; - is standard input")
     create.add_argument("--dry-run", action="store_true", help="show the plan and claim nothing")
     create.add_argument("--ttl", type=duration, metavar="SECONDS", help="expire after this long unless renewed")
-    create.add_argument("--project", dest="project_id", metavar="ID", help="the project that owns it")
+    create.add_argument("--project", dest="project_id", metavar="ID", help="the project that owns the cluster")
     add_job_options(create)
     add_renewal_options(renew, delete)
     for one in show, renew, delete:
         one.add_argument("name", metavar="NAME")
-        one.add_argument("--project", dest="project_id", metavar="ID", help="the project that owns it (default: yours)")
+        one.add_argument(
+            "--project", dest="project_id", metavar="ID", help="the project that owns the cluster (default: yours)"
+        )
     for one in create, show, renew:
         add_report_format_option(one)
 

@@ -10,17 +10,47 @@ from placement.model.errors import Invalid
 
 
 def add_constraint_options(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("constraints", "Every later plan heeds these too.")
+    group = parser.add_argument_group("constraints", "Every later plan also follows these constraints.")
     add = group.add_argument
-    add("--requires", action=Once, metavar="FRAGMENT", help="a part of a query that must hold; join several with &")
-    add("--prefer", action="append", metavar="FRAGMENT", help="a part of a query to meet if possible; the first wins")
-    add("--strategy", help="fit strands least (a claim's default), pack takes the fullest host, spread the emptiest")
+    add(
+        "--requires",
+        action=Once,
+        metavar="FRAGMENT",
+        help="a part of a query that the host must meet; join several with &",
+    )
+    add(
+        "--prefer",
+        action="append",
+        metavar="FRAGMENT",
+        help="a part of a query to meet if possible; an earlier --prefer counts more than a later one",
+    )
+    add(
+        "--strategy",
+        help="fit leaves the least capacity unusable (a claim's default), pack takes the fullest host, "
+        "and spread takes the emptiest host",
+    )
     add("--apart", action=Once, metavar="KEY", help="share no host with the project's consumers that have this key")
-    add_label_keys(group, "--apart-by", "with --apart, share no domain of these labels, such as rack or zone,rack")
-    add("--apart-most", type=int, metavar="N", help="with --apart, let this many share a host or domain (default: 1)")
-    add("--apart-soft", action="store_true", default=None, help="with --apart, give way when nothing else fits")
+    add_label_keys(
+        group, "--apart-by", "with --apart, share no domain of these label keys, from wide to narrow, such as zone,rack"
+    )
+    add(
+        "--apart-most",
+        type=int,
+        metavar="N",
+        help="with --apart, let up to N consumers share a host or domain (default: 1)",
+    )
+    add(
+        "--apart-soft",
+        action="store_true",
+        default=None,
+        help="with --apart, allow sharing when no other host has room",
+    )
     add("--together", action=Once, metavar="KEY", help="share a host with the project's consumers that have this key")
-    add_label_keys(group, "--together-by", "with --together, share a domain of these labels instead of a host")
+    add_label_keys(
+        group,
+        "--together-by",
+        "with --together, share a domain instead of a host; give label keys from wide to narrow, such as zone,rack",
+    )
     add("--movable", action=argparse.BooleanOptionalAction, help="whether a plan may move the consumer")
 
 

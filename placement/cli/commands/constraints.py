@@ -12,7 +12,9 @@ from placement.client import Client, Constraints
 from placement.model.errors import Invalid
 
 _FIELDS = tuple(Constraints.__annotations__)
-_DESCRIPTION = "Say what a consumer needs of its host. Nothing is moved, but every later plan heeds it."
+_DESCRIPTION = (
+    "Say what a consumer needs of its host. Nothing is moved, but every later plan follows these constraints."
+)
 _EXAMPLES = """\
 examples:
   placement constraints set "$CONSUMER" --apart db --apart-by zone,rack --requires root_required=HW_CPU_X86_AVX2
@@ -29,7 +31,7 @@ def register(subparsers: Any) -> None:
     for one in show, set_, clear:
         one.add_argument("consumer_uuid", metavar="UUID", help="any consumer: a claim, a group's member or a server")
     add_constraint_options(set_)
-    clear.add_argument("--only", action="append", choices=_FIELDS, help="take away only this one (repeatable)")
+    clear.add_argument("--only", action="append", choices=_FIELDS, help="take away only this constraint (repeatable)")
     for one in show, set_:
         add_report_format_option(one)
 

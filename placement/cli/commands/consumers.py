@@ -22,8 +22,12 @@ def register(subparsers: Any) -> None:
     description = "List consumers, oldest first, with their owners and what they hold of each provider."
     parser = subparsers.add_parser("consumers", help="list who holds what", description=description, epilog=_EXAMPLES)
     add_filter_options(parser)
-    parser.add_argument("--type", metavar="TYPE", help="only of this type; unknown means none")
-    parser.add_argument("--older-than", type=duration, metavar="AGE", help="only those older than, say, 12h or 30d")
+    parser.add_argument(
+        "--type", metavar="TYPE", help="only consumers of this type; unknown selects consumers without a type"
+    )
+    parser.add_argument(
+        "--older-than", type=duration, metavar="AGE", help="only consumers older than this age, such as 12h or 30d"
+    )
     add_report_format_option(parser)
     add_connection_options(parser)
     parser.set_defaults(run=_run)
@@ -33,7 +37,7 @@ def add_filter_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--host", metavar="NAME", help="only on this host or pool, named by any of its providers' names or UUIDs")
     add("--label", action="append", default=[], metavar="KEY=VALUE", help="only on hosts with this label")
-    add("--project", metavar="ID", help="only of this project")
+    add("--project", metavar="ID", help="only consumers of this project")
 
 
 def filters(client: Client, args: argparse.Namespace) -> ConsumerFilters:

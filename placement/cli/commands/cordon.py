@@ -11,7 +11,7 @@ from placement.cli.commands.hosts import find_providers
 from placement.cli.output import terminal
 from placement.client import Cordon, NotFound
 
-_DESCRIPTION = "Keep new work off hosts, cells or devices. What they hold stays where it is."
+_DESCRIPTION = "Keep new work off hosts, cells or devices. Their present consumers are not moved."
 _EXAMPLES = """\
 examples:
   placement cordon add gpu-a01 gpu-a02 --reason 'new firmware'
@@ -23,7 +23,9 @@ examples:
 def register(subparsers: Any) -> None:
     action = add_command(subparsers, "cordon", "keep new work off hosts or devices", _DESCRIPTION, _EXAMPLES)
     add = action("add", "cordon providers, or change the reason", _add)
-    add.add_argument("--reason", required=True, metavar="TEXT", help="why, for whoever finds them cordoned")
+    add.add_argument(
+        "--reason", required=True, metavar="TEXT", help="the reason for the cordon, which other operators will see"
+    )
     for one in add, action("remove", "let providers take new work again", _remove):
         one.add_argument("providers", nargs="+", metavar="PROVIDER", help="the name or UUID of a host, cell or device")
     add_report_format_option(action("list", "list cordons", _list))

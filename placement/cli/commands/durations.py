@@ -18,12 +18,12 @@ def duration(text: str) -> int:
 
 def moment(text: str) -> str:
     """So long ago, or a date and time, which is local unless it names a zone."""
-    return _moment(text, -1, "a time ago such as 12h nor one such as 2026-05-01T22:00")
+    return _moment(text, -1, "a time ago such as 12h nor a date and time such as 2026-05-01T22:00")
 
 
 def later_moment(text: str) -> str:
     """So long from now, or a date and time, which is local unless it names a zone."""
-    return _moment(text, 1, "a time from now such as 12h nor one such as 2027-01-05T09:00+01:00")
+    return _moment(text, 1, "a time from now such as 12h nor a date and time such as 2027-01-05T09:00+01:00")
 
 
 def _moment(text: str, direction: int, forms: str) -> str:

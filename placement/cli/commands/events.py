@@ -28,14 +28,34 @@ examples:
 def register(subparsers: Any) -> None:
     parser = subparsers.add_parser("events", help="show what changed", description=_DESCRIPTION, epilog=_EXAMPLES)
     add = parser.add_argument
-    add("--host", metavar="NAME", help="only of this host or pool, by name or UUID; a deleted one by UUID")
-    add("--consumer", metavar="UUID", help="only of this consumer")
-    add("--project", metavar="ID", help="only of this project's consumers and groups")
-    add("--kind", action="append", default=[], help="such as provider or consumer.expired; !KIND leaves it out")
+    add(
+        "--host",
+        metavar="NAME",
+        help="only events of this host or pool, by name or UUID; name a deleted host by its UUID",
+    )
+    add("--consumer", metavar="UUID", help="only events of this consumer")
+    add("--project", metavar="ID", help="only events of this project's consumers and groups")
+    add(
+        "--kind",
+        action="append",
+        default=[],
+        help="only events of this kind, such as provider or consumer.expired; !KIND leaves that kind out",
+    )
     start = parser.add_mutually_exclusive_group().add_argument
-    start("--since", type=moment, metavar="WHEN", help="so long ago, such as 12h, or a time such as 2026-05-01T22:00")
-    start("--after", metavar="CURSOR", help="go on from an event that --format json printed")
-    start("--last", type=int, default=_LAST, metavar="N", help=f"so many, up to {_MAX_LAST} (default: %(default)s)")
+    start(
+        "--since",
+        type=moment,
+        metavar="WHEN",
+        help="start this long ago, such as 12h, or at a local time such as 2026-05-01T22:00",
+    )
+    start("--after", metavar="CURSOR", help="continue after the event whose cursor --format json printed")
+    start(
+        "--last",
+        type=int,
+        default=_LAST,
+        metavar="N",
+        help=f"show the last N events, up to {_MAX_LAST} (default: %(default)s)",
+    )
     add("--follow", "-f", action="store_true", help="keep printing new events, until interrupted")
     add_report_format_option(parser)
     add_connection_options(parser)

@@ -13,7 +13,7 @@ from placement.model.errors import Invalid, NotFound
 from placement.model.names import canonical_uuid
 from placement.query.pasted import query_in
 
-_DESCRIPTION = "Place a number of alike members at once, evenly over failure domains, all or none."
+_DESCRIPTION = "Place a number of identical members at once, evenly over failure domains, all or none."
 _EXAMPLES = """\
 examples:
   placement group create data 'resources=VCPU:8,MEMORY_MB:32768' --count 6 --spread zone --max-per-host 1
@@ -43,7 +43,7 @@ def register(subparsers: Any) -> None:
     scale = action("scale", "grow or shrink a group, or replace its missing members", _scale)
     scale.add_argument("node_count", metavar="COUNT", type=int, help="the new number of members")
     scale.add_argument("--generation", type=int, metavar="N", help="refuse unless the group is at this generation")
-    update = action("update", "change what may change of a group", _update)
+    update = action("update", "change a group's name, description, allow_shrink or max_skew", _update)
     update.add_argument("--name", help="a new name")
     _add_changeable_options(update)
     action("delete", "delete a group and release its members", _delete)
@@ -52,21 +52,41 @@ def register(subparsers: Any) -> None:
 def _add_create_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("name", metavar="NAME")
-    add("request", metavar="QUERY", help="what one member needs, as a candidates query string, or a URL that holds one")
+    add(
+        "request",
+        metavar="QUERY",
+        help="what one member needs, as a candidates query string, or a URL that contains a query",
+    )
     add("--count", dest="node_count", type=int, required=True, metavar="N", help="the number of members")
-    spread_help = "the failure domains: zone, zone=a,b, or from loose to tight zone,rack or zone,rack=a/r1,b/r1"
+    spread_help = (
+        "the failure domains: zone or zone=a,b; "
+        "several label keys go from wide to narrow, as in zone,rack or zone,rack=a/r1,b/r1"
+    )
     add("--spread", action=Once, metavar=f"{LABEL_KEYS}[=VALUE,...]", help=spread_help)
     add("--max-per-host", type=int, metavar="N", help="the most members on one host")
     add("--replication-factor", type=int, metavar="N", help="the least number of domains (default: 1)")
-    add("--strategy", help="spread takes the emptiest hosts, pack the fullest; fit strands least (default: spread)")
+    add(
+        "--strategy",
+        help="spread takes the emptiest hosts, pack takes the fullest hosts, "
+        "and fit leaves the least capacity unusable (default: spread)",
+    )
     add("--user", dest="user_id", metavar="ID", help="the user that owns the group")
     _add_changeable_options(parser)
 
 
 def _add_changeable_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--max-skew", type=int, metavar="N", help="by how many members two domains may differ (at first: 1)")
-    add("--allow-shrink", action=argparse.BooleanOptionalAction, help="(at first: only if the factor is 1)")
+    add(
+        "--max-skew",
+        type=int,
+        metavar="N",
+        help="by how many members two domains may differ (default for a new group: 1)",
+    )
+    add(
+        "--allow-shrink",
+        action=argparse.BooleanOptionalAction,
+        help="whether the group may shrink (default for a new group: only if its replication factor is 1)",
+    )
     add("--description", metavar="TEXT")
 
 

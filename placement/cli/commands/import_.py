@@ -68,7 +68,7 @@ def register(subparsers: Any) -> None:
         "--enabled-status",
         action="append",
         metavar="STATUS",
-        help="means in service; may be repeated (default: ENABLED)",
+        help="a node status that means in service; may be repeated (default: ENABLED)",
     )
     decort.set_defaults(read=_read_decort)
 

@@ -12,10 +12,19 @@ def add_job_options(parser: argparse.ArgumentParser, *, wait: bool = True) -> No
     switch = argparse.BooleanOptionalAction
     if wait:
         add("--wait", action=switch, help="join the line if it cannot start now; the command returns at once")
-    add("--priority", type=int, metavar="N", help="higher goes first, and may preempt lower (default: 0)")
+    add(
+        "--priority",
+        type=int,
+        metavar="N",
+        help="a job with a higher priority starts first, and may preempt jobs with a lower priority (default: 0)",
+    )
     add("--duration", type=duration, metavar="TIME", help="end this long after the start, such as 90m or 8h")
-    add("--preemptible", action=switch, help="let other work end it; it may then borrow beyond the guarantee")
-    add("--reservation", metavar="UUID", help="take the room of this reservation, and end with it")
+    add(
+        "--preemptible",
+        action=switch,
+        help="let other work preempt this job; the job may then use more than the project's guarantee",
+    )
+    add("--reservation", metavar="UUID", help="take the room of this reservation, and end when the reservation ends")
 
 
 def job_fields(args: argparse.Namespace) -> dict[str, Any]:
@@ -24,8 +33,12 @@ def job_fields(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def add_renewal_options(renew: argparse.ArgumentParser, release: argparse.ArgumentParser) -> None:
-    renew.add_argument("--ttl", type=duration, required=True, metavar="SECONDS", help="how long it lasts from now")
+    renew.add_argument(
+        "--ttl", type=duration, required=True, metavar="SECONDS", help="how long the lease lasts from now"
+    )
     holder = renew.add_mutually_exclusive_group()
     for add in holder.add_argument, release.add_argument:
         add("--lease-id", metavar="UUID", help="only if the lease still has this id, and so has no other holder")
-    holder.add_argument("--take-over", action="store_true", help="give the lease a new id, so that it is yours alone")
+    holder.add_argument(
+        "--take-over", action="store_true", help="give the lease a new id, so that its earlier holder loses the lease"
+    )

@@ -34,8 +34,12 @@ examples:
 
 def register(subparsers: Any) -> None:
     action = add_command(subparsers, "leaks", "find allocations whose servers are gone", _DESCRIPTION, _EXAMPLES)
-    find = action("find", "list leaked consumers; exit with 2 if there are any, or with 3 for doubtful ones", _find)
-    release = action("release", "release leaked consumers; exit with 3 if doubtful ones are left", _release)
+    find = action(
+        "find",
+        "list leaked consumers; exit with 2 if there are any, or with 3 if there are only doubtful consumers",
+        _find,
+    )
+    release = action("release", "release leaked consumers; exit with 3 if doubtful consumers are left", _release)
     for one in find, release:
         add = one.add_argument
         add("live", nargs="?", metavar="FILE", help="the live UUIDs, one a line, or - (default: ask Nova)")
@@ -44,15 +48,21 @@ def register(subparsers: Any) -> None:
         add(
             "--trust-list",
             action="store_true",
-            help="Nova, or the lists, have every untyped consumer that is still in use",
+            help="trust that Nova, or the lists, have every untyped consumer that is still in use",
         )
         add("--listed-at", type=moment, metavar="WHEN", help="when the lists were made, such as 10m (ago)")
         add("--migrations", metavar="FILE", help="the UUIDs of the migrations under way, which may be none")
-        add("--older-than", type=duration, default="1h", metavar="AGE", help="spare younger ones (default: 1h)")
-        add("--type", metavar="TYPE", help="the list is of this type of consumer, and not of Nova's")
+        add(
+            "--older-than",
+            type=duration,
+            default="1h",
+            metavar="AGE",
+            help="ignore consumers that are younger than this age (default: 1h)",
+        )
+        add("--type", metavar="TYPE", help="the list names consumers of this type, and not Nova's servers")
         consumers.add_filter_options(one)
     add_report_format_option(find)
-    release.add_argument("--force", action="store_true", help="even if the list looks incomplete or old")
+    release.add_argument("--force", action="store_true", help="release even if the list looks incomplete or old")
 
 
 def _find(args: argparse.Namespace) -> int:
@@ -71,7 +81,9 @@ def _release(args: argparse.Namespace) -> int:
     _show(leaks)
     released = client.release_leaks(leaks, force=args.force, tell=lambda uuid: terminal.say_now(f"released {uuid}"))
     if left := len(leaks["leaked"]) - len(released):
-        raise PlacementError(f"Consumers that changed meanwhile were left: {left}. Make a new list, and look again.")
+        raise PlacementError(
+            f"Consumers that changed in the meantime were not released: {left}. Make a new list, and look again."
+        )
     return DOUBTFUL if leaks["doubtful"] else 0
 
 
@@ -131,4 +143,4 @@ def _show(leaks: Leaks) -> None:
         terminal.say(f"doubtful: {len(doubtful)} ({reason})", "yellow")
         show(doubtful)
     if by_reason:
-        terminal.note("Doubtful consumers are never released. For one that you know is gone, give --gone UUID.")
+        terminal.note("Doubtful consumers are never released. If you know that a consumer is gone, give --gone UUID.")

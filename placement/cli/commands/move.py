@@ -1,4 +1,4 @@
-"""`placement move`: lists and settles the moves that hold two rooms."""
+"""`placement move`: lists and settles the moves that hold room on both the source and the target."""
 
 import argparse
 from typing import Any
@@ -19,9 +19,18 @@ examples:
 
 
 def register(subparsers: Any) -> None:
-    action = add_command(subparsers, "move", "settle moves that a killed run has left", _DESCRIPTION, _EXAMPLES)
-    add_report_format_option(action("list", "list the moves that hold two rooms", _list))
-    for one in action("confirm", "free a move's old room", _confirm), action("revert", "free its new room", _revert):
+    action = add_command(
+        subparsers,
+        "move",
+        "confirm or revert the moves that an interrupted plan --execute has left",
+        _DESCRIPTION,
+        _EXAMPLES,
+    )
+    add_report_format_option(action("list", "list the moves that hold room on both the source and the target", _list))
+    for one in (
+        action("confirm", "finish a move, and free its room on the source", _confirm),
+        action("revert", "undo a move, and free its room on the target", _revert),
+    ):
         one.add_argument("consumer", metavar="UUID", help="the consumer that was being moved")
 
 

@@ -11,7 +11,7 @@ class Once(argparse.Action):
 
     def __call__(self, parser: argparse.ArgumentParser, namespace: Any, value: Any, flag: str | None = None) -> None:
         if getattr(namespace, self.dest) is not None:
-            advice = "; separate several keys by commas, from loose to tight" if self.type is label_keys else ""
+            advice = "; separate several keys by commas, from wide to narrow" if self.type is label_keys else ""
             parser.error(f"{flag} may be given only once{advice}")
         setattr(namespace, self.dest, value)
 
@@ -26,6 +26,6 @@ def add_label_keys(parser: Any, flag: str, meaning: str) -> None:
 
 
 def label_keys(text: str) -> str | list[str]:
-    """Returns the `label` field for `rack`, or for keys from loose to tight such as `zone,rack`."""
+    """Returns the `label` field for `rack`, or for keys from wide to narrow such as `zone,rack`."""
     keys = [key.strip() for key in text.split(",")]
     return keys if len(keys) > 1 else keys[0]

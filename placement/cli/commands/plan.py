@@ -41,7 +41,7 @@ examples:
   placement plan survive --label zone,rack
   placement plan capacity 'resources=VCPU:8' --by zone --assuming new-rack.yaml
 """
-_QUERY_HELP = "a candidates query string, or a URL that holds one"
+_QUERY_HELP = "a candidates query string, or a URL that contains a query"
 
 
 def register(subparsers: Any) -> None:
@@ -60,13 +60,23 @@ def register(subparsers: Any) -> None:
     what = room.add_mutually_exclusive_group(required=True)
     what.add_argument("request", nargs="?", metavar="QUERY", help=_QUERY_HELP)
     what.add_argument("--cluster", action=Once, metavar="FILE", help="a cluster file, as for placement cluster create")
-    add_list(room, "--evictable", "TYPE", "if no moves would do, evict of this type; unknown means those without one")
+    add_list(
+        room,
+        "--evictable",
+        "TYPE",
+        "if moves are not enough, evict consumers of this type; unknown selects consumers without a type",
+    )
 
     plan_rebalance.register(action)
     plan_rolling.register(action)
 
     survive = action("survive", "check that the fleet could lose any one host, rack or zone", _survive)
-    add_label_keys(survive, "--label", "lose each domain of these, such as zone or zone,rack (default: each host)")
+    add_label_keys(
+        survive,
+        "--label",
+        "check the loss of each domain of these label keys, from wide to narrow, "
+        "such as zone or zone,rack (default: each host)",
+    )
 
     count = action("capacity", "count how many more such requests would fit", _capacity)
     count.add_argument("request", metavar="QUERY", help=_QUERY_HELP)

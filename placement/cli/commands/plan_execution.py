@@ -28,9 +28,11 @@ Outcomes = dict[str, Outcome]
 
 TRIES = 3
 """A consumer gets so many steps of each kind in one run, so that every run ends."""
-_NEEDS_CLOUD = "it may be a server of Nova's, and only --os-cloud lets Nova move it"
-_NEEDS_PROGRAM = "it is not Nova's, and only --run COMMAND can move it"
-_UNKNOWN_TO_NOVA = "Nova does not know it; if it has leaked, see placement leaks, and otherwise give --run COMMAND"
+_NEEDS_CLOUD = "the consumer may be a Nova server, and only --os-cloud lets Nova move it"
+_NEEDS_PROGRAM = "the consumer is not Nova's, and only --run COMMAND can move it"
+_UNKNOWN_TO_NOVA = (
+    "Nova does not know the consumer; if the consumer has leaked, see placement leaks, and otherwise give --run COMMAND"
+)
 
 
 class Taken(TypedDict):
@@ -316,14 +318,16 @@ class Execution(Generic[AnyPlan]):
         elif outcome.result != "changed":
             self._failures[uuid] = f"its {f'move to {target}' if target else 'eviction'} failed: {outcome.detail}"
         if outcome.result == "unknown":
-            self._pinned[uuid] = f"it is not known how its move ended: {outcome.detail}"
+            self._pinned[uuid] = f"it is not known how the consumer's move ended: {outcome.detail}"
         elif outcome.result == "failed" and self._nova and how != "program" and "to" in step:
             self._nova.avoided[uuid].add(cast(Move, step)["to"])
         elif outcome.result == "failed":
             self._pinned[uuid] = self._failures[uuid]
         if self._tries[uuid] >= TRIES and uuid not in self._pinned:
             last = self._failures.get(uuid) or outcome.detail or "it was moved"
-            self._pinned[uuid] = f"after {TRIES} tries, this run leaves it; at the last try, {last}"
+            self._pinned[uuid] = (
+                f"after {TRIES} tries, this run no longer tries to move the consumer; at the last try, {last}"
+            )
 
     def _falls_back(self, plan: AnyPlan) -> bool:
         """With --allow-reboot, lets the running servers move cold that could not be moved live."""

@@ -14,12 +14,29 @@ from placement.model.errors import Invalid
 
 def add_move_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("moves")
-    group.add_argument("--strategy", help="spread, pack or fit, for consumers without their own (default: spread)")
-    add_list(group, "--keep-label", "KEY", "a consumer stays within its value of this label, such as zone")
-    add_list(group, "--keep-trait", "TRAIT", "a consumer that has this trait keeps it")
+    group.add_argument(
+        "--strategy", help="spread, pack or fit, for consumers that have no strategy of their own (default: spread)"
+    )
+    add_list(
+        group,
+        "--keep-label",
+        "KEY",
+        "move a consumer only to hosts that have the same value of this label, such as zone",
+    )
+    add_list(
+        group,
+        "--keep-trait",
+        "TRAIT",
+        "if a consumer's providers have this trait, its new providers must have the trait too",
+    )
     add_list(group, "--drop-trait", "TRAIT", "do not assume that a consumer needs this trait of its host")
-    add_list(group, "--drop-aggregate", "AGGREGATE", "the same for an aggregate, given by its UUID or as KEY=VALUE")
-    add_list(group, "--immovable", "TYPE", "move no consumer of this type; unknown means those without one")
+    add_list(
+        group,
+        "--drop-aggregate",
+        "AGGREGATE",
+        "do not assume that a consumer needs this aggregate of its host; give a UUID or KEY=VALUE",
+    )
+    add_list(group, "--immovable", "TYPE", "move no consumer of this type; unknown selects consumers without a type")
     group.add_argument(
         "--constraints", action=Once, metavar="FILE", help="constraints by consumer UUID, for this plan alone"
     )
@@ -39,16 +56,22 @@ def add_mode_options(parser: argparse.ArgumentParser, can_be_applied: bool) -> N
 
 def _add_execution_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("executing").add_argument
-    add("--parallel", type=count, default=4, metavar="N", help="run up to so many moves at once (default: 4)")
+    add("--parallel", type=count, default=4, metavar="N", help="run up to N moves at once (default: 4)")
     add(
         "--per-host",
         type=count,
         default=1,
         metavar="N",
-        help="and so many off one host; give Nova's max_concurrent_live_migrations (default: 1)",
+        help="run up to N moves from one host at once; give Nova's max_concurrent_live_migrations (default: 1)",
     )
     add("--allow-reboot", action="store_true", help="a running server that cannot move live may be moved cold")
-    add("--timeout", type=duration, default="2h", metavar="TIME", help="stop watching a migration then (default: 2h)")
+    add(
+        "--timeout",
+        type=duration,
+        default="2h",
+        metavar="TIME",
+        help="stop waiting for a migration after this long (default: 2h)",
+    )
     add(
         "--run",
         dest="run_command",

@@ -107,7 +107,10 @@ def _execute(
     for reason in execution.barred_evictions(last):
         tell(reason)
     for name, reason in passed_over.items():
-        tell(f"No consumer of the type {name} was moved: {reason}. To leave those out: --immovable {name}")
+        tell(
+            f"No consumer of the type {name} was moved: {reason}. To leave these consumers out of the plan: "
+            f"--immovable {name}"
+        )
     if gain:
         tell(gain(first, last))
     counts = Counter(one["result"] for one in execution.taken)

@@ -41,7 +41,7 @@ class Program:
         outcomes: dict[str, Outcome] = {}
         for uuid, move in zip(uuids, moves, strict=True):
             if uuid not in held:
-                outcomes[uuid] = Outcome("changed", "it no longer exists")
+                outcomes[uuid] = Outcome("changed", "the consumer no longer exists")
             elif any(one.result in ("failed", "unknown") for one in outcomes.values()):
                 self._settle(uuid, is_moved=False)
                 outcomes[uuid] = Outcome("failed", "a consumer that moves together with it did not move")
@@ -60,7 +60,7 @@ class Program:
             uuid = step["consumer_uuid"]
             now = self._client.find_consumer(uuid)
             if now and now["generation"] != step["consumer_generation"]:
-                return outcomes | {uuid: Outcome("changed", "it has changed since the plan was made")}
+                return outcomes | {uuid: Outcome("changed", "the consumer has changed since the plan was made")}
             if now and (status := self._run({"action": "evict", **step})):
                 return outcomes | {uuid: Outcome("failed", f"the program exited with {status}")}
             self._client.apply_moves(evictions=[step])
@@ -70,7 +70,11 @@ class Program:
     def _take(self, move: Move | HeldMove, is_resumed: bool) -> Outcome:
         status = self._run({"action": "move", "resumed": is_resumed, **move})
         if status < 0:
-            return Outcome("unknown", f"the program was killed by signal {-status}, so both rooms are still held")
+            return Outcome(
+                "unknown",
+                f"the program was killed by signal {-status}, "
+                "so the consumer still holds room on both the source and the target",
+            )
         self._settle(move["consumer_uuid"], is_moved=status == 0)
         return Outcome("failed", f"the program exited with {status}") if status else Outcome("moved")
 

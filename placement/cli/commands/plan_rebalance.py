@@ -25,7 +25,7 @@ repair: nothing is over-full, cordoned or against its constraints"""
 def register(action: AddAction) -> None:
     parser = action("rebalance", "find moves that defragment, consolidate, balance or repair the fleet", _rebalance)
     parser.add_argument("goal", choices=get_args(RebalanceGoal), help=_GOALS)
-    parser.add_argument("--max-moves", type=count, default=50, metavar="N", help="make no more moves (default: 50)")
+    parser.add_argument("--max-moves", type=count, default=50, metavar="N", help="make at most N moves (default: 50)")
     parser.add_argument("--label", action=Once, metavar="KEY=VALUE", help="only the hosts with this label take part")
     what = parser.add_mutually_exclusive_group()
     what.add_argument("--request", action=Once, metavar="QUERY", help="for defragment: a candidates query string")
@@ -37,7 +37,8 @@ def register(action: AddAction) -> None:
         action=Once,
         type=label_keys,
         metavar=f"host|{LABEL_KEYS}",
-        help="keep the fleet able to lose any one host, or any one domain of a label (default for consolidate: host)",
+        help="keep the fleet able to lose any one host, or any one domain of these label keys, "
+        "from wide to narrow, such as zone,rack (default for consolidate: host)",
     )
     safety.add_argument("--no-survive", action="store_true", help="do not check what the fleet could lose")
     add_move_options(parser)
@@ -47,7 +48,7 @@ def register(action: AddAction) -> None:
 def _rebalance(args: argparse.Namespace) -> int:
     classes = getattr(args, "class")
     if (args.goal == "defragment") == (args.request is None and args.cluster is None):
-        raise Invalid("defragment needs --request QUERY or --cluster FILE, and no other goal takes those.")
+        raise Invalid("defragment needs --request QUERY or --cluster FILE, and no other goal takes these options.")
     if classes and args.goal != "balance":
         raise Invalid("--class belongs to the goal balance.")
     client = connect(args)

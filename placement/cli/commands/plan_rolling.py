@@ -31,15 +31,22 @@ def register(action: AddAction) -> None:
         metavar="COMMAND",
         help="with --execute: the program that upgrades an empty host; its last argument is the host's name",
     )
-    add_list(parser, "--done", "HOST", "this host has had its turn, or is to be passed over")
-    parser.add_argument("--restart", action="store_true", help="begin anew, although an earlier roll has not ended")
+    add_list(parser, "--done", "HOST", "skip this host, for example because it is already upgraded")
+    parser.add_argument(
+        "--restart",
+        action="store_true",
+        help="start again from the first host, although an earlier rolling run has not ended",
+    )
     add_move_options(parser)
     add_mode_options(parser, can_be_applied=True)
 
 
 def _rolling(args: argparse.Namespace) -> int:
     if args.execute != bool(args.each_host):
-        raise Invalid("--execute and --each-host COMMAND need each other: the command is what the roll is for.")
+        raise Invalid(
+            "--execute and --each-host COMMAND must be given together. "
+            "COMMAND is run for each host once the host is empty."
+        )
     client, is_real = connect(args), args.apply or args.execute
     progress, tell = Progress(client, args.label), teller(args)
     given = {one["uuid"]: one["name"] for one in find_providers(client, args.done)}
@@ -52,7 +59,10 @@ def _rolling(args: argparse.Namespace) -> int:
 
     question = Question(client, args, make)
     if progress.done and not args.restart:
-        tell(f"An earlier roll has not ended. Hosts that are done: {len(progress.done):,}. --restart begins anew.")
+        tell(
+            f"An earlier rolling run has not ended. Hosts that are done: {len(progress.done):,}. "
+            "To start again from the first host, give --restart."
+        )
     if is_real:
         if args.restart:
             progress.forget()

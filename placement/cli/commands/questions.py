@@ -32,14 +32,16 @@ def register(subparsers: Any) -> None:
         parser: argparse.ArgumentParser = subparsers.add_parser(
             name, help=summary, description=f"{summary.capitalize()}.", epilog=_EXAMPLES.format(name)
         )
-        parser.add_argument("query", metavar="QUERY", help="a query string, or a URL or log line that holds one")
+        parser.add_argument("query", metavar="QUERY", help="a query string, or a URL or log line that contains a query")
         add_report_format_option(parser)
         add_connection_options(parser)
         parser.set_defaults(run=run)
         return parser
 
-    command("candidates", "list where a request fits, or explain why nowhere", _candidates).add_argument(
-        "--limit", metavar="N", help=f"the most to list (default: the query's, or {_SHOWN_ON_A_TERMINAL} on a terminal)"
+    command("candidates", "list where a request fits, or explain why it fits nowhere", _candidates).add_argument(
+        "--limit",
+        metavar="N",
+        help=f"the most candidates to list (default: the query's limit, or {_SHOWN_ON_A_TERMINAL} on a terminal)",
     )
     command("explain", "explain why a request fits or does not", _explain)
     add = command("capacity", "count how many more such requests fit", _capacity).add_argument
@@ -48,7 +50,7 @@ def register(subparsers: Any) -> None:
         "--at",
         type=later_moment,
         metavar="TIME",
-        help="at a later time, such as 2027-01-05T09:00+01:00, or 8h from now",
+        help="answer for a later time, such as 2027-01-05T09:00+01:00, or 8h from now",
     )
 
 

@@ -20,8 +20,10 @@ To leave the line, use `placement claim release` or `placement cluster delete`.
 def register(subparsers: Any) -> None:
     parser = subparsers.add_parser("queue", help="list the jobs that wait", description=_DESCRIPTION, epilog=_EXAMPLES)
     parser.add_argument("--project", dest="project_id", metavar="ID", help="only this project's jobs")
-    parser.add_argument("--limit", type=int, default=100, metavar="N", help="list so many (default: %(default)s)")
-    parser.add_argument("--offset", type=int, metavar="N", help="leave out the first so many")
+    parser.add_argument(
+        "--limit", type=int, default=100, metavar="N", help="list at most N jobs (default: %(default)s)"
+    )
+    parser.add_argument("--offset", type=int, metavar="N", help="skip the first N jobs")
     add_report_format_option(parser)
     add_connection_options(parser)
     parser.set_defaults(run=run)

@@ -27,9 +27,23 @@ def register(subparsers: Any) -> None:
     listing = action("list", "list the quotas that you may see", _list)
     delete = action("delete", "take a project's quota away", _delete)
     amounts: dict[str, Any] = {"action": "extend", "type": _amounts, "metavar": "CLASS:N[,...]"}
-    put.add_argument("--limit", required=True, help="the most it may hold; members may ask only for these", **amounts)
-    put.add_argument("--guaranteed", help="the most that is not preemptible (default: the limit)", **amounts)
-    put.add_argument("--max-priority", type=int, metavar="N", help="its highest priority (default: 0, for members)")
+    put.add_argument(
+        "--limit",
+        required=True,
+        help="the most that the project may hold; members may ask only for these resource classes",
+        **amounts,
+    )
+    put.add_argument(
+        "--guaranteed",
+        help="the most that the project may hold for work that is not preemptible (default: the limit)",
+        **amounts,
+    )
+    put.add_argument(
+        "--max-priority",
+        type=int,
+        metavar="N",
+        help="the highest priority that the project's work may have (default: 0, for members)",
+    )
     for one in put, show, delete:
         one.add_argument("project_id", metavar="PROJECT", help="the project's id")
     for one in put, show, listing:

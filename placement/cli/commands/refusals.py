@@ -30,11 +30,27 @@ def register(subparsers: Any) -> None:
         "refusals", help="show what found no room, and why", description=_DESCRIPTION, epilog=_EXAMPLES
     )
     add = parser.add_argument
-    add("request_id", nargs="?", metavar="REQUEST_ID", help="the server's or Nova's, or a log line that holds it")
-    add("--since", type=moment, metavar="WHEN", help="so long ago, such as 12h, or a time such as 2026-05-01T22:00")
+    add(
+        "request_id",
+        nargs="?",
+        metavar="REQUEST_ID",
+        help="a request id of this server or of Nova, or a log line that contains the id",
+    )
+    add(
+        "--since",
+        type=moment,
+        metavar="WHEN",
+        help="start this long ago, such as 12h, or at a local time such as 2026-05-01T22:00",
+    )
     add("--until", type=moment, metavar="WHEN", help="only before this time")
-    add("--project", metavar="ID", help="only of this project; Nova asks as its service project")
-    add("--last", type=int, default=_LAST, metavar="N", help=f"so many, up to {_MAX_LAST} (default: %(default)s)")
+    add("--project", metavar="ID", help="only refusals of this project; Nova asks as its service project")
+    add(
+        "--last",
+        type=int,
+        default=_LAST,
+        metavar="N",
+        help=f"show the last N refusals, up to {_MAX_LAST} (default: %(default)s)",
+    )
     add_report_format_option(parser)
     add_connection_options(parser)
     parser.set_defaults(run=_run)
@@ -63,7 +79,7 @@ def _ids_in(text: str) -> list[str]:
         return [text]
     if found := _REQUEST_ID.findall(text):
         return list(dict.fromkeys(found))
-    raise Invalid("No request id found. Give one such as req-0b0c7a3e-..., or a log line that holds one.")
+    raise Invalid("No request id found. Give an id such as req-0b0c7a3e-..., or a log line that contains an id.")
 
 
 def _of_request(client: Client, ids: list[str], **filters: Any) -> RefusalPage:

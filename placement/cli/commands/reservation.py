@@ -15,7 +15,10 @@ from placement.client import Client, Denied, NoRoom, NotFound, OverQuota, Reserv
 from placement.model.errors import Invalid
 from placement.query.pasted import query_in
 
-_DESCRIPTION = "Book room on the ordinary fleet for a window of time. Until then, it serves work that will have left."
+_DESCRIPTION = (
+    "Book room on the ordinary fleet for a window of time. "
+    "Before the window, the room can serve work that will end in time."
+)
 _EXAMPLES = """\
 examples:
   placement reservation create 'resources=PGPU:8' --count 4 --within rack --start 2027-01-05T09:00+01:00 --for 8h
@@ -30,30 +33,44 @@ _MAX_NAME_CALLS = 20
 
 def register(subparsers: Any) -> None:
     action = add_command(subparsers, "reservation", "book room for a window of time", _DESCRIPTION, _EXAMPLES)
-    create = action("create", "book room, if it will be there", _create)
+    create = action("create", "book room, if enough room will be free", _create)
     show = action("show", "show a reservation and its hosts", _show)
     listing = action("list", "list the reservations that have not ended", _list)
     delete = action("delete", "give a reservation up, and end the work that runs in it", _delete)
     add = create.add_argument
     add("request", metavar="QUERY", help="what one claim needs, as a candidates query string")
-    add("--count", type=int, metavar="N", help="book room for so many such claims (default: 1)")
+    add("--count", type=int, metavar="N", help="book room for N such claims (default: 1)")
     add(
-        "--within", action="extend", type=_keys, metavar="KEY[,...]", help="all in one value of a label, tightest first"
+        "--within",
+        action="extend",
+        type=_keys,
+        metavar="KEY[,...]",
+        help="book all the room in one domain; the label keys are tried from narrow to wide, such as rack,zone",
     )
     add("--start", type=later_moment, metavar="TIME", help="when the window opens (default: now)")
     length = create.add_mutually_exclusive_group(required=True).add_argument
-    length("--for", dest="duration", type=duration, metavar="LENGTH", help="how long it lasts, such as 90m or 8h")
+    length(
+        "--for", dest="duration", type=duration, metavar="LENGTH", help="how long the window lasts, such as 90m or 8h"
+    )
     length("--end", type=later_moment, metavar="TIME", help="when the window closes")
-    add("--earliest", action="store_true", help="if that start cannot be had, take the first later one that can")
-    add("--name", help="a name for people to know it by")
+    add(
+        "--earliest",
+        action="store_true",
+        help="if there is no room at that start, book the earliest later window that has room",
+    )
+    add("--name", help="a name for the reservation")
     add("--project", dest="project_id", metavar="ID", help="the project that may claim the room")
-    add("--user", dest="user_id", metavar="ID", help="the user that owns it")
+    add("--user", dest="user_id", metavar="ID", help="the user that owns the reservation")
     add("--dry-run", action="store_true", help="show what would be booked, and book nothing")
-    listing.add_argument("--project", dest="project_id", metavar="ID", help="only this project's")
-    listing.add_argument("--limit", type=int, default=100, metavar="N", help="list so many (default: %(default)s)")
-    listing.add_argument("--offset", type=int, metavar="N", help="leave out the first so many")
+    listing.add_argument("--project", dest="project_id", metavar="ID", help="only this project's reservations")
+    listing.add_argument(
+        "--limit", type=int, default=100, metavar="N", help="list at most N reservations (default: %(default)s)"
+    )
+    listing.add_argument("--offset", type=int, metavar="N", help="skip the first N reservations")
     for one in show, delete:
-        one.add_argument("reservation", metavar="RESERVATION", help="its UUID, or its name if no other has that")
+        one.add_argument(
+            "reservation", metavar="RESERVATION", help="the reservation's UUID, or its name if the name is unique"
+        )
     for one in create, show, listing:
         add_report_format_option(one)
 
@@ -73,7 +90,7 @@ def _create(args: argparse.Namespace) -> int:
         except (NoRoom, OverQuota) as error:
             if not (retries and error.earliest_start):
                 if error.earliest_start:
-                    terminal.note("With --for and --earliest, the first window that can be had is booked.")
+                    terminal.note("With --for and --earliest, the first window that has room is booked.")
                 raise
             # Another project may book that start first, and the answer then has the next.
             options["start"], retries = error.earliest_start, retries - 1

@@ -51,7 +51,9 @@ class RollExecution:
             terminal.say("This is left:")
             plans.show_drain(self._left)
         moved = sum([one["result"] == "moved" for one in self._taken])
-        ending = "the roll has stopped; run this command again to go on" if status else "the roll is complete"
+        ending = (
+            "the rolling run has stopped; run this command again to go on" if status else "the rolling run is complete"
+        )
         self._tell(f"hosts done: {len(done):,} of {len(progress.names):,}; moved: {moved:,}; {ending}")
         if not status:
             progress.forget()
@@ -77,7 +79,9 @@ class RollExecution:
         if not hosts:
             return 0
         if unsafe := [name for uuid in hosts if (name := progress.names[uuid]).startswith("-")]:
-            raise Invalid(f"The program would take the host's name {unsafe[0]!r} for an option. Rename that host.")
+            raise Invalid(
+                f"The --each-host program would mistake the host's name {unsafe[0]!r} for an option. Rename that host."
+            )
         if all(one["waiting"] for one in plan["stuck"]):
             progress.cordon(hosts)
             self._tell(f"cordoned {', '.join(progress.names[uuid] for uuid in hosts)}")

@@ -55,10 +55,13 @@ def register(subparsers: Any) -> None:
     add("command", nargs=argparse.PARSER, metavar="COMMAND", help="the program and its arguments; no shell reads them")
     where = parser.add_mutually_exclusive_group().add_argument
     where("--host", help=f"this machine's name or UUID in the fleet (default: ${run_host.VARIABLE}, or its host name)")
-    where("--any-host", action="store_true", help="take room on any host, also if this machine is one of the fleet")
+    where("--any-host", action="store_true", help="take room on any host, even if this machine is a host of the fleet")
     add("--wait", action=argparse.BooleanOptionalAction, help="wait in the line if there is no room (default: yes)")
     add("--timeout", type=duration, metavar="TIME", help="leave the line after this long (default: never)")
-    lease = f"the lease, which is renewed (default: {_TTL}s, or {DEFAULT_GRACE}s if preemptible)"
+    lease = (
+        "the length of the lease, which is renewed while the command runs (default: "
+        f"{_TTL}s, or {DEFAULT_GRACE}s if preemptible)"
+    )
     add("--ttl", type=duration, metavar="TIME", help=lease)
     add("--type", dest="consumer_type", metavar="TYPE", help="the consumer's type (default: CLAIM)")
     add("--project", dest="project_id", metavar="ID", help="the project that owns the claim")
@@ -74,7 +77,7 @@ def run(args: argparse.Namespace) -> int:
     if not command:
         raise Invalid("Give a command after --.")
     if not shutil.which(command[0]):  # Better now than after hours in the line.
-        terminal.note(f"placement: No program that can be run is named {command[0]!r}.", "red")
+        terminal.note(f"placement: There is no executable program named {command[0]!r}.", "red")
         return _CANNOT_RUN if os.path.exists(command[0]) else _NOT_FOUND
     client, request = connect(args), query_in(args.request)
     machine = None if args.any_host else run_host.find(client, args.host)

@@ -14,7 +14,7 @@ from placement.model.names import canonical_uuid
 VARIABLE = "PLACEMENT_THIS_HOST"
 _GROUP = "_THIS_HOST"
 _OF_GROUP = re.compile("(?:resources|required|member_of|in_tree)(.+)")
-_ANY_HOST = "If the command itself goes to $PLACEMENT_HOST, as ssh can, give --any-host."
+_ANY_HOST = "If the command itself connects to $PLACEMENT_HOST, for example with ssh, give --any-host."
 _BY_UUID = f"To ask for this machine alone, put its provider's UUID in --host or ${VARIABLE}."
 
 
@@ -58,7 +58,7 @@ def note_if_elsewhere(claim: Claim) -> None:
     host, own = claim["root_provider_name"] or "", socket.gethostname()
     if host.lower().partition(".")[0] != own.lower().partition(".")[0]:
         terminal.note(
-            f"placement: The room is on {host}. The command runs here, and must go to $PLACEMENT_HOST itself."
+            f"placement: The room is on {host}. The command runs here, and must connect to $PLACEMENT_HOST itself."
         )
 
 

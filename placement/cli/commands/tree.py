@@ -14,7 +14,7 @@ from placement.model.errors import NotFound
 from placement.model.names import canonical_uuid, check_text
 
 _TRAITS_IN_A_LISTING = 4
-_DESCRIPTION = "Draw the tree that a provider stands in, with the pools that it reaches; or draw every tree."
+_DESCRIPTION = "Draw a provider's tree, with the pools that the tree can use. Without a provider, draw every tree."
 _EXAMPLES = """\
 examples:
   placement tree gpu-a01

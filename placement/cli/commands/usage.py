@@ -24,7 +24,12 @@ def register(subparsers: Any) -> None:
     summary = "show what projects have held over time"
     parser = subparsers.add_parser("usage", help=summary, description=_DESCRIPTION, epilog=_EXAMPLES)
     add = parser.add_argument
-    add("--since", type=moment, metavar="WHEN", help="such as 30d or 2026-05-01T00:00+02:00 (default: all on record)")
+    add(
+        "--since",
+        type=moment,
+        metavar="WHEN",
+        help="from this moment, such as 30d (ago) or 2026-05-01T00:00+02:00 (default: all on record)",
+    )
     add("--until", type=moment, metavar="WHEN", help="up to this moment; a date means its start (default: now)")
     add("--project", metavar="ID", help="only this project")
     add_report_format_option(parser)

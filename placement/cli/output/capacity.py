@@ -10,7 +10,10 @@ def show(answer: Capacity, by: str | None) -> None:
     if answer["limiting_resource"]:
         terminal.say(f"runs out first: {answer['limiting_resource']}")
     if answer["truncated"]:
-        terminal.say("cut short by the work budget: both numbers hold, but may be far apart", "yellow")
+        terminal.say(
+            "cut short by the search budget: the true count is between the two numbers, which may be far apart",
+            "yellow",
+        )
     if by and answer["by"]:
         terminal.say()
         rows = [(value or "(none)", count["fits"], count["at_most"]) for value, count in answer["by"].items()]

@@ -6,8 +6,8 @@ from placement.cli.output.drawing import Document, bar
 _MAX_ALIGNED = 60
 _VERDICTS = {
     "fits": ("{viable_trees:,} of {trees:,} trees can serve the query", "green"),
-    "full": ("no tree has room now, but it would fit if allocations were released", "yellow"),
-    "impossible": ("it would not fit even if every allocation were released", "red"),
+    "full": ("no tree has room now, but the query would fit if allocations were released", "yellow"),
+    "impossible": ("the query would not fit even if every allocation were released", "red"),
     "unknown": ("the search gave up before it could tell", "yellow"),
 }
 _SUGGESTED = {"fits": "this query fits:", "full": "this query would fit if allocations were released:"}
@@ -19,7 +19,11 @@ def show(answer: Document) -> None:
     for note in answer["notes"]:
         terminal.say(f"note: {note}", "yellow")
     if answer["truncated"]:
-        terminal.say("cut short by the work budget: counts may be too low, and the conflict not minimal", "yellow")
+        terminal.say(
+            "cut short by the search budget: "
+            "counts may be too low, and the conflict may list more conditions than needed",
+            "yellow",
+        )
     _funnel(answer)
     if answer["conflict"]:
         _heading("conflict: no tree meets " + ("this" if len(answer["conflict"]) == 1 else "these together"))

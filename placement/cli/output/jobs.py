@@ -27,11 +27,11 @@ def facts_of(work: Claim | ClaimPreview | Cluster) -> dict[str, object]:
 
 def note_if_waiting(work: Claim | Cluster) -> None:
     if work["state"] == "waiting":
-        terminal.note("It waits in the line, and has no room yet. `placement queue` shows the line.", "yellow")
+        terminal.note("The job waits in the line, and has no room yet. `placement queue` shows the line.", "yellow")
 
 
 def note_standing(work: Claim | Cluster) -> None:
-    start = f" It is expected to start by {work['expected_start']}." if work["expected_start"] else ""
+    start = f" The job is expected to start by {work['expected_start']}." if work["expected_start"] else ""
     terminal.note(f"placement: number {work['position']} in the line. {work['reason']}{start}")
 
 

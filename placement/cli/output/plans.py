@@ -46,7 +46,11 @@ def show_room(plan: RoomPlan) -> None:
     evictions, candidate, cluster = plan["evictions"], plan["candidate"], plan["cluster"]
     _steps(evictions, plan["moves"], _servers(plan))
     _verdict(plan, _counted(len(evictions), "eviction") if evictions else "")
-    when, caveat = ("then", " The room is not reserved for it.") if evictions or plan["moves"] else ("already", "")
+    when, caveat = (
+        ("then", " The room is not reserved, so other work can take it.")
+        if evictions or plan["moves"]
+        else ("already", "")
+    )
     if candidate:
         terminal.say(f"The request {when} fits on {candidate['root_provider_name']}.{caveat}")
     elif cluster:
@@ -109,7 +113,7 @@ def _as_done(names: Sequence[str]) -> str:
 def suggest_cordon(names: Sequence[str]) -> None:
     if names:
         command = shlex.join(["placement", "cordon", "add", *names, "--reason", "drain"])
-        terminal.note(f"New work can still land on what is drained. To prevent that: {command}", "yellow")
+        terminal.note(f"New work can still be placed on the drained providers. To prevent that: {command}", "yellow")
 
 
 def show_survival(survival: Survival, keys: str | Sequence[str] | None) -> None:

@@ -56,7 +56,7 @@ def _show(refusal: Document) -> None:
     _show_cause(refusal, is_group)
     if refusal["request"] and not refusal["request"].endswith(_CUT):
         terminal.say()
-        terminal.say("to count how many members fit now:" if is_group else "to ask the same now:", "bold")
+        terminal.say("to count how many members fit now:" if is_group else "to explain the same request now:", "bold")
         terminal.say(f"  placement {'capacity' if is_group else 'explain'} {shlex.quote(refusal['request'])}")
 
 

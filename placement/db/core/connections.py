@@ -66,7 +66,7 @@ def _url(settings: DatabaseSettings) -> sa.URL:
         raise Invalid("[placement_database] connection is not a database URL.") from None
     if url.get_backend_name() != "sqlite" and "@" in f"{url.host}{url.database}":
         # Part of the password would be taken for the host, and be logged as such.
-        raise Invalid("[placement_database] connection has more than one @: write those in the password as %40.")
+        raise Invalid("[placement_database] connection has more than one @: write each @ in the password as %40.")
     for plugin in url.normalized_query.get("plugin", ()):
         try:
             sa.dialects.plugins.load(plugin)

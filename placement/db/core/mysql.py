@@ -9,7 +9,9 @@ import sqlalchemy as sa
 from placement.db.core.backend import CONNECT_SECONDS, Backend
 from placement.db.tables import metadata
 
-STATEMENT_BINLOG = "The database has binlog_format = STATEMENT, under which it refuses our writes: set it to ROW."
+STATEMENT_BINLOG = (
+    "The database has binlog_format = STATEMENT, so it refuses this service's writes. Set binlog_format to ROW."
+)
 
 _MULTI_STATEMENTS = 1 << 16
 _LAST_USED = "placement.last_used"
@@ -70,4 +72,7 @@ class Mysql(Backend):
         if connection.scalar(sa.text("SELECT @@log_bin AND @@sql_log_bin AND @@binlog_format = 'STATEMENT'")):
             yield STATEMENT_BINLOG
         if tables := sorted(metadata.tables.keys() & set(connection.scalars(_NOT_TRANSACTIONAL))):
-            yield f"These tables have no transactions, so claims are unsafe: {', '.join(tables)}. Make them InnoDB."
+            yield (
+                f"These tables have no transactions, so claims are unsafe: {', '.join(tables)}. "
+                "Convert these tables to InnoDB."
+            )

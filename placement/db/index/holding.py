@@ -30,8 +30,9 @@ def settle(tx: Transaction) -> None:
         is_watched = key in tx.overbooked and one.root_id not in tx.rewritten_roots
         if is_watched and _overbooked(one, held_on, running) > tx.overbooked[key]:
             raise NoRoom(
-                f"No room for {one.resource_class}: what this takes from other work is reserved for when that work "
-                "ends. (Unable to allocate inventory: The requested amount would exceed the capacity)"
+                f"No room for {one.resource_class}: this request takes over room from other work, "
+                "but a reservation needs that room when the other work ends."
+                " (Unable to allocate inventory: The requested amount would exceed the capacity)"
             )
     derived.record(tx, changes)
 

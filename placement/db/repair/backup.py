@@ -15,7 +15,7 @@ def copy(url: sa.URL, target: Path) -> None:
     """`target` appears whole or not at all, and is never replaced. Writers go on meanwhile."""
     if url.get_backend_name() != "sqlite":
         tool = "pg_dump" if url.get_backend_name() == "postgresql" else "mariadb-dump --single-transaction"
-        raise Invalid(f"db backup copies SQLite databases. For this one use {tool}.")
+        raise Invalid(f"db backup copies only SQLite databases. For this database, use {tool}.")
     source = Path(str(url.database))
     if not source.is_file():
         raise Invalid(f"There is no database at {source}.")

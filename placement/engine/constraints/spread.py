@@ -134,10 +134,10 @@ class Spread(Constraint):
                     "max_skew",
                     f"{self.topology.in_words(most)} has {self._members[most]} members and "
                     f"{self.topology.in_words(fewest)} has {self._members[fewest]}; "
-                    f"they may differ by {self._max_skew}.",
+                    f"the counts may differ by at most {self._max_skew}.",
                 )
         if (used := min(len(self._paths), self._used + self._missing)) < self._replication_factor:
-            detail = f"It is {self._replication_factor}, but members are in only {used} of the domains."
+            detail = f"replication_factor is {self._replication_factor}, but members are in only {used} of the domains."
             yield Violation("replication_factor", "enough_domains", detail)
 
     @property

@@ -99,7 +99,7 @@ def _reasons(
             found[reason] = None
             if len(found) == _MAX_REASONS:
                 break
-    return list(found) or ["the work budget ran out before its reason was found"]
+    return list(found) or ["the search used up its budget before it found the reason for this tree"]
 
 
 def _every_reason(

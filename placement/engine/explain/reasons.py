@@ -235,7 +235,7 @@ def _indivisible(constraint: Constraint, providers: Sequence[Provider]) -> str:
         return f"{_supply(name, holders, amount)}; {amount:,} asked"
     if sum(rooms[:most]) < amount:
         limit = f"can_split{constraint.suffix} allows {most:,} providers"
-        return f"{limit}, and the roomiest can give {sum(rooms[:most]):,} {name}; {amount:,} asked"
+        return f"{limit}, and those with the most room can give {sum(rooms[:most]):,} {name}; {amount:,} asked"
     rules = {rule: sorted({getattr(stock, rule) for stock in stocks} - {1}) for rule in ("min_unit", "step_size")}
     words = [
         f"{rule} {in_words([f'{value:,}' for value in values], _MAX_LISTED)}"

@@ -61,8 +61,9 @@ class Reasons:
         needs = " and ".join(f"the {noun}{'s' * (len(names) > 1)} {listed(names)}" for noun, names, _ in parts if names)
         options = " and ".join(option for _, names, option in parts if names)
         return (
-            f"it is only assumed to need {needs} of its present host, and {host.root.name} {could} but lacks that; "
-            f"waive the assumption with {options}, or state the consumer's needs in requires"
+            f"the consumer is only assumed to need {needs} of its present host, "
+            f"and {host.root.name} {could} but does not meet that need; "
+            f"remove the assumption with {options}, or state the consumer's needs in requires"
         )
 
     def _roomy_host(self, plain: Workload, guess: Guess) -> Tree | None:
@@ -88,7 +89,10 @@ class Reasons:
         needs, state = _in_words(workload), self._state
         if not (nearest := self._proofs.first_empty_host_for(workload)):
             if pools := sorted({pool.name for pool, _, _ in workload.pooled if pool.id in state.lost}):
-                return f"it loses the pool {listed(pools)}, and no host in service could hold {needs} without that"
+                return (
+                    f"the consumer loses the pool {listed(pools)}, "
+                    f"and no host in service could hold {needs} without that pool"
+                )
             under = "".join(f" under {one.name}" for one in workload.constraints[-1:] if not one.is_per_host)
             return f"no other host in service{under} could hold {needs}, even if it were empty"
         after = " once the others have moved" if state.changes else ""

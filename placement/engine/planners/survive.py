@@ -172,7 +172,7 @@ class Failures:
     def _stuck_by(self, doomed: Set[Constraint], movers: Sequence[Workload]) -> list[tuple[Workload, str]]:
         """The members of a doomed constraint are not tried, because host after host would refuse each of them."""
         bound = {
-            one: f"no way to move everything here keeps {constraint.name}"
+            one: f"every way to move all the consumers of this domain would break {constraint.name}"
             for one in movers
             for constraint in one.constraints
             if constraint in doomed

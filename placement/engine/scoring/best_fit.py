@@ -13,7 +13,7 @@ class BestFit(MostAllocated):
         return hosts.rows.measured(self.state.fleet.totals, self._free_room).copy()
 
     def in_words(self, cost: float) -> str:
-        return "it has least free room"
+        return "this host has the least free room"
 
     def _free_room(self, rows: Rows) -> Floats:
         classes = rows.index.classes

@@ -20,4 +20,4 @@ class LeastAllocated(Score):
         return 1 - cost
 
     def in_words(self, cost: float) -> str:
-        return f"it is the emptiest, at {cost:.0%} used"
+        return f"this host is the emptiest, at {cost:.0%} used"

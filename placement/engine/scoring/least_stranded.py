@@ -113,7 +113,10 @@ class LeastStranded(MostAllocated):
         return losses[position] if position < len(losses) else 0, *super().provider(load, position)
 
     def in_words(self, cost: float) -> str:
-        return f"it strands least: the claim costs later requests about {max(cost, 0):.3g} of an average host"
+        return (
+            "this host leaves the least capacity unusable: "
+            f"the claim costs later requests about {max(cost, 0):.3g} of an average host"
+        )
 
     def _losses_by_provider(self, load: Load) -> list[float]:
         """Returns the loss if the claim starts on each provider. Empty if there is no choice, or too much."""

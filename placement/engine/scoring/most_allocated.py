@@ -18,4 +18,4 @@ class MostAllocated(Score):
         return -hosts.each(Prefilter.fullness)
 
     def in_words(self, cost: float) -> str:
-        return f"it is the fullest, at {self.shown(cost):.0%} used"
+        return f"this host is the fullest, at {self.shown(cost):.0%} used"

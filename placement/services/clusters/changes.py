@@ -120,7 +120,9 @@ def _best_plans(
     planner = ClusterPlanner(tx.read, scheduler, draft.within, planning.admit(tx, context, draft, scheduler))
     planning.check_name_is_free(tx, draft)
     if gate.finds_waiting(cluster_id(draft.owner.project_id, draft.name)):
-        raise DuplicateName(f"A cluster of the project {draft.owner.project_id!r} named {draft.name!r} waits already.")
+        raise DuplicateName(
+            f"A cluster of the project {draft.owner.project_id!r} named {draft.name!r} is already waiting in the line."
+        )
     amounts = planning.amounts_asked(planner.groups)
     gate.check_quota(tx, amounts, lambda: planner.verdict() == "full")
     if found := list(itertools.islice(planner.placements(), count)):
@@ -158,7 +160,7 @@ class _ClusterProposal(Proposal[ClusterState]):
             scheduler = self._scheduler.on(State(self._scheduler.state.fleet, snapshot=locked))
             if not place_gang(scheduler, {change.group.name: change.workloads(named) for change in plan}, exact):
                 return list(scheduler.state.changes.items())
-        raise Overtaken("The chosen hosts were taken or changed.")
+        raise Overtaken("Another request filled or changed the chosen hosts.")
 
     def record(self, tx: Transaction, steps: Sequence[Step]) -> ClusterState:
         plan = next(plan for plan in self._plans if any(steps[0][0].uuid in change.added for change in plan))

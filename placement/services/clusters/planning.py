@@ -109,8 +109,10 @@ class ClusterPlanner:
     def refusal(self) -> Shortfall:
         """Says why no domain held the cluster. It is about the roomiest value of the loosest label."""
         keys, verdict = " or ".join(self._within), self.verdict()
-        opening = f"No {keys} holds the cluster, and nothing was claimed. " if keys else ""
-        closing = " It would not fit even if every allocation were released." if verdict == "impossible" else ""
+        opening = f"No {keys} has room for the whole cluster, and nothing was claimed. " if keys else ""
+        closing = (
+            " The cluster would not fit even if every allocation were released." if verdict == "impossible" else ""
+        )
         if not isinstance(failure := self._failure, _Failure):
             detail = opening + (failure.detail if failure else f"No host has the label {keys}.")
             return Shortfall(detail, [], {**(failure.extra if failure else {}), "verdict": verdict})
@@ -122,7 +124,7 @@ class ClusterPlanner:
         beside = f", beside {', '.join(map(repr, stuck.after))}" if stuck.after else ""
         detail = f"{opening}The group {group.name!r} found no room{where}{beside}. {error.detail}{closing}"
         if not self._is_proven:
-            detail += " The exact solver gave up, so a cleverer packing might fit."
+            detail += " The search gave up before it had tried every arrangement, so the cluster might still fit."
         return Shortfall(
             detail, error.reports, {**error.extra, "node_group": group.name, "truncated": not self._is_proven}
         )

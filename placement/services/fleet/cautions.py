@@ -71,7 +71,7 @@ def _capacities_below_usage(diff: Diff) -> Iterator[Caution]:
             if wanted and wanted.capacity != held.inventory.capacity and wanted.capacity < held.used:
                 detail = (
                     f"{after.name!r} is left with a capacity of {wanted.capacity:,} {resource_class}, "
-                    f"but {held.used:,} are in use. The allocations stay, and no more fit."
+                    f"but {held.used:,} are in use. The allocations stay, but no new allocation fits."
                 )
                 facts: dict[str, str | int] = {
                     "resource_class": resource_class,

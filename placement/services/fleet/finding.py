@@ -85,7 +85,7 @@ def _targets(tx: Transaction, edits: Sequence[ProviderEdit]) -> tuple[dict[int, 
             record = next((one for one in matches if one and (not parent or one.parent_id == parent.record.id)), None)
             if record is None and edit.optional:
                 sought = edit.uuid or _possible_names(edit, parent)[0]
-                skipped.append(Skipped(sought, f"{_absence(edit, parent)}, so its edit is passed over."))
+                skipped.append(Skipped(sought, f"{_absence(edit, parent)}, so the edit is skipped."))
                 continue
             if record is None:
                 raise _missing(tx, edit, parent)
@@ -120,7 +120,7 @@ def _absence(edit: ProviderEdit, parent: Target | None) -> str:
 def _missing(tx: Transaction, edit: ProviderEdit, parent: Target | None) -> Conflict:
     name = "" if edit.uuid else _possible_names(edit, parent)[0]
     near = providers.children_of(tx, [parent.record.id]) if parent else providers.named(tx, [name])
-    hint = did_you_mean(name, map(name_of, near)) or " An edit creates and moves no provider."
+    hint = did_you_mean(name, map(name_of, near)) or " An edit cannot create or move a provider."
     return Conflict(f"{_absence(edit, parent)} to edit.{hint}", _NO_PROVIDER)
 
 

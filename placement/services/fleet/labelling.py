@@ -32,7 +32,7 @@ def choose(tx: Transaction, specs: Sequence[ProviderSpec], label_uuids: Mapping[
         if spelt(existing[label]) != stated[label]:
             raise LabelConflict(
                 f"The label {format_label(*label)} names the aggregate {existing[label]}, not {stated[label]}. "
-                "Take it out of label_uuids, or move it with PUT /aggregates/{uuid}."
+                "Remove the label from label_uuids, or move the label with PUT /aggregates/{uuid}."
             )
     new = {label: stated.get(label) or usual_uuid(label) for label in sorted(used.difference(existing))}
     listed = NOTHING.union(*{spec.aggregates for spec in specs if spec.aggregates})
@@ -56,5 +56,5 @@ def _check_unlabelled(specs: Sequence[ProviderSpec], listed: frozenset[str], lab
         name = next(spec.name for spec in specs if aggregate in (spec.aggregates or ()))
         raise LabelConflict(
             f"The aggregate {aggregate} of {name!r} has the label {format_label(*labelled[aggregate])}: "
-            "give it under labels, not under aggregates."
+            "list the label under labels, and not the UUID under aggregates."
         )

@@ -61,7 +61,7 @@ def _inventory(resource_class: str, given: Mapping[str, Any], held: Stored) -> I
         others = listed(sorted(held.inventories)) or "none"
         raise Conflict(
             f"{name!r} has no inventory of {resource_class} to edit; it has {others}. "
-            "Give a total to add one, or edit the child that has it.",
+            "To add the inventory, give a total. If a child has the inventory, edit that child.",
             "placement.fleet.no_such_inventory",
         )
     if inventory.reserved > inventory.total:

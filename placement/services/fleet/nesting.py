@@ -62,7 +62,7 @@ class Forest:
     def _settle(self, name: str, parents: Mapping[str, str | None], known: dict[str, Position]) -> None:
         path, above = walk_up(name, lambda one: parents[one] if one in parents else self.parent_of(one), known)
         if above in path:
-            raise Invalid(f"Unable to place {name!r}: it would be in or under a loop, as {above!r} is below itself.")
+            raise Invalid(f"Unable to place {name!r}: the parents form a loop, in which {above!r} is its own ancestor.")
         for member in reversed(path):
             known[member] = Position(1 if above is None else known[above].depth + 1, above)
             above = member

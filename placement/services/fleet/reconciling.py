@@ -120,7 +120,8 @@ class Reconciler:
             fields["inventories"] = {**stocked, **given}
         if kept := [field for field, value in fields.items() if value != getattr(spec, field)]:
             detail = (
-                f"{agent} reports {spec.name!r}, so it keeps what the entry leaves out of its {', '.join(kept)}. "
+                f"{agent} reports {spec.name!r}, "
+                f"so nothing that the entry leaves out is removed from the provider's {', '.join(kept)}. "
                 "To remove or reset something, list the provider under edits."
             )
             self.kept.append(Kept(spec.name, detail))
@@ -134,7 +135,8 @@ def check_no_new_inventory(wanted: ProviderSpec, now: ProviderSpec, on_nova_host
         other_way = ", or in the host's provider.yaml and restart nova-compute" if agent == NOVA else ""
         raise Conflict(
             f"Unable to add {', '.join(sorted(added))} to {now.name!r}: {agent} reports its inventories, and its next "
-            f"report would remove the new one, or fail if that is in use. Put it on a child provider{other_way}.",
+            "report would remove the new inventory, or fail if the inventory is in use. "
+            f"Put the inventory on a child provider{other_way}.",
             "placement.fleet.reported_by_agent",
         )
 

@@ -97,7 +97,7 @@ def check_cluster_is_open(tx: Transaction, group: NodeGroup) -> None:
     """Refuses a new group in a cluster that is a job, since the group would be ended or preempted with that."""
     if job_of_cluster(tx, group):
         detail = f"The cluster {group.cluster!r} waits, or has a priority, a duration, a lease or is preemptible."
-        raise NotAdmitted([Violation("cluster", "closed", f"{detail} No group can join it.")])
+        raise NotAdmitted([Violation("cluster", "closed", f"{detail} No node group can be added to such a cluster.")])
 
 
 def admit_scale(group: NodeGroup, draft: Draft) -> int:
@@ -189,7 +189,10 @@ def too_few_domains(spread: Spread, domains: Sequence[str], factor: int) -> Iter
     if not spread.label:
         if factor == 1 or spread.max_per_host == 1:
             return
-        cause = "without spread.label there is one. Name a label, or make each host one with spread.max_per_host 1"
+        cause = (
+            "without spread.label there is only one domain. "
+            "Name a label, or make each host a domain with spread.max_per_host 1"
+        )
     elif len(domains) >= factor:
         return
     elif spread.values:
@@ -200,4 +203,4 @@ def too_few_domains(spread: Spread, domains: Sequence[str], factor: int) -> Iter
     else:
         key = keys_in(spread.label)[-1]
         cause = f"even on empty hosts a member fits in no {key}; /allocation_candidates/explain says why"
-    yield Violation("replication_factor", "enough_domains", f"It needs {factor} or more domains, but {cause}.")
+    yield Violation("replication_factor", "enough_domains", f"The group needs {factor} or more domains, but {cause}.")

@@ -46,7 +46,7 @@ class _GroupProposal(Proposal[GroupState]):
             lock_cluster(tx, group.project_id, group.cluster)
             admission.check_cluster_is_open(tx, group)
             if admission.cluster_domain(tx, {"project_id": group.project_id, "cluster": group.cluster}) != group.within:
-                raise Overtaken("Its cluster was made or deleted.")
+                raise Overtaken("Another request created or deleted the group's cluster.")
 
     def steps(self, tx: Transaction, locked: Snapshot) -> Sequence[Step]:
         change = self._change
@@ -61,7 +61,7 @@ class _GroupProposal(Proposal[GroupState]):
             scheduler, workloads = first.on(State(first.state.fleet, snapshot=locked)), self._workloads(tx)
             if scheduler.place(workloads, growth.members_by_host(self._change.survivors)) == len(workloads):
                 return list(scheduler.state.changes.items())
-        raise Overtaken("The chosen hosts were taken or changed.")
+        raise Overtaken("Another request filled or changed the chosen hosts.")
 
     def record(self, tx: Transaction, steps: Sequence[Step]) -> GroupState:
         return record(tx, self._context, self._change, steps)
@@ -96,7 +96,13 @@ def update(tx: Transaction, uuid: str, draft: Draft) -> NodeGroup:
     if "spread" in columns:
         if not group.spread.label:
             raise NotAdmitted(
-                [Violation("spread.max_skew", "required", "The group has no spread.label to be skewed over.")]
+                [
+                    Violation(
+                        "spread.max_skew",
+                        "required",
+                        "spread.max_skew needs spread.label, and the group has no spread.label.",
+                    )
+                ]
             )
         columns["spread"] = group.spread._replace(**columns["spread"])
     columns["generation"] = group.generation + 1

@@ -71,7 +71,7 @@ def refusal(
         if report.explanation
     ]
     if len(short) > _MAX_EXPLAINED:
-        sentences.append(f"{len(short) - _MAX_EXPLAINED} more domains fall short.")
+        sentences.append(f"{len(short) - _MAX_EXPLAINED} more domains have too little room.")
     if any(not report.shortfall for report in reports) and group.spread.max_skew is None:
         sentences.append("With spread.max_skew, other domains may take more than their share.")
     return Shortfall(" ".join(sentences), reports, {"verdict": outlook})

@@ -47,7 +47,7 @@ def for_request(database: Database, context: Context, terms: Terms, request: str
         snapshot = setting.world.snapshot
         why = insight.explain_among(database.read, query, snapshot, snapshot.trees, context.budget, context.max_groups)
         notes = [f"{'Even on empty hosts' if why.verdict == 'impossible' else 'As the fleet is'}, {why.in_words()}."]
-        notes += [f"This query might do: {query_string(one.query)}" for one in why.suggestions[:1]]
+        notes += [f"This query might fit: {query_string(one.query)}" for one in why.suggestions[:1]]
         return _without_room(setting, room, evictable, [] if why.verdict == "impossible" else [{"": [newcomer]}], notes)
 
     return planned(database, context, terms, plan)
@@ -115,7 +115,7 @@ def _plan(setting: Setting, room: Room, evictable: Set[str], more_notes: Sequenc
     verdict: Verdict = "complete" if room.is_made else "impossible" if room.is_impossible else "gave_up"
     notes = [*setting.notes, *([GAVE_UP] if verdict == "gave_up" else []), *more_notes]
     if room.might_spare_evictions:
-        notes.append("No moves were found that would do without evictions, but it is not proven that there are none.")
+        notes.append("The search found no plan without evictions, but such a plan may exist.")
     if room.cost.evictions > 0:
         notes += _absent_types(setting, evictable)
     batches = [batch for batch in ordering.put_in_order(setting.scheduler.state) if batch[0][0].host]
@@ -133,12 +133,12 @@ def _without_room(
 
     others = sorted(_types_in_use(setting) - evictable)[:_MAX_TYPES] if gangs else []
     if helpful := [name for name in others if would_do({name})]:
-        notes = [*notes, f"It would fit if consumers of the type {' or '.join(helpful)} were evictable."]
+        notes = [*notes, f"The request would fit if consumers of the type {' or '.join(helpful)} were evictable."]
     elif len(others) > 1 and would_do(set(others)):
         helpful = others
         for name in others:
             helpful = [one for one in helpful if one != name] if would_do(set(helpful) - {name}) else helpful
-        notes = [*notes, f"It would fit if consumers of the types {listed(helpful)} were all evictable."]
+        notes = [*notes, f"The request would fit if consumers of the types {listed(helpful)} were all evictable."]
     return RoomPlan(_plan(setting, room, evictable, notes), helpful_types=helpful)
 
 

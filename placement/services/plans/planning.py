@@ -56,7 +56,7 @@ def _drain(setting: Setting, hosts: Sequence[str] | Label, survive: LabelKeys) -
     if staying:
         pools = listed(sorted(one.name for one in staying))
         notes.append(
-            f"What is held of a pool inside a host is taken to stay there, unless hosts names the pool: {pools}."
+            f"Allocations on a pool inside a host are not moved, unless you also name the pool in hosts: {pools}."
         )
     stuck = [(one, reasons.of(one)) for one in drained.stuck]
     notes += surviving.warnings(setting, survive, state.closed) if not stuck else []
@@ -100,7 +100,7 @@ def _named(snapshot: Snapshot, uuids: Sequence[str]) -> list[_Place]:
     found = []
     for uuid in sorted(set(uuids)):
         if not (tree := snapshot.tree_with(uuid)):
-            raise Invalid(f"No host has the UUID {uuid}, and no part of a host has it.")
+            raise Invalid(f"No host has the UUID {uuid}, and no part of a host has that UUID.")
         if tree.root.is_pool:
             raise Invalid(f"{tree.root.name} is a pool, and only hosts and their parts can be drained.")
         found.append((tree, tree.uuids.index(uuid)))

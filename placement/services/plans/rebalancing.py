@@ -97,7 +97,9 @@ def roll(database: Database, context: Context, terms: Terms, wish: RollWish) -> 
             raise Invalid(f"done: No host has the UUID {min(unknown)}.")
         waiting = {host.root.uuid: host for host in hosts if host.root.uuid not in done}
         if strangers := set(wish.next_wave or ()) - waiting.keys():
-            raise Invalid(f"next_wave: {min(strangers)} is no host that this roll has still to empty.")
+            raise Invalid(
+                f"next_wave: {min(strangers)} is not one of the hosts that this rolling plan must still empty."
+            )
         roller = rolling.Roller(setting.scheduler, list(waiting.values()), wish.max_hosts)
         if wish.next_wave is None:
             found = roller.roll()

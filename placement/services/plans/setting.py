@@ -29,7 +29,7 @@ from placement.services.workloads import Outdated, PlanRules, WorkloadReader
 Result = TypeVar("Result")
 Verdict = Literal["complete", "impossible", "gave_up"]
 
-GAVE_UP = "The search gave up without a proof, so a better plan may exist."
+GAVE_UP = "The search gave up before it had tried everything, so a better plan may exist."
 _BUDGETS = 20
 """A plan gets so many times the budget of a query."""
 
@@ -82,7 +82,7 @@ def hosts_labelled(snapshot: Snapshot, label: Label) -> list[Tree]:
         raise BadQueryValue(no_such_label(label, snapshot.labels))
     if hosts := [tree for tree in snapshot.trees if values.of(tree) == label.value and not tree.root.is_pool]:
         return hosts
-    raise Invalid(f"No host has the label {format_label(*label)}. A host's labels are its root's.")
+    raise Invalid(f"No host has the label {format_label(*label)}. Only the labels of a host's root provider count.")
 
 
 def _setting(tx: Transaction, context: Context, terms: Terms, reads_everyone: bool) -> Setting:

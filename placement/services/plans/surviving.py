@@ -67,7 +67,9 @@ def warnings(setting: Setting, label: LabelKeys, switched_off: Set[int] = frozen
         return []
     check = resilience(setting, label, _HOSTS_FOR_A_WARNING if label == HOST else None)
     if lost := check.first_proven_lost(switched_off):
-        return [f"The fleet can survive the loss of {lost} now. After this plan it cannot."]
+        return [
+            f"The fleet can survive the loss of {lost} now. After this plan, the fleet would not survive that loss."
+        ]
     return []
 
 
@@ -78,5 +80,5 @@ def _domains(setting: Setting, label: LabelKeys) -> list[FailureDomain]:
         raise BadQueryValue(unknown)
     domains = failure_domains(snapshot, topology)
     if label and not any(one.hosts for one in domains):
-        raise Invalid(f"No host has a label with the key {topology}. A host's labels are its root's.")
+        raise Invalid(f"No host has a label with the key {topology}. Only the labels of a host's root provider count.")
     return domains

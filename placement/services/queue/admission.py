@@ -110,7 +110,7 @@ class Admission:
                 f"only the room of the reservation {reservation} counts{', and it is at risk' * reservation.is_at_risk}"
             )
         is_bound = any(hold.binds(self.asker) for hold in self.line.holds.values())
-        return "room that is held for the line counts as used" if is_bound else ""
+        return "room that is held for waiting jobs counts as used" if is_bound else ""
 
     def finds_waiting(self, job_id: str) -> bool:
         """Returns whether a job with this id waits, and is not the one that is being started."""
@@ -178,7 +178,7 @@ class Admission:
         try:
             self._check_quota(tx, self._locked_line, amounts)
         except OverQuota:
-            raise Overtaken("Other requests took the project's quota.") from None
+            raise Overtaken("Other requests used up the project's quota.") from None
 
     def record(self, tx: Transaction, asked: ClaimOrder | ClusterDraft, amounts: Mapping[str, int]) -> Job | None:
         """Writes the job of a claim or a cluster that has just been placed, if it needs one."""
@@ -231,7 +231,10 @@ class Admission:
             return
         most = quota.max_priority if quota.max_priority is not None or not is_member else 0
         if most is not None and terms.priority > most and not self._ticket.waiting:
-            detail = f"Nothing was claimed: its priority is {terms.priority}, and the project's max_priority is {most}."
+            detail = (
+                "Nothing was claimed: "
+                f"the request's priority is {terms.priority}, and the project's max_priority is {most}."
+            )
             raise OverQuota(detail, extra={"verdict": "impossible"})
         if quota.limit.keys().isdisjoint(amounts) or terms.reservation:  # which the quota has covered already
             return

@@ -34,7 +34,7 @@ def put(
     vocabulary.class_ids(tx, limit)
     for name, amount in sorted(guaranteed.items()):
         if name not in limit:
-            raise Invalid(f"guaranteed names {name}, which limit does not.")
+            raise Invalid(f"{name} is in guaranteed but not in limit. Add {name} to limit.")
         if amount > limit[name]:
             raise Invalid(f"guaranteed has {name}:{amount}, which is more than the limit of {limit[name]}.")
     if not (before := _locked(tx, project_id)):

@@ -60,8 +60,10 @@ def _submit(
             try:
                 return show()
             except NotFound:
-                raise Unavailable("The request joined the line, and was withdrawn by another at once.") from None
-    raise Unavailable(f"Other requests with the same name got in first {_ATTEMPTS} times.")
+                raise Unavailable("The request joined the line, but another request withdrew it at once.") from None
+    raise Unavailable(
+        f"The request conflicted {_ATTEMPTS} times with other requests that have the same name. Try again."
+    )
 
 
 def _of(owner: Owner) -> Callable[[Owner], bool]:

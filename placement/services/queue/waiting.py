@@ -47,7 +47,8 @@ def join(
         return None
     if len(line.jobs) >= MAX_WAITING or line.counts[project] >= MAX_WAITING_OF_PROJECT:
         raise PastLimit(
-            f"The line is full: it takes {MAX_WAITING:,} jobs, and {MAX_WAITING_OF_PROJECT:,} of a project."
+            f"The line is full: at most {MAX_WAITING:,} jobs may wait, "
+            f"and at most {MAX_WAITING_OF_PROJECT:,} jobs of one project."
         )
     now, predicted = clock.now(tx), jobs.predict(tx, job.owner, job.terms.duration)
     job = admission.leased(job._replace(number=number, submitted_at=now, predicted=predicted), asked.ttl, now)
@@ -81,19 +82,28 @@ def standing(order: Order, job: Job, position: int, visible: Visible) -> Standin
     hold, first = order.line.holds.get(job.id), order.first
     start = hold.starts_at if hold else None
     if order.has_preempted(job):
-        reason = f"It has preempted other work, whose grace ends at {format_time(start or 0)}."
+        reason = f"The job has preempted other work, whose grace period ends at {format_time(start or 0)}."
     elif objection := order.quota_objection(job):
-        reason = f"It waits for quota: {objection}."
+        reason = f"The job waits for quota: {objection}."
     elif job.shape in order.line.passed_shapes:
-        reason = "It waits for room that no host could give it at present, even if emptied. Later jobs may pass it."
+        reason = (
+            "The job waits for room that no host could give at present, even if the host were empty. "
+            "Later jobs may start first."
+        )
     elif first and first.id != job.id:
         who = f"the {first.kind} {first.name}" if visible(first.owner) else "another project's job"
-        reason = f"It waits behind {who}, which is first in line, and finds no room that would not delay that."
+        reason = (
+            f"The job waits behind {who}, which is first in line. "
+            "There is no room that the job could use without delaying the first job."
+        )
     elif start:
-        reason = "It is first in line, and waits for running work to end. That room is held for it."
+        reason = (
+            "The job is first in line, and waits for running work to end. The room of that work is held for the job."
+        )
     else:
         reason = (
-            "It is first in line, and waits for room, which is held for it as it frees. No end of that work is known."
+            "The job is first in line, and waits for room. Room that becomes free is held for the job. "
+            "It is not known when the running work will end."
         )
     return Standing(position, reason, start)
 

@@ -52,7 +52,9 @@ def grant(database: Database, context: Context, asked: Asked) -> Shown:
         except Overtaken:
             continue
         return planned._replace(reservation=granted)
-    raise Unavailable(f"Other writes got in first {_ATTEMPTS} times, and nothing was reserved.")
+    raise Unavailable(
+        f"The request conflicted with other writes {_ATTEMPTS} times, and nothing was reserved. Try again."
+    )
 
 
 def preview(tx: Transaction, context: Context, asked: Asked) -> Shown:
@@ -83,7 +85,7 @@ def _window(asked: Asked, now: int) -> tuple[int, int]:
     if asked.start and end <= asked.start:
         raise Invalid(f"The end, {format_time(end)}, is not after the start, {format_time(asked.start)}.")
     if end <= now or (asked.start and asked.duration and asked.start + asked.duration <= now):
-        raise Invalid(f"The window is over: it is now {format_time(now)}.")
+        raise Invalid(f"The reservation would end in the past: it is now {format_time(now)}.")
     if end - start > MAX_DAYS * _DAY or start - now > MAX_DAYS_AHEAD * _DAY:
         raise PastLimit(f"A reservation lasts at most {MAX_DAYS} days, and starts within {MAX_DAYS_AHEAD:,} days.")
     return start, end
@@ -97,11 +99,11 @@ def _refusal(planner: ReservationPlanner, line: Line, objection: str | None) -> 
     extra: dict[str, object] = {"verdict": "full" if is_possible else "impossible"}
     if start:
         extra |= {"earliest_start": format_time(start), "truncated": not is_exact}
-        outlook = f" A window as long can start at {format_time(start)}."
+        outlook = f" A window of the same length can start at {format_time(start)}."
     elif is_possible:
-        outlook = " No later start is known, because work without a duration is taken to stay for ever."
+        outlook = " No later start is known, because work without a duration is assumed to run for ever."
     else:
-        outlook = "" if objection else " It would not fit even if every allocation were released."
+        outlook = "" if objection else " The reservation would not fit even if every allocation were released."
     if objection:
         return OverQuota(f"Nothing was reserved: {asked.window}, {objection}.{outlook}", extra=extra)
     inside = f" within one {' or '.join(asked.within)}" if asked.within else ""

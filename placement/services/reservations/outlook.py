@@ -57,8 +57,9 @@ def fleet_at(tx: Transaction, snapshot: Snapshot, moment: int, grace: int) -> tu
         reserving.ended_by(calendar, moment), calendar.running.preemptible() if may_preempt else ()
     )
     note = (
-        f"This is the fleet at {format_time(moment)}. Work without a duration is taken to stay"
-        f"{', unless it is preemptible' if may_preempt else ''}, and room that is reserved for then counts as used."
+        f"This is the fleet at {format_time(moment)}. Work without a duration is assumed to keep running"
+        f"{', unless it is preemptible' if may_preempt else ''}, "
+        "and room that is reserved for that time counts as used."
     )
     return calendar.fleet_for(Asker(start=moment, until=moment + 1), gone), note
 

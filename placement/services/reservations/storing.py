@@ -31,7 +31,7 @@ def grant(tx: Transaction, context: Context, new: Reservation, chosen: Sequence[
     calendar = _lock(tx, new, chosen, seen)
     may_preempt = reserving.leaves_grace(new.starts_at, now := clock.now(tx), context.grace)
     if quota_objection(tx, context.line.read(tx), new, may_preempt):
-        raise Overtaken("Other requests took the project's quota.")
+        raise Overtaken("Other requests used up the project's quota.")
     _check_room(calendar, new, (), chosen, now, may_preempt)
     return _save(tx, context, calendar, None, new, chosen, now)
 
@@ -89,7 +89,7 @@ def _check_room(
     room, keys = slots.room_of([*old, *new]), slots.room_of(new).keys()
     free = reserving.room_for(calendar, reservation, keys, now, may_preempt)
     if len(new) < len(added) or any(free[key] < room[key] for key in keys):
-        raise Overtaken("The chosen hosts were taken.")
+        raise Overtaken("Another request filled the chosen hosts.")
 
 
 def _save(

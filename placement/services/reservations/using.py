@@ -48,7 +48,8 @@ class Unclaimed:
             if asked > (left := max(0, (whole := reservation.amounts.get(name, 0)) - claimed[name])):
                 has = f"{left} left of its {whole}" if whole else f"no {name}"
                 raise NotReserved(
-                    f"Nothing was claimed: it asks for {name}:{asked}, and the reservation {reservation} has {has}.",
+                    "Nothing was claimed: "
+                    f"the request asks for {name}:{asked}, and the reservation {reservation} has {has}.",
                     extra={"verdict": "full" if asked <= whole else "impossible"},
                 )
 

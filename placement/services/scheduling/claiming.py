@@ -97,7 +97,8 @@ def _same_claim(tx: Transaction, context: Context, order: ClaimOrder) -> ClaimSt
         if is_same and order.terms == (state.job.terms if state.job else NO_TERMS):
             return state
     raise OtherClaim(
-        f"The consumer {order.consumer_uuid} exists, and was not made by this request. Release it, or use another UUID."
+        f"The consumer {order.consumer_uuid} exists, and was not made by this request. "
+        "Release that consumer, or use another UUID."
     )
 
 

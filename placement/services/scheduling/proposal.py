@@ -217,7 +217,7 @@ class ClaimProposal(Proposal[list[ClaimState]]):
             state.apply(workloads[at], binding)
         bindings = state.undo(state.changes)  # The constraints count what has been applied.
         if not workloads:
-            raise Overtaken("The chosen hosts were taken or changed.")
+            raise Overtaken("Another request filled or changed the chosen hosts.")
         return [(workload, bindings[workload]) for workload in workloads]
 
     def _chosen_again(self, scheduler: Scheduler, decision: _Decision, workload: Workload) -> Binding | None:

@@ -128,7 +128,10 @@ class _Resize(Proposal[ClaimState]):
         if self._state.claim.project_id not in (None, self.owner.project_id):
             raise NotResizable("Another project made the claim. Release it, and claim again with the new request.")
         if (details := consumer_details.of(tx, [self._uuid]).get(self._uuid)) and details.move:
-            raise NotResizable("The claim holds both rooms of a move. Confirm or revert the move first.")
+            raise NotResizable(
+                "The claim is being moved, and holds room on both the source and the target. "
+                "Confirm or revert the move first."
+            )
 
     def _workload_on(self, snapshot: Snapshot) -> Workload:
         now, takes = self._state.now, list[Take]()
@@ -157,9 +160,9 @@ class _Resize(Proposal[ClaimState]):
         self._scheduler.budget.check("whether the claim can be resized")
         assert host
         reason = "has no room for the request" if could_fit else "could never serve the request"
-        reason += " on the providers that the claim has, or on more"
+        reason += " on the providers that the claim has, even with more providers added"
         if could_fit and (host.cordons or DISABLED_TRAIT in host.root.traits):
-            reason += "; what is cordoned or disabled gives nothing more"
+            reason += "; a claim cannot grow on a cordoned or disabled provider"
         if could_fit and self._about_room:
             reason += f"; {self._about_room}"
         verdict = "full" if could_fit else "impossible"

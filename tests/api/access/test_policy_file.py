@@ -25,7 +25,7 @@ def test_a_file_that_turns_bad_admits_nobody_until_it_is_mended(api, tmp_path, c
     (tmp_path / "policy.yaml").write_text(text)
     for _ in range(3):
         assert str(tmp_path) not in api.call("GET", "/traits", expect=503).error["detail"]
-    assert caplog.text.count("No token is admitted") == 1
+    assert caplog.text.count("No token is accepted") == 1
     (tmp_path / "policy.yaml").write_text(_DENY)
     api.call("GET", "/traits", expect=403)
     api.get("/resource_providers")

@@ -118,7 +118,7 @@ def test_a_hosts_labels_are_its_roots(api):
     answer = capacity(api, "resources=VCPU:1&by=rack")
     assert {value: count["fits"] for value, count in answer["by"].items()} == {"": 2, "1": 3}
     assert answer["notes"] == [
-        "A host's labels are its root's, so a child's rack label is not counted. "
+        "Only the labels of a host's root provider count, so the rack label of a child provider is ignored. "
         "Hosts with such a child: 1, such as below."
     ]
     assert listed("root_label=rack=1") == listed("root_label=rack=1&name=own+cell") == ["above"]

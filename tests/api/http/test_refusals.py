@@ -49,7 +49,7 @@ def test_the_advice_for_member_of_without_resources_works(api):
     cell = api.provider(parent=api.provider(aggregates=[ZONE]), VCPU=1)
     api.provider(parent=api.provider(), VCPU=1)
     assert refusal(api, f"resources_CPU=VCPU:1&member_of={ZONE}") == (
-        "member_of= holds only for resources=, which this query lacks. For a group's provider, write member_of_CPU=. "
+        "member_of= applies only to resources=, which this query lacks. For a group's provider, write member_of_CPU=. "
         "For its host, write root_member_of=."
     )
     advised = f"resources_CPU=VCPU:1&root_member_of={ZONE}"

@@ -46,7 +46,7 @@ def test_a_claim_takes_every_constraint(api, placement):
 def test_setting_keeps_the_other_constraints_and_shows_violations(api, placement):
     placement(f"claim create {SMALL} --consumer {CONSUMER} --apart web --requires root_member_of=zone=a")
     out = placement(f"constraints set {CONSUMER} --requires root_member_of=zone=b").out
-    assert "web, by host\n" in out and "requires: Its place on a does not meet root_member_of=zone=b" in out
+    assert "web, by host\n" in out and "requires: The consumer's place on a does not meet root_member_of=zone=b" in out
     assert placement(f"constraints show {CONSUMER}").out == out
     placement(f"constraints clear {CONSUMER} --only requires")
     left = json.loads(placement(f"constraints show {CONSUMER} --format json").out)

@@ -200,7 +200,7 @@ def test_each_consumer_goes_to_whoever_can_move_it(nova, command, plan, program)
     task, stranger = put(nova.api, old, 1), put(nova.api, old, 1, "unknown")
     nova.server("web", "old")
     left = plan("drain", "old.org", "--execute", status=2).out
-    assert "2 stuck: it may be a server of Nova's" in left and "1 stuck: it is not Nova's" in left
+    assert "2 stuck: the consumer may be a Nova server" in left and "1 stuck: the consumer is not Nova's" in left
     left = command(*DRAIN, status=2)
     assert "Nova does not know it" in left and "only --run COMMAND" in left and nova.places() == {"web": "new"}
     command(*DRAIN, *program.words)

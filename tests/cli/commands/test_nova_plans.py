@@ -90,7 +90,7 @@ def test_aggregates_for_extra_specs_segments_and_very_many_tenants(nova, targets
         ({"state": "rescued"}, "rescue", 2),
         ({"state": "resized"}, "resize confirm", 3),
         ({TASK: "image_uploading"}, "busy with it (image_uploading)", 3),
-        ({STATE: None}, "its cell is down", 2),
+        ({STATE: None}, "Nova cell is down", 2),
         ({"specs": {"hw:mem_encryption": "True"}}, "encrypted memory", 2),
         ({"specs": {"hw:tpm_version": "2.0"}, "state": "paused"}, "cannot move cold", 2),
         ({"specs": {"accel:device_profile": "x"}, "state": "stopped"}, "Cyborg", 2),

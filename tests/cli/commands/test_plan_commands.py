@@ -303,7 +303,7 @@ def test_the_status_is_not_0_if_new_work_landed_meanwhile(api, wire, plan):
 def test_a_migration_is_waited_for(api, plan):
     record = put(api, zones(api, a=[4], b=[4])["a0"], 2, "MIGRATION")
     out = plan("drain", "a0", "--apply", status=3).out
-    assert out.startswith("1 waiting: it is the record of a migration") and record in out
+    assert out.startswith("1 waiting: the consumer is the record of a migration") and record in out
     assert "gave up: 1 consumer waiting\n" in out
 
 

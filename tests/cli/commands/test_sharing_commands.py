@@ -59,7 +59,7 @@ def test_quotas_and_the_line(api, placement, tmp_path):
     assert "two amounts" in placement("quota", "set", "p", "--limit", "VCPU:4,VCPU:5", status=1)
     create = ["claim", "create", SMALL, "--project", "p", "--wait", "--duration", "8h"]
     assert "waiting" not in placement(*create)
-    assert "It waits for quota" in placement(*create, "--priority", "-1")
+    assert "The job waits for quota" in placement(*create, "--priority", "-1")
     file = tmp_path / "c.yaml"
     file.write_text(f"name: c\nwait: yes\nduration: 90m\nnode_groups: [{{name: g, node_count: 1, request: {SMALL}}}]")
     made = json.JSONDecoder().raw_decode(placement("cluster", "create", str(file), "--project", "p", "--format=json"))
@@ -100,7 +100,7 @@ def test_run_takes_any_host_from_outside_the_fleet_unless_one_is_named(api, plac
     uuid = api.get("/resource_providers")["resource_providers"][0]["uuid"]
     for option in "--any-host", "--host=far", f"--host={uuid}":
         assert placement("run", SMALL, *MEMBER, option, *echo) == "it ran\n"
-    assert "No program" in placement("run", SMALL, "--", "no such program", status=127)
+    assert "no executable program" in placement("run", SMALL, "--", "no such program", status=127)
 
 
 def test_run_ends_a_command_that_outlasts_its_duration(api, placement):

@@ -53,7 +53,7 @@ def test_a_statement_binlog_is_named_at_the_start_by_the_check_and_in_refusals(d
         assert "binlog_format" in caplog.text
         assert "binlog_format" in api.call("POST", "/resource_providers", {"name": "a"}, expect=503).error["detail"]
     assert status.main(["--config-file", str(harness.write_config(tmp_path, url)), "upgrade", "check"]) == 2
-    assert "set it to ROW" in capsys.readouterr().out
+    assert "Set binlog_format to ROW" in capsys.readouterr().out
 
 
 @pytest.mark.skipif(BACKEND != "mysql", reason="only MySQL has storage engines")

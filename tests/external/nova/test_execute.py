@@ -92,7 +92,7 @@ def test_paused_and_locked_servers_move_and_a_suspended_one_does_not(cloud):
     for action in "pause", "lock", "suspend":
         cloud.act(server := cloud.boot(action, "old"), action)
         cloud.settled(server)
-    assert "it is suspended" in cloud.command(*DRAIN, "--execute", status=2)
+    assert "the server is suspended" in cloud.command(*DRAIN, "--execute", status=2)
     after = {name: (host == "old", status) for name, (host, status) in cloud.servers().items()}
     assert after == {"pause": (False, "PAUSED"), "lock": (False, "ACTIVE"), "suspend": (True, "SUSPENDED")}
 

@@ -58,7 +58,7 @@ def test_a_roll_stops_at_a_failure_and_goes_on_from_there(cloud, tmp_path):
     words = "plan", "rolling", "--execute", "--each-host", program
     assert "stays cordoned" in cloud.command(*words, status=1)
     [failed] = [one["provider_name"] for one in cloud.placement.get("/cordons")["cordons"]]
-    assert "the roll is complete" in cloud.command(*words)
+    assert "the rolling run is complete" in cloud.command(*words)
     calls = (tmp_path / "log").read_text().splitlines()
     assert sorted(calls) == sorted(f"{name} 0" for name in [*map(provider_of, HOSTS), failed])
     assert not cloud.placement.get("/cordons")["cordons"]

@@ -46,7 +46,7 @@ def test_a_claim_that_moves_inside_its_host_waits_and_stays_a_claim(api):
     hold(api, [move])
     assert [one["waiting"] for one in drain(api, card)["stuck"]] == [True]
     again = move | {"consumer_generation": move["consumer_generation"] + 1}
-    assert "held move already" in hold(api, [again], expect=409).error["detail"]
+    assert "already has a held move" in hold(api, [again], expect=409).error["detail"]
     api.call("POST", f"/moves/{consumer}/confirm", expect=204)
     after = api.get(f"/claims/{consumer}")
     assert (set(after["allocations"]), after["lease_id"]) == (cards - {card}, claim["lease_id"])

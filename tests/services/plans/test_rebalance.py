@@ -124,13 +124,13 @@ def test_consolidate_keeps_the_preferences_that_are_met(api):
 def test_a_plan_says_when_it_ends_the_ability_to_lose_a_host(api):
     uuids = filled(api, 8, a=[5], b=[5], c=[])
     [note] = plan(api, "drain", hosts=[uuids["c"]])["notes"]
-    assert "After this plan it cannot" in note
+    assert "the fleet would not survive" in note
     assert not plan(api, "drain", hosts=[uuids["c"]], survive=None)["notes"]
 
 
 def test_balance_says_when_it_ends_that_ability_and_can_be_told_to_keep_it(api):
     filled(api, 10, a=[7], b=[4, 4], c=[])
-    assert "After this plan it cannot" in plan(api, "rebalance", goal="balance")["notes"][0]
+    assert "the fleet would not survive" in plan(api, "rebalance", goal="balance")["notes"][0]
     kept = plan(api, "rebalance", goal="balance", survive="host")
     assert not kept["moves"] and "might then not survive" in kept["notes"][0]
 

@@ -28,7 +28,7 @@ class Job:
 
     @property
     def is_first(self):
-        return (self.seen.get("reason") or "").startswith("It is first")
+        return (self.seen.get("reason") or "").startswith("The job is first")
 
     @property
     def hosts(self):

@@ -201,7 +201,7 @@ def test_claims_whose_commit_is_in_doubt_are_not_made_again(api, monkeypatch):
 
     monkeypatch.setattr(Transaction, "commit", lost)
     results = batch(api, *[SMALL | {"strategy": "pack"}] * 3)
-    assert all("read to see" in one["detail"] for one in results) and used(api) == {"VCPU": 6}
+    assert all("Read the data to see" in one["detail"] for one in results) and used(api) == {"VCPU": 6}
 
 
 def test_claims_that_arrive_together_share_a_commit_and_keep_their_own_callers(api, commits, monkeypatch):

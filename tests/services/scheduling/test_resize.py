@@ -116,7 +116,7 @@ def test_it_takes_held_room_only_as_a_new_claim_could(api):
     fleet(api, hosts("h", PGPU=8))
     low, high = claim(api, gpus(2)), claim(api, gpus(2), priority=5)
     waiting = wait(api, gpus(8))
-    assert "held for the line" in resize(api, low, gpus(3), 409)["detail"]
+    assert "held for waiting jobs" in resize(api, low, gpus(3), 409)["detail"]
     assert held(resize(api, high, gpus(3))) == {"h": {"PGPU": 3}}
     assert resize(api, waiting, gpus(1), 409)["code"] == "placement.claim.not_resizable"
     resize(api, low, gpus(1))

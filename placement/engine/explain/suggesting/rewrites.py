@@ -75,7 +75,7 @@ def aggregates_on_the_root(query: Query, fleet: FleetFacts) -> Iterator[tuple[Qu
             group = replace(group, aggregates=without_clauses(group.aggregates, clauses))
         groups.append(group)
     if moved:
-        why = "a suffixed group does not count its root's aggregates, so root_member_of asks for them"
+        why = "a suffixed group does not count its root's aggregates, so root_member_of asks for those aggregates"
         yield replace(query, groups=tuple(groups), root_aggregates=with_clauses(query.root_aggregates, moved)), why
 
 
@@ -103,7 +103,10 @@ def only_alike_groups_isolated(query: Query, fleet: FleetFacts) -> Iterator[tupl
             alike[frozenset(dict(group.resources))].add(group.suffix)
     lists = [frozenset(suffixes) for suffixes in alike.values() if len(suffixes) > 1]
     if lists and len(alike) > 1:
-        why = "the policy keeps all groups apart, so isolate lists only those that ask for the same classes"
+        why = (
+            "group_policy=isolate keeps all groups apart, "
+            "so isolate lists only the groups that ask for the same classes"
+        )
         yield replace(query, isolate=False, isolated=tuple(dict.fromkeys([*query.isolated, *lists]))), why
 
 

@@ -69,7 +69,10 @@ class DefragmentForCluster(Goal):
             while not place_gang(self.scheduler, domain(), self.scheduler.budget):
                 count += 1
                 if len(self.state.changes) > MAX_MEMBERS:
-                    raise PastLimit(f"Over {MAX_MEMBERS:,} members of this cluster fit already. Give a label.")
+                    raise PastLimit(
+                        f"Over {MAX_MEMBERS:,} members of this cluster fit already. "
+                        "Give a label, so that the plan covers fewer hosts."
+                    )
         return count
 
     @contextlib.contextmanager
@@ -77,7 +80,7 @@ class DefragmentForCluster(Goal):
         """Makes the changes so far the starting point, and keeps their workloads from moving again."""
         changed = list(self.state.changes)
         for one in changed:
-            one.pinned = "it has its place in this plan"
+            one.pinned = "this plan has already chosen a place for the consumer"
         with self.state.settled():
             yield
         for one in changed:

@@ -72,7 +72,7 @@ class Repair(Goal):
 
     def notes(self) -> list[str]:
         left = [f"{name.replace('_', ' ')}: {count:,}" for name, count in self.faults()._asdict().items() if count]
-        return [f"What is left: {'; '.join(left)}."] if left else []
+        return [f"These faults remain: {'; '.join(left)}."] if left else []
 
     def measure(self) -> float:
         return sum(self.faults())
