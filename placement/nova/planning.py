@@ -7,6 +7,7 @@ import contextlib
 import copy
 import functools
 import itertools
+import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -16,6 +17,7 @@ from placement.client import Client, Constraints, Consumer
 from placement.client.documents import TreeProvider
 from placement.client.keywords import PlanOptions
 from placement.client.leaks import NOVA_TYPES
+from placement.model.phrases import listed
 from placement.nova import mobility
 from placement.nova.api import NoNova
 from placement.nova.mobility import Kind, Stays, Traits
@@ -31,6 +33,7 @@ _READ_WHOLE = 1000
 _MOST_AGGREGATES = 30
 """A fragment has no room for the UUIDs of many more. Their hosts get a label instead."""
 _MOST_PREFERENCES = 16
+_ASSUMED_LABEL = re.compile(r"(?:root_member_of=)?(?P<forbids>!)?(?P<key>hosts-for-nova-\d+)=yes")
 _NOT_ALL_READ = "Servers on other hosts were not read from Nova, and were assumed to need their hosts' aggregates."
 
 
@@ -77,6 +80,8 @@ class Planner:
         self._settled_by: dict[str, float] = {}
         """By migration that was seen under way, when its room should be free if it has ended since."""
         self._own_keys: dict[str, list[tuple[str, str]]] = {}
+        self._labels: dict[frozenset[str], str] = {}
+        """By set of hosts, the key of the label that the latest plan assumes on them."""
         self._notes: dict[str, None] = {}
 
     def plan(self, make: Callable[[PlanOptions], AnyPlan], options: PlanOptions) -> AnyPlan:
@@ -116,8 +121,8 @@ class Planner:
         with contextlib.suppress(NoNova):
             known = self.nova.hosts(self._novas_providers.keys() & hosts).values()
             services = {host.service for host in known if host and not host.is_bare_metal}
-            listed = self.nova.each("the servers of hosts", self.nova.servers_on, services)
-            return [Server.of(one) for some in listed.values() for one in some]
+            by_host = self.nova.each("the servers of hosts", self.nova.servers_on, services)
+            return [Server.of(one) for some in by_host.values() for one in some]
         return []
 
     def down(self, hosts: Collection[str]) -> list[str]:
@@ -232,11 +237,7 @@ class Planner:
         """Returns whether the plan falls short in a way that servers on other hosts could mend by making way."""
         if plan.get("complete", True):
             return False
-        return "stuck" not in plan or not all(one["waiting"] or self._is_fixed(one) for one in plan["stuck"])
-
-    def _is_fixed(self, stuck: Mapping[str, Any]) -> bool:
-        """Returns whether a consumer must not move, whatever room there is."""
-        return stuck["consumer_uuid"] in self.staying or "movable" in stuck["reason"]
+        return "stuck" not in plan or not all(one["waiting"] or one["immovable"] for one in plan["stuck"])
 
     def _reads_small_cloud(self) -> bool:
         consumers = list(itertools.islice(self._client.iter_consumers(), _READ_WHOLE + 1))
@@ -249,7 +250,7 @@ class Planner:
 
     def _with_rules(self, options: PlanOptions) -> PlanOptions:
         """Adds Nova's rules to what the operator has stated. Hosts that Nova would refuse are marked by `assuming`."""
-        self.kinds, self.staying, self._notes = {}, {}, {}
+        self.kinds, self.staying, self._labels, self._notes = {}, {}, {}, {}
         if not self._known:
             return options
         self.nova.hosts(
@@ -257,7 +258,6 @@ class Planner:
         )
         given = options.get("constraints") or {}
         constraints = {uuid: dict(one) for uuid, one in given.items()}
-        labels: dict[frozenset[str], str] = {}
         waived = {*options.get("drop_traits", ()), *self._aggregates_named(options.get("drop_aggregates", ()))}
         groups = {group.uuid: group for uuid in self._known if (group := self._group_of(uuid))}
         group_of = {member: group for group in groups.values() for member in group.members}
@@ -267,15 +267,13 @@ class Planner:
             self._own_keys[uuid] = [(field, value["key"]) for field, value in keyed.items() if value]
             rules = self._apart(uuid, group_of.get(uuid), stated)
             if uuid in self._read:
-                rules |= self._rules_of(known.consumer, stated, waived, labels)
+                rules |= self._rules_of(known.consumer, stated, waived)
             if rules:
                 constraints[uuid] = constraints.get(uuid, {}) | rules
-        assuming = self._assuming(options.get("assuming"), labels)
+        assuming = self._assuming(options.get("assuming"))
         return {**options, "constraints": cast(dict[str, Constraints], constraints), "assuming": assuming}
 
-    def _rules_of(
-        self, consumer: Consumer, stated: Constraints, waived: set[str], labels: dict[frozenset[str], str]
-    ) -> dict[str, Any]:
+    def _rules_of(self, consumer: Consumer, stated: Constraints, waived: set[str]) -> dict[str, Any]:
         uuid, hosts = consumer["uuid"], consumer["hosts"]
         if not (server := self.server(uuid)):
             if not (stays := self._as_migration(consumer)):
@@ -293,8 +291,8 @@ class Planner:
         self.kinds[uuid] = how
         if self._images[uuid] is None and any(name.startswith("CUSTOM_") for name in root_traits - waived):
             self._notes["Servers whose image cannot be read keep their host's CUSTOM_ traits; see --drop-trait."] = None
-        requires = [stated.get("requires"), *self._conditions(server, needs, waived, labels)]
-        preferred = (self._within(some, labels) for some in needs.preferably_within if not some & waived)
+        requires = [stated.get("requires"), *self._conditions(server, needs, waived)]
+        preferred = (self._within(some) for some in needs.preferably_within if not some & waived)
         prefer = [*stated.get("prefer", ()), *preferred]
         if (group := self._group_of(uuid)) and group.policy == "affinity":
             requires.append(f"in_tree={self._home_of(group.members, hosts[0])}")
@@ -323,24 +321,22 @@ class Planner:
             )
         return "cold" if server.uuid in self.cold else how
 
-    def _conditions(
-        self, server: Server, needs: Needs, waived: set[str], labels: dict[frozenset[str], str]
-    ) -> Iterator[str]:
+    def _conditions(self, server: Server, needs: Needs, waived: set[str]) -> Iterator[str]:
         forbidden = (f"!{name}" for name in (needs.forbidden_traits - waived) & self._traits)
         if traits := sorted([*(needs.traits - waived), *forbidden]):
             yield f"required={','.join(traits)}"
-        yield from (self._within(some, labels) for some in needs.within if not some & waived)
+        yield from (self._within(some) for some in needs.within if not some & waived)
         avoided, outside = set(self.avoided.get(server.uuid, ())), needs.outside - waived
         if len(outside) > _MOST_AGGREGATES:
             avoided |= self._hosts_in(outside)
         elif outside:
             yield f"root_member_of=!in:{','.join(sorted(outside))}"
         if avoided:
-            yield f"root_member_of=!{_label_for(avoided, 'avoided', labels)}"
+            yield f"root_member_of=!{self._label_for(avoided)}"
 
-    def _within(self, aggregates: Collection[str], labels: dict[frozenset[str], str]) -> str:
+    def _within(self, aggregates: Collection[str]) -> str:
         if len(aggregates) > _MOST_AGGREGATES and (hosts := self._hosts_in(aggregates)):
-            return f"root_member_of={_label_for(hosts, 'wanted', labels)}"
+            return f"root_member_of={self._label_for(hosts)}"
         return f"root_member_of=in:{','.join(sorted(aggregates))}"
 
     def _hosts_in(self, aggregates: Collection[str]) -> set[str]:
@@ -370,9 +366,9 @@ class Planner:
             return Stays(f"{subject}, which has ended as {migration.status}; see placement leaks")
         return Stays(f"{subject}, which is under way", True, True)
 
-    def _assuming(self, document: dict[str, Any] | None, labels: Mapping[frozenset[str], str]) -> dict[str, Any] | None:
+    def _assuming(self, document: dict[str, Any] | None) -> dict[str, Any] | None:
         """Marks hosts in the operator's document, where a provider may have only one entry."""
-        if not (marked := self._closed.union(*labels)):
+        if not (marked := self._closed.union(*self._labels)):
             return document
         document = copy.deepcopy(document or {})
         given = [*document.get("providers", ()), *document.setdefault("edits", [])]
@@ -384,7 +380,7 @@ class Planner:
                 continue
             if host in self._closed:
                 entry["traits"] = sorted({*entry.get("traits", ()), "COMPUTE_STATUS_DISABLED"})
-            if keys := [key for hosts, key in labels.items() if host in hosts]:
+            if keys := [key for hosts, key in self._labels.items() if host in hosts]:
                 entry["labels"] = entry.get("labels", {}) | dict.fromkeys(keys, "yes")
         return document
 
@@ -392,10 +388,11 @@ class Planner:
         """Puts Nova's reasons and the servers' names into the plan."""
         for one in entries(plan, "stuck"):
             if stays := self.staying.get(one["consumer_uuid"]):
-                one["reason"], one["waiting"] = stays.reason, stays.is_waiting
+                one.update(reason=stays.reason, waiting=stays.is_waiting, immovable=not stays.is_waiting)
             elif one["consumer_uuid"] in self.kinds:
                 for aggregate in self.nova.aggregates:
                     one["reason"] = one["reason"].replace(aggregate.uuid, f"{aggregate.uuid} ({aggregate.name})")
+                one["reason"] = _ASSUMED_LABEL.sub(self._hosts_in_words, one["reason"])
         touched = (one["consumer_uuid"] for one in entries(plan, "moves", "evictions", "stuck"))
         servers = {
             server.uuid: {"name": server.name, "migration": self.kinds.get(server.uuid)}
@@ -404,10 +401,22 @@ class Planner:
         found = {**plan, "notes": [*plan["notes"], *self._notes]} | ({"servers": servers} if servers else {})
         stuck = plan.get("stuck")
         is_unproven = _NOT_ALL_READ in self._notes or (stuck and all(one["waiting"] for one in stuck))
-        is_unproven = is_unproven and not any(self._is_fixed(one) and not one["waiting"] for one in stuck or ())
+        is_unproven = is_unproven and not any(one["immovable"] for one in stuck or ())
         if plan.get("verdict") == "impossible" and is_unproven:
             found["verdict"] = "gave_up"
         return cast(AnyPlan, found)
+
+    def _hosts_in_words(self, condition: re.Match[str]) -> str:
+        """Names the hosts behind a condition on a label that exists only in the plan."""
+        hosts = next((hosts for hosts, key in self._labels.items() if key == condition["key"]), None)
+        if hosts is None:
+            return condition[0]
+        names = listed(sorted(self._novas_providers.get(uuid, uuid) for uuid in hosts))
+        return f"a host other than {names}" if condition["forbids"] else f"a host among {names}"
+
+    def _label_for(self, hosts: Collection[str]) -> str:
+        """Returns a label that the plan will assume on these hosts."""
+        return f"{self._labels.setdefault(frozenset(hosts), f'hosts-for-nova-{len(self._labels) + 1}')}=yes"
 
     def _group_of(self, uuid: str) -> Group | None:
         server = self.server(uuid)
@@ -427,8 +436,3 @@ class Planner:
         """Returns the UUIDs for `drop_aggregates`, which may have labels."""
         known = self._client.list_aggregates() if any("=" in name for name in names) else []
         return {name.lower() for name in names} | {one["uuid"] for one in known if one["label"] in names}
-
-
-def _label_for(hosts: Collection[str], purpose: str, labels: dict[frozenset[str], str]) -> str:
-    """Returns a label that the plan will assume on these hosts, and notes its key in `labels`."""
-    return f"{labels.setdefault(frozenset(hosts), f'{purpose}-for-nova-{len(labels) + 1}')}=yes"

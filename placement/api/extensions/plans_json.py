@@ -24,7 +24,11 @@ _WHO = {
     "from_name": schema.TEXT,
 }
 _HOLDING = answers.ALLOCATION_REQUEST["properties"]
-_STUCK = schema.array(schema.record({**_WHO, "reason": schema.TEXT, "waiting": schema.BOOLEAN}, title="Stuck"))
+_STUCK = schema.array(
+    schema.record(
+        {**_WHO, "reason": schema.TEXT, "waiting": schema.BOOLEAN, "immovable": schema.BOOLEAN}, title="Stuck"
+    )
+)
 MOVE = schema.record(
     {**_WHO, "to": schema.UUID, "to_name": schema.TEXT, **_HOLDING, "batch": schema.INTEGER}, title="Move"
 )
@@ -130,7 +134,13 @@ def _plan_view(plan: Plan) -> dict[str, Any]:
 
 def _stuck_view(stuck: Sequence[tuple[Workload, str]], consumers: Mapping[str, Consumer]) -> list[dict[str, Any]]:
     return [
-        _who(workload, consumers) | {"reason": reason, "waiting": workload.is_in_transit} for workload, reason in stuck
+        _who(workload, consumers)
+        | {
+            "reason": reason,
+            "waiting": workload.is_in_transit,
+            "immovable": bool(workload.pinned) and not workload.is_in_transit,
+        }
+        for workload, reason in stuck
     ]
 
 

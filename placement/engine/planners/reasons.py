@@ -109,7 +109,8 @@ def _in_words(workload: Workload) -> str:
     conditions = [one for one in constraints_of(spec.query.as_written()) if one.names != (DISABLED_TRAIT,)]
     words = [str(one) for one in conditions if one.key != "resources"]
     if spec.is_shape:  # Its suffixes are ours, and would mean nothing to its owner.
-        words = [name for one in conditions if one.key not in ("resources", "same_subtree") for name in one.names]
+        named = [one for one in conditions if one.key not in ("resources", "same_subtree")]
+        words = [f"!{name}" if one.forbids else name for one in named for name in one.names]
         if any(group.below_root for group in spec.query.groups):
             words.append("its parts under one cell")
     return f"{amounts} with {listed(list(dict.fromkeys(words)))}" if words else amounts

@@ -162,6 +162,28 @@ def test_a_plan_is_not_impossible_by_a_guess_about_unread_servers(nova, targets,
     assert "were not read" in command("plan", "drain", "old.org", status=3)
 
 
+def test_only_an_immovable_server_proves_that_a_plan_is_impossible(nova, command, monkeypatch):
+    nova.host("old", 4), nova.host("immovable", 4)
+    large = nova.server("large", "old", 4)
+    nova.server("in the way", "immovable", 2)
+    monkeypatch.setattr(planning, "_READ_WHOLE", 1)
+    [stuck] = command("plan", "drain", "old.org", "--format", "json", status=3)["stuck"]
+    assert "immovable.org comes nearest" in stuck["reason"] and not stuck["immovable"]
+    command("constraints", "set", large, "--no-movable")
+    [stuck] = command("plan", "drain", "old.org", "--format", "json", status=2)["stuck"]
+    assert stuck["immovable"]
+
+
+def test_a_reason_names_the_hosts_that_a_server_needs_or_must_avoid(nova, targets, monkeypatch):
+    nova.host("old"), nova.host("theirs")
+    nova.aggregate("theirs", filter_tenant_id="a")
+    nova.aggregate("old", disk="ssd")
+    nova.server("fast", "old", specs={"aggregate_instance_extra_specs:disk": "ssd"})
+    monkeypatch.setattr(planning, "_MOST_AGGREGATES", 0)
+    reason = targets(status=2)["fast"]
+    assert "a host among old.org" in reason and "a host other than theirs.org" in reason and "for-nova" not in reason
+
+
 def test_many_servers_are_read_in_pages_with_progress(nova, command, monkeypatch):
     monkeypatch.setattr(reading, "FEW", 2)
     monkeypatch.setattr(reading, "_TOLD_EVERY", 2)
