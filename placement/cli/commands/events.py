@@ -10,6 +10,7 @@ from placement.cli.commands.durations import moment
 from placement.cli.commands.formats import add_report_format_option
 from placement.cli.commands.hosts import find_tree
 from placement.cli.output import terminal
+from placement.cli.output.times import in_utc
 from placement.client import Client, Event
 from placement.client.keywords import EventFilters
 from placement.model.errors import Invalid
@@ -17,7 +18,7 @@ from placement.model.errors import Invalid
 _LAST, _MAX_LAST = 50, 1000
 _DESCRIPTION = f"""\
 Show what changed, oldest first: the last {_LAST} events, or all from --since or --after.
-Renewals of leases are left out, unless --kind or --consumer is given."""
+Renewals of leases are left out, unless --kind or --consumer is given. Times are printed in UTC."""
 _EXAMPLES = """\
 examples:
   placement events --since 12h --kind provider
@@ -67,7 +68,8 @@ def _run(args: argparse.Namespace) -> int:
         raise Invalid(f"--last takes 0 to {_MAX_LAST}. For more, give --since.")
     for event in _events(connect(args), args):
         who = f" (by {event['user_id']})" if event["user_id"] else ""
-        terminal.say_now(json.dumps(event) if args.format == "json" else f"{event['time'][:19]}Z  {event['text']}{who}")
+        line = f"{in_utc(event['time'])}  {event['text']}{who}"
+        terminal.say_now(json.dumps(event) if args.format == "json" else line)
     return 0
 
 

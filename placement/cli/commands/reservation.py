@@ -25,7 +25,7 @@ examples:
   placement reservation create 'resources=PGPU:8' --count 4 --for 8h --earliest --dry-run
   placement claim create 'resources=PGPU:8' --reservation "$RESERVATION"
 
-A time is local unless it names a zone. A length such as 2h means so long from now.
+A time without a zone is read as local time, and 2h means two hours from now. Times are printed in UTC.
 """
 _ATTEMPTS = 8
 _MAX_NAME_CALLS = 20

@@ -8,11 +8,12 @@ from placement.cli.commands.connecting import add_connection_options, connect
 from placement.cli.commands.durations import moment
 from placement.cli.commands.formats import add_report_format_option
 from placement.cli.output import terminal
+from placement.cli.output.times import in_utc
 from placement.client import UsageHistory
 
 _DESCRIPTION = """\
 Show the unit-hours that each project has held of each class: 8 GPUs for 3 hours are 24.
-A time without a zone is local time. --format json gives unit-seconds."""
+A time without a zone is read as local time, and times are printed in UTC. --format json gives unit-seconds."""
 _EXAMPLES = """\
 examples:
   placement usage --since 7d
@@ -44,20 +45,16 @@ def _run(args: argparse.Namespace) -> int:
     else:
         _show(found)
     if args.since and datetime.fromisoformat(args.since) < datetime.fromisoformat(found["recorded_since"]):
-        terminal.warn(f"Usage is on record only since {_local(found['recorded_since'])}.")
+        terminal.warn(f"Usage is on record only since {in_utc(found['recorded_since'])}.")
     if found["gaps"]:
         terminal.warn(
             "Another program or a restore changed allocations. Those changes count from when they were noticed: "
-            f"{', '.join(map(_local, found['gaps']))}."
+            f"{', '.join(map(in_utc, found['gaps']))}."
         )
     return 0
 
 
 def _show(found: UsageHistory) -> None:
-    terminal.say(f"From {_local(found['since'])} to {_local(found['until'])}")
+    terminal.say(f"From {in_utc(found['since'])} to {in_utc(found['until'])}")
     held = [(project, *pair) for project, by_class in found["projects"].items() for pair in by_class.items()]
     terminal.table(("PROJECT", "CLASS", "UNIT-HOURS"), [(*names, f"{seconds / 3600:.2f}") for *names, seconds in held])
-
-
-def _local(time: str) -> str:
-    return datetime.fromisoformat(time).astimezone().isoformat(timespec="seconds")

@@ -33,17 +33,17 @@ def show_each(refusals: Sequence[Document]) -> None:
 
 
 def _row(refusal: Document) -> tuple[object, ...]:
-    time, verdict = _time(refusal["time"]), refusal["verdict"] or "-"
+    time, verdict = in_utc(refusal["time"]), refusal["verdict"] or "-"
     request_id = refusal["global_request_id"] or refusal["request_id"]
     return time, refusal["count"], verdict, _what(refusal), refusal["project_id"], request_id, refusal["request"]
 
 
 def _show(refusal: Document) -> None:
-    repeats = f"{refusal['count']:,} times since {_time(refusal['first_time'])}" if refusal["count"] > 1 else None
+    repeats = f"{refusal['count']:,} times since {in_utc(refusal['first_time'])}" if refusal["count"] > 1 else None
     terminal.facts(
         {
             "refused": _what(refusal),
-            "time": _time(refusal["time"]),
+            "time": in_utc(refusal["time"]),
             "repeated": repeats,
             "project": refusal["project_id"],
             "request id": refusal["request_id"],
@@ -79,7 +79,3 @@ def _show_cause(refusal: Document, is_group: bool) -> None:
 
 def _what(refusal: Document) -> str:
     return " ".join(filter(None, (_KINDS.get(refusal["kind"], refusal["kind"]), refusal["name"])))
-
-
-def _time(text: str) -> str:
-    return f"{text[:19]}Z"

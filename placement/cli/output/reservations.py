@@ -1,10 +1,10 @@
-"""Reservations as text. Times are local, and are printed with their zone."""
+"""Reservations as text."""
 
 from collections.abc import Mapping
-from datetime import datetime
 
 from placement.cli.output import terminal
 from placement.cli.output.allocations import amounts
+from placement.cli.output.times import in_utc
 from placement.client.documents import Reservation, ReservationPage
 
 
@@ -12,8 +12,8 @@ def show(reservation: Reservation, host_names: Mapping[str, str]) -> None:
     terminal.facts(
         {
             **{field: reservation[field] for field in ("uuid", "name", "project_id", "state")},
-            "start": _local(reservation["start"]),
-            "end": _local(reservation["end"]),
+            "start": in_utc(reservation["start"]),
+            "end": in_utc(reservation["end"]),
             "request": reservation["request"],
             "count": reservation["count"],
             "missing": reservation["missing"] or None,
@@ -37,8 +37,4 @@ def show_page(page: ReservationPage) -> None:
 
 def _row(one: Reservation) -> tuple[object, ...]:
     who = one["uuid"], one["name"] or "-", one["project_id"], one["state"]
-    return *who, _local(one["start"]), _local(one["end"]), amounts(one["resources"]), len(one["hosts"])
-
-
-def _local(time: str) -> str:
-    return datetime.fromisoformat(time).astimezone().isoformat(timespec="seconds")
+    return *who, in_utc(one["start"]), in_utc(one["end"]), amounts(one["resources"]), len(one["hosts"])

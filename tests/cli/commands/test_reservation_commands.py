@@ -33,7 +33,7 @@ def test_booking_the_earliest_window(api, placement, in_kolkata):
     made = json.loads(placement(*book, "--earliest", "--name", "demo", "--format", "json"))
     assert made["start"] == job["expires_at"]
     for printed in placement("reservation", "show", made["uuid"]), placement("reservation", "list"):
-        assert "demo" in printed and printed.count("+05:30") == 2
+        assert "demo" in printed and f"{made['start'][:19]}Z" in printed and f"{made['end'][:19]}Z" in printed
     assert "gpu-1" in placement("reservation", "show", made["uuid"])
     assert [placement("capacity", GPUS, "--at", at).splitlines()[0] for at in ("3h", "11h")] == ["fits: 0", "fits: 1"]
     assert "--for in place of --end" in placement("reservation", "create", GPUS, "--end", "1h", "--earliest", status=1)
@@ -50,6 +50,14 @@ def test_a_time_without_a_zone_is_local(api, placement, in_kolkata):
     window = "--start", f"{day}T09:00", "--end", f"{day}T09:00Z"
     made = json.loads(placement("reservation", "create", GPUS, *window, "--format", "json"))
     assert (made["start"], made["end"]) == (f"{day}T03:30:00.000Z", f"{day}T09:00:00.000Z")
+
+
+def test_usage_and_events_are_printed_in_utc(api, placement, in_kolkata):
+    fleet(api, hosts("gpu-1", PGPU=8))
+    since = json.loads(placement("usage", "--format", "json"))["since"]
+    assert f"From {since[:19]}Z to " in placement("usage")
+    event = json.loads(placement("events", "--last", "1", "--format", "json"))
+    assert placement("events", "--last", "1").startswith(f"{event['time'][:19]}Z ")
 
 
 def test_work_runs_in_a_reservation(api, placement):
