@@ -629,34 +629,7 @@ class Client:
             listed_at=listed_at,
             written_at=written_at,
         )
-        return self.judge_leaks(lambda _: evidence, older_than=older_than, consumer_type=consumer_type, **filters)
-
-    def judge_leaks(
-        self,
-        gather: Callable[[Sequence[Consumer]], leaks.Evidence],
-        *,
-        older_than: int = 3600,
-        consumer_type: str | None = None,
-        **filters: Unpack[ConsumerFilters],
-    ) -> Leaks:
-        """As `find_leaks`, with the evidence that `gather` finds for the consumers that are compared."""
-        listing = functools.partial(self.iter_consumers, consumer_type=consumer_type, **filters)
-        compared = [one for one in listing() if consumer_type or one["consumer_type"] in leaks.NOVA_TYPES]
-        evidence = gather(compared)
-        # The server's clock made the consumers' dates, so the server is asked which are old.
-        old = {one["uuid"] for one in listing(older_than=older_than + evidence.age(datetime.now(UTC)))}
-        is_narrowed = not evidence.is_from_nova and (consumer_type or any(filters.values()))
-        everyone = self.iter_consumers() if is_narrowed else compared
-        unlisted = [] if consumer_type else [one for one in compared if one["uuid"] not in evidence.live]
-        ours = {one["uuid"] for one in unlisted if self._was_placed_here(one)}
-        return leaks.compare(compared, everyone, evidence, old=old, ours=ours)
-
-    def _was_placed_here(self, consumer: Consumer) -> bool:
-        """Whether the consumer is a claim or a node group's member. Both always have a type."""
-        if consumer["consumer_type"] and not consumer["node_group_uuid"]:
-            with contextlib.suppress(NotFound):
-                return bool(self.get_claim(consumer["uuid"]))
-        return bool(consumer["node_group_uuid"])
+        return judge_leaks(self, lambda _: evidence, older_than=older_than, consumer_type=consumer_type, **filters)
 
     def release_leaks(self, found: Leaks, *, force: bool = False, tell: Callable[[str], object] = str) -> list[str]:
         """Returns the UUIDs that were released, and tells each at once. One that has changed since is left.
@@ -760,6 +733,35 @@ class Client:
         while page["next_marker"]:
             page = self._http.get(target(collection, **filters, marker=page["next_marker"]))
             yield page
+
+
+def judge_leaks(
+    client: Client,
+    gather: Callable[[Sequence[Consumer]], leaks.Evidence],
+    *,
+    older_than: int = 3600,
+    consumer_type: str | None = None,
+    **filters: Unpack[ConsumerFilters],
+) -> Leaks:
+    """Does what `Client.find_leaks` does, with the evidence that `gather` finds for the consumers that are compared."""
+    listing = functools.partial(client.iter_consumers, consumer_type=consumer_type, **filters)
+    compared = [one for one in listing() if consumer_type or one["consumer_type"] in leaks.NOVA_TYPES]
+    evidence = gather(compared)
+    # The server's clock made the consumers' dates, so the server is asked which are old.
+    old = {one["uuid"] for one in listing(older_than=older_than + evidence.age(datetime.now(UTC)))}
+    is_narrowed = not evidence.is_from_nova and (consumer_type or any(filters.values()))
+    everyone = client.iter_consumers() if is_narrowed else compared
+    unlisted = [] if consumer_type else [one for one in compared if one["uuid"] not in evidence.live]
+    ours = {one["uuid"] for one in unlisted if _was_placed_here(client, one)}
+    return leaks.compare(compared, everyone, evidence, old=old, ours=ours)
+
+
+def _was_placed_here(client: Client, consumer: Consumer) -> bool:
+    """Whether the consumer is a claim or a node group's member. Both always have a type."""
+    if consumer["consumer_type"] and not consumer["node_group_uuid"]:
+        with contextlib.suppress(NotFound):
+            return bool(client.get_claim(consumer["uuid"]))
+    return bool(consumer["node_group_uuid"])
 
 
 def _given(**fields: object) -> dict[str, object]:

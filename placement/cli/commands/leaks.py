@@ -15,6 +15,7 @@ from placement.cli.commands.uuid_list import read_statuses, read_uuids
 from placement.cli.output import terminal
 from placement.cli.output.consumers import show, show_leaks
 from placement.client import Client, Leaks
+from placement.client.client import judge_leaks
 from placement.model.errors import Invalid, PlacementError
 
 FOUND = 2
@@ -100,7 +101,8 @@ def _compare_with_nova(client: Client, args: argparse.Namespace) -> Leaks:
     from placement.nova.leaks import evidence_for
 
     with terminal.progress("Asking Nova"):
-        return client.judge_leaks(
+        return judge_leaks(
+            client,
             lambda compared: evidence_for(compared, nova, args.gone, args.trust_list),
             older_than=args.older_than,
             **consumers.filters(client, args),
