@@ -168,7 +168,8 @@ def test_giving_up_never_looks_like_no_room(make_api):
     host = api.provider()
     for _ in range(6):
         api.provider(parent=host, PGPU=1000)
-    assert api.call("GET", path, expect=422).error["code"] == "placement.query.too_complex"
+    error = api.call("GET", path, expect=422).error
+    assert error["code"] == "placement.query.too_complex" and "raise [placement] search_budget" in error["detail"]
     assert len(make_api().get(f"{path}&limit=1")["allocation_requests"]) == 1
 
     roomy = api.provider(PGPU=6000)

@@ -146,7 +146,8 @@ def test_a_plan_stops_under_gunicorn_too_and_a_killed_process_is_replaced(uuids,
 
 def test_a_request_that_runs_out_of_memory_names_the_option(api, uuids, monkeypatch):
     monkeypatch.setattr(insight, "capacity_of", lambda *_: bytearray(2**62))
-    assert "max_background_memory_mb" in api.call(*_QUESTIONS[1], expect=422).error["detail"]
+    detail = api.call(*_QUESTIONS[1], expect=422).error["detail"]
+    assert "max_background_memory_mb" in detail and "raise that option" in detail and "search_budget" not in detail
 
 
 def test_no_transaction_is_open_while_a_heavy_route_computes(make_api, uuids, monkeypatch):
