@@ -38,6 +38,19 @@ def test_usage_errors_do_not_look_like_changes(argv):
 
 
 @pytest.mark.parametrize(
+    ("command", "order"),
+    [
+        *((one, "wide to narrow") for one in ("claim create", "group create", "plan survive", "plan rebalance")),
+        *((one, "narrow to wide") for one in ("reservation create", "cluster")),
+    ],
+)
+def test_help_says_in_which_order_label_keys_go(command, order, capsys):
+    with pytest.raises(SystemExit):
+        main([*command.split(), "--help"])
+    assert f"from {order}" in " ".join(capsys.readouterr().out.split())
+
+
+@pytest.mark.parametrize(
     "command",
     [
         "",

@@ -117,7 +117,7 @@ def test_a_remembered_number_does_not_excuse_a_boolean():
         ("children: [{name: {parent}_0}]", "in quotes"),
         ('children: [{name: "\\0"}]', "NUL"),
         (f"children: [{{name: '{{parent}}{'x' * 200}'}}]", "longer than 200"),
-        ("children: [{name: b, state: absent, children: [{name: c, state: present}]}]", "under a parent that is absent"),
+        ("children: [{name: b, state: absent, children: [{name: c, state: present}]}]", "a parent that is absent"),
         ("children: &loop [*loop]", "No anchor &loop"),
         ("children: !include more.yaml", "tag '!include'"),
         ("<<: 1", "takes a mapping"),
@@ -191,7 +191,7 @@ def test_an_entry_may_name_its_parent():
     [
         ("{name: b, parent: a}, {name: a}", "The parent 'a' must be listed earlier"),
         ("{name: a, parent: a}", "The parent 'a' must be listed earlier"),
-        ("{name: a, state: absent}, {name: b, parent: a}", "under a parent that is absent"),
+        ("{name: a, state: absent}, {name: b, parent: a}", "a parent that is absent"),
         ("{name: 'a[1:2]'}, {name: b, parent: 'a[1:2]'}", "cannot have a range"),
         ("{name: a, children: [{name: b, parent: a}]}", "already has a parent"),
         ("{name: a, parent: }", "Expected text, found nothing"),

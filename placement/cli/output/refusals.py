@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from placement.cli.output import explanations, terminal
 from placement.cli.output.drawing import Document
+from placement.cli.output.times import in_utc
 
 _KINDS = {"candidates": "query", "claim": "claim", "node_group": "group", "cluster": "cluster"}
 _CUT = "…"

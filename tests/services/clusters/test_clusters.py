@@ -36,7 +36,8 @@ def test_a_refusal_names_the_group_and_the_cause_and_claims_nothing(api, racks):
     before = harness.stored_rows(api.database)
     error = cluster(api, part("masters", 1, SMALL), part("wide", 1, "resources=VCPU:5"), within=["rack"], expect=409)
     assert (error["code"], error["node_group"]) == ("placement.node_group.no_room", "wide")
-    assert "No rack has room for the whole cluster" in error["detail"] and "largest free VCPU is 4; 5 asked" in error["detail"]
+    assert "No rack has room for the whole cluster" in error["detail"]
+    assert "largest free VCPU is 4; 5 asked" in error["detail"]
     error = cluster(api, part("masters", 8, SMALL), part("workers", 8, SMALL), expect=409)
     assert "The group 'workers' found no room, beside 'masters'" in error["detail"] and error["shortfall"] == 1
     assert len(names(cluster(api, part("masters", 3, SMALL), expect=200, query="?dry_run=true"))) == 3

@@ -189,11 +189,12 @@ def test_a_member_sees_renews_and_releases_its_work_after_the_quota_is_deleted(a
     api.call("DELETE", f"/claims/{server}", headers=MEMBER, expect=404)
     for path in leased, "/clusters/c":
         api.call("POST", f"{path}/renew", {"ttl": 60}, headers=MEMBER, expect=200)
+    member = MEMBER | {"X-Roles": "member"}
     stranger = {"X-Auth-Token": "bob:other", "X-Roles": "member"}
     for path in leased, group, booked, "/clusters/c":
         for method, status in ("GET", 200), ("DELETE", 204):
             api.call(method, path, headers=stranger, expect=404)
-            api.call(method, path, headers=MEMBER, expect=status)
+            api.call(method, path, headers=member, expect=status)
     assert api.get(f"/resource_providers/{host}/usages")["usages"] == {"PGPU": 1}
 
 
