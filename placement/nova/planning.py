@@ -317,7 +317,7 @@ class Planner:
         group = self._group_of(server.uuid)
         if group and group.policy == "affinity" and not self._home_of(group.members, hosts[0]):
             return Stays(
-                f"the server's group {group.uuid} has the policy affinity, and Nova moves no member off its host"
+                f"the server group {group.uuid} has the policy affinity, and Nova moves no member off its host"
             )
         return "cold" if server.uuid in self.cold else how
 

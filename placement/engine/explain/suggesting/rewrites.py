@@ -103,10 +103,7 @@ def only_alike_groups_isolated(query: Query, fleet: FleetFacts) -> Iterator[tupl
             alike[frozenset(dict(group.resources))].add(group.suffix)
     lists = [frozenset(suffixes) for suffixes in alike.values() if len(suffixes) > 1]
     if lists and len(alike) > 1:
-        why = (
-            "group_policy=isolate keeps all groups apart, "
-            "so isolate lists only the groups that ask for the same classes"
-        )
+        why = "the group policy keeps all groups apart, so isolate lists only the groups that ask for the same classes"
         yield replace(query, isolate=False, isolated=tuple(dict.fromkeys([*query.isolated, *lists]))), why
 
 
