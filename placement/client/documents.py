@@ -92,6 +92,7 @@ Stuck = TypedDict(
         "from_name": str,
         "reason": str,
         "waiting": bool,
+        "immovable": bool,
     },
 )
 

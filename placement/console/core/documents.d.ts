@@ -70,6 +70,7 @@ declare namespace Api {
     from_name: string;
     reason: string;
     waiting: boolean;
+    immovable: boolean;
   }
   interface Event {
     cursor: string;
