@@ -17,7 +17,6 @@ from placement.client import Client, Constraints, Consumer
 from placement.client.documents import TreeProvider
 from placement.client.keywords import PlanOptions
 from placement.client.leaks import NOVA_TYPES
-from placement.model.phrases import listed
 from placement.nova import mobility
 from placement.nova.api import NoNova
 from placement.nova.mobility import Kind, Stays, Traits
@@ -33,6 +32,7 @@ _READ_WHOLE = 1000
 _MOST_AGGREGATES = 30
 """A fragment has no room for the UUIDs of many more. Their hosts get a label instead."""
 _MOST_PREFERENCES = 16
+_MOST_NAMED = 10
 _ASSUMED_LABEL = re.compile(r"(?:root_member_of=)?(?P<forbids>!)?(?P<key>hosts-for-nova-\d+)=yes")
 _NOT_ALL_READ = "Servers on other hosts were not read from Nova, and were assumed to need their hosts' aggregates."
 
@@ -121,8 +121,8 @@ class Planner:
         with contextlib.suppress(NoNova):
             known = self.nova.hosts(self._novas_providers.keys() & hosts).values()
             services = {host.service for host in known if host and not host.is_bare_metal}
-            by_host = self.nova.each("the servers of hosts", self.nova.servers_on, services)
-            return [Server.of(one) for some in by_host.values() for one in some]
+            listed = self.nova.each("the servers of hosts", self.nova.servers_on, services)
+            return [Server.of(one) for some in listed.values() for one in some]
         return []
 
     def down(self, hosts: Collection[str]) -> list[str]:
@@ -411,7 +411,9 @@ class Planner:
         hosts = next((hosts for hosts, key in self._labels.items() if key == condition["key"]), None)
         if hosts is None:
             return condition[0]
-        names = listed(sorted(self._novas_providers.get(uuid, uuid) for uuid in hosts))
+        names = ", ".join(sorted(self._novas_providers.get(uuid, uuid) for uuid in hosts)[:_MOST_NAMED])
+        if len(hosts) > _MOST_NAMED:
+            names += f" and {len(hosts) - _MOST_NAMED} more"
         return f"a host other than {names}" if condition["forbids"] else f"a host among {names}"
 
     def _label_for(self, hosts: Collection[str]) -> str:
