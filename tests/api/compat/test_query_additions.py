@@ -99,7 +99,10 @@ def test_explain_names_them_as_they_were_written(api, cells):
     ("query", "reason"),
     [
         ("PGPU:13&can_split_G=9", "free PGPU is 12 on 3 suitable providers, at most 4 on one; 13 asked"),
-        ("PGPU:10&can_split_G=2", "can_split_G allows 2 providers, and the roomiest can give 8 PGPU; 10 asked"),
+        (
+            "PGPU:10&can_split_G=2",
+            "can_split_G allows 2 providers, and those with the most room can give 8 PGPU; 10 asked",
+        ),
         ("PGPU:7&can_split_G=3", "no division of 7 PGPU meets step_size 2, with room for at most 4 on one"),
     ],
 )

@@ -202,7 +202,9 @@ def test_each_consumer_goes_to_whoever_can_move_it(nova, command, plan, program)
     left = plan("drain", "old.org", "--execute", status=2).out
     assert "2 stuck: the consumer may be a Nova server" in left and "1 stuck: the consumer is not Nova's" in left
     left = command(*DRAIN, status=2)
-    assert "Nova does not know it" in left and "only --run COMMAND" in left and nova.places() == {"web": "new"}
+    assert (
+        "Nova does not know the consumer" in left and "only --run COMMAND" in left and nova.places() == {"web": "new"}
+    )
     command(*DRAIN, *program.words)
     assert hosts_of(nova.api, task) == hosts_of(nova.api, stranger) == [new]
 

@@ -89,12 +89,12 @@ def test_aggregates_for_extra_specs_segments_and_very_many_tenants(nova, targets
         ({"state": "error"}, "ERROR", 2),
         ({"state": "rescued"}, "rescue", 2),
         ({"state": "resized"}, "resize confirm", 3),
-        ({TASK: "image_uploading"}, "busy with it (image_uploading)", 3),
+        ({TASK: "image_uploading"}, "busy with the server (image_uploading)", 3),
         ({STATE: None}, "Nova cell is down", 2),
         ({"specs": {"hw:mem_encryption": "True"}}, "encrypted memory", 2),
         ({"specs": {"hw:tpm_version": "2.0"}, "state": "paused"}, "cannot move cold", 2),
         ({"specs": {"accel:device_profile": "x"}, "state": "stopped"}, "Cyborg", 2),
-        ({"OS-EXT-SRV-ATTR:host": "new"}, "Nova runs it on new", 2),
+        ({"OS-EXT-SRV-ATTR:host": "new"}, "Nova runs the server on new", 2),
     ],
 )
 def test_servers_that_nova_does_not_move(nova, targets, fields, words, status):

@@ -165,7 +165,7 @@ def test_writes_alone_prune_a_history_that_nobody_reads(make_api, monkeypatch):
     [
         ("after=soon", "a whole number"),
         ("after=" + "9" * 19, "after"),
-        ("since=yesterday", "since is a time such as"),
+        ("since=yesterday", "since must be a time such as"),
         ("kind=provider.cordonned", "Did you mean provider.cordoned?"),
         ("in_tree=h1", "UUID"),
         ("host=h1", "host"),

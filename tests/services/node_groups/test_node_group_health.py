@@ -51,8 +51,8 @@ def test_moved_members_show_as_violations(api):
     move(api, in_b, {fleet["a0"]: {"VCPU": 2}})
     assert rules_broken(api, group) == {
         "max_per_host": "The limit is 1, but a0 has 2.",
-        "max_skew": "zone=a has 2 members and zone=b has 0; they may differ by 1.",
-        "enough_domains": "It is 2, but members are in only 1 of the domains.",
+        "max_skew": "zone=a has 2 members and zone=b has 0; the counts may differ by at most 1.",
+        "enough_domains": "replication_factor is 2, but members are in only 1 of the domains.",
     }
     assert api.get("/node_groups")["node_groups"] == [show(api, group)]
     move(api, in_b, {api.provider("elsewhere", VCPU=2): {"VCPU": 2}})

@@ -136,7 +136,9 @@ def test_a_rule_that_needs_every_rack_is_proven_to_break_on_a_fleet_too_large_to
             claim(api, apart={"key": "web", "label": "rack"})
     for domain in plan(api, "survive", label="rack")["domains"]:
         assert domain["survives"] is False
-        assert {one["reason"] for one in domain["stuck"]} == {f"no way to move everything here keeps {rule}"}
+        assert {one["reason"] for one in domain["stuck"]} == {
+            f"every way to move all the consumers of this domain would break {rule}"
+        }
     assert all(domain["survives"] for domain in plan(api, "survive")["domains"])
 
 

@@ -149,7 +149,7 @@ def test_repair_mends_faults_before_preferences(api):
     api.call("PUT", path, {"prefer": [f"in_tree={uuids['d']}"]}, expect=200)
     first = rebalance(api, "repair", max_moves=2)
     assert figures(first)[:2] == (3, 1)
-    assert first["notes"] == ["What is left: unmet preferences: 1."] and first["complete"]
+    assert first["notes"] == ["These faults remain: unmet preferences: 1."] and first["complete"]
     assert figures(rebalance(api, "repair")) == (1, 0, 0, 1)
 
 

@@ -281,8 +281,8 @@ def test_explain_names_the_reservation_only_to_those_who_may_see_it(make_api, tm
     ("fields", "cause"),
     [
         ({"end": "2099-01-05T09:00:00"}, "has no zone"),
-        ({"end": "Tuesday"}, "is a time such as"),
-        ({"end": "2001-01-01T00:00:00Z"}, "is over"),
+        ({"end": "Tuesday"}, "must be a time such as"),
+        ({"end": "2001-01-01T00:00:00Z"}, "would end in the past"),
         ({"start": "2099-01-02T00:00:00Z", "end": "2099-01-01T00:00:00+01:00"}, "is not after the start"),
         ({"start": "2099-01-01T00:00:00Z", "duration": 60}, "starts within"),
         ({"start": "0001-01-01T00:00:00+10:00", "duration": 60}, "in the year 1"),

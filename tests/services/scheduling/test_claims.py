@@ -84,7 +84,7 @@ def test_a_dry_run_names_the_host_that_is_then_claimed_and_writes_nothing(api):
     assert [(one["root_provider_name"], one["score"]) for one in [planned, *planned["runners_up"]]] == [
         (f"h{number}", number / 10) for number in range(7, 2, -1)
     ]
-    assert planned["why"] == "Of the hosts with room, it is the fullest, at 70% used."
+    assert planned["why"] == "Of the hosts with room, this host is the fullest, at 70% used."
     assert claim(api, strategy="pack")["allocations"] == planned["allocations"]
 
 
