@@ -31,15 +31,6 @@ _BASE_RULES = {
         "role:admin or rule:project_reader_api or role:service",
         "Administrators, other services, and readers of the project concerned.",
     ),
-    "project_member_api": ("role:member and project_id:%(project_id)s", "Members of the project concerned."),
-    "admin_or_project_member_or_service_api": (
-        "rule:admin_or_service_api or rule:project_member_api",
-        "Administrators, other services, and members of the project concerned.",
-    ),
-    "admin_or_project_member_or_reader_or_service_api": (
-        "rule:admin_or_project_reader_or_service_api or rule:project_member_api",
-        "Administrators, other services, and members and readers of the project concerned.",
-    ),
     "member_with_quota_api": (
         "role:member and project_id:%(project_id)s and has_quota:True",
         "Members of the project concerned, once it has a quota.",
@@ -54,25 +45,24 @@ _BASE_RULES = {
     ),
 }
 _USUAL_DEFAULT = "admin_or_service_api"
-_PLACED = ("claims", "clusters", "node_groups", "reservations")
 _OTHER_DEFAULTS = {
     **dict.fromkeys(["usages", "consumers:list", "events:list", "search"], "admin_or_project_reader_or_service_api"),
     **dict.fromkeys(
-        ["queue:list", "quotas:list", "quotas:show", "refusals:list"], "admin_or_project_user_or_service_api"
+        [
+            *("claims:show", "clusters:list", "clusters:show", "node_groups:list", "node_groups:show"),
+            *("queue:list", "quotas:list", "quotas:show", "refusals:list", "reservations:list", "reservations:show"),
+        ],
+        "admin_or_project_user_or_service_api",
     ),
     **dict.fromkeys(
-        [*(f"{noun}:create" for noun in _PLACED), "claims:resize", "node_groups:update", "node_groups:scale"],
+        [
+            *(f"{noun}:{verb}" for noun in ("claims", "clusters") for verb in ("create", "renew", "delete")),
+            *(f"node_groups:{verb}" for verb in ("create", "update", "scale", "delete")),
+            *("reservations:create", "reservations:delete"),
+        ],
         "admin_or_member_with_quota_or_service_api",
     ),
-    # Work outlives its project's quota, so members need no quota to see, renew and release it.
-    **dict.fromkeys(
-        [*(f"{noun}:show" for noun in _PLACED), "clusters:list", "node_groups:list", "reservations:list"],
-        "admin_or_project_member_or_reader_or_service_api",
-    ),
-    **dict.fromkeys(
-        [*(f"{noun}:delete" for noun in _PLACED), "claims:renew", "clusters:renew"],
-        "admin_or_project_member_or_service_api",
-    ),
+    "claims:resize": "admin_or_member_with_quota_or_service_api",
     "usages:history": "admin_or_project_reader_or_service_api",
     "reshaper:reshape": "service_api",
 }

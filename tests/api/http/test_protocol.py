@@ -114,18 +114,10 @@ def test_only_these_routes_are_public():
     assert public == {"/", "/healthcheck", "/openapi.json", "/ui", "/ui/", "/ui/{name}", "/ui/{folder}/{name}"}
 
 
-OPEN_TO_MEMBERS = {
-    *("claims:show", "claims:renew", "claims:delete"),
-    *("clusters:list", "clusters:show", "clusters:renew", "clusters:delete"),
-    *("node_groups:list", "node_groups:show", "node_groups:delete"),
-    *("reservations:list", "reservations:show", "reservations:delete"),
-}
-
-
 def test_default_policy(api):
     for route in GUARDED:
         assert status_as(api, route, "admin", token=None) == 401, route.path
-        assert (status_as(api, route, "member") != 403) == (route.rule in OPEN_TO_MEMBERS), route.path
+        assert status_as(api, route, "member") == 403, route.path
         assert status_as(api, route, "service") not in (401, 403), route.path
         assert (status_as(api, route, "admin") == 403) == (route.path == "/reshaper"), route.path
 

@@ -168,36 +168,6 @@ def test_a_member_places_once_its_project_has_a_quota(api):
     assert api.get("/quotas/own", headers=MEMBER)["used"] == {"PGPU": 4}
 
 
-def test_a_member_sees_renews_and_releases_its_work_after_the_quota_is_deleted(api):
-    host = fleet(api, hosts("h", PGPU=8))["h"]
-    quota(api, "own", limit={"PGPU": 8})
-
-    def create(path, body):
-        return api.call("POST", path, OWN | body, headers=MEMBER, expect=201).json
-
-    leased = f"/claims/{create('/claims', {'request': gpus(1), 'ttl': 60})['consumer_uuid']}"
-    group = f"/node_groups/{create('/node_groups', part('g', 1, gpus(1)))['uuid']}"
-    booked = f"/reservations/{create('/reservations', {'request': gpus(1), 'duration': 600})['uuid']}"
-    create("/clusters", {"name": "c", "ttl": 60, "node_groups": [part("g", 1, gpus(1))]})
-    server = harness.new_uuid()
-    api.claim({host: {"PGPU": 1}}, consumer=server, **OWN)
-    api.call("DELETE", "/quotas/own", expect=204)
-
-    claim(api, gpus(1), 403, headers=MEMBER, **OWN)
-    api.call("POST", f"{leased}/resize", {"request": gpus(2)}, headers=MEMBER, expect=403)
-    api.call("POST", f"{group}/scale", {"node_count": 2, "generation": 0}, headers=MEMBER, expect=403)
-    api.call("DELETE", f"/claims/{server}", headers=MEMBER, expect=404)
-    for path in leased, "/clusters/c":
-        api.call("POST", f"{path}/renew", {"ttl": 60}, headers=MEMBER, expect=200)
-    member = MEMBER | {"X-Roles": "member"}
-    stranger = {"X-Auth-Token": "bob:other", "X-Roles": "member"}
-    for path in leased, group, booked, "/clusters/c":
-        for method, status in ("GET", 200), ("DELETE", 204):
-            api.call(method, path, headers=stranger, expect=404)
-            api.call(method, path, headers=member, expect=status)
-    assert api.get(f"/resource_providers/{host}/usages")["usages"] == {"PGPU": 1}
-
-
 def test_a_members_jobs_do_not_start_once_the_quota_is_taken_away(api, clock):
     fleet(api, hosts("h", PGPU=8))
     quota(api, "own", limit={"PGPU": 1})
