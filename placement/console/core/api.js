@@ -8,6 +8,7 @@ export const NO_ANSWER = 0;
 export const TOO_SLOW = 408;
 /** However they are escaped, browsers and servers read these as steps in a path, and another route would answer. */
 export const NOT_IN_A_PATH = /\/|^\.\.?$/;
+const LIKE_A_UUID = /^[\da-f-]+$/i;
 
 let clockLead = 0;
 
@@ -19,7 +20,8 @@ export function serverNow() {
 export class Refusal extends Error {
   /**
    * @param {number} status
-   * @param {{detail: string, request_id?: string, code?: string, explanation?: Api.Explanation}} error
+   * @param {{detail: string, request_id?: string, code?: string, explanation?: Api.Explanation,
+   *   readings?: string[]}} error
    */
   constructor(status, error) {
     super(error.detail);
@@ -63,12 +65,13 @@ export class Client {
    * @param {string} uuid As the address gives it, so any text.
    */
   async member(collection, uuid) {
-    if (NOT_IN_A_PATH.test(uuid)) throw new Refusal(404, { detail: `Nothing has the UUID “${uuid}”.` });
+    // Other text could name another route, such as node_groups/summaries.
+    if (!LIKE_A_UUID.test(uuid)) throw new Refusal(404, { detail: `Nothing has the UUID “${uuid}”.` });
     return this.get(`${collection}/${encodeURIComponent(uuid)}`);
   }
 
   /**
-   * @param {"drain" | "make_room" | "survive"} question
+   * @param {"drain" | "make_room" | "survive" | "rebalance" | "rolling"} question
    * @param {object} body
    */
   async plan(question, body) {

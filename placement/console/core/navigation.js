@@ -12,6 +12,7 @@ const places = new Map();
 let entry;
 /** @type {(visit: number) => void} */
 let draw;
+let refreshed = 0;
 
 // Entries outlive a reload, so a counter would repeat itself.
 const newId = Math.random;
@@ -25,6 +26,7 @@ export function startNavigation(drawVisit) {
     arrive();
   });
   addEventListener("beforeunload", () => history.replaceState({ ...entry, place: currentPlace() }, ""));
+  addEventListener("pageshow", ({ persisted }) => persisted && refresh());
   addEventListener("click", followLink);
   arrive();
 }
@@ -44,9 +46,15 @@ export function visit(address, typing) {
 /** Reads the view's data again, and stays in place. */
 export function refresh() {
   const place = currentPlace();
-  record(location.href, { ...entry, visit: newId() }, true);
+  refreshed = newId();
+  record(location.href, { ...entry, visit: refreshed }, true);
   draw(entry.visit);
   returnTo(place);
+}
+
+/** Whether the view on show was drawn by `refresh`, and so should keep what the user was typing. */
+export function isRefreshed() {
+  return entry.visit === refreshed;
 }
 
 /**
@@ -87,6 +95,7 @@ function record(address, next, replace) {
 function arrive() {
   const { id = newId(), visit = newId(), place = null } = history.state ?? {};
   entry = { id, visit };
+  refreshed = 0;
   history.replaceState({ ...entry, place }, "");
   draw(visit);
   returnTo(places.get(id) ?? place);

@@ -1,11 +1,12 @@
 // The bar above every view: the sections, the search box, and when the view was read.
 
 import { addressOf, currentAddress } from "../core/address.js";
+import { useReadTime } from "../core/answers.js";
 import { el } from "../core/dom.js";
 import { refresh, visit } from "../core/navigation.js";
 import { whileViewArrives } from "../core/place.js";
 import { session } from "../core/session.js";
-import { useLayoutEffect, useMemo } from "../vendor/hooks.js";
+import { useLayoutEffect } from "../vendor/hooks.js";
 import { h } from "../vendor/preact.js";
 import { TextField } from "./controls.js";
 
@@ -13,7 +14,6 @@ const SECTIONS = { fleet: "Fleet", failures: "Failures", query: "Query", groups:
 
 /** @param {{section: string, visit: number}} props */
 export function TopBar({ section, visit }) {
-  const readAt = useMemo(() => new Date().toLocaleTimeString("en-GB"), [visit]);
   const links = Object.entries(SECTIONS).map(([view, title]) =>
     el("a", { href: addressOf(view), "aria-current": view === section ? "page" : null }, title),
   );
@@ -25,11 +25,16 @@ export function TopBar({ section, visit }) {
       h(SearchBox, { visit }),
       el(
         "div.actions",
-        el("button.quiet", { onClick: refresh, "data-name": "refresh" }, "Refresh", el("small", ` · read ${readAt}`)),
+        el("button.quiet", { onClick: refresh, "data-name": "refresh" }, "Refresh", h(ReadTime, null)),
         el("button.quiet", { onClick: () => session.end() }, "Forget token"),
       ),
     ],
   );
+}
+
+function ReadTime() {
+  const time = useReadTime();
+  return el("small", time === null ? " · not read yet" : ` · read ${new Date(time).toLocaleTimeString("en-GB")}`);
 }
 
 /** @param {{visit: number}} props */

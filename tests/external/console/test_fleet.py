@@ -19,7 +19,9 @@ def test_an_empty_service_says_what_to_do(server, page, visit):
     expect(page.get_by_role("status")).to_contain_text("no such view")
 
 
-@pytest.mark.parametrize("address", ["host?uuid=..", "host?uuid=.", "group?uuid=..", "group?uuid=.", "host?uuid=a/.."])
+@pytest.mark.parametrize(
+    "address", ["host?uuid=..", "host?uuid=.", "group?uuid=..", "group?uuid=.", "host?uuid=a/..", "group?uuid=summaries"]
+)
 def test_a_uuid_in_the_address_is_never_read_as_a_path(server, page, visit, address):
     visit(server, f"#/{address}")
     expect(page.get_by_role("alert")).to_contain_text("Not found")

@@ -89,3 +89,19 @@ def test_the_last_verdict_does_not_stand_beside_new_text(demo, page, visit):
     expect(page.locator(".verdict")).to_have_count(0)
     page.get_by_role("button", name="Try again").click()
     expect(page.locator(".verdict")).to_contain_text("Impossible")
+
+
+def test_one_more_try_mends_the_whole_view_and_only_an_answer_counts_as_read(demo, page, visit):
+    page.clock.set_fixed_time("2030-01-01T10:01:00")
+    for pattern in "**/plans/survive", "**/aggregates?*":
+        page.route(pattern, lambda route: route.abort(), times=1)
+    visit(demo, "#/failures")
+    refresh = page.get_by_role("button", name="Refresh")
+    expect(page.get_by_label("Lose one")).to_contain_text("Labels could not be read")
+    expect(refresh).to_contain_text("not read yet")
+    page.clock.set_fixed_time("2030-01-01T10:07:00")
+    page.get_by_role("button", name="Try again").click()
+    expect(page.get_by_text("Losses survived")).to_be_visible()
+    for menu in "Lose one", "Moves stay in":
+        expect(page.get_by_label(menu)).to_contain_text("rack")
+    expect(refresh).to_contain_text(":07:00")
