@@ -1,10 +1,12 @@
 """Finds the query in what a person pasted. The commands and the console both read by this rule.
 
-Where it is unclear whether text belongs to the query, it is kept: the parser then refuses it aloud, whereas a query
-that was cut short would get the answer to an easier question.
+It never returns a different query than the person meant. Text that may belong to the query is kept if the parser will
+refuse the result. If the text can be read as two valid queries, the error gives both, so that the person can choose.
 """
 
 import re
+from bisect import bisect_left
+from collections.abc import Sequence
 
 from placement.model.errors import Invalid
 from placement.query.parsing import PARAMETER_PATTERN
@@ -32,11 +34,59 @@ _BRACKET = re.compile(r"[][(){}]")
 _LIST_ITEM = re.compile(rf"{_AMOUNT}|!?[A-Z0-9]*_\w+(?:[,&]|$)")
 _MORE_OF_A_QUERY = re.compile(rf"&[\w-]+=|(?:,|%2[Cc]){_AMOUNT}")
 _DIGITS_BUT_NO_STATUS = re.compile(r"(?![1-5]\d\d\b)\d+$")
+_UUID = r"[\da-fA-F]{8}(?:-[\da-fA-F]{4}){3}-[\da-fA-F]{12}"
+_RESOURCE_OR_TRAIT = re.compile(r"[A-Za-z]\w*_\w+(?::|%3[Aa])\d|[A-Z]\w*(?::|%3[Aa])\d|(?:!|%21)?[A-Z0-9]*_[A-Z0-9]")
+_AGGREGATE = re.compile(rf"{_UUID}|(?!status=)[\w.-]+(?:=|%3[Dd])")
+_OPEN_END = re.compile(r"(?:[&=,:!%]|%\w|%3[AaDd]|%2[Cc1])$")
+_PUNCTUATION = re.compile("[&=,:%]")
+
+
+class Unclear(Invalid):
+    """The text can be read as several queries."""
+
+    def __init__(self, *readings: str) -> None:
+        choices = " or ".join(f"'{one}'" for one in readings)
+        detail = f"It is not clear where the query ends. Give only the query that you mean: {choices}."
+        super().__init__(detail, extra={"readings": list(readings)})
 
 
 def query_in(text: str) -> str:
-    """Only the query is taken from a URL: the token must not follow whatever was pasted to another host."""
-    whole = _unwrapped(text)
+    """Returns the query in a text, or raises `Invalid` if there is none or it is unclear.
+
+    Only the query is taken from a URL: the token must not follow whatever was pasted to another host.
+    """
+    lines = _lines_of(text)
+    query = _read(lines)
+    if shorter := _without_doubtful_line(lines, query):
+        raise Unclear(shorter, query)
+    return query
+
+
+def _without_doubtful_line(lines: Sequence[str], query: str) -> str | None:
+    """Returns the query without its last line, if that line may be other text and not the rest of a wrapped query."""
+
+    def up_to(count: int) -> str:
+        try:
+            return _read(lines[:count])
+        except Invalid:
+            return ""
+
+    last = bisect_left(range(1, len(lines)), True, key=lambda count: up_to(count) == query)
+    shorter = up_to(last)
+    if not shorter or not query.startswith(shorter) or _OPEN_END.search(shorter) or re.search(f"{_UUID}$", query):
+        return None
+    added = query.removeprefix(shorter)
+    if added.startswith(" ") or _PUNCTUATION.search(added):
+        return None
+    rest_of_line = lines[last].partition(added)[2]
+    if _CLOSER.match(rest_of_line) or rest_of_line.startswith(" HTTP/"):
+        return None
+    # One more letter makes a name that the server does not know. One more digit makes another valid amount.
+    return shorter if added.isdigit() or " " in lines[last] else None
+
+
+def _read(lines: Sequence[str]) -> str:
+    whole = _joined(lines)
     if _KNOWN.match(whole) and "?" not in whole:
         query = whole.replace("\n", "")
     elif (start := _start(whole)) is not None:
@@ -45,14 +95,22 @@ def query_in(text: str) -> str:
         raise Invalid(
             "No query found. Give a query such as resources=VCPU:4, or a URL or log line that contains a query."
         )
+    return _tidied(query)
+
+
+def _tidied(query: str) -> str:
     pairs = ("=".join(part.strip() for part in pair.split("=", 1)) for pair in query.split("&"))
     return ",".join(part.strip() for part in "&".join(filter(None, pairs)).split(","))
 
 
-def _unwrapped(text: str) -> str:
-    """Joins lines that a terminal, a mail or a program's source broke, and undoes escapes of JSON, HTML and shells."""
+def _lines_of(text: str) -> list[str]:
+    """Returns the lines without the margins that a mail, a comment or a table gave them."""
     text = _ADJACENT_STRINGS.sub("", _JSON_LINE_BREAK.sub("\n", _INVISIBLE.sub("", text)))
-    lines = [_MARGIN.sub("", line.strip()).strip() for line in text.strip().splitlines()]
+    return [_MARGIN.sub("", line.strip()).strip() for line in text.strip().splitlines()]
+
+
+def _joined(lines: Sequence[str]) -> str:
+    """Joins lines that a terminal, a mail or a program's source broke, and undoes escapes of JSON, HTML and shells."""
     whole = "".join(f"\n{line}" if _NEW_RECORD.match(line) else line for line in lines).strip()
     for escape, character in _ESCAPES.items():
         whole = whole.replace(escape, character)
@@ -76,13 +134,19 @@ def _start(text: str) -> int | None:
 def _up_to_its_end(text: str) -> str:
     words = _inside_brackets(_CLOSER.split(text, maxsplit=1)[0]).split()
     kept: list[str] = []
-    takes_any_of = False
+    takes_any_of, first_gap = False, 0
     for word in words:
         if kept and not _goes_on(kept[-1], word, takes_any_of):
-            break
+            if not (_RESOURCE_OR_TRAIT.match(word) or (takes_any_of and _AGGREGATE.match(word))):
+                break
+            first_gap = first_gap or len(kept)
+            kept.append("" if kept[-1].endswith(",") else ",")
         kept.append(word)
         takes_any_of = "in:" in word.rpartition("&")[2] or (takes_any_of and "&" not in word)
-    return " ".join(kept).rstrip(".,;")
+    query = " ".join(kept).rstrip(".,;")
+    if first_gap:  # a space may stand for a comma
+        raise Unclear(_tidied(query), _tidied(" ".join(kept[:first_gap]).rstrip(".,;")))
+    return query
 
 
 def _goes_on(last: str, word: str, takes_any_of: bool) -> bool:

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from placement.model.errors import Invalid
-from placement.query.pasted import query_in
+from placement.query.pasted import Unclear, query_in
 
 QUERY = "limit=5&resources=VCPU:4,MEMORY_MB:999999&required=!HW_A,HW_B&member_of=in:zone=a,zone=b&resources1=PGPU%3A12"
 URL = f"https://controller:8778/placement/allocation_candidates?{QUERY}"
@@ -33,6 +33,21 @@ FRAMES = [
 ]
 
 
+def readings_of(text):
+    with pytest.raises(Unclear) as raised:
+        query_in(text)
+    assert all(one in raised.value.detail for one in raised.value.extra["readings"])
+    return raised.value.extra["readings"]
+
+
+def assert_read_whole(text, is_doubtful):
+    """A last line of nothing but digits may as well be other output."""
+    if is_doubtful:
+        assert readings_of(text) == [QUERY[:-1], QUERY]
+    else:
+        assert query_in(text) == QUERY, text
+
+
 @pytest.mark.parametrize("frame", FRAMES)
 def test_a_url_is_found_in_its_surroundings(frame):
     assert query_in(frame.format(URL)) == QUERY
@@ -49,7 +64,7 @@ def test_a_query_needs_no_url(frame):
 @pytest.mark.parametrize("line_break", ["\n", "\r\n", "  \n    ", "\\\n"])
 def test_a_line_may_be_wrapped_anywhere(text, line_break):
     for at in range(text.index(QUERY), text.index(QUERY) + len(QUERY)):
-        assert query_in(text[:at] + line_break + text[at:]) == QUERY, at
+        assert_read_whole(text[:at] + line_break + text[at:], is_doubtful=text[at:] == "2")
 
 
 @pytest.mark.parametrize(
@@ -66,7 +81,31 @@ def test_a_line_may_be_wrapped_anywhere(text, line_break):
 )
 def test_what_stands_between_wrapped_lines_ends_nothing(frame):
     for at in range(URL.index(QUERY), len(URL)):
-        assert query_in(frame.format(URL[:at], URL[at:])) == QUERY, at
+        assert_read_whole(
+            frame.format(URL[:at], URL[at:]), is_doubtful=URL[at:] == "2" and frame[-1] in "}|?" and '"' not in frame
+        )
+
+
+@pytest.mark.parametrize("start", ["", "GET http://host/allocation_candidates?"])
+@pytest.mark.parametrize("query", ["resources=VCPU:2", "resources=VCPU:2&limit=5", "resources=VCPU:2&member_of=rack=a"])
+@pytest.mark.parametrize("line", ["1 of 3 hosts", "200", "200 OK", "1. Try again", "and then it failed"])
+def test_the_next_line_never_changes_the_query_unasked(start, query, line):
+    assert readings_of(f"{start}{query}\n{line}")[0] == query
+
+
+@pytest.mark.parametrize(
+    ("query", "item"),
+    [
+        ("resources=VCPU:2", "MEMORY_MB:512"),
+        ("resources=VCPU%3A2", "PGPU%3A1"),
+        ("resources=VCPU:2", "memory_mb:512"),
+        ("resources=VCPU:2&required=HW_A", "!HW_B"),
+        ("resources=VCPU:2&member_of=in:zone=a", "zone=b"),
+        ("resources=VCPU:2&member_of=in:zone=a", "7d1e6a52-0c1f-4b7e-9a55-3f1f0c2b8e01"),
+    ],
+)
+def test_a_space_that_may_stand_for_a_comma_is_asked_about(query, item):
+    assert readings_of(f"GET /allocation_candidates?{query} {item} 200") == [f"{query},{item}", query]
 
 
 def test_a_shells_escapes():
@@ -121,4 +160,4 @@ def test_any_text_gives_one_line_or_a_refusal(text):
     try:
         assert "\n" not in query_in(text)
     except Invalid as error:
-        assert "No query found" in error.detail
+        assert "No query found" in error.detail or isinstance(error, Unclear)

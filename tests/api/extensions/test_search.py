@@ -109,6 +109,8 @@ def test_pasted_text_is_read_as_the_commands_read_it(api):
     reply = api.call("POST", "/queries/extract", {"text": "<http://h/x?resources=VCPU:9\n9>"}, expect=200)
     assert reply.json == {"query": "resources=VCPU:99"}
     assert "No query found" in api.call("POST", "/queries/extract", {"text": "hello"}, expect=400).error["detail"]
+    unclear = api.call("POST", "/queries/extract", {"text": "http://h/x?resources=VCPU:2\n1 of 3 hosts"}, expect=400)
+    assert unclear.error["readings"] == ["resources=VCPU:2", "resources=VCPU:21"]
 
 
 def test_free_room_is_summed_by_inventory_and_a_closed_host_has_none(api):

@@ -61,6 +61,8 @@ def test_questions(placement):
         "fits: 3\nat most: 3\nruns out first: VCPU\n\nZONE\tFITS\tAT MOST\na\t3\t3\n"
     )
     assert "VCPUS" in placement("explain", "resources=VCPUS:1", status=1)
+    unclear = placement("capacity", "GET /allocation_candidates?resources=VCPU:2\n1 of 3 hosts", status=1)
+    assert "'resources=VCPU:2' or 'resources=VCPU:21'" in unclear
     assert "surrogate" in placement("explain", "resources=\udcff", status=1)
 
 
