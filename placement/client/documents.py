@@ -33,6 +33,12 @@ class Count(TypedDict):
     at_most: int
 
 
+class FreeRoom(TypedDict):
+    capacity: int
+    used: int
+    free: int
+
+
 class Together(TypedDict):
     key: str
     label: NotRequired[str | list[str] | None]
@@ -156,12 +162,6 @@ class FleetWarning(TypedDict):
     capacity: NotRequired[int]
     used: NotRequired[int]
     label: NotRequired[str]
-
-
-class FreeRoom(TypedDict):
-    capacity: int
-    used: int
-    free: int
 
 
 class Inventory(TypedDict):
@@ -326,6 +326,23 @@ class Capacity(TypedDict):
     truncated: bool
 
 
+class ChangedTree(TypedDict):
+    root_provider_uuid: str
+    name: str
+    before: dict[str, FreeRoom]
+    after: dict[str, FreeRoom]
+
+
+class LightTree(TypedDict):
+    root_provider_uuid: str
+    name: str
+    cordon: str | None
+    disabled: bool
+    is_pool: bool
+    resources: dict[str, FreeRoom]
+    labels: dict[str, str]
+
+
 class Constraints(TypedDict):
     requires: NotRequired[str | None]
     prefer: NotRequired[list[str]]
@@ -457,16 +474,6 @@ class ProviderChangeFields(TypedDict):
     traits: NotRequired[FieldChange]
     inventories: NotRequired[FieldChange]
     attributes: NotRequired[FieldChange]
-
-
-class LightTree(TypedDict):
-    root_provider_uuid: str
-    name: str
-    cordon: str | None
-    disabled: bool
-    is_pool: bool
-    resources: dict[str, FreeRoom]
-    labels: dict[str, str]
 
 
 class TreeProvider(TypedDict):
@@ -603,6 +610,12 @@ class DrainPlan(TypedDict):
     stuck: list[Stuck]
 
 
+class Wave(TypedDict):
+    hosts: list[str]
+    host_names: list[str]
+    moves: list[Move]
+
+
 class RebalancePlan(TypedDict):
     complete: bool
     verdict: PlanVerdict
@@ -610,13 +623,8 @@ class RebalancePlan(TypedDict):
     after: float
     at_best: float
     moves: list[Move]
+    changed_trees: list[ChangedTree]
     notes: list[str]
-
-
-class Wave(TypedDict):
-    hosts: list[str]
-    host_names: list[str]
-    moves: list[Move]
 
 
 class ClusterSummaries(TypedDict):

@@ -32,6 +32,14 @@ class Stock(NamedTuple):
         """The smallest valid amount."""
         return -(-max(self.min_unit, 1) // self.step_size) * self.step_size
 
+    @property
+    def claimable(self) -> int:
+        """The most that any number of valid amounts can still take together."""
+        largest = self.max_unit - self.max_unit % self.step_size
+        if largest < self.smallest:
+            return 0
+        return min(self.free - self.free % self.step_size, self.free // self.smallest * largest)
+
     def is_valid_unit(self, amount: int) -> bool:
         return amount >= self.min_unit and amount % self.step_size == 0
 

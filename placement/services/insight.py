@@ -12,7 +12,8 @@ from placement.engine.explain import explanation as explaining
 from placement.engine.state.overlay import Overlay
 from placement.model.holds import Asker
 from placement.model.inventory import Inventory
-from placement.model.phrases import did_you_mean
+from placement.model.names import DISABLED_TRAIT
+from placement.model.phrases import did_you_mean, listed
 from placement.model.query import Query
 from placement.model.snapshot import Snapshot
 from placement.model.topology import HostLabel
@@ -22,6 +23,7 @@ from placement.services.reservations import outlook
 
 UNLABELLED = ""
 _MAX_GUESSES = 5
+_NAMED = 5
 
 
 def explain(database: Database, query: Query, budget: int, max_groups: int) -> explaining.Explanation:
@@ -110,7 +112,18 @@ def capacity_of(
     found = counting.capacity(query, snapshot, Budget(budget), value_of)
     by = {value: count for value, count in found.by.items() if value or count.at_most}
     about_labels = () if label_key is None else _label_notes(label, label_key, snapshot.trees)
-    return found._replace(by=by), [*about_labels, *cordons.notes(snapshot.trees)]
+    return found._replace(by=by), [*about_labels, *cordons.notes(snapshot.trees), *_disabled_notes(query, found)]
+
+
+def _disabled_notes(query: Query, found: counting.Capacity) -> Iterator[str]:
+    """Yields a sentence if the counts include hosts that a claim of the same query would not use."""
+    counted = (one.host.tree for one in found.packings if one.claims or one.bound.claims)
+    disabled = [tree for tree in counted if DISABLED_TRAIT in tree.root.traits]
+    if names := sorted({tree.root.name for tree in disabled if not query.on_enabled_hosts().anchors_at(tree)}):
+        yield (
+            f"The counts include disabled hosts, which claims do not use: {listed(names, _NAMED)}. "
+            f"To leave them out, add root_required=!{DISABLED_TRAIT}."
+        )
 
 
 def inventories_of(tx: Transaction, holders: Sequence[Provider]) -> dict[tuple[int, str], Inventory]:

@@ -5,10 +5,12 @@ from typing import Any, get_args
 
 from placement.api.extensions.clusters import CLUSTER
 from placement.api.extensions.shared import allocations_view
+from placement.api.extensions.trees import ROOM_BY_CLASS
 from placement.api.http import answers
 from placement.engine.state.workloads import Binding, Step, Workload
 from placement.model import schema
 from placement.model.records import Consumer
+from placement.services.free_room import room_by_class
 from placement.services.plans.making_room import RoomPlan
 from placement.services.plans.rebalancing import RebalancePlan, RollingPlan
 from placement.services.plans.setting import Plan, Verdict
@@ -59,8 +61,12 @@ SURVIVALS = schema.record(
     {"domains": schema.array(schema.record(_DOMAIN, title="FailureDomain")), "notes": _TEXTS}, title="Survival"
 )
 _FIGURES = dict.fromkeys(["before", "after", "at_best"], schema.NUMBER)
+_CHANGED_TREE = schema.record(
+    {"root_provider_uuid": schema.UUID, "name": schema.TEXT, "before": ROOM_BY_CLASS, "after": ROOM_BY_CLASS},
+    title="ChangedTree",
+)
 REBALANCE = schema.record(
-    {**_VERDICT, **_FIGURES, "moves": _PLAN["moves"], "notes": _TEXTS},
+    {**_VERDICT, **_FIGURES, "moves": _PLAN["moves"], "changed_trees": schema.array(_CHANGED_TREE), "notes": _TEXTS},
     title="RebalancePlan",
 )
 _WAVE = schema.record({"hosts": schema.array(schema.UUID), "host_names": _TEXTS, "moves": _PLAN["moves"]}, title="Wave")
@@ -71,7 +77,22 @@ ROLLING = schema.record(
 
 def rebalance_view(plan: RebalancePlan) -> dict[str, Any]:
     moves = _moves_view(plan.batches, plan.consumers)
-    return {**_verdict_view(plan.verdict), **plan.outcome._asdict(), "moves": moves, "notes": plan.notes}
+    changed = [
+        {
+            "root_provider_uuid": before.root.uuid,
+            "name": before.root.name,
+            "before": room_by_class(before),
+            "after": room_by_class(after),
+        }
+        for before, after in plan.changed_trees
+    ]
+    return {
+        **_verdict_view(plan.verdict),
+        **plan.outcome._asdict(),
+        "moves": moves,
+        "changed_trees": changed,
+        "notes": plan.notes,
+    }
 
 
 def rolling_view(plan: RollingPlan) -> dict[str, Any]:

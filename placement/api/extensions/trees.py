@@ -12,12 +12,12 @@ from placement.api.http.call import Call
 from placement.api.http.routing import Routes, always
 from placement.model import attributes, schema
 from placement.model.errors import NotFound
-from placement.model.inventory import FIELD_SCHEMAS, MAX_CAPACITY
+from placement.model.inventory import FIELD_SCHEMAS
 from placement.model.labels import KEY_PATTERN
 from placement.model.names import DISABLED_TRAIT, NAME_PATTERN
 from placement.model.tree import Provider, Tree
 from placement.services import trees
-from placement.services.free_room import stocks_with_free_room
+from placement.services.free_room import room_by_class
 
 routes = Routes(extension=True)
 
@@ -25,13 +25,14 @@ MAX_LIGHT_PAGE = 10_000
 
 _LABELS = schema.keyed(KEY_PATTERN, schema.TEXT)
 _USE = {"capacity": schema.INTEGER, "used": schema.INTEGER}
+ROOM_BY_CLASS = schema.keyed(NAME_PATTERN, schema.record(_USE | {"free": schema.INTEGER}, title="FreeRoom"))
 _HEADING = {
     "root_provider_uuid": schema.UUID,
     "name": schema.TEXT,
     "cordon": schema.nullable(schema.TEXT),
     "disabled": schema.BOOLEAN,
     "is_pool": schema.BOOLEAN,
-    "resources": schema.keyed(NAME_PATTERN, schema.record(_USE | {"free": schema.INTEGER}, title="FreeRoom")),
+    "resources": ROOM_BY_CLASS,
 }
 _PROVIDERS = schema.array(
     schema.record(
@@ -117,12 +118,6 @@ def _views(page: trees.TreePage) -> list[dict[str, Any]]:
 
 
 def _heading(tree: Tree) -> dict[str, Any]:
-    sums: dict[str, dict[str, int]] = {}
-    for name, stock, free in stocks_with_free_room(tree):
-        total = sums.setdefault(name, {"capacity": 0, "used": 0, "free": 0})
-        total["capacity"] = min(total["capacity"] + max(stock.capacity, 0), MAX_CAPACITY)
-        total["used"] += stock.used
-        total["free"] = min(total["free"] + free, MAX_CAPACITY)
     root = tree.root
     return {
         "root_provider_uuid": root.uuid,
@@ -130,7 +125,7 @@ def _heading(tree: Tree) -> dict[str, Any]:
         "cordon": tree.cordon,
         "disabled": DISABLED_TRAIT in root.traits,
         "is_pool": root.is_pool,
-        "resources": sums,
+        "resources": room_by_class(tree),
     }
 
 

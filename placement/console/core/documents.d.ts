@@ -23,6 +23,11 @@ declare namespace Api {
     fits: number;
     at_most: number;
   }
+  interface FreeRoom {
+    capacity: number;
+    used: number;
+    free: number;
+  }
   interface Together {
     key: string;
     label?: string | string[] | null;
@@ -120,11 +125,6 @@ declare namespace Api {
     capacity?: number;
     used?: number;
     label?: string;
-  }
-  interface FreeRoom {
-    capacity: number;
-    used: number;
-    free: number;
   }
   interface Inventory {
     total: number;
@@ -251,6 +251,21 @@ declare namespace Api {
     notes: string[];
     truncated: boolean;
   }
+  interface ChangedTree {
+    root_provider_uuid: string;
+    name: string;
+    before: Record<string, FreeRoom>;
+    after: Record<string, FreeRoom>;
+  }
+  interface LightTree {
+    root_provider_uuid: string;
+    name: string;
+    cordon: string | null;
+    disabled: boolean;
+    is_pool: boolean;
+    resources: Record<string, FreeRoom>;
+    labels: Record<string, string>;
+  }
   interface Constraints {
     requires?: string | null;
     prefer?: string[];
@@ -375,15 +390,6 @@ declare namespace Api {
     inventories?: FieldChange;
     attributes?: FieldChange;
   }
-  interface LightTree {
-    root_provider_uuid: string;
-    name: string;
-    cordon: string | null;
-    disabled: boolean;
-    is_pool: boolean;
-    resources: Record<string, FreeRoom>;
-    labels: Record<string, string>;
-  }
   interface TreeProvider {
     uuid: string;
     name: string;
@@ -507,6 +513,11 @@ declare namespace Api {
     notes: string[];
     stuck: Stuck[];
   }
+  interface Wave {
+    hosts: string[];
+    host_names: string[];
+    moves: Move[];
+  }
   interface RebalancePlan {
     complete: boolean;
     verdict: PlanVerdict;
@@ -514,12 +525,8 @@ declare namespace Api {
     after: number;
     at_best: number;
     moves: Move[];
+    changed_trees: ChangedTree[];
     notes: string[];
-  }
-  interface Wave {
-    hosts: string[];
-    host_names: string[];
-    moves: Move[];
   }
   interface ClusterSummaries {
     clusters: ClusterSummary[];

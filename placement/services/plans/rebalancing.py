@@ -16,13 +16,16 @@ from placement.engine.planners.rebalancing.goal import Goal
 from placement.engine.planners.rebalancing.improving import Rebalanced, rebalance
 from placement.engine.planners.rebalancing.repair import Repair
 from placement.engine.state import ordering
+from placement.engine.state.overlay import allocations_of
 from placement.engine.state.workloads import Spec, Step
 from placement.model.errors import Invalid
+from placement.model.inventory import Stock
 from placement.model.labels import Label
 from placement.model.phrases import did_you_mean
 from placement.model.records import Consumer
+from placement.model.snapshot import Snapshot
 from placement.model.topology import LabelKeys
-from placement.model.tree import Tree
+from placement.model.tree import Provider, Tree
 from placement.services.clusters import planning as clusters
 from placement.services.clusters.planning import ClusterDraft, ClusterPlanner
 from placement.services.context import Context
@@ -65,6 +68,8 @@ class RebalancePlan(NamedTuple):
     batches: Sequence[Sequence[Step]]
     consumers: Mapping[str, Consumer]
     notes: Sequence[str]
+    changed_trees: Sequence[tuple[Tree, Tree]]
+    """Each host or pool whose usage the moves change, before and after them."""
 
 
 class RollingPlan(NamedTuple):
@@ -83,7 +88,8 @@ def plan(database: Database, context: Context, terms: Terms, wish: Wish) -> Reba
             notes += surviving.warnings(setting, surviving.HOST)
         batches = ordering.put_in_order(setting.scheduler.state)
         verdict, notes = _verdict(goal.is_met(), outcome.at_best > 0), [*setting.notes, *goal.notes(), *notes]
-        return RebalancePlan(verdict, outcome, batches, setting.workloads.consumers, notes)
+        changed = _changed_trees(setting.world.snapshot, [step for batch in batches for step in batch])
+        return RebalancePlan(verdict, outcome, batches, setting.workloads.consumers, notes, changed)
 
     return planned(database, context, terms, work, reads_everyone=bool(wish.survive or terms.assumption))
 
@@ -109,6 +115,22 @@ def roll(database: Database, context: Context, terms: Terms, wish: RollWish) -> 
         return RollingPlan(_verdict(not found.stuck, is_proven), found, setting.workloads.consumers, setting.notes)
 
     return planned(database, context, terms, work, reads_everyone=wish.next_wave is None)
+
+
+def _changed_trees(snapshot: Snapshot, steps: Sequence[Step]) -> list[tuple[Tree, Tree]]:
+    """Returns each tree whose usage the steps change, as it is before and after them, in the order of names."""
+    gains: Counter[tuple[str, str]] = Counter()
+    for workload, binding in steps:
+        for takes, sign in (workload.takes, -1), (binding.takes if binding else (), 1):
+            for uuid, amounts in allocations_of(takes).items():
+                gains.update({(uuid, name): sign * amount for name, amount in amounts.items()})
+
+    def stocks_after(provider: Provider) -> dict[str, Stock]:
+        return {name: one._replace(used=one.used + gains[provider.uuid, name]) for name, one in provider.stocks.items()}
+
+    providers = {uuid for (uuid, _), gain in gains.items() if gain}
+    trees = [tree for tree in snapshot.trees if not providers.isdisjoint(tree.uuids)] if providers else []
+    return [(tree, tree.with_stocks(stocks_after)) for tree in sorted(trees, key=lambda tree: tree.root.name)]
 
 
 def _verdict(is_complete: bool, is_proven: bool) -> Verdict:

@@ -240,3 +240,20 @@ def test_an_answer_that_was_cut_short_says_so(make_api, route):
     query = "".join(f"resources_{number}=VGPU:{amount}&" for number, amount in enumerate(amounts))
     reply = api.call("GET", f"{route}?{query}group_policy=none", expect=200)
     assert (reply.json["truncated"], reply.headers["Placement-Truncated"]) == (True, "budget")
+
+
+@pytest.mark.parametrize(
+    ("condition", "fits", "is_noted"),
+    [
+        ("", 4, True),
+        ("&required=!COMPUTE_STATUS_DISABLED", 4, True),  # the cells serve the query, and only the root has the trait
+        ("&root_required=!COMPUTE_STATUS_DISABLED", 2, False),
+        ("&root_required=COMPUTE_STATUS_DISABLED", 2, False),
+    ],
+)
+def test_capacity_says_when_it_counts_disabled_hosts(api, condition, fits, is_noted):
+    for name, traits in ("on", []), ("off", ["COMPUTE_STATUS_DISABLED"]):
+        api.provider(f"{name}_cell", api.provider(name, traits=traits), VCPU=2)
+    found = capacity(api, f"resources=VCPU:1{condition}")
+    assert found["fits"] == fits
+    assert ["disabled hosts, which claims do not use: off." in note for note in found["notes"]] == [True] * is_noted

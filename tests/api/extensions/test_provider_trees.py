@@ -107,3 +107,9 @@ def test_a_page_ends_early_where_hosts_reach_many_pools(api):
     assert (len(second["provider_trees"]), second["next"]) == (52, None)
     lean = api.get("/provider_trees?shared_pools=false")["provider_trees"]
     assert [tree["shared_pools"] for tree in lean] == [[]] * 250
+
+
+def test_free_room_leaves_out_a_remainder_that_no_claim_could_get(api):
+    host = api.provider("host", VCPU={"total": 10, "step_size": 4})
+    api.claim({host: {"VCPU": 8}})
+    assert api.get(f"/provider_trees/{host}")["resources"]["VCPU"] == {"capacity": 10, "used": 8, "free": 0}

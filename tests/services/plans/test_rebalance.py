@@ -215,3 +215,18 @@ def test_a_host_that_cannot_be_emptied_comes_last(api):
 def test_bad_bodies_are_refused_with_the_cause(api, route, body, phrase):
     filled(api, 8, a=[1])
     assert phrase in plan(api, route, 400, **body)
+
+
+def test_the_changed_trees_are_the_fleet_before_and_after_the_moves(api):
+    def room():
+        return {one["name"]: one["resources"] for one in api.get("/provider_trees?detail=false")["provider_trees"]}
+
+    cells = [hosts("{parent}_cell[0:1]", VCPU=8)]
+    zone = {"zone": "a"}
+    uuids = fleet(api, hosts("pool", zone, POOL, DISK_GB=50), hosts("h[1:4]", zone, children=cells))
+    for cell in "h1_cell0", "h1_cell1":
+        api.claim({uuids[cell]: {"VCPU": 4}, uuids["pool"]: {"DISK_GB": 10}})
+    before, found, after = room(), rebalance(api, "balance"), room()
+    changed = [(one["name"], one["before"], one["after"]) for one in found["changed_trees"]]
+    assert changed == [(name, before[name], after[name]) for name in sorted(before) if before[name] != after[name]]
+    assert len(changed) == 2
