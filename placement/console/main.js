@@ -17,6 +17,8 @@ import { GroupView } from "./views/group.js";
 import { ClustersView, GroupsView } from "./views/groups.js";
 import { HostView } from "./views/host.js";
 import { QueryView } from "./views/query.js";
+import { RebalanceView } from "./views/rebalance.js";
+import { RollView } from "./views/roll.js";
 import { SearchView } from "./views/search.js";
 
 /** @type {Map<string, [view: () => Content, section: string]>} */
@@ -25,6 +27,8 @@ const VIEWS = new Map([
   ["host", [HostView, "fleet"]],
   ["consumer", [ConsumerView, "fleet"]],
   ["failures", [FailuresView, "failures"]],
+  ["rebalance", [RebalanceView, "rebalance"]],
+  ["roll", [RollView, "rebalance"]],
   ["query", [QueryView, "query"]],
   ["groups", [GroupsView, "groups"]],
   ["group", [GroupView, "groups"]],

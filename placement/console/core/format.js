@@ -37,6 +37,15 @@ export function usage({ used, capacity }) {
   return `${number(used)} of ${number(capacity)} used`;
 }
 
+/**
+ * @param {string} text
+ * @param {number} most Characters.
+ */
+export function shortened(text, most) {
+  const characters = [...text];
+  return characters.length > most ? `${characters.slice(0, most - 1).join("")}…` : text;
+}
+
 /** @param {Api.Amounts} resources */
 export function amounts(resources) {
   const names = Object.keys(resources).sort(classOrder);

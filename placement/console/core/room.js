@@ -1,6 +1,6 @@
 // Sums of room, and how full they are. What is free, the server says.
 
-import { classOrder } from "./format.js";
+import { classOrder, percent, usage } from "./format.js";
 
 export const HEAT_STEPS = [
   { below: 0.25, text: "<25%" },
@@ -12,11 +12,27 @@ export const HEAT_STEPS = [
 ];
 
 /**
- * An inventory with no capacity has no room, so it counts as full.
+ * Whether an inventory offers nothing although nothing is allocated, as when all of it is reserved.
+ * @param {Api.Usage} stock
+ */
+export function isReserved({ used, capacity }) {
+  return capacity <= 0 && used === 0;
+}
+
+/**
+ * An inventory with no capacity is full as soon as anything is allocated.
  * @param {Api.Usage} stock
  */
 export function fullness({ used, capacity }) {
-  return capacity > 0 ? used / capacity : 1;
+  return capacity > 0 ? used / capacity : Number(used > 0);
+}
+
+/**
+ * Says how much of some room is used.
+ * @param {Api.Usage} room
+ */
+export function roomUsage(room) {
+  return isReserved(room) ? "all reserved" : `${usage(room)} (${percent(room)})`;
 }
 
 /** @param {Api.Usage} stock */

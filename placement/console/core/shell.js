@@ -20,7 +20,7 @@ export function commandLine(words) {
 
 /**
  * A host's name, unless that would be read as an option or would not survive a terminal.
- * @param {Api.TreeHeading} tree
+ * @param {Pick<Api.TreeHeading, "name" | "root_provider_uuid">} tree
  */
 export function hostWord({ name, root_provider_uuid: uuid }) {
   return /^\w[ -~]*$/.test(name ?? "") ? name : uuid;

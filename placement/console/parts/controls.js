@@ -3,8 +3,9 @@
 import { setting } from "../core/address.js";
 import { useAnswer } from "../core/answers.js";
 import { el, valueIn } from "../core/dom.js";
-import { naturalOrder } from "../core/format.js";
+import { naturalOrder, number } from "../core/format.js";
 import { change } from "../core/navigation.js";
+import { whileViewArrives } from "../core/place.js";
 import { useLayoutEffect, useRef } from "../vendor/hooks.js";
 import { h } from "../vendor/preact.js";
 
@@ -39,14 +40,37 @@ export function labelChoice(label, name, keys, chosen, none = "Nothing") {
   return choice(label, name, options, chosen);
 }
 
-/** The keys of all labels: undefined while they load, and null if that failed. */
-export function useLabelKeys() {
-  const { value, error } = useAnswer("label keys", async (client) => {
+/** All labels, such as zone=a: undefined while they load, and null if that failed. */
+export function useLabels() {
+  const { value, error } = useAnswer("labels", async (client) => {
     /** @type {{aggregates: {label: string | null}[]}} */
     const { aggregates } = await client.get("aggregates");
-    return [...new Set(aggregates.flatMap(({ label }) => label?.split("=")[0] ?? []))].sort(naturalOrder);
+    return aggregates.flatMap(({ label }) => label ?? []).sort(naturalOrder);
   });
   return error ? null : value;
+}
+
+/** The keys of all labels: undefined while they load, and null if that failed. */
+export function useLabelKeys() {
+  const labels = useLabels();
+  return labels && [...new Set(labels.map((label) => label.split("=")[0]))].sort(naturalOrder);
+}
+
+/**
+ * A choice among some usual numbers. A number that the address names is shown too.
+ * @param {string} label
+ * @param {string} name
+ * @param {number[]} usual
+ * @param {number} chosen
+ */
+export function numberChoice(label, name, usual, chosen) {
+  const numbers = [...new Set([...usual, chosen])].sort((one, other) => one - other);
+  return choice(
+    label,
+    name,
+    numbers.map((one) => [String(one), number(one)]),
+    String(chosen),
+  );
 }
 
 /**
@@ -62,14 +86,27 @@ export function groupingKey(keys) {
  * @param {string} name Of the setting.
  * @param {string} placeholder
  * @param {Record<string, null>} resets
+ * @param {string} [matches] Selects the links to what the text finds. Enter opens the match if there is only one.
  */
-export function textSetting(label, name, placeholder, resets = {}) {
+export function textSetting(label, name, placeholder, resets = {}, matches = undefined) {
   const onText = (/** @type {string} */ text) => change({ [name]: text || null, ...resets }, { typing: name });
+  const onKeyDown = (/** @type {KeyboardEvent} */ event) =>
+    matches && event.key === "Enter" && !event.isComposing && setting(name) && openOnlyMatch(matches);
   return el(
     "label.field.text",
+    { onKeyDown },
     el("span", label),
     h(TextField, { label, placeholder, value: setting(name) ?? "", onText }),
   );
+}
+
+/** @param {string} matches */
+function openOnlyMatch(matches) {
+  whileViewArrives(() => {
+    if (document.querySelector("main [aria-busy]")) return;
+    const links = [.../** @type {NodeListOf<HTMLAnchorElement>} */ (document.querySelectorAll(matches))];
+    if (new Set(links.map((link) => link.href)).size === 1) links[0].click();
+  });
 }
 
 /**

@@ -25,8 +25,9 @@ export function healthOf(health) {
 /**
  * @param {Api.NodeGroup} group
  * @param {Content} title
+ * @param {import("./closed.js").MarksOf} marksOf
  */
-export function groupCard(group, title) {
+export function groupCard(group, title, marksOf = () => []) {
   const { label: keys = [], max_per_host: maxPerHost, max_skew: maxSkew } = group.spread ?? {};
   const label = [keys].flat().join(",");
   const members = Map.groupBy(group.members, (member) => member.domain ?? "");
@@ -44,7 +45,8 @@ export function groupCard(group, title) {
     drawDomain(
       `${name}.${value}`,
       value ? `${label}=${value}` : label ? `No ${label}` : "All members",
-      members.get(value),
+      members.get(value) ?? [],
+      marksOf,
     );
   const scale = ["group", "scale", group.uuid, String(group.node_count), "--generation", String(group.generation)];
   return el(
@@ -64,23 +66,46 @@ export function groupCard(group, title) {
 }
 
 /**
+ * Lists a domain's hosts. Closed hosts come first, and then the hosts with the most members.
  * @param {string} name
  * @param {string} title
  * @param {Api.Member[]} members
+ * @param {import("./closed.js").MarksOf} marksOf
  */
-function drawDomain(name, title, members = []) {
-  const sorted = members.toSorted((one, other) => naturalOrder(one.root_provider_name, other.root_provider_name));
-  const lines = inSteps(name, sorted, 12, (member) =>
+function drawDomain(name, title, members, marksOf) {
+  const hosts = [...Map.groupBy(members, (member) => member.root_provider_uuid)]
+    .map(([uuid, here]) => ({ uuid, name: here[0].root_provider_name, here, marks: marksOf(uuid, here) }))
+    .sort(
+      (one, other) =>
+        other.marks.length - one.marks.length ||
+        other.here.length - one.here.length ||
+        naturalOrder(one.name, other.name),
+    );
+  const line = (/** @type {(typeof hosts)[0]} */ { uuid, name: host, here, marks }) =>
     el(
       "div.holder",
-      hostLink(member.root_provider_uuid, member.root_provider_name),
-      consumerLink(member.consumer_uuid),
-    ),
-  );
+      { key: uuid },
+      el("span", hostLink(uuid, host), marks),
+      memberLinks(`${name}.${uuid.slice(0, 8)}`, here),
+    );
+  const sizes = hosts.map(({ here }) => here.length).sort((one, other) => one - other);
+  const range = [...new Set([sizes[0], sizes[sizes.length - 1]])].map((size) => number(size)).join(" to ");
   return el(
     "div.provider",
     { role: "group", "aria-label": title },
     el("header", el("strong", title), el("span.muted", count(members.length, "member"))),
-    members.length > 0 && el("div.holders", lines),
+    hosts.length > 1 && el("p.muted", `On ${count(hosts.length, "host")}, with ${range} on each host`),
+    hosts.length > 0 && el("div.holders", inSteps(name, hosts, 60, line, 1000)),
   );
+}
+
+/**
+ * @param {string} name
+ * @param {Api.Member[]} members Of one host.
+ */
+function memberLinks(name, members) {
+  const links = inSteps(name, members, 100, (member) => consumerLink(member.consumer_uuid), 1000);
+  return members.length > 1
+    ? el("details", el("summary", count(members.length, "member")), el("div.chips", links))
+    : links;
 }

@@ -1,12 +1,15 @@
 // A grid of hosts that is one stop for Tab, with the arrow keys moving inside it.
 
 import { el } from "../core/dom.js";
-import { number, percent, usage } from "../core/format.js";
-import { closures, fullness, HEAT_STEPS, heatOf } from "../core/room.js";
+import { number, percent, shortened } from "../core/format.js";
+import { closures, fullness, HEAT_STEPS, heatOf, isReserved, roomUsage } from "../core/room.js";
 import { useLayoutEffect, useState } from "../vendor/hooks.js";
 import { h } from "../vendor/preact.js";
 
 const HINT = "Point at a host, or use the arrow keys, for its figures.";
+
+/** A map with more hosts than this draws small squares. */
+export const MOST_NAMED_TILES = 240;
 
 /**
  * With `named`, tiles show a name and figures; without, they are small squares that fill from the bottom.
@@ -31,14 +34,14 @@ export function heatMap(title, trees, resourceClass, named) {
 function tile(tree, resourceClass, named, isFirst) {
   const room = tree.resources[resourceClass];
   const closed = closures(tree).join(", ");
-  const state = room
-    ? `${number(room.free)} ${resourceClass} free, ${usage(room)} (${percent(room)})`
-    : `no ${resourceClass}`;
+  const state = room ? `${number(room.free)} ${resourceClass} free, ${roomUsage(room)}` : `no ${resourceClass}`;
+  const reason = tree.cordon ? `. Reason for the cordon: ${shortened(tree.cordon, 120)}` : "";
+  const isOffered = room && !isReserved(room);
   const attributes = {
     href: `#/host?uuid=${tree.root_provider_uuid}`,
     tabindex: isFirst ? 0 : -1,
-    "aria-label": `${tree.name}: ${closed && `${closed}, `}${state}`,
-    "data-heat": room ? heatOf(room) : "none",
+    "aria-label": `${tree.name}: ${closed && `${closed}, `}${state}${reason}`,
+    "data-heat": isOffered ? heatOf(room) : "none",
     "data-closed": closed || null,
   };
   if (!named) return h("a", attributes);
@@ -46,8 +49,9 @@ function tile(tree, resourceClass, named, isFirst) {
     "a",
     { ...attributes, style: { "--share": room ? Math.min(1, fullness(room)) : 0 } },
     el("span.host", tree.name),
-    room ? el("span", el("strong", percent(room)), " used") : el("span", "has none"),
+    isOffered ? el("span", el("strong", percent(room)), " used") : el("span", room ? "reserved" : "has none"),
     closed ? el("span.closed", `⊘ ${closed}`) : room && el("span", `${number(room.free)} free`),
+    tree.cordon && el("span", shortened(tree.cordon, 32)),
   );
 }
 
@@ -91,14 +95,15 @@ export function MapKey() {
   }, []);
   const entry = (/** @type {Record<string, unknown>} */ look, /** @type {string} */ text) =>
     el("span", el("i", look), text);
+  const text = pointed.address === location.hash && pointed.text;
   return el(
-    "footer.map-key",
-    el("span.readout", pointed.address === location.hash ? pointed.text : HINT),
+    text ? "footer.map-key.pointing" : "footer.map-key",
+    el("span.readout", text || HINT),
     el(
       "div.legend",
       HEAT_STEPS.map((step, heat) => entry({ "data-heat": heat }, step.text)),
       entry({ "data-closed": "" }, "disabled or cordoned"),
-      entry({ "data-heat": "none" }, "has none"),
+      entry({ "data-heat": "none" }, "has none, or reserved"),
     ),
   );
 }

@@ -5,7 +5,7 @@ import { el } from "../core/dom.js";
 import { count, dotted, number } from "../core/format.js";
 import { h } from "../vendor/preact.js";
 import { command } from "./command.js";
-import { labelChoice, useLabelKeys } from "./controls.js";
+import { labelChoice, useLabelKeys, useLabels } from "./controls.js";
 import { table } from "./lists.js";
 import { consumerLink, hostLink, verdict, warning } from "./widgets.js";
 
@@ -22,6 +22,22 @@ export function keptLabel() {
 /** @param {{chosen: string}} props */
 function KeepChoice({ chosen }) {
   return labelChoice("Moves stay in", "keep", useLabelKeys(), chosen, "Anywhere");
+}
+
+/** The label of the hosts that take part in a plan, in the same three forms as `keptLabel`. */
+export function scopeLabel() {
+  const label = setting("label") ?? "";
+  return {
+    label,
+    control: h(ScopeChoice, { chosen: label }),
+    terms: label ? { label } : {},
+    options: label ? [`--label=${label}`] : [],
+  };
+}
+
+/** @param {{chosen: string}} props */
+function ScopeChoice({ chosen }) {
+  return labelChoice("Hosts", "label", useLabels(), chosen, "All hosts");
 }
 
 /** @param {Api.Eviction} resident */
@@ -46,14 +62,17 @@ export function stuckTable(name, stuck, first = 5) {
  * @param {Api.Plan} plan
  * @param {Content} outcome What holds once a complete plan is carried out.
  * @param {string[]} words Of the command that makes the same plan.
+ * @param {string[]} evictable The consumer types that the command may evict.
  */
-export function drawPlan(plan, outcome, words) {
+export function drawPlan(plan, outcome, words, evictable = []) {
   const { moves, evictions = [], stuck = [], notes, at_least: atLeast } = plan;
   const steps = dotted(count(moves.length, "move"), evictions.length && count(evictions.length, "eviction"));
   const summary = {
     complete: [verdict("good", steps), el("span", outcome)],
     impossible: [
-      verdict("bad", "No plan exists"),
+      plan.would_fit_by_evicting?.length
+        ? verdict("unsure", `Only ${evictable.length ? "more " : ""}evictions would make room`)
+        : verdict("bad", "No plan exists"),
       stuck.length > 0 && el("span", `${count(stuck.length, "consumer")} would stay.`),
     ],
     gave_up: [
@@ -63,7 +82,6 @@ export function drawPlan(plan, outcome, words) {
   }[plan.verdict];
   const mayBeShorter = plan.verdict === "complete" && !evictions.length && atLeast < moves.length;
   const isPartial = plan.verdict !== "complete" && moves.length > 0;
-  const effect = `${evictions.length ? "release the evicted, " : ""}and rewrite the allocations`;
   return [
     el("div.outcome", { role: "status" }, summary),
     mayBeShorter && el("p.muted", `A shorter plan may exist, but none with fewer than ${count(atLeast, "move")}.`),
@@ -71,14 +89,35 @@ export function drawPlan(plan, outcome, words) {
     stuck.length > 0 && stuckTable("stuck", stuck),
     evictions.length > 0 && table("evictions", evictions, 8, { Evict: who, From: from }),
     isPartial && el("p.muted", `${count(moves.length, "move")} can still be made, which would do only part of it.`),
-    moves.length > 0 &&
-      table("moves", moves, 8, {
-        Step: (_, at) => number(at + 1),
-        Move: who,
-        From: from,
-        To: (move) => hostLink(move.to, move.to_name),
-      }),
-    moves.length + evictions.length > 0 &&
-      command(`Plan again, ${effect}. It moves no workload, and prints Nova's commands`, ...words, "--apply"),
+    moves.length > 0 && movesTable("moves", moves),
+    moves.length + evictions.length > 0 && applyCommand(words, evictable),
   ];
+}
+
+/**
+ * @param {string} name
+ * @param {Api.Move[]} moves
+ */
+export function movesTable(name, moves, first = 8) {
+  return table(name, moves, first, {
+    Step: (_, at) => number(at + 1),
+    Move: who,
+    From: from,
+    To: (move) => hostLink(move.to, move.to_name),
+  });
+}
+
+/**
+ * The command plans again, so it may evict even if the plan on show does not.
+ * @param {string[]} words
+ * @param {string[]} evictable
+ */
+export function applyCommand(words, evictable = []) {
+  const sentences = [
+    "Plan again and rewrite the allocations",
+    evictable.length > 0 &&
+      `The command may evict consumers of the type ${evictable.join(" or ")}, which releases them`,
+    "The command moves no workload, and prints the commands for Nova",
+  ];
+  return command(sentences.filter(Boolean).join(". "), ...words, "--apply");
 }

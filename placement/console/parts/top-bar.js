@@ -10,7 +10,14 @@ import { useLayoutEffect } from "../vendor/hooks.js";
 import { h } from "../vendor/preact.js";
 import { TextField } from "./controls.js";
 
-const SECTIONS = { fleet: "Fleet", failures: "Failures", query: "Query", groups: "Groups", clusters: "Clusters" };
+const SECTIONS = {
+  fleet: "Fleet",
+  failures: "Failures",
+  rebalance: "Rebalance",
+  query: "Query",
+  groups: "Groups",
+  clusters: "Clusters",
+};
 
 /** @param {{section: string, visit: number}} props */
 export function TopBar({ section, visit }) {

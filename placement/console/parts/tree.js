@@ -1,9 +1,10 @@
 // Draws a provider tree as boxes within boxes, and the pools that it shares beneath.
 
 import { el } from "../core/dom.js";
-import { amounts, classOrder, number, usage, withoutPrefix } from "../core/format.js";
+import { amounts, classOrder, number, shortened, usage, withoutPrefix } from "../core/format.js";
+import { isReserved } from "../core/room.js";
 import { inSteps } from "./lists.js";
-import { bar, closureMarks, consumerLink, hostLink } from "./widgets.js";
+import { bar, closureMarks, consumerLink, factList, hostLink } from "./widgets.js";
 
 /** @type {[Api.Rule, number][]} */
 const INVENTORY_DEFAULTS = [
@@ -38,6 +39,11 @@ export function drawTree(tree, { candidate, consumers = [], sought }) {
   /** @type {Set<unknown>} */
   const leading = new Set(marked);
   for (const one of providers.toReversed()) if (leading.has(one.uuid)) leading.add(one.parent_provider_uuid);
+  // The root's cordon is shown above the tree. A child's cordon also closes the providers under the child.
+  /** @type {Set<unknown>} */
+  const closed = new Set();
+  for (const one of [...providers.slice(1), ...pools])
+    if (one.cordon !== null || closed.has(one.parent_provider_uuid)) closed.add(one.uuid);
 
   /**
    * @param {string} name
@@ -49,7 +55,8 @@ export function drawTree(tree, { candidate, consumers = [], sought }) {
   function boxes(name, siblings, step, title) {
     // What is marked is never left behind "Show more".
     const [first, rest] = [true, false].map((used) => siblings.filter(({ uuid }) => leading.has(uuid) === used));
-    const ordered = siblings.length > step ? [...first, ...rest] : siblings;
+    const cordonedFirst = rest.toSorted((one, other) => Number(other.cordon !== null) - Number(one.cordon !== null));
+    const ordered = siblings.length > step ? [...first, ...cordonedFirst] : siblings;
     return el(
       "div.children",
       inSteps(name, ordered, Math.max(step, first.length), (one) => box(one, title(one))),
@@ -61,12 +68,12 @@ export function drawTree(tree, { candidate, consumers = [], sought }) {
    * @param {Content} title
    */
   function box(provider, title) {
-    const { uuid, name, inventories } = provider;
+    const { uuid, name, inventories, usages, cordon, attributes } = provider;
     const taken = candidate?.allocations[uuid]?.resources ?? {};
     const classes = Object.keys(inventories).sort(classOrder);
     const [below, held] = [children.get(uuid), holders.get(uuid)];
     return el(
-      `div.provider${marked.has(uuid) ? ".serving" : ""}${below ? ".parent" : ""}`,
+      `div.provider${marked.has(uuid) ? ".serving" : ""}${below ? ".parent" : ""}${closed.has(uuid) ? ".cordoned" : ""}`,
       { key: uuid, role: "group", "aria-label": name },
       el(
         "header",
@@ -74,11 +81,14 @@ export function drawTree(tree, { candidate, consumers = [], sought }) {
         candidate && provider === root && closureMarks(tree),
         candidate && marked.has(uuid) && badge(uuid, candidate),
       ),
+      closed.has(uuid) &&
+        el("p", el("span.mark", "⊘ cordoned"), " ", cordon === null ? "with its parent" : shortened(cordon, 120)),
       el(
         "div.stocks",
-        classes.map((one) => stockLine(one, inventories[one], taken[one], !candidate)),
+        classes.map((one) => stockLine(one, inventories[one], usages[one], taken[one], !candidate)),
       ),
       (!candidate || provider === root) && chips(provider),
+      !candidate && Object.keys(attributes).length > 0 && factList(attributes, "attributes"),
       held && el("div.holders", inSteps(`holders.${short(uuid)}`, held, 4, holder)),
       below &&
         boxes(`children.${short(uuid)}`, below, 64, (one) => (candidate ? withoutPrefix(one.name, name) : one.name)),
@@ -128,17 +138,20 @@ function chips({ uuid, labels, traits, aggregates }) {
 /**
  * @param {string} name
  * @param {Api.Inventory} inventory
+ * @param {number} allocated
  * @param {number | undefined} taken
  * @param {boolean} withRules
  */
-function stockLine(name, inventory, taken, withRules) {
+function stockLine(name, inventory, allocated, taken, withRules) {
   const rules = INVENTORY_DEFAULTS.filter(([rule, usual]) => inventory[rule] !== usual);
   const spelled = [`total ${number(inventory.total)}`, ...rules.map(([rule]) => `${rule} ${number(inventory[rule])}`)];
   return el(
     "div.stock",
-    el("div", el("span.name", name), el("span.muted", usage(inventory))),
+    el("div", el("span.name", name), el("span.muted", isReserved(inventory) ? "all reserved" : usage(inventory))),
     bar(inventory, taken),
     taken && el("strong.takes", `takes ${number(taken)}`),
+    inventory.used > allocated &&
+      el("span.muted", `${number(inventory.used - allocated)} held for reservations or waiting jobs`),
     inventory.used > inventory.capacity && el("strong.complaint", "over capacity"),
     withRules && rules.length > 0 && el("span.muted", spelled.join(" · ")),
   );

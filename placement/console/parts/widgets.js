@@ -2,8 +2,8 @@
 
 import { addressOf } from "../core/address.js";
 import { el } from "../core/dom.js";
-import { number, percent, usage } from "../core/format.js";
-import { closures, fullness, heatOf } from "../core/room.js";
+import { number } from "../core/format.js";
+import { closures, fullness, heatOf, roomUsage } from "../core/room.js";
 import { useLayoutEffect } from "../vendor/hooks.js";
 import { h } from "../vendor/preact.js";
 
@@ -55,6 +55,17 @@ export function bar(stock, taken = 0) {
 }
 
 /**
+ * A list of named values.
+ * @param {Record<string, Content>} facts
+ */
+export function factList(facts, look = "facts") {
+  return el(
+    `dl.${look}`,
+    Object.entries(facts).map(([name, value]) => el("div", el("dt", name), el("dd", value))),
+  );
+}
+
+/**
  * @param {string} name
  * @param {Api.FreeRoom} room
  */
@@ -63,7 +74,7 @@ export function total(name, room) {
     el("span.name", name),
     el("span", el("strong.figure", number(room.free)), " free"),
     bar(room),
-    el("span.muted", `${usage(room)} (${percent(room)})`),
+    el("span.muted", roomUsage(room)),
   ];
 }
 

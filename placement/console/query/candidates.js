@@ -2,7 +2,7 @@
 
 import { setting } from "../core/address.js";
 import { el } from "../core/dom.js";
-import { count, number } from "../core/format.js";
+import { amounts, count, number, withoutPrefix } from "../core/format.js";
 import { option } from "../parts/controls.js";
 import { whenLoaded } from "../parts/loading.js";
 import { drawTree, providersOf } from "../parts/tree.js";
@@ -84,6 +84,36 @@ function fingerprint({ candidate: { allocations, mappings } }) {
   return (hash >>> 0).toString(36);
 }
 
+/**
+ * Says what tells a candidate from the others on its host: its providers, or else what each provider gives.
+ * @param {Placed} own
+ * @param {Placed[]} candidates
+ */
+function differenceOf(own, candidates) {
+  const rivals = candidates.filter(({ trees }) => trees[0].root_provider_uuid === own.trees[0].root_provider_uuid);
+  const names = rivals.map((one) => partsOf(one, false).join());
+  const inDetail = new Set(names).size < rivals.length;
+  const all = rivals.map((one) => partsOf(one, inDetail));
+  const special = partsOf(own, inDetail).filter((part) => !all.every((parts) => parts.includes(part)));
+  return special.length > 0 && ` ${special.join(" + ")}`;
+}
+
+/**
+ * @param {Placed} placed
+ * @param {boolean} inDetail Whether each provider's name comes with its request groups and amounts.
+ */
+function partsOf({ candidate, trees }, inDetail) {
+  const { allocations, mappings } = candidate;
+  const known = trees.flatMap((tree) => [...tree.providers, ...tree.shared_pools]);
+  const parts = providersOf(candidate).map((uuid) => {
+    const name = withoutPrefix(known.find((one) => one.uuid === uuid)?.name ?? uuid, trees[0].name);
+    const suffixes = Object.keys(mappings).filter((suffix) => suffix && mappings[suffix].includes(uuid));
+    const detail = [...suffixes.sort(), amounts(allocations[uuid]?.resources ?? {})].filter(Boolean);
+    return inDetail ? `${name} (${detail.join(", ")})` : name;
+  });
+  return parts.sort();
+}
+
 /** @param {Placed} placed */
 function drawPlaced({ candidate, trees }) {
   return trees.map((tree) => drawTree(tree, { candidate }));
@@ -107,6 +137,7 @@ export function candidatesPanel({ candidates, hasMore, truncatedBy }, claim) {
       one === chosen,
       el("span.muted", `${at + 1} `),
       one.trees[0].name,
+      el("span.muted", differenceOf(one, candidates)),
       closureMarks(one.trees[0]),
     ),
   );

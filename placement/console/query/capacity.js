@@ -25,8 +25,6 @@ export function CapacityPanel({ query }) {
       (client) => client.get("allocation_candidates/capacity", asked),
       (found) => drawCapacity(found, key),
     ),
-    !query.includes(DISABLED) &&
-      el("p.muted", "Disabled hosts count too. ", el("a", { href: withoutDisabledHosts() }, "Leave them out")),
   );
 }
 
@@ -73,7 +71,12 @@ function drawCapacity({ fits, at_most: atMost, limiting_resource: limiting, by, 
     ),
     rows.length > 0 && el(hasBounds ? "div.shares.bounded" : "div.shares", shares),
     hasBounds && el("p.muted", `The bold figures are one way to place all ${number(fits)}. ${why}`),
-    notes.map((note) => warning(note)),
+    notes.map((note) =>
+      warning(
+        note,
+        note.endsWith(`!${DISABLED}.`) && [" ", el("a", { href: withoutDisabledHosts() }, "Leave them out")],
+      ),
+    ),
     truncated && warning("the work budget ran out, so more may fit."),
   ];
 }

@@ -1,9 +1,9 @@
 // Why a query has the candidates that it has: the funnel, the conflict and the nearest hosts.
 
-import { addressOf } from "../core/address.js";
 import { el } from "../core/dom.js";
 import { count, number } from "../core/format.js";
 import { breakable, hostLink, stretch, verdict, warning } from "../parts/widgets.js";
+import { addressFor } from "./settings.js";
 
 /** @type {Record<Api.Explanation["verdict"], ["bad" | "unsure", string, string]>} */
 const VERDICTS = {
@@ -34,7 +34,7 @@ export function drawCause(explanation) {
     suggestions.map(({ query, verdict, why }) => [
       el("h3", verdict === "fits" ? "This query fits" : "This query would fit if allocations were released"),
       el("p.muted", why),
-      el("a.suggestion", { href: addressOf("query", query) }, breakable(query)),
+      el("a.suggestion", { href: addressFor(query) }, breakable(query)),
     ]),
     drawNearest(explanation),
   );

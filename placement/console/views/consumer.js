@@ -4,12 +4,15 @@ import { addressOf, setting } from "../core/address.js";
 import { useAnswer } from "../core/answers.js";
 import { el } from "../core/dom.js";
 import { amounts } from "../core/format.js";
+import { useClosedMarks } from "../parts/closed.js";
 import { command } from "../parts/command.js";
+import { constraintsPanel } from "../parts/constraints.js";
 import { eventsPanel } from "../parts/events.js";
 import { table } from "../parts/lists.js";
 import { whenViewLoaded } from "../parts/loading.js";
 import { age, lease } from "../parts/times.js";
-import { empty, heading, hostLink, panel } from "../parts/widgets.js";
+import { empty, factList, heading, hostLink, panel } from "../parts/widgets.js";
+import { h } from "../vendor/preact.js";
 
 export function ConsumerView() {
   const uuid = setting("uuid") ?? "";
@@ -21,7 +24,7 @@ export function ConsumerView() {
       el(
         "div.answer.even",
         consumer
-          ? drawConsumer(consumer)
+          ? h(Consumer, { consumer })
           : empty("It holds nothing", "It was released, has expired, or is not this token's to see."),
         eventsPanel({ consumer_uuid: uuid }, ["--consumer", uuid]),
       ),
@@ -29,11 +32,14 @@ export function ConsumerView() {
   ];
 }
 
-/** @param {Api.Consumer} consumer */
-function drawConsumer(consumer) {
+/** @param {{consumer: Api.Consumer}} props */
+function Consumer({ consumer }) {
+  const { marksOf, trouble } = useClosedMarks();
   const { uuid, provider_names: names, node_group_uuid: group } = consumer;
   const holdings = Object.entries(consumer.allocations);
-  const hosts = consumer.hosts.map((host) => el("div", hostLink(host, names[host])));
+  const hosts = consumer.hosts.map((host) =>
+    el("div", hostLink(host, names[host]), marksOf(host, [{ ...consumer, consumer_uuid: uuid }])),
+  );
   const facts = {
     Type: consumer.consumer_type ?? "unknown",
     Project: consumer.project_id,
@@ -46,10 +52,9 @@ function drawConsumer(consumer) {
   const isClaim = consumer.expires_at !== null || consumer.consumer_type === "CLAIM";
   return el(
     "div.stack",
-    el(
-      "dl.card.facts",
-      Object.entries(facts).map(([name, value]) => el("div", el("dt", name), el("dd", value))),
-    ),
+    trouble,
+    factList(facts, "card.facts"),
+    constraintsPanel(consumer),
     panel(
       "Holdings",
       null,

@@ -10,7 +10,7 @@ import { labelChoice, useLabelKeys } from "../parts/controls.js";
 import { inSteps } from "../parts/lists.js";
 import { whenViewLoaded } from "../parts/loading.js";
 import { keptLabel, stuckTable } from "../parts/plan.js";
-import { empty, figure, heading, hostLink, panel, verdict, warning } from "../parts/widgets.js";
+import { empty, figure, heading, panel, verdict, warning } from "../parts/widgets.js";
 
 export function FailuresView() {
   const by = setting("by") ?? "";
@@ -44,12 +44,8 @@ function drawSurvival({ domains, notes }, by) {
   const [lost, unknown, survived] = [false, null, true].map((kind) =>
     sorted.filter(({ survives }) => survives === kind),
   );
-  const title = (/** @type {Api.FailureDomain} */ { name, stuck }) => {
-    if (by) return `${by}=${name}`;
-    // A consumer of a pool inside the lost host may run on another host.
-    const resident = stuck.find((one) => one.from_name === name);
-    return resident ? hostLink(resident.from, name) : el("a", { href: addressOf("search", { q: name }) }, name);
-  };
+  const title = (/** @type {Api.FailureDomain} */ { name }) =>
+    by ? `${by}=${name}` : el("a", { href: addressOf("host", { name }) }, name);
   const card = (/** @type {Api.FailureDomain} */ domain) =>
     el(
       "section.card.loss",

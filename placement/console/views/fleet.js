@@ -3,17 +3,16 @@
 import { addressOf, addressWith, setting, settingAmong } from "../core/address.js";
 import { useAnswer } from "../core/answers.js";
 import { el } from "../core/dom.js";
-import { count, dotted, naturalOrder, number, percent, usage } from "../core/format.js";
-import { fullness, isOverCapacity, totalsOf } from "../core/room.js";
+import { count, dotted, naturalOrder, number, percent } from "../core/format.js";
+import { fullness, isOverCapacity, isReserved, roomUsage, totalsOf } from "../core/room.js";
 import { choice, groupingKey, labelChoice, option, textSetting } from "../parts/controls.js";
-import { heatMap, MapKey } from "../parts/heatmap.js";
+import { heatMap, MapKey, MOST_NAMED_TILES } from "../parts/heatmap.js";
 import { inSteps } from "../parts/lists.js";
 import { whenLoaded, whenViewLoaded } from "../parts/loading.js";
 import { bar, empty, heading, hostLink, total, warning } from "../parts/widgets.js";
 import { useMemo } from "../vendor/hooks.js";
 import { h } from "../vendor/preact.js";
 
-const MOST_NAMED_TILES = 240;
 const MOST_CHILDREN = 1000;
 const ORDERS = { name: "By name", fullest: "Fullest first" };
 const STATE_NAMES = { all: "All", disabled: "Disabled", cordoned: "Cordoned", over: "Over capacity" };
@@ -32,13 +31,20 @@ export function FleetView() {
   });
 }
 
-/** @param {import("../core/api.js").Client} client */
-async function loadTrees(client) {
+/**
+ * Reads the totals of every host and pool, in the order of their names.
+ * @param {import("../core/api.js").Client} client
+ * @param {string[]} labels Only the trees whose roots have all these labels are read.
+ */
+export async function loadTrees(client, labels = []) {
   /** @type {Api.LightTree[][]} */
   const pages = [];
   let marker = "";
   do {
-    const page = await client.get("provider_trees", { detail: "false", limit: "10000", ...(marker && { marker }) });
+    const page = await client.get("provider_trees", [
+      ...Object.entries({ detail: "false", limit: "10000", ...(marker && { marker }) }),
+      ...labels.map((label) => ["root_label", label]),
+    ]);
     pages.push(page.provider_trees);
     marker = page.next_marker;
   } while (marker);
@@ -55,7 +61,7 @@ function Fleet({ trees }) {
   const [by, order, state] = [groupingKey(keys), settingAmong("order", ORDERS), settingAmong("state", STATES)];
   const controls = el(
     "div.controls",
-    textSetting("Find a host", "find", "Name, child or UUID"),
+    textSetting("Find a host", "find", "Name, child or UUID", {}, ".domains a"),
     choice("Show", "state", Object.entries(STATE_NAMES), state),
     labelChoice("Group by", "by", keys, by),
     choice("Order", "order", Object.entries(ORDERS), order),
@@ -145,10 +151,7 @@ function drawDomain(title, trees, resourceClass, named) {
   const room = totalsOf(trees).get(resourceClass);
   const tiles = trees.filter((tree) => !tree.is_pool || tree.resources[resourceClass]);
   const pools = trees.filter((tree) => tree.is_pool);
-  const figures = room && [
-    el("strong", `${number(room.free)} ${resourceClass} free`),
-    ` · ${usage(room)} (${percent(room)})`,
-  ];
+  const figures = room && [el("strong", `${number(room.free)} ${resourceClass} free`), ` · ${roomUsage(room)}`];
   return el(
     "section.card.domain",
     { key: title },
@@ -162,7 +165,7 @@ function drawDomain(title, trees, resourceClass, named) {
 /** @param {Api.LightTree} tree */
 function drawPool(tree) {
   const uses = Object.entries(tree.resources).map(([name, room]) =>
-    el("span.muted", `${percent(room)} of ${name} used`),
+    el("span.muted", isReserved(room) ? `all ${name} reserved` : `${percent(room)} of ${name} used`),
   );
   return el("div", hostLink(tree.root_provider_uuid, tree.name), uses);
 }

@@ -3,19 +3,22 @@
 import { setting } from "../core/address.js";
 import { useAnswer } from "../core/answers.js";
 import { el } from "../core/dom.js";
+import { useClosedMarks } from "../parts/closed.js";
 import { command } from "../parts/command.js";
 import { groupCard } from "../parts/group-card.js";
 import { whenViewLoaded } from "../parts/loading.js";
 import { clusterLink, heading, panel } from "../parts/widgets.js";
+import { h } from "../vendor/preact.js";
 
 export function GroupView() {
   const uuid = setting("uuid") || "none";
   const answer = useAnswer(uuid, (client) => client.member("node_groups", uuid));
-  return whenViewLoaded("the group", answer, drawGroup);
+  return whenViewLoaded("the group", answer, (group) => h(Group, { group }));
 }
 
-/** @param {Api.NodeGroup} group */
-function drawGroup(group) {
+/** @param {{group: Api.NodeGroup}} props */
+function Group({ group }) {
+  const { marksOf, trouble } = useClosedMarks();
   const { uuid, cluster, project_id: project, node_count: wanted, replication_factor: factor } = group;
   const subtitle = [
     "Node group",
@@ -25,7 +28,8 @@ function drawGroup(group) {
   ];
   return [
     heading(group.name, subtitle),
-    groupCard(group, "Members"),
+    trouble,
+    groupCard(group, "Members", marksOf),
     panel(
       "Changing it",
       null,

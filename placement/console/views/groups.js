@@ -57,16 +57,20 @@ function drawTotals({ totals: { members, node_count: wanted, resources } }) {
  */
 function useListing(title, noun, path, drawRows) {
   const [q, health, page] = [setting("find") ?? "", settingAmong("health", HEALTH), countSetting("page", 1)];
-  const offset = (page - 1) * PAGE;
-  const asked = { q, limit: String(PAGE), offset: String(offset), ...(health === "unhealthy" && { healthy: "false" }) };
-  /** @type {import("../core/answers.js").Answer<Api.Summaries>} */
-  const answer = useAnswer(asked, (client) => client.get(path, asked));
+  const asked = { q, limit: String(PAGE), ...(health === "unhealthy" && { healthy: "false" }) };
+  const answer = useAnswer([asked, page], (client) => loadPage(client, path, asked, page));
   const controls = el(
     "div.controls",
-    textSetting(`Find a ${noun}`, "find", noun === "cluster" ? "Name" : "Name, cluster or UUID", { page: null }),
+    textSetting(
+      `Find a ${noun}`,
+      "find",
+      noun === "cluster" ? "Name" : "Name, cluster or UUID",
+      { page: null },
+      ".rows td:first-child a",
+    ),
     choice("Show", "health", Object.entries(HEALTH), health, { page: null }),
   );
-  const draw = (/** @type {Api.Summaries} */ found) => {
+  const draw = (/** @type {Api.Summaries & {page: number}} */ found) => {
     const isFiltered = q !== "" || health !== "all";
     if (!found.total && isFiltered) return empty(`No ${noun} matches`, "Try a shorter part of a name, or show all.");
     if (!found.total)
@@ -79,7 +83,7 @@ function useListing(title, noun, path, drawRows) {
     const counted = `${count(found.total, isFiltered ? `matching ${noun}` : noun)}, ${number(found.unhealthy)} unhealthy`;
     return el(
       "section.card",
-      el("header", el("h2", { role: "status" }, counted), pager(page, found.total)),
+      el("header", el("h2", { role: "status" }, counted), pager(found.page, found.total)),
       drawRows(found),
     );
   };
@@ -87,6 +91,20 @@ function useListing(title, noun, path, drawRows) {
     heading(title, "Those with missing members or violations come first, and then all go by name.", controls),
     whenViewLoaded(`the ${noun}s`, answer, draw),
   ];
+}
+
+/**
+ * Reads a page of a list, or the last page if the list is shorter than that.
+ * @param {import("../core/api.js").Client} client
+ * @param {string} path
+ * @param {Record<string, string>} asked
+ * @param {number} page
+ * @returns {Promise<Api.Summaries & {page: number}>}
+ */
+async function loadPage(client, path, asked, page) {
+  const found = await client.get(path, { ...asked, offset: String((page - 1) * PAGE) });
+  const last = Math.max(1, Math.ceil(found.total / PAGE));
+  return page > last ? loadPage(client, path, asked, last) : { ...found, page };
 }
 
 /**
@@ -102,10 +120,10 @@ function pager(page, total) {
       text,
     );
   return (
-    (last > 1 || page > 1) &&
+    last > 1 &&
     el(
       "div.pager",
-      button("Previous", Math.min(page - 1, last)),
+      button("Previous", page - 1),
       el("span.muted", `Page ${number(page)} of ${number(last)}`),
       button("Next", page + 1),
     )

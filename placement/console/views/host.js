@@ -2,13 +2,14 @@
 
 import { addressOf, addressWith, setting } from "../core/address.js";
 import { useAnswer } from "../core/answers.js";
+import { Refusal } from "../core/api.js";
 import { el } from "../core/dom.js";
 import { amounts, count, dotted, withoutPrefix } from "../core/format.js";
 import { totalsOf } from "../core/room.js";
 import { hostWord } from "../core/shell.js";
 import { command } from "../parts/command.js";
 import { eventsPanel } from "../parts/events.js";
-import { table } from "../parts/lists.js";
+import { inSteps, table } from "../parts/lists.js";
 import { loaded, whenLoaded, whenViewLoaded } from "../parts/loading.js";
 import { drawPlan, keptLabel } from "../parts/plan.js";
 import { age, lease } from "../parts/times.js";
@@ -17,9 +18,20 @@ import { consumerLink, heading, panel, total } from "../parts/widgets.js";
 import { h } from "../vendor/preact.js";
 
 export function HostView() {
-  const uuid = setting("uuid") || "none";
-  const answer = useAnswer(uuid, (client) => client.tree(uuid));
+  const [uuid, name] = [setting("uuid") || "none", setting("name")];
+  const answer = useAnswer([uuid, name], (client) => (name ? treeNamed(client, name) : client.tree(uuid)));
   return whenViewLoaded("the host", answer, (tree) => h(Host, { tree, sought: uuid.toLowerCase() }));
+}
+
+/**
+ * @param {import("../core/api.js").Client} client
+ * @param {string} name
+ * @returns {Promise<Api.Tree>}
+ */
+async function treeNamed(client, name) {
+  const [tree] = (await client.get("provider_trees", { name })).provider_trees;
+  if (!tree) throw new Refusal(404, { detail: `No provider has the name “${name}”.` });
+  return tree;
 }
 
 /** @param {{tree: Api.Tree, sought: string}} props */
@@ -41,6 +53,7 @@ function Host({ tree, sought }) {
   return [
     heading(tree.name, subtitle, query && el("a.button", { href: addressOf("query", query) }, "Query this tree")),
     tree.cordon !== null && cordonNotice(tree),
+    cordonedParts(tree),
     tree.disabled &&
       el(
         "div.card.notice",
@@ -96,6 +109,21 @@ function cordonNotice(tree) {
     { "aria-label": "Cordon" },
     el("div", el("p", el("strong", "⊘ Cordoned: "), tree.cordon), origin),
     command("Lift the cordon", "cordon", "remove", hostWord(tree)),
+  );
+}
+
+/** @param {Api.Tree} tree */
+function cordonedParts({ providers }) {
+  const parts = providers.slice(1).filter((provider) => provider.cordon !== null);
+  const draw = (/** @type {Api.TreeProvider} */ { uuid, name, cordon }) =>
+    el(
+      "div.stack",
+      el("p", el("strong", `⊘ ${name} is cordoned: `), cordon),
+      command(`Lift the cordon of ${name}`, "cordon", "remove", hostWord({ name, root_provider_uuid: uuid })),
+    );
+  return (
+    parts.length > 0 &&
+    el("section.card.notice", { "aria-label": "Cordoned parts" }, inSteps("cordons", parts, 3, draw))
   );
 }
 

@@ -1,9 +1,7 @@
 // A query: where a claim would go, its candidates and how many more fit; or why none does, and what would make room.
 
-import { addressOf, currentAddress, readable } from "../core/address.js";
 import { useAnswer } from "../core/answers.js";
 import { el } from "../core/dom.js";
-import { SHOWN_PREFIX } from "../parts/lists.js";
 import { loaded, whenViewLoaded } from "../parts/loading.js";
 import { empty, heading } from "../parts/widgets.js";
 import { candidatesPanel, loadCandidates } from "../query/candidates.js";
@@ -12,28 +10,16 @@ import { claimPanel, useClaim } from "../query/claim.js";
 import { Editor } from "../query/editor.js";
 import { drawCause, drawFunnel } from "../query/explanation.js";
 import { makeRoomPanel } from "../query/make-room.js";
+import { currentQuery } from "../query/settings.js";
 import { h } from "../vendor/preact.js";
 
-/** The settings that still hold when another query is run. */
-const LASTING = ["by", "strategy", "keep", "evict"];
-/** The view's own settings. All else in the address is the query. */
-const SETTINGS = [...LASTING, "candidate"];
-
 export function QueryView() {
-  const isSetting = (/** @type {string[]} */ [name]) => SETTINGS.includes(name) || name.startsWith(SHOWN_PREFIX);
-  const query = readable([...currentAddress().parameters].filter((pair) => !isSetting(pair)));
+  const query = currentQuery();
   const invitation = empty(
     "Where does it fit?",
     "Paste a query, a URL or a line of a scheduler's log, or try an example.",
   );
-  return [heading("Query"), h(Editor, { key: query, query, addressFor }, query ? h(Answer, { query }) : invitation)];
-}
-
-/** @param {string} query */
-function addressFor(query) {
-  const given = new URLSearchParams(query);
-  const kept = [...currentAddress().parameters].filter(([name]) => LASTING.includes(name) && !given.has(name));
-  return addressOf("query", [...given, ...kept]);
+  return [heading("Query"), h(Editor, { key: query, query }, query ? h(Answer, { query }) : invitation)];
 }
 
 /** @param {{query: string}} props */

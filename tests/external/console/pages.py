@@ -41,10 +41,10 @@ def hold(page, pattern):
     return route
 
 
-def run_shown_command(page, purpose):
+def run_shown_command(page, purpose, status=0):
     """In a real shell, as its reader would."""
     line = page.get_by_role("group", name=purpose).locator("code").text_content()
     environ = {"PATH": f"{harness.BIN}{os.pathsep}{os.environ['PATH']}"}
     done = subprocess.run(["sh", "-c", line], env=environ, capture_output=True, text=True, timeout=60, check=False)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == status, done.stderr
     return done.stdout

@@ -106,6 +106,7 @@ def test_names_stay_text_in_every_view(server, page, visit):
         ("clusters", "1 cluster"),
         (f"cluster?{urlencode({'name': MARKUP, 'project': MARKUP})}", "Cluster of 1 group"),
         (f"consumer?uuid={made['members'][0]['consumer_uuid']}", "Holdings"),
+        ("roll", "Wave 1"),
         ("failures", "Would not survive"),
         ("search?q=<b>", "3 results"),
     ]:

@@ -26,6 +26,11 @@ def test_hosts_and_domains_that_cannot_be_lost_come_with_who_is_stuck(server, pa
     expect(page.locator(".stat .figure")).to_have_text(["1", "0", "2"])
     lost.get_by_role("link").click()
     expect(page.get_by_role("heading", level=1)).to_have_text("a0")
+    page.go_back()
+    region(page, "Would survive losing").get_by_role("link", name="b0").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("b0")
+    page.goto(f"{server.url}/ui/#/host?name=b")
+    expect(page.get_by_role("alert")).to_contain_text("No provider has the name")
 
 
 def test_a_check_that_outlasts_the_page_is_handed_to_the_command(server, page, visit):

@@ -20,7 +20,8 @@ def test_an_empty_service_says_what_to_do(server, page, visit):
 
 
 @pytest.mark.parametrize(
-    "address", ["host?uuid=..", "host?uuid=.", "group?uuid=..", "group?uuid=.", "host?uuid=a/..", "group?uuid=summaries"]
+    "address",
+    ["host?uuid=..", "host?uuid=.", "group?uuid=..", "group?uuid=.", "host?uuid=a/..", "group?uuid=summaries"],
 )
 def test_a_uuid_in_the_address_is_never_read_as_a_path(server, page, visit, address):
     visit(server, f"#/{address}")
@@ -57,7 +58,7 @@ def test_free_room_leaves_out_what_no_claim_could_get(server, page, visit):
     expect(page.locator(".summary")).to_have_text("3 VCPU free · 110 of 163 used (67%)")
     tiles = page.locator(".tiles a")
     expect(tiles).to_have_text(
-        ["cordoned0% used⊘ cordoned", "off0% used⊘ disabled", "open0% used3 free", "shrunk110% used0 free"]
+        ["cordoned0% used⊘ cordonedfirmware", "off0% used⊘ disabled", "open0% used3 free", "shrunk110% used0 free"]
     )
     for state, name in {"Disabled": "off", "Cordoned": "cordoned", "Over capacity": "shrunk"}.items():
         page.get_by_label("Show").select_option(state)
@@ -120,3 +121,40 @@ def test_a_fleet_of_several_pages_is_drawn_whole(server, page, visit):
     page.locator("main input[type=search]").press_sequentially("host10001")
     expect(page.locator(".tiles a")).to_contain_text(["host10001"])
     assert page.evaluate("history.length") == entries + 1
+
+
+def test_a_reserved_host_is_not_called_used_and_a_remainder_is_not_called_free(server, page, visit):
+    server.provider("idle", VCPU={"total": 8, "reserved": 8})
+    server.claim({server.provider("stepped", VCPU={"total": 10, "step_size": 4}): {"VCPU": 8}})
+    visit(server, "#/fleet?order=fullest")
+    expect(page.locator(".tiles a")).to_have_text(["stepped80% used0 free", "idlereserved0 free"])
+    page.get_by_role("link", name="idle: 0 VCPU free, all reserved").click()
+    expect(page.locator(".stat")).to_have_text("VCPU0 freeall reserved")
+    expect(page.locator(".stock")).to_contain_text("all reserved")
+
+
+@pytest.mark.parametrize("width", [360, 600, 900])
+def test_a_hosts_figures_and_cordon_are_in_view_on_a_long_map(server, page, visit, width):
+    name = "a" * 70
+    zones = [{"name": f"h{at}-[1:8]", "labels": {"zone": f"z{at}"}} for at in range(40)]
+    apply(server, {"name": name, "labels": {"zone": "a"}, "inventories": {"VCPU": 8}}, *zones)
+    server.call("PUT", f"/cordons/{uuid_of(server, name)}", {"reason": "new firmware"}, expect=200)
+    page.set_viewport_size({"width": width, "height": 700})
+    visit(server)
+    tile, readout = page.locator(".squares a").first, page.locator(".readout")
+    tile.focus()
+    expect(readout).to_contain_text("0 of 8 used (0%). Reason for the cordon: new firmware")
+    expect(readout).to_be_in_viewport(ratio=1)
+    assert readout.evaluate("one => one.scrollWidth <= one.clientWidth")
+    assert tile.bounding_box()["y"] < readout.bounding_box()["y"]
+
+
+def test_enter_opens_the_only_match(demo, page, visit):
+    visit(demo)
+    find = page.get_by_label("Find a host")
+    find.fill("gpu-b")
+    find.press("Enter")
+    expect(page.get_by_role("status")).to_contain_text("Matching: 2 hosts")
+    find.fill("c02_numa1_gpu")
+    find.press("Enter")
+    expect(page.get_by_role("heading", level=1)).to_have_text("gpu-c02")

@@ -4,6 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
+from tests import claims, harness
 from tests.external.console.pages import apply, region, rows, run_shown_command, uuid_of
 
 
@@ -85,3 +86,34 @@ def test_the_moves_of_a_drain_that_cannot_finish_are_called_a_part(server, page,
     visit(server, f"#/host?uuid={host}")
     expect(region(page, "Draining it")).to_contain_text("No plan exists1 consumer would stay.")
     expect(region(page, "Draining it")).to_contain_text("1 move can still be made, which would do only part of it.")
+
+
+def test_a_consumers_constraints_come_with_their_violations(server, page, visit):
+    uuids = claims.fleet(server, *(claims.hosts(zone, {"zone": zone}, VCPU=8) for zone in "ab"))
+    uuid = harness.new_uuid()
+    server.claim({uuids["a"]: {"VCPU": 1}}, uuid)
+    visit(server, f"#/consumer?uuid={uuid}")
+    constraints = region(page, "Constraints")
+    expect(constraints).to_contain_text("no constraints")
+    stated = {
+        "requires": "root_member_of=zone=b",
+        "apart": {"key": "web", "label": "zone", "most": 2},
+        "movable": False,
+    }
+    (violation,) = server.call("PUT", f"/consumers/{uuid}/constraints", stated, expect=200).json["violations"]
+    page.reload()
+    expect(constraints.locator(".violation")).to_have_text(f"requires: {violation['detail']}")
+    expect(constraints.locator("dd")).to_have_text(
+        ["root_member_of=zone=b", "web, by zone · up to 2 may share", "no, plans do not move it"]
+    )
+
+
+def test_the_tree_shows_cordoned_devices_and_attributes(server, page, visit):
+    gpu = {"name": "{parent}_gpu", "inventories": {"PGPU": 1}, "attributes": {"pci_address": "<b>0000:3b"}}
+    apply(server, {"name": "h", "children": [{"name": "cell[0:1]", "children": [gpu]}]})
+    server.call("PUT", f"/cordons/{uuid_of(server, 'cell0')}", {"reason": "ECC errors"}, expect=200)
+    visit(server, "#/host?name=h")
+    expect(page.locator(".cordoned > p")).to_have_text(["⊘ cordoned ECC errors", "⊘ cordoned with its parent"])
+    expect(page.get_by_role("group", name="cell1_gpu").locator(".attributes")).to_have_text("pci_address<b>0000:3b")
+    run_shown_command(page, "Lift the cordon of cell0")
+    assert server.get("/cordons")["cordons"] == []

@@ -18,6 +18,8 @@ def test_every_view_ends_its_requests_when_it_is_left(demo, page, visit):
         (f"host?uuid={host}", "plans/drain"),
         (f"consumer?uuid={consumer}", "events"),
         ("failures", "plans/survive"),
+        ("rebalance", "plans/rebalance"),
+        ("roll", "plans/rolling"),
         ("query?resources=VCPU:1", "allocation_candidates/capacity"),
         ("query?resources=VCPU:9999", "allocation_candidates/explain"),
         ("groups", "node_groups/summaries"),

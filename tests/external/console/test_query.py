@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests import groups
+from tests import groups, harness
 from tests.external.console.pages import apply, region, rows, run_shown_command
 
 URL = "http://elsewhere/placement/allocation_candidates?resources=VCPU%3A1%2CMEMORY_MB%3A2&limit=1"
@@ -83,11 +83,11 @@ def test_what_is_pasted_becomes_an_address(demo, page, visit):
 def test_a_wrapped_url_is_read_whole(demo, page, visit):
     visit(demo, "#/query")
     page.get_by_label("Query string").fill(
-        "http://elsewhere/allocation_candidates?resources=VCPU:1,MEMORY_MB:99\n  99999"
+        "http://elsewhere/allocation_candidates?resources=VCPU:1,MEMORY_MB:99\n  99999&limit=1"
     )
     page.keyboard.press("Enter")
     expect(page.locator(".verdict")).to_contain_text("Impossible")
-    expect(page.get_by_label("Query string")).to_have_value("resources=VCPU:1,MEMORY_MB:9999999")
+    expect(page.get_by_label("Query string")).to_have_value("resources=VCPU:1,MEMORY_MB:9999999&limit=1")
 
 
 def test_values_that_share_a_pool_show_what_each_could_take_alone(server, page, visit):
@@ -134,10 +134,10 @@ def test_when_nothing_fits_the_moves_or_evictions_that_make_room_are_shown(serve
     page.reload()
     run_shown_command(page, "Claim it")
     page.reload()
-    expect(region(page, "Making room")).to_contain_text("No plan exists")
-    page.get_by_label("May evict").fill("task")
+    expect(region(page, "Making room")).to_contain_text("Only evictions would make room")
+    page.get_by_label("May evict", exact=True).fill("task")
     expect(rows(page, "evictions")).to_have_count(2)
-    expect(page.get_by_role("group", name="release the evicted")).to_contain_text("--evictable TASK --apply")
+    expect(page.get_by_role("group", name="may evict")).to_contain_text("--evictable TASK --apply")
 
 
 @pytest.mark.parametrize(("query", "cause"), [("resources=VCPUS:1", "VCPUS"), ("resources=VCPU:1&limit=x", "'x'")])
@@ -160,3 +160,93 @@ def test_a_query_that_only_a_cordon_stops_is_not_said_to_exceed_the_fleet(server
     expect(page.locator(".cause header")).to_contain_text("while the cordons stand")
     page.goto(f"{server.url}/ui/#/query?resources=VCPU:9")
     expect(page.locator(".cause header")).to_contain_text("even in an empty fleet")
+
+
+@pytest.mark.parametrize(
+    ("rest", "readings"),
+    [("\n1 of 3 hosts", ["VCPU:2", "VCPU:21"]), (" MEMORY_MB:512", ["VCPU:2,MEMORY_MB:512", "VCPU:2"])],
+)
+def test_text_that_has_two_readings_is_asked_about(demo, page, visit, rest, readings):
+    visit(demo, "#/query?strategy=pack")
+    page.get_by_label("Query string").fill(f"http://elsewhere/allocation_candidates?resources=VCPU:2{rest}")
+    page.keyboard.press("Enter")
+    offered = page.get_by_role("alert").get_by_role("link")
+    expect(offered).to_have_text([f"resources={one}" for one in readings])
+    offered.first.click()
+    expect(page).to_have_url(f"{demo.url}/ui/#/query?resources={readings[0]}&strategy=pack")
+
+
+def test_disabled_hosts_are_noted_exactly_when_the_server_counted_them(server, page, visit):
+    for name, traits in ("on", []), ("off", ["COMPUTE_STATUS_DISABLED"]):
+        server.provider(f"{name}_cell", server.provider(name, traits=traits), VCPU=2)
+    visit(server, "#/query?resources=VCPU:1&required=!COMPUTE_STATUS_DISABLED")
+    capacity = region(page, "Capacity")
+    expect(capacity).to_contain_text("disabled hosts, which claims do not use: off")
+    page.get_by_role("link", name="Leave them out").click()
+    expect(capacity).to_contain_text("2 more fit")
+    expect(capacity).not_to_contain_text("disabled")
+
+
+def test_the_types_whose_eviction_would_make_room_are_offered(server, page, visit):
+    host = server.provider(VCPU=8)
+    server.claim({host: {"VCPU": 4}}, consumer_type="TASK")
+    body = {"allocations": {host: {"resources": {"VCPU": 4}}}, "project_id": "p", "user_id": "u"}
+    server.call("PUT", f"/allocations/{harness.new_uuid()}", body, version="1.12", expect=204)
+    visit(server, "#/query?resources=VCPU:8")
+    offered = page.get_by_role("group", name="Allow evicting").get_by_role("button")
+    expect(offered).to_have_text(["TASK", "Consumers without a type"])
+    offered.last.click()
+    expect(offered).to_have_text(["TASK"])
+    offered.click()
+    expect(rows(page, "evictions")).to_have_count(2)
+    expect(page.get_by_label("May evict", exact=True)).to_have_value("unknown,TASK")
+
+
+def test_a_command_that_may_evict_says_so_although_the_plan_only_moves(server, page, visit):
+    for name in "ab":
+        server.claim({server.provider(name, VCPU=8): {"VCPU": 3}}, consumer_type="TASK")
+    visit(server, "#/query?resources=VCPU:8&evict=TASK")
+    expect(rows(page, "moves")).to_have_count(1)
+    expect(page.get_by_role("group", name="may evict consumers of the type TASK")).to_contain_text("--evictable TASK")
+    page.get_by_label("May evict", exact=True).fill("")
+    expect(page.get_by_role("group", name="rewrite the allocations")).not_to_contain_text("evict")
+
+
+def test_a_suggestion_and_an_example_keep_the_views_settings(demo, page, visit):
+    visit(demo, "#/query?resources=PGPU:2&strategy=pack&by=rack")
+    for link in page.locator(".suggestion"), page.get_by_role("link", name="A plain VM"):
+        link.click()
+        expect(page.get_by_label("Strategy")).to_have_value("pack")
+        expect(page.get_by_label("Count by")).to_have_value("rack")
+
+
+def test_refresh_keeps_an_edit_and_a_link_drops_it(demo, page, visit):
+    visit(demo, "#/query?resources=PGPU:1")
+    box = page.get_by_label("Query string")
+    box.fill("resources=PGPU:1,VCP")
+    for _ in range(2):
+        with page.expect_response("**/allocation_candidates?*"):
+            page.get_by_role("button", name="Refresh").click()
+        expect(box).to_have_value("resources=PGPU:1,VCP")
+    page.get_by_role("link", name="Clusters").click()
+    page.go_back()
+    expect(box).to_have_value("resources=PGPU:1")
+
+
+@pytest.mark.parametrize(
+    ("query", "chips"),
+    [
+        ("resources=VCPU:1", {"h a", "h b"}),
+        (
+            "resources1=VCPU:1&resources2=VCPU:2&group_policy=isolate",
+            {"h a (1, 1\xa0VCPU) + b (2, 2\xa0VCPU)", "h a (2, 2\xa0VCPU) + b (1, 1\xa0VCPU)"},
+        ),
+    ],
+)
+def test_candidates_on_one_host_are_told_apart(server, page, visit, query, chips):
+    host = server.provider("h")
+    for cell in "ab":
+        server.provider(f"h_{cell}", host, VCPU=4)
+    visit(server, f"#/query?{query}")
+    expect(page.locator(".candidate")).to_have_count(3)
+    assert {text[2:] for text in page.locator(".candidate").all_text_contents()[1:]} == chips

@@ -93,8 +93,8 @@ def test_the_last_verdict_does_not_stand_beside_new_text(demo, page, visit):
 
 def test_one_more_try_mends_the_whole_view_and_only_an_answer_counts_as_read(demo, page, visit):
     page.clock.set_fixed_time("2030-01-01T10:01:00")
-    for pattern in "**/plans/survive", "**/aggregates?*":
-        page.route(pattern, lambda route: route.abort(), times=1)
+    for pattern, times in ("**/plans/survive", 1), ("**/aggregates?*", 2):
+        page.route(pattern, lambda route: route.abort(), times=times)
     visit(demo, "#/failures")
     refresh = page.get_by_role("button", name="Refresh")
     expect(page.get_by_label("Lose one")).to_contain_text("Labels could not be read")
