@@ -164,6 +164,13 @@ class FleetWarning(TypedDict):
     label: NotRequired[str]
 
 
+class Identity(TypedDict):
+    project_id: str
+    user_id: str
+    rules: list[str]
+    rules_for_all_projects: list[str]
+
+
 class Inventory(TypedDict):
     total: int
     reserved: int
@@ -511,6 +518,23 @@ class QueueEntry(TypedDict):
     expires_at: str | None
 
 
+class RunningJob(TypedDict):
+    kind: JobKind
+    name: str
+    consumer_uuid: str | None
+    project_id: str
+    user_id: str
+    resources: dict[str, int]
+    priority: int
+    preemptible: bool
+    duration: int | None
+    reservation: str | None
+    state: JobState
+    started_at: str | None
+    ends_at: str | None
+    hosts: list[str]
+
+
 class Provider(TypedDict):
     uuid: str
     name: str
@@ -663,6 +687,11 @@ class Tree(TypedDict):
 
 class QueuePage(TypedDict):
     queue: list[QueueEntry]
+    total: int
+
+
+class RunningJobPage(TypedDict):
+    jobs: list[RunningJob]
     total: int
 
 

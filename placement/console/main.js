@@ -1,9 +1,11 @@
 // Shows the view that the address names, or asks for a token first.
 
+import { forgetIdentity, identity } from "./core/access.js";
 import { currentAddress } from "./core/address.js";
 import { el } from "./core/dom.js";
 import { refresh, startNavigation } from "./core/navigation.js";
 import { session } from "./core/session.js";
+import { Identify } from "./parts/identify.js";
 import { Guard } from "./parts/loading.js";
 import { TokenForm } from "./parts/token-form.js";
 import { TopBar } from "./parts/top-bar.js";
@@ -16,8 +18,12 @@ import { FleetView } from "./views/fleet.js";
 import { GroupView } from "./views/group.js";
 import { ClustersView, GroupsView } from "./views/groups.js";
 import { HostView } from "./views/host.js";
+import { LineView } from "./views/line.js";
+import { ProjectView } from "./views/project.js";
 import { QueryView } from "./views/query.js";
 import { RebalanceView } from "./views/rebalance.js";
+import { RefusalsView, RefusalView } from "./views/refusals.js";
+import { ReservationsView } from "./views/reservations.js";
 import { RollView } from "./views/roll.js";
 import { SearchView } from "./views/search.js";
 
@@ -34,6 +40,11 @@ const VIEWS = new Map([
   ["group", [GroupView, "groups"]],
   ["clusters", [ClustersView, "clusters"]],
   ["cluster", [ClusterView, "clusters"]],
+  ["project", [ProjectView, "project"]],
+  ["line", [LineView, "line"]],
+  ["reservations", [ReservationsView, "reservations"]],
+  ["refusals", [RefusalsView, "refusals"]],
+  ["refusal", [RefusalView, "refusals"]],
   ["search", [SearchView, ""]],
 ]);
 
@@ -46,15 +57,27 @@ function SignIn() {
   return el("div.card.sign-in", heading("Enter a token", subtitle), h(TokenForm, null));
 }
 
+/** The last visit in which the server was asked who the token is. */
+let identifiedIn = 0;
+
 /** @param {number} visit */
 function draw(visit) {
   const [view, section] = VIEWS.get(currentAddress().view) ?? [UnknownView, ""];
+  const isIdentifying = Boolean(session.token()) && !identity() && visit !== identifiedIn;
+  const onDone = () => {
+    identifiedIn = visit;
+    draw(visit);
+  };
+  const content = isIdentifying ? h(Identify, { onDone }) : h(session.token() ? view : SignIn, null);
   const page = [
-    h(TopBar, { section, visit }),
-    el("main", { tabindex: -1 }, h(Guard, { key: visit }, h(session.token() ? view : SignIn, null))),
+    h(TopBar, { section, visit, isIdentifying }),
+    el("main", { tabindex: -1 }, h(Guard, { key: visit }, content)),
   ];
   render(page, /** @type {HTMLElement} */ (document.getElementById("console")));
 }
 
-session.onChange = refresh;
+session.onChange = () => {
+  forgetIdentity();
+  refresh();
+};
 startNavigation(draw);

@@ -46,6 +46,7 @@ class Selection(NamedTuple):
     """
     knows_labels: bool = True
     """Whether the caller may know the labels. If not, an unknown label finds nothing, and is no error."""
+    only_claims: bool = False
 
 
 class Listed(NamedTuple):
@@ -129,4 +130,5 @@ def _filters(
         providers.roots_of(tx, [member]).get(member, -1) if member else None,
         aggregates,
         pool_ids,
+        selection.only_claims,
     )

@@ -24,6 +24,7 @@ _NOBODY = "!"
 NAME_USER = "owners:name_user"
 
 _BASE_RULES = {
+    "any_token_api": ("@", "Every caller with a valid token."),
     "service_api": ("role:service", "Other services."),
     "admin_or_service_api": ("role:admin or role:service", "Administrators and other services."),
     "project_reader_api": ("role:reader and project_id:%(project_id)s", "Readers of the project concerned."),
@@ -49,7 +50,7 @@ _OTHER_DEFAULTS = {
     **dict.fromkeys(["usages", "consumers:list", "events:list", "search"], "admin_or_project_reader_or_service_api"),
     **dict.fromkeys(
         [
-            *("claims:show", "clusters:list", "clusters:show", "node_groups:list", "node_groups:show"),
+            *("claims:list", "claims:show", "clusters:list", "clusters:show", "node_groups:list", "node_groups:show"),
             *("queue:list", "quotas:list", "quotas:show", "refusals:list", "reservations:list", "reservations:show"),
         ],
         "admin_or_project_user_or_service_api",
@@ -63,6 +64,7 @@ _OTHER_DEFAULTS = {
         "admin_or_member_with_quota_or_service_api",
     ),
     "claims:resize": "admin_or_member_with_quota_or_service_api",
+    "identity:show": "any_token_api",
     "usages:history": "admin_or_project_reader_or_service_api",
     "reshaper:reshape": "service_api",
 }

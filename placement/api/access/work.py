@@ -22,6 +22,7 @@ WORK: Mapping[str, Sequence[str]] = {
     "allocation_candidates:explain": _FIND,
     "claims:create": (*_FIND, "allocations:update"),
     "claims:delete": RELEASE,
+    "claims:list": _READ_ALL_ALLOCATIONS,
     "claims:renew": (),  # It changes no allocation, and a refusal would cost the holder its lease.
     "claims:resize": (*_FIND, "allocations:update"),
     "claims:show": _READ_ALLOCATIONS,
@@ -40,6 +41,7 @@ WORK: Mapping[str, Sequence[str]] = {
     "events:list": _READ_ALL_ALLOCATIONS,
     "fleet:apply": (),  # The handler checks what the document changes.
     "fleet:export": (),  # The handler checks what it reads.
+    "identity:show": (),
     "metrics:show": ("resource_providers:usages",),
     "moves:apply": ("allocations:update", "allocations:manage"),  # The handler checks evictions.
     "moves:list": _PLAN,

@@ -26,6 +26,7 @@ _FILTERS = {
     "limit": schema.LIMIT,
     "marker": schema.UUID,
 }
+_CLAIM_FILTERS = {name: _FILTERS[name] for name in ("project_id", "limit", "marker")}
 _CONSUMER = schema.record(
     {
         "uuid": schema.UUID,
@@ -51,6 +52,16 @@ _PAGE = schema.record(
 @routes.add("GET", "/consumers", _RULE, query=always(schema.record({}, _FILTERS)), answers={200: _PAGE})
 def list_consumers(call: Call) -> webob.Response:
     """List consumers with what they hold, a page at a time."""
+    return _page(call, _RULE, only_claims=False)
+
+
+@routes.add("GET", "/claims", "claims:list", query=always(schema.record({}, _CLAIM_FILTERS)), answers={200: _PAGE})
+def list_claims(call: Call) -> webob.Response:
+    """List the consumers that are claims, a page at a time."""
+    return _page(call, "claims:list", only_claims=True)
+
+
+def _page(call: Call, rule: str, only_claims: bool) -> webob.Response:
     given, sight = call.parameters, call.sight
     selection = consumers.Selection(
         page_size(given),
@@ -58,12 +69,13 @@ def list_consumers(call: Call) -> webob.Response:
         uuid_in(given, "uuid"),
         uuid_in(given, "in_tree"),
         labels_in(given, "label"),
-        listed_project(call, _RULE),
+        listed_project(call, rule),
         given.one("consumer_type"),
         int(given.one("older_than") or 0),
-        sight.owners(_RULE),
+        sight.owners(rule),
         locates_all=sight.providers,
         knows_labels=sight.labels,
+        only_claims=only_claims,
     )
     listed, marker = call.database.read(consumers.page, selection)
     groups = sight.owners("node_groups:show")

@@ -15,7 +15,8 @@ from placement.services.node_groups import summaries
 routes = Routes(extension=True)
 
 _OFFSET = {**schema.WHOLE_NUMBER, "maxLength": 10}
-_QUERY = always(schema.record({}, {"q": SOUGHT, "healthy": schema.TEXT, "limit": schema.LIMIT, "offset": _OFFSET}))
+_FILTERS = {"q": SOUGHT, "healthy": schema.TEXT, "project_id": schema.EXTERNAL_ID}
+_QUERY = always(schema.record({}, _FILTERS | {"limit": schema.LIMIT, "offset": _OFFSET}))
 _SUMMARY = {
     **dict.fromkeys(["name", "project_id"], schema.TEXT),
     **dict.fromkeys(["node_count", "missing"], schema.INTEGER),
@@ -65,7 +66,8 @@ def _sought(call: Call) -> Sought:
 def _page(call: Call, key: str, found: Sequence[summaries.Summary]) -> webob.Response:
     given, sight = call.parameters, call.sight
     healthy, offset = given.flag("healthy"), int(given.one("offset") or 0)
-    kept = [one for one in found if healthy in (None, summaries.is_healthy(one))]
+    project = given.one("project_id")
+    kept = [one for one in found if healthy in (None, summaries.is_healthy(one)) and project in (None, one.project_id)]
     views = [
         one._asdict() | {"violations": [violation._asdict() for violation in sight.violations(one.violations)]}
         for one in kept[offset : offset + page_size(given, 100)]

@@ -126,6 +126,12 @@ declare namespace Api {
     used?: number;
     label?: string;
   }
+  interface Identity {
+    project_id: string;
+    user_id: string;
+    rules: string[];
+    rules_for_all_projects: string[];
+  }
   interface Inventory {
     total: number;
     reserved: number;
@@ -423,6 +429,22 @@ declare namespace Api {
     started_at: string | null;
     expires_at: string | null;
   }
+  interface RunningJob {
+    kind: JobKind;
+    name: string;
+    consumer_uuid: string | null;
+    project_id: string;
+    user_id: string;
+    resources: Record<string, number>;
+    priority: number;
+    preemptible: boolean;
+    duration: number | null;
+    reservation: string | null;
+    state: JobState;
+    started_at: string | null;
+    ends_at: string | null;
+    hosts: string[];
+  }
   interface Provider {
     uuid: string;
     name: string;
@@ -559,6 +581,10 @@ declare namespace Api {
   }
   interface QueuePage {
     queue: QueueEntry[];
+    total: number;
+  }
+  interface RunningJobPage {
+    jobs: RunningJob[];
     total: number;
   }
   interface Matches {

@@ -1,5 +1,6 @@
 // Marks for consumers that are on a cordoned or disabled provider.
 
+import { may } from "../core/access.js";
 import { useAnswer } from "../core/answers.js";
 import { Refusal } from "../core/api.js";
 import { el } from "../core/dom.js";
@@ -12,6 +13,7 @@ import { failure } from "./loading.js";
 /** Returns a function that gives the marks of some consumers on a host, and a message if the marks could not be read. */
 export function useClosedMarks() {
   const { value, error, retry } = useAnswer("closed providers", async (client) => {
+    if (!may("cordons:list") && !may("provider_trees:list")) return null;
     /** @type {[{cordons?: Api.Cordon[]}, {resource_providers?: Api.Provider[]}]} */
     const [{ cordons = [] }, { resource_providers: disabled = [] }] = await Promise.all([
       client.get("cordons").catch(unlessHidden),

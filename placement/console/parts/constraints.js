@@ -1,5 +1,6 @@
 // A consumer's constraints, and which of them are broken where the consumer is now.
 
+import { may } from "../core/access.js";
 import { addressOf } from "../core/address.js";
 import { Refusal } from "../core/api.js";
 import { el } from "../core/dom.js";
@@ -10,11 +11,13 @@ import { breakable, factList, panel, verdict } from "./widgets.js";
 /** @param {Api.Consumer} consumer */
 export function constraintsPanel({ uuid, node_group_uuid: group }) {
   /** @type {(client: import("../core/api.js").Client) => Promise<Api.ConsumerConstraints | null>} */
-  const ask = (client) =>
-    client.get(`consumers/${encodeURIComponent(uuid)}/constraints`).catch((error) => {
+  const ask = async (client) => {
+    if (!may("constraints:show")) return null;
+    return client.get(`consumers/${encodeURIComponent(uuid)}/constraints`).catch((error) => {
       if (error instanceof Refusal && error.status === 403) return null;
       throw error;
     });
+  };
   return panel(
     "Constraints",
     null,

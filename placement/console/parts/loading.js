@@ -1,5 +1,6 @@
 // What stands in the place of an answer: that it is loading, or why it failed.
 
+import { mayOpen } from "../core/access.js";
 import { addressOf } from "../core/address.js";
 import { useAnswer } from "../core/answers.js";
 import { NO_ANSWER, Refusal, TOO_SLOW } from "../core/api.js";
@@ -68,12 +69,10 @@ export function pending(what) {
 export function whenViewLoaded(what, answer, draw) {
   const isDenied = answer.error instanceof Refusal && answer.error.status === 403;
   if (!isDenied) return whenLoaded(what, answer, draw);
-  const groups = el("a", { href: addressOf("groups") }, "groups");
-  return el(
-    "div.stack.denied",
-    whenLoaded(what, answer, draw),
-    el("div.card", el("p", "Enter another token. A project's reader sees its own ", groups, "."), h(TokenForm, null)),
-  );
+  const advice = mayOpen("project")
+    ? ["Enter another token, or open ", el("a", { href: addressOf("project") }, "your project"), "."]
+    : "Enter another token. A project's readers can see the project, and so can its members once it has a quota.";
+  return el("div.stack.denied", whenLoaded(what, answer, draw), el("div.card", el("p", advice), h(TokenForm, null)));
 }
 
 /**

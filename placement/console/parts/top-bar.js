@@ -1,5 +1,6 @@
 // The bar above every view: the sections, the search box, and when the view was read.
 
+import { mayForAllProjects, mayOpen } from "../core/access.js";
 import { addressOf, currentAddress } from "../core/address.js";
 import { useReadTime } from "../core/answers.js";
 import { el } from "../core/dom.js";
@@ -15,27 +16,35 @@ const SECTIONS = {
   failures: "Failures",
   rebalance: "Rebalance",
   query: "Query",
+  refusals: "Refusals",
+  project: "Projects",
+  line: "Line",
+  reservations: "Reservations",
   groups: "Groups",
   clusters: "Clusters",
 };
 
-/** @param {{section: string, visit: number}} props */
-export function TopBar({ section, visit }) {
-  const links = Object.entries(SECTIONS).map(([view, title]) =>
+/** @param {{section: string, visit: number, isIdentifying: boolean}} props */
+export function TopBar({ section, visit, isIdentifying }) {
+  const titles = mayForAllProjects("claims:list")
+    ? SECTIONS
+    : Object.assign({ project: "" }, SECTIONS, { project: "Home" });
+  const offered = isIdentifying ? [] : Object.entries(titles).filter(([view]) => mayOpen(view));
+  const links = offered.map(([view, title]) =>
     el("a", { href: addressOf(view), "aria-current": view === section ? "page" : null }, title),
   );
   return el(
     "header.top",
     el("span.brand", el("img", { src: "icon.svg", alt: "", width: 22, height: 22 }), el("span", "placement-engine")),
-    el("nav", { "aria-label": "Views" }, links),
     session.token() !== null && [
-      h(SearchBox, { visit }),
+      mayOpen("search") && h(SearchBox, { visit }),
       el(
         "div.actions",
         el("button.quiet", { onClick: refresh, "data-name": "refresh" }, "Refresh", h(ReadTime, null)),
         el("button.quiet", { onClick: () => session.end() }, "Forget token"),
       ),
     ],
+    el("nav", { "aria-label": "Views" }, links),
   );
 }
 

@@ -11,6 +11,7 @@ from placement.db.store.consumers import CONSUMERS
 from placement.db.tables import (
     aggregates,
     allocations,
+    claims,
     consumer_types,
     consumers,
     projects,
@@ -21,6 +22,9 @@ from placement.model.names import UNTYPED
 from placement.model.records import Consumer
 
 _USERS_OF = sa.select(allocations.c.consumer_id).where(providers.c.id == allocations.c.resource_provider_id)
+_IS_CLAIM = sa.exists().where(
+    claims.c.consumer_uuid == consumers.c.uuid, claims.c.consumer_id == consumers.c.id, claims.c.is_claim
+)
 
 
 class Filters(NamedTuple):
@@ -32,6 +36,7 @@ class Filters(NamedTuple):
     host_aggregates: Sequence[str] = ()
     pool_ids: Collection[int] = ()
     """What a consumer holds of these does not put it on their host."""
+    only_claims: bool = False
 
 
 def page(tx: Transaction, filters: Filters, after: str, limit: int) -> list[tuple[Consumer, datetime | None]]:
@@ -43,6 +48,8 @@ def page(tx: Transaction, filters: Filters, after: str, limit: int) -> list[tupl
         conditions.append(projects.c.external_id == filters.project_id)
     if (name := filters.consumer_type) is not None:
         conditions.append(consumer_types.c.name.is_(None) if name == UNTYPED else consumer_types.c.name == name)
+    if filters.only_claims:
+        conditions.append(_IS_CLAIM)
     if filters.created_before is not None:
         conditions.append(consumers.c.created_at <= filters.created_before)
     if filters.root_id is not None:

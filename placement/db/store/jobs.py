@@ -46,6 +46,7 @@ _CONSUMERS_OF_JOBS = (
     ),
 )
 """The two ways in which a job leads to allocations."""
+_HOLDS_ROOM = sa.or_(*(sa.exists().where(way).correlate(jobs) for way in _CONSUMERS_OF_JOBS))
 _OF_CLASS = resource_classes.c.id == allocations.c.resource_class_id
 _ROOM = sa.select(_job.id, tables.root_of_provider, providers.c.id, resource_classes.c.name, allocations.c.used).where(
     _HAS_STARTED, _OF_CLASS, providers.c.id == allocations.c.resource_provider_id
@@ -104,10 +105,18 @@ def ending(tx: Transaction) -> Iterator[Running]:
     """Yields the jobs whose end is known, the earliest first. It reads ever larger pages, so it needs a snapshot."""
     offset, size = 0, 8
     while page := list(map(_decoded, tx.rows(_ENDING.limit(size).offset(offset)))):
-        ids = [job.id for job in page]
-        room = _rooms(row for one in _SELECTIONS["listed"] for row in tx.rows_in(one, ids))
-        yield from (Running(job, room[job.id]) for job in page if job.id in room)
+        yield from _with_room(tx, page)
         offset, size = offset + size, 4 * size
+
+
+def started(tx: Transaction, project_id: str | None, limit: int, offset: int) -> tuple[list[Running], int]:
+    """Returns some jobs that hold room, and how many do. The earliest end comes first, and no end comes last."""
+    wanted = [_HAS_STARTED, _HOLDS_ROOM]
+    if project_id is not None:
+        wanted.append(_job.project_id == project_id)
+    ordered = _JOBS.where(*wanted).order_by(_job.ends_at.is_(None), _job.ends_at, _job.id)
+    [(total,)] = tx.rows(sa.select(sa.func.count()).select_from(jobs).where(*wanted))
+    return _with_room(tx, list(map(_decoded, tx.rows(ordered.limit(limit).offset(offset))))), total
 
 
 def lowest_preemptible(tx: Transaction) -> int | None:
@@ -211,6 +220,12 @@ def _rooms(rows: Iterable[Row]) -> Mapping[str, Counter[StockKey]]:
     for job_id, root_id, provider_id, name, used in rows:
         room[job_id][root_id, provider_id, name] += used
     return room
+
+
+def _with_room(tx: Transaction, page: Collection[Job]) -> list[Running]:
+    ids = [job.id for job in page]
+    room = _rooms(row for one in _SELECTIONS["listed"] for row in tx.rows_in(one, ids))
+    return [Running(job, room[job.id]) for job in page if job.id in room]
 
 
 def _running(tx: Transaction, rows: Iterable[Row]) -> list[Running]:

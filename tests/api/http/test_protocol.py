@@ -117,7 +117,7 @@ def test_only_these_routes_are_public():
 def test_default_policy(api):
     for route in GUARDED:
         assert status_as(api, route, "admin", token=None) == 401, route.path
-        assert status_as(api, route, "member") == 403, route.path
+        assert status_as(api, route, "member") == (200 if route.path == "/identity" else 403), route.path
         assert status_as(api, route, "service") not in (401, 403), route.path
         assert (status_as(api, route, "admin") == 403) == (route.path == "/reshaper"), route.path
 

@@ -39,7 +39,7 @@ def test_a_projects_reader_sees_its_own(server, page, visit):
     groups.create(server, 1, name="team-other", project_id="q")
     page.set_extra_http_headers({"X-Roles": "reader"})
     visit(server, token="u:p")
-    page.locator("main").get_by_role("link", name="groups").click()
+    page.get_by_role("navigation").get_by_role("link", name="Groups").click()
     expect(rows(page, "groups").get_by_role("link")).to_have_text(["team-own"])
     page.get_by_label("Search").fill("team")
     expect(page.locator(".matches strong")).to_have_text(["team-own"])
