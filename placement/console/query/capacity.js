@@ -77,6 +77,6 @@ function drawCapacity({ fits, at_most: atMost, limiting_resource: limiting, by, 
         note.endsWith(`!${DISABLED}.`) && [" ", el("a", { href: withoutDisabledHosts() }, "Leave them out")],
       ),
     ),
-    truncated && warning("the work budget ran out, so more may fit."),
+    truncated && warning("the search budget ran out, so more may fit."),
   ];
 }

@@ -9,7 +9,7 @@ import { addressFor } from "./settings.js";
 const VERDICTS = {
   full: ["bad", "Full", "It would fit if allocations were released."],
   impossible: ["bad", "Impossible", "It would not fit even in an empty fleet, so no moves can help."],
-  unknown: ["unsure", "Unknown", "The work budget ran out before the search could tell."],
+  unknown: ["unsure", "Unknown", "The search budget ran out before the search could tell."],
   fits: ["unsure", "Room has just appeared", "Run the query again."],
 };
 
@@ -76,6 +76,6 @@ export function drawFunnel({ trees, viable_trees: viable, constraints, conflict,
     el("header", el("h2", "Funnel"), el("span.muted", `${number(viable)} of ${count(trees, "tree")} left`)),
     el("table", el("thead", el("tr", titles)), el("tbody", rows)),
     el("p.muted", "Hosts and pools that meet each constraint alone, and that are left after it and those above."),
-    truncated && warning("the work budget ran out, so counts may be too low, and a conflict may not be minimal."),
+    truncated && warning("the search budget ran out, so counts may be too low, and a conflict may not be minimal."),
   );
 }

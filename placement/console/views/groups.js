@@ -4,11 +4,11 @@ import { addressOf, countSetting, setting, settingAmong } from "../core/address.
 import { useAnswer } from "../core/answers.js";
 import { el } from "../core/dom.js";
 import { amounts, count, number } from "../core/format.js";
-import { change } from "../core/navigation.js";
 import { choice, textSetting } from "../parts/controls.js";
 import { healthOf } from "../parts/group-card.js";
 import { table } from "../parts/lists.js";
 import { loaded, whenViewLoaded } from "../parts/loading.js";
+import { numberedPager, readPage } from "../parts/paging.js";
 import { clusterLink, empty, heading } from "../parts/widgets.js";
 
 const PAGE = 50;
@@ -56,9 +56,9 @@ function drawTotals({ totals: { members, node_count: wanted, resources } }) {
  * @param {(page: Api.Summaries) => Content} drawRows
  */
 function useListing(title, noun, path, drawRows) {
-  const [q, health, page] = [setting("find") ?? "", settingAmong("health", HEALTH), countSetting("page", 1)];
-  const asked = { q, limit: String(PAGE), ...(health === "unhealthy" && { healthy: "false" }) };
-  const answer = useAnswer([asked, page], (client) => loadPage(client, path, asked, page));
+  const [q, health, wanted] = [setting("find") ?? "", settingAmong("health", HEALTH), countSetting("page", 1)];
+  const filter = { q, ...(health === "unhealthy" && { healthy: "false" }) };
+  const answer = useAnswer([filter, wanted], (client) => readPage(client, { path, filter, size: PAGE }, wanted));
   const controls = el(
     "div.controls",
     textSetting(
@@ -70,7 +70,7 @@ function useListing(title, noun, path, drawRows) {
     ),
     choice("Show", "health", Object.entries(HEALTH), health, { page: null }),
   );
-  const draw = (/** @type {Api.Summaries & {page: number}} */ found) => {
+  const draw = (/** @type {{found: Api.Summaries, page: number, last: number}} */ { found, page, last }) => {
     const isFiltered = q !== "" || health !== "all";
     if (!found.total && isFiltered) return empty(`No ${noun} matches`, "Try a shorter part of a name, or show all.");
     if (!found.total)
@@ -83,7 +83,7 @@ function useListing(title, noun, path, drawRows) {
     const counted = `${count(found.total, isFiltered ? `matching ${noun}` : noun)}, ${number(found.unhealthy)} unhealthy`;
     return el(
       "section.card",
-      el("header", el("h2", { role: "status" }, counted), pager(found.page, found.total)),
+      el("header", el("h2", { role: "status" }, counted), numberedPager("page", page, last)),
       drawRows(found),
     );
   };
@@ -91,41 +91,4 @@ function useListing(title, noun, path, drawRows) {
     heading(title, "Those with missing members or violations come first, and then all go by name.", controls),
     whenViewLoaded(`the ${noun}s`, answer, draw),
   ];
-}
-
-/**
- * Reads a page of a list, or the last page if the list is shorter than that.
- * @param {import("../core/api.js").Client} client
- * @param {string} path
- * @param {Record<string, string>} asked
- * @param {number} page
- * @returns {Promise<Api.Summaries & {page: number}>}
- */
-async function loadPage(client, path, asked, page) {
-  const found = await client.get(path, { ...asked, offset: String((page - 1) * PAGE) });
-  const last = Math.max(1, Math.ceil(found.total / PAGE));
-  return page > last ? loadPage(client, path, asked, last) : { ...found, page };
-}
-
-/**
- * @param {number} page
- * @param {number} total
- */
-function pager(page, total) {
-  const last = Math.ceil(total / PAGE);
-  const button = (/** @type {string} */ text, /** @type {number} */ to) =>
-    el(
-      "button",
-      { disabled: to < 1 || to > last, onClick: () => change({ page: String(to) }, { keepsPlace: true }) },
-      text,
-    );
-  return (
-    last > 1 &&
-    el(
-      "div.pager",
-      button("Previous", page - 1),
-      el("span.muted", `Page ${number(page)} of ${number(last)}`),
-      button("Next", page + 1),
-    )
-  );
 }

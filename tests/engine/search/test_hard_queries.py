@@ -1,4 +1,4 @@
-"""Queries that defeat plain enumeration. They are held to the work budget, not to a clock."""
+"""Queries that defeat plain enumeration. They are held to the search budget, not to a clock."""
 
 import itertools
 import random

@@ -1,4 +1,4 @@
-"""Split groups on 100 hosts of 16 devices, no two alike. They are held to the work budget, not to a clock."""
+"""Split groups on 100 hosts of 16 devices, no two alike. They are held to the search budget, not to a clock."""
 
 import itertools
 import random
