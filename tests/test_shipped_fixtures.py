@@ -121,7 +121,7 @@ def test_the_log_is_captured():
 def process_state():
     return {
         "logging": (logging.root.level, set(logging.root.handlers), formatters._CONF),
-        "collector": (gc.get_threshold(), gc.get_freeze_count()),
+        "collector": (gc.get_threshold(), gc.isenabled()),
         "options": sorted(cfg.CONF),
         "environment": dict(os.environ),
         "warnings": list(warnings.filters),
@@ -134,7 +134,8 @@ def process_state():
 def test_nothing_is_left_behind(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     monkeypatch.setattr(formatters, "_CONF", cfg.ConfigOpts())
-    before = process_state()
+    before, frozen = process_state(), gc.get_freeze_count()
     with capture.Logging(), PlacementFixture() as placement:
         call(placement, "POST", RP, {"name": "host"})
     assert process_state() == before
+    assert 0 < gc.get_freeze_count() <= frozen  # A frozen object can still be freed.
