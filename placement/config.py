@@ -327,7 +327,10 @@ def set_up_logging(conf: cfg.ConfigOpts) -> None:
 def database_settings(conf: cfg.ConfigOpts) -> DatabaseSettings:
     group = conf.placement_database
     if not group.connection:
-        raise Invalid("No database is configured: set [placement_database] connection in placement.conf.")
+        raise Invalid(
+            "No database is configured: set [placement_database] connection in placement.conf. "
+            "Unless that file is in /etc/placement, name it with --config-file."
+        )
     return DatabaseSettings(
         url=group.connection,
         url_parameters=group.connection_parameters,

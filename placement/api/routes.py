@@ -25,6 +25,7 @@ from placement.api.extensions import (
     events,
     fleet,
     group_summaries,
+    hosts,
     identity,
     insight,
     monitoring,
@@ -78,6 +79,7 @@ ROUTES: list[Route] = [
     *insight.routes,
     *trees.routes,
     *search.routes,
+    *hosts.routes,
     *pasted.routes,
 ]
 ROUTES += openapi.routes_describing(ROUTES)

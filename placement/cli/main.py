@@ -6,6 +6,7 @@ Every command is imported at each start, so it imports what is slow to load insi
 
 import argparse
 import os
+import re
 import signal
 import sys
 from collections.abc import Sequence
@@ -71,6 +72,12 @@ FAILED = 1
 BAD_USAGE = 64
 """Not argparse's 2, which `apply --check` and `plan` use for an answer."""
 _SIGNALLED = 128
+_INVALID_COMMAND = re.compile(r"argument COMMAND: invalid choice: '([\w-]+)'")
+_ELSEWHERE = {
+    **{name: f"plan {name}" for name in ("drain", "make-room", "rebalance", "rolling", "survive")},
+    "uncordon": "cordon remove",
+}
+"""The words that people try as commands, as kubectl has them, and where we have them."""
 
 _EXAMPLES = """\
 examples:
@@ -87,6 +94,8 @@ class _Parser(argparse.ArgumentParser):
         super().__init__(**{"formatter_class": argparse.RawDescriptionHelpFormatter, **options})
 
     def error(self, message: str) -> NoReturn:
+        if (found := _INVALID_COMMAND.match(message)) and (meant := _ELSEWHERE.get(found[1])):
+            message = f"There is no command {found[1]}. Did you mean `placement {meant}`?"
         self.print_usage(sys.stderr)
         self.exit(BAD_USAGE, f"{self.prog}: error: {printable(message)}\n")
 

@@ -185,6 +185,10 @@ class Client:
         body = _given(request=request, ttl=ttl, **options)
         return cast(ClaimPreview, self._post("claims", body=body, dry_run=True))
 
+    def iter_claims(self, *, project_id: str | None = None) -> Iterator[Consumer]:
+        """Yields the consumers of the running claims, and fetches pages as they are needed."""
+        return (one for page in self._pages("claims", project_id=project_id) for one in page["consumers"])
+
     def get_claim(self, consumer_uuid: str) -> Claim:
         return cast(Claim, self._http.get(target("claims", consumer_uuid)))
 
@@ -692,6 +696,10 @@ class Client:
         """`required` has traits, separated by commas."""
         answer = self._http.get(target("resource_providers", name=name, in_tree=in_tree, required=required))
         return cast(list[Provider], answer["resource_providers"])
+
+    def find_host(self, name: str) -> str | None:
+        """Returns the UUID of the root provider that has this name, if there is one. A project's member may ask."""
+        return next((one["uuid"] for one in self._http.get(target("hosts", name=name))["hosts"]), None)
 
     def list_traits(self) -> list[str]:
         return cast(list[str], self._http.get(target("traits"))["traits"])

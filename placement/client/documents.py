@@ -193,6 +193,11 @@ class Link(TypedDict):
 MatchKind = Literal["root", "child", "consumer", "node_group", "cluster"]
 
 
+class NamedHost(TypedDict):
+    uuid: str
+    name: str
+
+
 class Spread(TypedDict):
     label: NotRequired[str | list[str]]
     values: NotRequired[list[str]]

@@ -50,6 +50,7 @@ class PlanOptions(TypedDict, total=False):
 
 class SummaryFilters(TypedDict, total=False):
     q: str | None
+    project_id: str | None
     healthy: bool | None
     limit: int | None
     offset: int | None

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A sentence to append to an error about `word`, or nothing when no known word is close."""
+    """Returns a sentence that names the known word closest to `word`, or two that tie. Empty if none is close."""
     typed, by_essence = _essence(word), {_essence(one): one for one in reversed(list(known))}
 
     def likeness(other: str) -> float:
@@ -14,7 +14,9 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
         return matcher.ratio() + matcher.quick_ratio()
 
     close = difflib.get_close_matches(typed, list(by_essence), n=10, cutoff=0.75)
-    return f" Did you mean {by_essence[max(close, key=likeness)]}?" if close else ""
+    most = max(map(likeness, close), default=0)
+    best = sorted(by_essence[one] for one in close if likeness(one) == most)
+    return f" Did you mean {' or '.join(best[:2])}?" if best else ""
 
 
 def _essence(word: str) -> str:

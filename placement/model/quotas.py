@@ -73,15 +73,10 @@ class Quota(NamedTuple):
             asked, used = amounts[name], usage.total.get(name, 0)
             firm = used - usage.preemptible.get(name, 0)
             if asked > 0 and used + asked > self.limit[name]:
-                return (
-                    f"the request asks for {name}:{asked}, "
-                    f"and the project already uses {used} of its limit of {self.limit[name]}"
-                )
+                return _beyond(name, asked, used, f"limit of {self.limit[name]}")
             if asked > 0 and not preemptible and firm + asked > self.guaranteed[name]:
-                return (
-                    f"the request asks for {name}:{asked}, and the project already uses {firm} of its guarantee of "
-                    f"{self.guaranteed[name]}; only preemptible work may borrow beyond the guarantee"
-                )
+                beyond = _beyond(name, asked, firm, f"guarantee of {self.guaranteed[name]}")
+                return f"{beyond}; only preemptible work may borrow beyond the guarantee"
         return None
 
     def could_ever_have(self, amounts: Mapping[str, int], preemptible: bool) -> bool:
@@ -95,6 +90,11 @@ class Quota(NamedTuple):
     def borrows(self, usage: ProjectUsage, classes: Iterable[str]) -> bool:
         """Returns whether the project has more than its guarantee of any of these classes."""
         return any(usage.total.get(name, 0) > self.guaranteed[name] for name in classes if name in self.guaranteed)
+
+
+def _beyond(name: str, asked: int, used: int, bound: str) -> str:
+    why = f"and the project already uses {used} of its" if used else "which is more than the project's"
+    return f"the request asks for {name}:{asked}, {why} {bound}"
 
 
 def check_member(quota: Quota | None, project_id: str, amounts: Mapping[str, int]) -> None:

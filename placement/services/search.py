@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, get_args
 
 from placement.db.core.transaction import Transaction
 from placement.db.store import lookup, node_groups, providers
-from placement.model.records import Owner, Visible
+from placement.model.records import Owner, ProviderRecord, Visible
 from placement.model.sought import Sought, name_order
 
 Kind = Literal["root", "child", "consumer", "node_group", "cluster"]
@@ -72,3 +72,7 @@ def _matches(tx: Transaction, kind: Kind, sought: Sought, scope: Scope, limit: i
             named = [group for group in node_groups.headings(tx, {}) if group.cluster and sought.is_in(group.cluster)]
             clusters = {(group.cluster, group.owner.project_id) for group in named if scope.clusters(group.owner)}
             yield from (Match(kind, None, name, project_id=project) for name, project in clusters)
+
+
+def roots_named(tx: Transaction, name: str) -> list[ProviderRecord]:
+    return [one for one in providers.named(tx, [name]) if one.root_id == one.id]

@@ -32,7 +32,7 @@ def test_a_cloud_gives_the_endpoint_and_the_token(canned, tmp_path, monkeypatch,
     ("status", "answer", "message"),
     [
         (502, b"<html>", "answered Bad Gateway. (HTTP 502)"),
-        (401, {"error": {}}, "Give --token"),
+        (401, {"error": {}}, "with --token"),
         (302, b"", "/moved. (HTTP 302)"),
         (200, b"<html>", "did not answer with JSON"),
         (400, {"errors": [{"detail": "\x1b[2J[red]"}]}, r"\x1b[2J[red]"),

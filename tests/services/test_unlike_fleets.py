@@ -107,7 +107,9 @@ def test_what_a_request_does_not_ask_for_costs_no_search_and_no_prefilter(make_a
     structures = 3 if kind == "devices" else 1
     for name, counts in unlike.items():
         assert counts[Prefilter] == tidy[name][Prefilter], name
-        assert 0 < counts[HostClass] <= structures * tidy[name][HostClass], name
+        # A claim on a host of one provider needs no host class at all.
+        assert counts[HostClass] <= structures * max(1, tidy[name][HostClass]), name
+    assert unlike["candidates"][HostClass]
 
 
 @pytest.mark.parametrize("strategy", ["spread", "pack", "fit"])

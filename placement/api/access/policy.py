@@ -15,6 +15,7 @@ from oslo_policy import policy
 from placement.api.access.auth import Identity
 from placement.api.access.work import WORK
 from placement.model.errors import Forbidden, Invalid, Unauthorized, Unavailable
+from placement.model.phrases import listed
 
 LOG = logging.getLogger(__name__)
 _PREFIX = "placement:"
@@ -63,7 +64,7 @@ _OTHER_DEFAULTS = {
         ],
         "admin_or_member_with_quota_or_service_api",
     ),
-    "claims:resize": "admin_or_member_with_quota_or_service_api",
+    **dict.fromkeys(["claims:resize", "hosts:find"], "admin_or_member_with_quota_or_service_api"),
     "identity:show": "any_token_api",
     "usages:history": "admin_or_project_reader_or_service_api",
     "reshaper:reshape": "service_api",
@@ -147,12 +148,12 @@ class Policy(policy.Enforcer):
 
     def require(self, rule: str, identity: Identity | None, target: Mapping[str, Any] | None = None) -> None:
         if refusing := self._refusing_rule(rule, _known(identity), target):
-            raise _forbidden(refusing)
+            raise _forbidden(refusing, _known(identity))
 
     def require_work(self, rules: Iterable[str], identity: Identity | None) -> None:
         """Refuses a caller whom one of these rules of Placement's denies. For work that only some requests do."""
         if denying := self._denying(rules, _known(identity)):
-            raise _forbidden(denying)
+            raise _forbidden(denying, _known(identity))
 
     def _refusing_rule(self, rule: str, identity: Identity, target: Mapping[str, Any] | None) -> str | None:
         self.load_rules()
@@ -188,5 +189,16 @@ def _known(identity: Identity | None) -> Identity:
     return identity
 
 
-def _forbidden(rule: str) -> Forbidden:
-    return Forbidden(f"The policy rule {_PREFIX}{rule} does not admit this token.")
+def lacks_quota(rule: str, identity: Identity) -> Forbidden:
+    """Returns the error for a caller whom the rule would admit if the caller's project had a quota."""
+    return Forbidden(
+        f"The policy rule {_PREFIX}{rule} does not admit this token, because the project {identity.project_id!r} has "
+        "no quota. An operator can set one with `placement quota set`."
+    )
+
+
+def _forbidden(rule: str, identity: Identity) -> Forbidden:
+    roles = [repr(role) for role in identity.roles if role]
+    held = f"the role{'s' * (len(roles) > 1)} {listed(roles)}" if roles else "no role"
+    scope = f"in the project {identity.project_id!r}" if identity.project_id else "and no project"
+    return Forbidden(f"The policy rule {_PREFIX}{rule} does not admit this token, which has {held} {scope}.")

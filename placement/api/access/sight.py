@@ -30,9 +30,13 @@ from placement.services.consumers import Listed
 _NO_PROJECT = ""
 """No project has this id, so a listing that keeps to it is empty."""
 _EXPLAIN = "allocation_candidates:explain"
-_HINT = re.compile(r" (?:Did you mean (\w+\?)?|The values of ).*", re.DOTALL)
+_HINT = re.compile(r" (?:Did you mean (\w+(?: or \w+)?\?)?|The values of ).*", re.DOTALL)
 """A hint ends the message that it is part of."""
 _OWN_REFUSAL_FIELDS = ("node_group", "shortfall", "truncated", "verdict")
+_VERDICTS = {
+    "full": "there is no room for the request now, but it would fit if other work ended",
+    "impossible": "the request would not fit even if all other work ended",
+}
 _RULES_OF_EVENTS = {"aggregate": "aggregates:list", "trait": "traits:list", "resource_class": "resource_classes:list"}
 
 
@@ -172,9 +176,7 @@ class Sight:
             if isinstance(error, NoWindow):  # which names nothing but what was asked for, and a time
                 raise
             if not self.may(_EXPLAIN) or ("domains" in error.extra and not self.labels):
-                error.detail = (
-                    "Nothing was claimed: the request finds no room. The policy hides the reason from this token."
-                )
+                error.detail = _without_reason(error)
                 error.extra = {name: error.extra[name] for name in _OWN_REFUSAL_FIELDS if name in error.extra}
             elif "explanation" in error.extra:
                 error.extra = {**error.extra, "explanation": self.explanation(error.extra["explanation"])}
@@ -201,9 +203,17 @@ class Sight:
         hint = _HINT.search(message)
         if not hint or (self.labels and self.may("traits:list") and self.may("resource_classes:list")):
             return message
-        word = (hint[1] or "").removesuffix("?")
-        is_standard = word in STANDARD_CLASSES or word in STANDARD_TRAITS
+        words = (hint[1] or "").removesuffix("?").split(" or ")
+        is_standard = all(word in STANDARD_CLASSES or word in STANDARD_TRAITS for word in words)
         return message[: hint.end(1) if is_standard else hint.start()]
+
+
+def _without_reason(error: NoRoom) -> str:
+    """Returns a refusal's verdict in words, and a rewritten query. That names only what the caller has named."""
+    outcome = _VERDICTS.get(error.extra.get("verdict", ""), "the request finds no room")
+    better = error.extra.get("explanation", {}).get("suggestions", ())
+    advice = f" Try this request instead: {better[0]['query']}" if better else ""
+    return f"Nothing was claimed: {outcome}. The policy hides the details from this token.{advice}"
 
 
 def _nowhere(member: Member) -> Member:

@@ -41,6 +41,7 @@ WORK: Mapping[str, Sequence[str]] = {
     "events:list": _READ_ALL_ALLOCATIONS,
     "fleet:apply": (),  # The handler checks what the document changes.
     "fleet:export": (),  # The handler checks what it reads.
+    "hosts:find": ("resource_providers:list",),
     "identity:show": (),
     "metrics:show": ("resource_providers:usages",),
     "moves:apply": ("allocations:update", "allocations:manage"),  # The handler checks evictions.

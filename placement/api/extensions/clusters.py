@@ -62,6 +62,7 @@ CLUSTER = schema.record(
     },
     title="Cluster",
 )
+_OUTLINE_VALIDATOR, _PART_VALIDATOR = schema.validator(_OUTLINE), schema.validator(_PART)
 
 
 @routes.add(
@@ -122,10 +123,10 @@ def delete_cluster(call: Call, name: str) -> webob.Response:
 
 
 def cluster_draft(call: Call, body: Any, rule: str) -> ClusterDraft:
-    fields, violations = node_groups_input.draft(body, _OUTLINE)
+    fields, violations = node_groups_input.draft(body, _OUTLINE_VALIDATOR)
     if violations:
         raise NotAdmitted(violations)
-    groups = [node_groups_input.draft(one, _PART) for one in fields["node_groups"]]
+    groups = [node_groups_input.draft(one, _PART_VALIDATOR) for one in fields["node_groups"]]
     owner, ttl = authorized_owner(call, rule, fields), fields.get("ttl")
     more = fields.get("consumer_type", CONSUMER_TYPE), ttl and int(ttl), jobs_json.terms_in(fields)
     return ClusterDraft(fields["name"], owner, fields.get("within", ()), groups, *more)

@@ -64,7 +64,7 @@ def _of_consumer(verb: str, before: Facts, after: Facts, names: Mapping[str, str
         case "deleted":
             return f"released {was}"
         case "expired":
-            return f"ran out of its lease, and lost {was}"
+            return f"reached the end of its lease, duration or grace period, and lost {was}"
         case "constrained":
             return (
                 f"was given constraints: {', '.join(after['constraints'])}"

@@ -22,12 +22,14 @@ from placement.model import schema
 from placement.model.jobs import Terms
 from placement.model.records import Owner
 from placement.model.refusals import Subject
+from placement.model.validator import Validator
 from placement.services.node_groups import changes, members, planning
 from placement.services.node_groups.admission import Draft
 from placement.services.queue.admission import Admission
 
 routes = Routes(extension=True)
 
+_CREATE, _UPDATE, _SCALE = map(Validator, (CREATE, UPDATE, SCALE))
 _ALL, _ONE = "/node_groups", "/node_groups/{uuid}"
 _FILTERS = dict.fromkeys(["cluster", "project_id", "name"], schema.TEXT)
 _PAGING = {"limit": schema.LIMIT, "marker": schema.UUID}
@@ -45,7 +47,7 @@ _GENERATION = always(schema.record({}, {"generation": {**schema.WHOLE_NUMBER, "m
 )
 def create_group(call: Call) -> webob.Response:
     """Place a group's members over failure domains, all or none."""
-    draft = _draft(call, CREATE)
+    draft = _draft(call, _CREATE)
     draft = draft._replace(
         fields={**draft.fields, **authorized_owner(call, "node_groups:create", draft.fields)._asdict()}
     )
@@ -83,7 +85,7 @@ def show_group(call: Call, uuid: str) -> webob.Response:
 def update_group(call: Call, uuid: str) -> webob.Response:
     """Change a node group's name, description, `allow_shrink` or `spread.max_skew`."""
     _check_access(call, "node_groups:update", uuid)
-    group = call.database.write(changes.update, uuid, _draft(call, UPDATE))
+    group = call.database.write(changes.update, uuid, _draft(call, _UPDATE))
     return call.json(group_view(call.sight, call.database.read(members.states, call.context, [group])[0]))
 
 
@@ -99,7 +101,7 @@ def update_group(call: Call, uuid: str) -> webob.Response:
 def scale_group(call: Call, uuid: str) -> webob.Response:
     """Grow or shrink a node group, or replace its missing members."""
     _check_access(call, "node_groups:scale", uuid)
-    draft = _draft(call, SCALE)
+    draft = _draft(call, _SCALE)
 
     def plan(tx: Transaction, spares: int) -> planning.GroupChange:
         change = planning.plan_scale(tx, spares, call.context, uuid, draft, _gate_for(call, "node_groups:scale"))
@@ -139,8 +141,8 @@ def _subject(fields: Mapping[str, Any]) -> Subject:
     return Subject("node_group", fields["request"], fields["project_id"], fields["name"])
 
 
-def _draft(call: Call, rules: schema.Schema) -> Draft:
-    return node_groups_input.draft(validation.json_document(call.request, call.settings.limits), rules)
+def _draft(call: Call, validator: Validator) -> Draft:
+    return node_groups_input.draft(validation.json_document(call.request, call.settings.limits), validator)
 
 
 def _check_access(call: Call, rule: str, uuid: str) -> None:

@@ -10,6 +10,7 @@ from placement.model.constraints import LABEL_KEYS, MAX_LEVELS, Violation
 from placement.model.inventory import MAX_AMOUNT
 from placement.model.node_groups import MAX_MEMBERS
 from placement.model.phrases import did_you_mean
+from placement.model.validator import Validator
 from placement.services.node_groups.admission import Draft
 
 if TYPE_CHECKING:
@@ -74,12 +75,13 @@ _FIXED_SPREAD = Violation(
 )
 
 
-def draft(body: Any, rules: schema.Schema) -> Draft:
-    faults = itertools.chain.from_iterable(map(_violations, schema.validator(rules).iter_errors(body)))
+def draft(body: Any, validator: Validator) -> Draft:
+    faults = itertools.chain.from_iterable(map(_violations, validator.iter_errors(body)))
     violations = list(dict.fromkeys(itertools.islice(faults, _MAX_VIOLATIONS)))
     # Past the most that are reported, the fields that follow have not been checked.
     checked = isinstance(body, dict) and next(faults, None) is None
-    return Draft(_well_formed(body, rules, {one.field for one in violations}) if checked else {}, violations)
+    broken = {one.field for one in violations}
+    return Draft(_well_formed(body, validator.schema, broken) if checked else {}, violations)
 
 
 def _well_formed(given: Mapping[str, Any], rules: schema.Schema, broken: set[str], prefix: str = "") -> dict[str, Any]:

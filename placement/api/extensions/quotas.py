@@ -10,7 +10,7 @@ from placement.api.extensions.shared import NO_QUERY, listed_project
 from placement.api.http.call import Call
 from placement.api.http.routing import Routes, always
 from placement.model import schema
-from placement.model.errors import Invalid
+from placement.model.errors import Invalid, NotFound
 from placement.model.inventory import MAX_CAPACITY
 from placement.model.names import MAX_NAME_LENGTH, NAME_PATTERN
 from placement.services.queue import quotas
@@ -56,7 +56,7 @@ def list_quotas(call: Call) -> webob.Response:
 def show_quota(call: Call, project_id: str) -> webob.Response:
     """Show a project's quota, with what the project holds."""
     if not call.sight.owners("quotas:show")(call.owner._replace(project_id=project_id)):
-        raise quotas.no_such_quota(project_id)
+        raise NotFound(f"The project {project_id[:80]!r} has no quota that this token may see.")
     return _answer(call, project_id)
 
 

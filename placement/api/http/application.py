@@ -8,7 +8,7 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 import webob
 
 from placement.api.access.auth import Authenticator, Identity
-from placement.api.access.policy import Policy
+from placement.api.access.policy import Policy, lacks_quota
 from placement.api.http import dry_run, faults, validation
 from placement.api.http.call import Call
 from placement.api.http.routing import JSON, Heavy, Route, Router
@@ -152,11 +152,13 @@ def _handle(call: Call, route: Route, arguments: dict[str, str], background: Bac
 
 
 def _with_quota(call: Call, rule: str) -> Identity | None:
-    """Returns the caller, marked if its project has a quota. That is looked up only where it decides."""
+    """Returns the caller, marked if the rule admits it only for its project's quota. Refuses it if there is none."""
     who, policy = call.identity, call.policy
     if not who or policy.allows(rule, who) or not policy.allows(rule, member := who._replace(has_quota=True)):
         return who
-    return member if who.project_id in call.database.read(call.context.line.read).quotas else who
+    if who.project_id not in call.database.read(call.context.line.read).quotas:
+        raise lacks_quota(rule, who)
+    return member
 
 
 def _run_handler(call: Call, route: Route, arguments: dict[str, str]) -> webob.Response:

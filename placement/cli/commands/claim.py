@@ -1,4 +1,4 @@
-"""`placement claim`: creates, shows, renews, resizes and releases claims."""
+"""`placement claim`: creates, lists, shows, renews, resizes and releases claims."""
 
 import argparse
 from typing import Any
@@ -9,8 +9,10 @@ from placement.cli.commands.constraint_options import add_constraint_options, st
 from placement.cli.commands.durations import duration
 from placement.cli.commands.formats import add_report_format_option
 from placement.cli.commands.job_options import add_job_options, add_renewal_options, job_fields
-from placement.cli.output import claims, explanations, jobs, terminal
+from placement.cli.output import claims, consumers, explanations, jobs, terminal
 from placement.client import NoRoom
+from placement.model.errors import NotFound
+from placement.model.names import canonical_uuid
 from placement.query.pasted import query_in
 
 _DESCRIPTION = "Choose the best place in the whole fleet for one request, and claim it."
@@ -28,19 +30,27 @@ examples:
 def register(subparsers: Any) -> None:
     action = add_command(subparsers, "claim", "choose a host and claim room on it", _DESCRIPTION, _EXAMPLES)
     create = action("create", "claim the best candidate", _create)
+    listing = action("list", "list the running claims; `placement queue` lists those that wait", _list)
     show = action("show", "show a claim", _show)
     renew = action("renew", "make a claim last longer", _renew)
     resize = action("resize", "change what a claim holds, on the same host", _resize)
     release = action("release", "release a claim, or withdraw it from the line", _release)
     _add_create_options(create)
+    listing.add_argument("--project", dest="project_id", metavar="ID", help="only the claims of this project")
     add_renewal_options(renew, release)
     for one in show, renew, resize, release:
-        one.add_argument("consumer_uuid", metavar="UUID", help="the claim's consumer")
+        one.add_argument("consumer_uuid", type=_uuid, metavar="UUID", help="the claim's consumer")
     resize.add_argument(
         "request", metavar="QUERY", help="everything that the claim needs from now on, not only the difference"
     )
-    for one in create, show, renew, resize:
+    for one in create, listing, show, renew, resize:
         add_report_format_option(one)
+
+
+def _uuid(text: str) -> str:
+    if not canonical_uuid(text):  # No claim has such a consumer, and the server would only say that it may be gone.
+        raise NotFound(f"No claim with uuid {text[:80]} found: that is not a whole UUID. See `placement claim list`.")
+    return text
 
 
 def _add_create_options(parser: argparse.ArgumentParser) -> None:
@@ -77,6 +87,11 @@ def _create(args: argparse.Namespace) -> int:
         raise
     jobs.note_if_waiting(claim)
     return report(claim, claims.show, args)
+
+
+def _list(args: argparse.Namespace) -> int:
+    found = {"consumers": list(connect(args).iter_claims(project_id=args.project_id))}
+    return report(found, lambda page: consumers.show(page["consumers"]), args)
 
 
 def _show(args: argparse.Namespace) -> int:

@@ -1,4 +1,4 @@
-"""`placement cluster`: creates, shows, renews and deletes sets of node groups."""
+"""`placement cluster`: creates, lists, shows, renews and deletes sets of node groups."""
 
 import argparse
 from typing import Any, cast
@@ -11,7 +11,9 @@ from placement.cli.commands.formats import add_report_format_option
 from placement.cli.commands.job_options import add_job_options, add_renewal_options, job_fields
 from placement.cli.output import groups, jobs, terminal
 from placement.client import ClusterSpec
+from placement.client.documents import ClusterSummary
 
+_PAGE = 1000
 _DESCRIPTION = "Place several node groups at once, all or none, and as close together as they fit."
 _EXAMPLES = """\
 examples:
@@ -32,6 +34,7 @@ train.yaml:
 def register(subparsers: Any) -> None:
     action = add_command(subparsers, "cluster", "manage clusters of node groups", _DESCRIPTION, _EXAMPLES)
     create = action("create", "place the node groups of a cluster file", _create)
+    listing = action("list", "list the running clusters; `placement queue` lists those that wait", _list)
     show = action("show", "show a cluster and where its members are", _show)
     renew = action("renew", "make a cluster last longer", _renew)
     delete = action("delete", "release a cluster's members, or withdraw it from the line", _delete)
@@ -40,13 +43,14 @@ def register(subparsers: Any) -> None:
     create.add_argument("--ttl", type=duration, metavar="SECONDS", help="expire after this long unless renewed")
     create.add_argument("--project", dest="project_id", metavar="ID", help="the project that owns the cluster")
     add_job_options(create)
+    listing.add_argument("--project", dest="project_id", metavar="ID", help="only the clusters of this project")
     add_renewal_options(renew, delete)
     for one in show, renew, delete:
         one.add_argument("name", metavar="NAME")
         one.add_argument(
             "--project", dest="project_id", metavar="ID", help="the project that owns the cluster (default: yours)"
         )
-    for one in create, show, renew:
+    for one in create, listing, show, renew:
         add_report_format_option(one)
 
 
@@ -56,6 +60,15 @@ def _create(args: argparse.Namespace) -> int:
         cluster = connect(args).create_cluster(spec, dry_run=args.dry_run)
     jobs.note_if_waiting(cluster)
     return report(cluster, groups.show_cluster, args)
+
+
+def _list(args: argparse.Namespace) -> int:
+    client, found = connect(args), list[ClusterSummary]()
+    while True:
+        page = client.summarize_clusters(project_id=args.project_id, limit=_PAGE, offset=len(found))
+        found += page["clusters"]
+        if len(page["clusters"]) < _PAGE:
+            return report({"clusters": found}, lambda listing: groups.show_clusters(listing["clusters"]), args)
 
 
 def _show(args: argparse.Namespace) -> int:

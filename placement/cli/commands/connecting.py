@@ -45,7 +45,7 @@ def with_advice(error: ClientError) -> str:
     if "service" in error.error:  # It is not ours, so our options would not help.
         return str(error)
     if error.status == HTTPStatus.UNAUTHORIZED:
-        return f"{error} Give --token or --os-cloud."
+        return f"{error} Give a valid token with --token or $PLACEMENT_TOKEN, or name a cloud with --os-cloud."
     if isinstance(error, Unavailable) and error.status is None:
         return f"{error} Is the server running, and is --url right?"
     return str(error)

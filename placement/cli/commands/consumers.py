@@ -3,18 +3,22 @@
 import argparse
 from typing import Any
 
+from placement.cli.commands.actions import report
 from placement.cli.commands.connecting import add_connection_options, connect
-from placement.cli.commands.durations import duration
+from placement.cli.commands.consumers_past import holders_at
+from placement.cli.commands.durations import duration, moment
 from placement.cli.commands.formats import add_report_format_option
 from placement.cli.commands.hosts import find_tree
-from placement.cli.output import consumers, terminal
+from placement.cli.output import consumers
 from placement.client import Client
 from placement.client.keywords import ConsumerFilters
+from placement.model.errors import Invalid
 
 _EXAMPLES = """\
 examples:
   placement consumers --host gpu-a01
   placement consumers --label rack=a1 --project web --older-than 30d
+  placement consumers --host gpu-a01 --at 2h
 """
 
 
@@ -27,6 +31,9 @@ def register(subparsers: Any) -> None:
     )
     parser.add_argument(
         "--older-than", type=duration, metavar="AGE", help="only consumers older than this age, such as 12h or 30d"
+    )
+    parser.add_argument(
+        "--at", type=moment, metavar="WHEN", help="list the consumers that --host had this long ago, or at this time"
     )
     add_report_format_option(parser)
     add_connection_options(parser)
@@ -46,9 +53,13 @@ def filters(client: Client, args: argparse.Namespace) -> ConsumerFilters:
 
 def _run(args: argparse.Namespace) -> int:
     client = connect(args)
+    if args.at:
+        return report({"consumers": _past(client, args)}, lambda found: consumers.show_past(found["consumers"]), args)
     found = list(client.iter_consumers(consumer_type=args.type, older_than=args.older_than, **filters(client, args)))
-    if args.format == "json":
-        terminal.write_json({"consumers": found})
-    else:
-        consumers.show(found)
-    return 0
+    return report({"consumers": found}, lambda page: consumers.show(page["consumers"]), args)
+
+
+def _past(client: Client, args: argparse.Namespace) -> list[dict[str, Any]]:
+    if args.label or args.project or args.type or args.older_than or not (tree := find_tree(client, args.host)):
+        raise Invalid("--at needs --host, and takes no other filter.")
+    return holders_at(client, tree, args.at)

@@ -2,10 +2,11 @@
 
 import argparse
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _DURATION = re.compile("([0-9]{1,9})([smhd]?)")
+_DAYS_AGO = {"today": 0, "yesterday": 1}
 _MAX_SECONDS = 100 * 366 * 86400
 
 
@@ -17,8 +18,10 @@ def duration(text: str) -> int:
 
 
 def moment(text: str) -> str:
-    """So long ago, or a date and time, which is local unless it names a zone."""
-    return _moment(text, -1, "a time ago such as 12h nor a date and time such as 2026-05-01T22:00")
+    """Reads so long ago, the start of today or yesterday, or a date and time, which is local unless it names a zone."""
+    if text in _DAYS_AGO:
+        text = (date.today() - timedelta(_DAYS_AGO[text])).isoformat()
+    return _moment(text, -1, "a time ago such as 12h, nor today, nor a date and time such as 2026-05-01T22:00")
 
 
 def later_moment(text: str) -> str:

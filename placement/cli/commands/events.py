@@ -3,6 +3,7 @@
 import argparse
 import json
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 from placement.cli.commands.connecting import add_connection_options, connect
@@ -57,7 +58,9 @@ def register(subparsers: Any) -> None:
         metavar="N",
         help=f"show the last N events, up to {_MAX_LAST} (default: %(default)s)",
     )
-    add("--follow", "-f", action="store_true", help="keep printing new events, until interrupted")
+    end = parser.add_mutually_exclusive_group().add_argument
+    end("--until", type=moment, metavar="WHEN", help="with --since or --after, stop before this time")
+    end("--follow", "-f", action="store_true", help="keep printing new events, until interrupted")
     add_report_format_option(parser)
     add_connection_options(parser)
     parser.set_defaults(run=_run)
@@ -66,7 +69,12 @@ def register(subparsers: Any) -> None:
 def _run(args: argparse.Namespace) -> int:
     if not 0 <= args.last <= _MAX_LAST:
         raise Invalid(f"--last takes 0 to {_MAX_LAST}. For more, give --since.")
+    if args.until and not (args.since or args.after):
+        raise Invalid("--until needs --since or --after.")
     for event in _events(connect(args), args):
+        # Events are not strictly in the order of their times, so a later one does not end the list.
+        if args.until and datetime.fromisoformat(event["time"]) >= datetime.fromisoformat(args.until):
+            continue
         who = f" (by {event['user_id']})" if event["user_id"] else ""
         line = f"{in_utc(event['time'])}  {event['text']}{who}"
         terminal.say_now(json.dumps(event) if args.format == "json" else line)

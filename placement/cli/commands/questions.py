@@ -9,10 +9,12 @@ from urllib.parse import parse_qsl, urlencode
 from placement.cli.commands.connecting import add_connection_options, connect
 from placement.cli.commands.durations import later_moment
 from placement.cli.commands.formats import add_report_format_option
+from placement.cli.commands.refusals import REQUEST_ID
 from placement.cli.output import capacity, explanations, terminal
 from placement.cli.output.allocations import allocation_rows
 from placement.cli.output.drawing import Document
 from placement.client import Client
+from placement.model.errors import Invalid
 from placement.model.names import check_text
 from placement.query.pasted import query_in
 
@@ -62,6 +64,8 @@ def parameters_in(text: str, **overrides: str | None) -> Parameters:
 
 
 def _explain(args: argparse.Namespace) -> int:
+    if REQUEST_ID.fullmatch(request_id := args.query.strip()):
+        raise Invalid(f"This is a request id, and not a query. To explain it, run `placement refusals {request_id}`.")
     answer = connect(args).explain(urlencode(parameters_in(args.query)))
     (terminal.write_json if args.format == "json" else explanations.show)(answer)
     return 0

@@ -1,15 +1,19 @@
 """`placement quota`: sets, shows and deletes projects' quotas."""
 
 import argparse
+import contextlib
 import re
+from collections import Counter
+from collections.abc import Collection
 from typing import Any
 
 from placement.cli.commands.actions import add_command, report
 from placement.cli.commands.connecting import connect
 from placement.cli.commands.formats import add_report_format_option
 from placement.cli.output import jobs, terminal
-from placement.client import Quota
+from placement.client import Client, ClientError, Denied, Quota
 from placement.model.errors import Invalid
+from placement.model.phrases import listed
 
 _DESCRIPTION = "Say how much each project may hold, and how much of that is guaranteed."
 _EXAMPLES = """\
@@ -67,8 +71,39 @@ def _by_class(amounts: list[tuple[str, int]], flag: str) -> dict[str, int]:
 
 def _set(args: argparse.Namespace) -> int:
     limit, guaranteed = _by_class(args.limit, "--limit"), _by_class(args.guaranteed or [], "--guaranteed")
-    quota = connect(args).set_quota(args.project_id, limit, guaranteed=guaranteed, max_priority=args.max_priority)
+    client = connect(args)
+    before: dict[str, Quota] = {}
+    with contextlib.suppress(Denied):
+        before = {one["project_id"]: one for one in client.list_quotas()}
+    quota = client.set_quota(args.project_id, limit, guaranteed=guaranteed, max_priority=args.max_priority)
+    if old := before.pop(args.project_id, None):
+        _warn_of_dropped(old, quota)
+    with contextlib.suppress(ClientError):  # The quota has been set, so the command must not fail now.
+        _warn_of_overbooking(client, quota, before.values())
     return report(quota, _show_one, args)
+
+
+def _warn_of_dropped(old: Quota, new: Quota) -> None:
+    dropped = sorted(old["limit"].keys() - new["limit"].keys())
+    if old["max_priority"] is not None and new["max_priority"] is None:
+        dropped.append("a highest priority")
+    if dropped:
+        terminal.warn(f"`quota set` replaces the whole quota, so it no longer has {listed(dropped)}.")
+
+
+def _warn_of_overbooking(client: Client, quota: Quota, others: Collection[Quota]) -> None:
+    """Warns of each class of which the projects are guaranteed more than the fleet has.
+
+    A guarantee that equals its limit is the default, and may be meant only as a limit.
+    """
+    if not (classes := [name for name, amount in quota["guaranteed"].items() if amount < quota["limit"][name]]):
+        return
+    capacity = Counter[str]()
+    for tree in client.iter_light_trees():
+        capacity.update({name: room["capacity"] for name, room in tree["resources"].items()})
+    for name in classes:
+        if (promised := sum(one["guaranteed"].get(name, 0) for one in [quota, *others])) > capacity[name]:
+            terminal.warn(f"the projects are guaranteed {name}:{promised} in all, and the fleet has {capacity[name]}.")
 
 
 def _show(args: argparse.Namespace) -> int:

@@ -2,12 +2,13 @@
 
 import argparse
 import contextlib
-import functools
 import json
 import os
 import re
+import shlex
 import shutil
 from collections import defaultdict
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from placement.cli.commands import run_host
@@ -18,7 +19,7 @@ from placement.cli.commands.durations import duration
 from placement.cli.commands.job_options import add_job_options, job_fields
 from placement.cli.commands.run_process import Supervisor
 from placement.cli.output import jobs, terminal
-from placement.client import Claim, Cluster, LeaseLost
+from placement.client import Claim, Cluster, LeaseLost, NoRoom
 from placement.model.errors import Invalid
 from placement.model.jobs import DEFAULT_GRACE
 from placement.query.pasted import query_in
@@ -80,27 +81,19 @@ def run(args: argparse.Namespace) -> int:
         terminal.note(f"placement: There is no executable program named {command[0]!r}.", "red")
         return _CANNOT_RUN if os.path.exists(command[0]) else _NOT_FOUND
     client, request = connect(args), query_in(args.request)
-    machine = None if args.any_host else run_host.find(client, args.host)
+    this_host = None if args.any_host else run_host.find(client, args.host)
     # A holder that is cut off cannot learn of a preemption, so its lease must not outlast the grace.
     ttl = args.ttl if args.ttl is not None else DEFAULT_GRACE if args.preemptible else _TTL
     # A plan can move a claim, but not the process.
     options: dict[str, Any] = {"movable": False, "wait": not args.reservation, **stated(args), **job_fields(args)}
     options |= given(args, "consumer_type", "project_id", "user_id")
-    if machine and machine.uuid:
-        request = run_host.pinned(request, machine.uuid)
-    warn = functools.cache(machine.warn_if_unknown if machine else lambda: None)
-
-    def tell(work: Claim | Cluster) -> None:
-        warn()
-        jobs.note_standing(work)
-
+    if this_host:
+        request = run_host.pinned(request, this_host)
     status = None
-    with Supervisor() as supervisor:
+    with Supervisor() as supervisor, _telling_of_the_wait() as tell:
         try:
             with client.lease(request, ttl=ttl, wait_timeout=args.timeout, on_wait=tell, **options) as lease:
-                if machine:
-                    machine.check(lease.claim)
-                elif not args.any_host:
+                if not (this_host or args.any_host):
                     run_host.note_if_elsewhere(lease.claim)
                 lease.check()
                 notice = min(_NOTICE, ttl / 3, (args.duration or float("inf")) / 10)
@@ -111,6 +104,29 @@ def run(args: argparse.Namespace) -> int:
             with contextlib.suppress(OSError):
                 terminal.note(f"placement: {error}", "yellow")
     return status
+
+
+@contextlib.contextmanager
+def _telling_of_the_wait() -> Iterator[Callable[[Claim | Cluster], None]]:
+    """Gives a function that prints a job's place in the line. If the job does not start, it says what it can."""
+    has_waited = False
+
+    def tell(work: Claim | Cluster) -> None:
+        nonlocal has_waited
+        has_waited = True
+        jobs.note_standing(work)
+
+    try:
+        yield tell
+    except NoRoom as error:
+        for one in error.explanation["suggestions"][:1] if error.explanation else ():
+            terminal.note(f"placement: {one['why']} Try this request instead: {shlex.quote(one['query'])}")
+        raise
+    except SystemExit:
+        if has_waited:
+            with contextlib.suppress(OSError):  # After SIGHUP the terminal is gone.
+                terminal.note("placement: The job has left the line, and the command was not started.")
+        raise
 
 
 def variables_of(claim: Claim) -> dict[str, str]:

@@ -1,9 +1,9 @@
 """Finds this machine in the fleet, so that on one of its hosts `placement run` takes that host's room."""
 
+import contextlib
 import os
 import re
 import socket
-from typing import NamedTuple
 from urllib.parse import parse_qsl, urlencode
 
 from placement.cli.output import terminal
@@ -14,43 +14,19 @@ from placement.model.names import canonical_uuid
 VARIABLE = "PLACEMENT_THIS_HOST"
 _GROUP = "_THIS_HOST"
 _OF_GROUP = re.compile("(?:resources|required|member_of|in_tree)(.+)")
-_ANY_HOST = "If the command itself connects to $PLACEMENT_HOST, for example with ssh, give --any-host."
-_BY_UUID = f"To ask for this machine alone, put its provider's UUID in --host or ${VARIABLE}."
 
 
-class Machine(NamedTuple):
-    names: tuple[str, ...]
-    uuid: str | None
-    """Its root provider's. None if the token may not look providers up, and no UUID was given."""
-
-    def warn_if_unknown(self) -> None:
-        if not self.uuid:
-            terminal.warn(f"the line may choose another host, and the command will then not start. {_BY_UUID}")
-
-    def check(self, claim: Claim) -> None:
-        """Raises `Invalid` unless the claim is on this machine."""
-        host = claim["root_provider_name"] or ""
-        if claim["root_provider_uuid"] != self.uuid and (self.uuid or host.lower() not in map(str.lower, self.names)):
-            raise Invalid(
-                f"The command was not started: the room is on {host}, and this machine is {self.names[0]}. "
-                f"The room was released. {_BY_UUID} {_ANY_HOST}"
-            )
-
-
-def find(client: Client, typed: str | None) -> Machine | None:
-    """Returns None for a machine that is not known to be a host of the fleet, such as a login node."""
+def find(client: Client, typed: str | None) -> str | None:
+    """Returns the UUID of this machine's root provider, or None if it is no host of the fleet, as a login node is."""
     typed, own = typed or os.environ.get(VARIABLE), socket.gethostname()
     if typed and (uuid := canonical_uuid(typed)):
-        return Machine((typed,), uuid)
-    names = (typed,) if typed else tuple(dict.fromkeys([own, own.partition(".")[0]]))
-    try:
-        for name in names:
-            for provider in client.list_providers(name=name):
-                return Machine(names, provider["root_provider_uuid"])
-    except Denied:
-        return Machine(names, None) if typed else None
+        return uuid
     if typed:
-        raise Invalid(f"The fleet has no host named {typed!r}.")
+        if not (uuid := client.find_host(typed)):
+            raise Invalid(f"The fleet has no host named {typed!r}.")
+        return uuid
+    with contextlib.suppress(Denied):
+        return next(filter(None, map(client.find_host, dict.fromkeys([own, own.partition(".")[0]]))), None)
     return None
 
 

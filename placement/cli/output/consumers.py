@@ -5,15 +5,20 @@ from datetime import UTC, datetime
 
 from placement.cli.output import terminal
 from placement.cli.output.allocations import amounts
+from placement.cli.output.drawing import Document
+from placement.cli.output.times import span
 from placement.client.documents import Consumer
 from placement.client.leaks import Leaks
-
-_UNITS = (("d", 86400), ("h", 3600), ("m", 60))
 
 
 def show(consumers: Iterable[Consumer]) -> None:
     ordered = sorted(consumers, key=lambda one: (one["created_at"] or "", _holdings(one)))
     terminal.table(("CONSUMER", "TYPE", "PROJECT", "AGE", "LEASE", "HOLDS"), map(_row, ordered))
+
+
+def show_past(holders: Iterable[Document]) -> None:
+    rows = [(one["uuid"], one["consumer_type"] or "-", one["project_id"], _holdings(one)) for one in holders]
+    terminal.table(("CONSUMER", "TYPE", "PROJECT", "HELD"), sorted(rows, key=lambda row: row[::-1]))
 
 
 def show_leaks(leaks: Leaks) -> None:
@@ -30,18 +35,13 @@ def _row(consumer: Consumer) -> tuple[str, ...]:
         consumer["uuid"],
         consumer["consumer_type"] or "-",
         consumer["project_id"],
-        _span(datetime.fromisoformat(made), now) if made else "-",
-        _span(now, datetime.fromisoformat(ends)) if ends else "-",
+        span(datetime.fromisoformat(made), now) if made else "-",
+        span(now, datetime.fromisoformat(ends)) if ends else "-",
         _holdings(consumer),
     )
 
 
-def _span(start: datetime, end: datetime) -> str:
-    seconds = max(0, int((end - start).total_seconds()))
-    return next((f"{seconds // size}{unit}" for unit, size in _UNITS if seconds >= 2 * size), f"{seconds}s")
-
-
-def _holdings(consumer: Consumer) -> str:
+def _holdings(consumer: Document) -> str:
     if not consumer["allocations"]:  # the policy hides its providers
         return amounts(consumer["resources"])
     names = consumer["provider_names"]

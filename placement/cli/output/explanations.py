@@ -6,16 +6,21 @@ from placement.cli.output.drawing import Document, bar
 _MAX_ALIGNED = 60
 _VERDICTS = {
     "fits": ("{viable_trees:,} of {trees:,} trees can serve the query", "green"),
-    "full": ("no tree has room now, but the query would fit if allocations were released", "yellow"),
+    "full": ("no tree has room, but the query would fit if allocations were released", "yellow"),
     "impossible": ("the query would not fit even if every allocation were released", "red"),
     "unknown": ("the search gave up before it could tell", "yellow"),
 }
 _SUGGESTED = {"fits": "this query fits:", "full": "this query would fit if allocations were released:"}
 
 
-def show(answer: Document) -> None:
+def show_verdict(answer: Document, opening: str = "") -> None:
     meaning, style = _VERDICTS[answer["verdict"]]
-    terminal.say(f"{answer['verdict']}: {meaning.format_map(answer)}", f"bold {style}")
+    terminal.say(f"{opening}{answer['verdict']}: {meaning.format_map(answer)}", f"bold {style}")
+
+
+def show(answer: Document, opening: str = "") -> None:
+    """`opening` comes before the verdict."""
+    show_verdict(answer, opening)
     for note in answer["notes"]:
         terminal.say(f"note: {note}", "yellow")
     if answer["truncated"]:

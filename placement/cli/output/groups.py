@@ -1,13 +1,13 @@
 """Node groups as text."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from placement.cli.output import jobs, terminal
 from placement.cli.output.allocations import amounts
 from placement.cli.output.constraints import label_name, show_violations
 from placement.client.client import NodeGroupListing
-from placement.client.documents import Cluster, Domain, Member, NodeGroup
+from placement.client.documents import Cluster, ClusterSummary, Domain, Member, NodeGroup
 
 _MEMBER_HEADERS = ("HOST", "DOMAIN", "RESOURCES", "CONSUMER")
 _HIDDEN = "(hidden)"
@@ -47,6 +47,14 @@ def show_listing(listing: NodeGroupListing) -> None:
     totals = listing["totals"]
     held = f"; {_amounts(totals['resources'])}" if totals["resources"] else ""
     terminal.note(f"groups: {totals['node_groups']}; members: {totals['members']} of {totals['node_count']}{held}")
+
+
+def show_clusters(clusters: Iterable[ClusterSummary]) -> None:
+    def row(one: ClusterSummary) -> tuple[object, ...]:
+        members = f"{one['node_count'] - one['missing']} of {one['node_count']}"
+        return one["name"], one["project_id"], one["node_groups"], members, len(one["violations"])
+
+    terminal.table(("NAME", "PROJECT", "GROUPS", "MEMBERS", "VIOLATIONS"), map(row, clusters))
 
 
 def show_cluster(cluster: Cluster) -> None:

@@ -1,9 +1,11 @@
 """Jobs, the line and quotas as text."""
 
 from collections.abc import Iterable
+from datetime import UTC, datetime
 
 from placement.cli.output import terminal
 from placement.cli.output.allocations import amounts
+from placement.cli.output.times import in_utc, span
 from placement.client.documents import Claim, ClaimPreview, Cluster, QueueEntry, QueuePage, Quota
 
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
@@ -31,7 +33,10 @@ def note_if_waiting(work: Claim | Cluster) -> None:
 
 
 def note_standing(work: Claim | Cluster) -> None:
-    start = f" The job is expected to start by {work['expected_start']}." if work["expected_start"] else ""
+    start = ""
+    if expected := work["expected_start"]:
+        left = span(datetime.now(UTC), datetime.fromisoformat(expected))
+        start = f" The job is expected to start by {in_utc(expected)}, which is in {left}."
     terminal.note(f"placement: number {work['position']} in the line. {work['reason']}{start}")
 
 
@@ -43,7 +48,8 @@ def show_queue(page: QueuePage) -> None:
 
 
 def show_quotas(quotas: Iterable[Quota]) -> None:
-    headers = "PROJECT", "CLASS", "USED", "GUARANTEED", "LIMIT", "PREEMPTIBLE", "BORROWED", "WAITING", "MAX-PRIORITY"
+    of_a_class = "CLASS", "USED", "GUARANTEED", "LIMIT", "PREEMPTIBLE", "BORROWED"
+    headers = "PROJECT", *of_a_class, "WAITING-JOBS", "MAX-PRIORITY"
     terminal.table(headers, (row for quota in quotas for row in _quota_rows(quota)))
 
 

@@ -2,7 +2,7 @@
 
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from placement.cli.output import explanations, terminal
 from placement.cli.output.drawing import Document
@@ -14,9 +14,6 @@ _CUT = "…"
 
 
 def show_list(refusals: Sequence[Document]) -> None:
-    if not refusals:
-        terminal.note("No refusals.")
-        return
     if sys.stdout.isatty():  # A table would fold the request id, which the user has to copy.
         for time, count, verdict, what, project, request_id, request in map(_row, refusals):
             terminal.say(f"{time}  {request_id}  {verdict}", "bold")
@@ -26,11 +23,12 @@ def show_list(refusals: Sequence[Document]) -> None:
     terminal.note("`placement refusals REQUEST_ID` says why.")
 
 
-def show_each(refusals: Sequence[Document]) -> None:
+def show_each(refusals: Sequence[Document], explain_now: Callable[[str], Document | None]) -> None:
+    """`explain_now` explains a request on the fleet as it is now. It gives None if it cannot."""
     for number, refusal in enumerate(refusals):
         if number:
             terminal.say()
-        _show(refusal)
+        _show(refusal, explain_now)
 
 
 def _row(refusal: Document) -> tuple[object, ...]:
@@ -39,7 +37,7 @@ def _row(refusal: Document) -> tuple[object, ...]:
     return time, refusal["count"], verdict, _what(refusal), refusal["project_id"], request_id, refusal["request"]
 
 
-def _show(refusal: Document) -> None:
+def _show(refusal: Document, explain_now: Callable[[str], Document | None]) -> None:
     repeats = f"{refusal['count']:,} times since {in_utc(refusal['first_time'])}" if refusal["count"] > 1 else None
     terminal.facts(
         {
@@ -55,10 +53,26 @@ def _show(refusal: Document) -> None:
     terminal.say()
     is_group = refusal["kind"] in ("node_group", "cluster")
     _show_cause(refusal, is_group)
-    if refusal["request"] and not refusal["request"].endswith(_CUT):
+    explanation, request = refusal["explanation"], refusal["request"]
+    if explanation and explanation["verdict"] == "full" and explanation["nearest"]:
+        host = shlex.quote(explanation["nearest"][0]["name"])
+        _advise("to see who held a host's resources then:", f"consumers --host {host} --at {refusal['time']}")
+    if request and not request.endswith(_CUT) and (now := explain_now(request)):
+        if is_group:
+            _advise("to count how many members fit now:", f"capacity {shlex.quote(request)}")
+            return
         terminal.say()
-        terminal.say("to count how many members fit now:" if is_group else "to explain the same request now:", "bold")
-        terminal.say(f"  placement {'capacity' if is_group else 'explain'} {shlex.quote(refusal['request'])}")
+        explanations.show_verdict(now, "now: ")
+        if now["verdict"] == "fits":
+            _advise("to see where the same request fits now:", f"candidates {shlex.quote(request)}")
+        else:
+            _advise("to explain the same request now:", f"explain {shlex.quote(request)}")
+
+
+def _advise(purpose: str, command: str) -> None:
+    terminal.say()
+    terminal.say(purpose, "bold")
+    terminal.say(f"  placement {command}")
 
 
 def _show_cause(refusal: Document, is_group: bool) -> None:
@@ -75,7 +89,7 @@ def _show_cause(refusal: Document, is_group: bool) -> None:
         if is_group:
             terminal.say()
             terminal.say("for the first member that found no room:", "bold")
-        explanations.show(explanation)
+        explanations.show(explanation, "at that time: ")
 
 
 def _what(refusal: Document) -> str:

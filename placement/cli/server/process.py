@@ -3,6 +3,7 @@
 import contextlib
 import socket
 from collections.abc import Sequence
+from pathlib import Path
 from wsgiref.types import WSGIApplication
 
 import gunicorn.app.base
@@ -17,6 +18,7 @@ from placement.model.errors import Invalid
 from placement.wsgi import wiring
 
 _REQUEST_SECONDS = 300
+_CONFIG_FILE = "placement.conf"
 
 
 class _Gunicorn(gunicorn.app.base.BaseApplication):  # type: ignore[misc]
@@ -45,6 +47,10 @@ def configure(sources: Sequence[str], database_url: str | None, demo: bool) -> c
     else:
         config.load(sources, conf)
     if not conf.config_file and not conf.config_dirs:
+        if not demo and Path(_CONFIG_FILE).exists():  # Its database may be the default one, and noauth2 would open it.
+            raise Invalid(
+                f"This folder has a {_CONFIG_FILE}, which is not read by default. Give --config-file {_CONFIG_FILE}."
+            )
         conf.set_default("auth_strategy", "noauth2", "api")
         conf.set_default("connection", f"sqlite:///placement{'-demo' if demo else ''}.db", "placement_database")
         conf.set_default("sync_on_startup", True, "placement_database")
@@ -63,6 +69,8 @@ def serve(conf: cfg.ConfigOpts, listener: socket.socket, workers: int, demo: boo
     terminal.note(f"Serving on {url}")
     if demo:
         sample.introduce(url)
+    elif conf.api.auth_strategy == "noauth2":
+        terminal.warn("tokens are not checked (noauth2), so every client can act as an administrator.")
     options = {
         "bind": f"fd://{listener.detach()}",
         "workers": workers,

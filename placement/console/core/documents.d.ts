@@ -148,6 +148,10 @@ declare namespace Api {
     href: string;
   }
   type MatchKind = "root" | "child" | "consumer" | "node_group" | "cluster";
+  interface NamedHost {
+    uuid: string;
+    name: string;
+  }
   interface Spread {
     label?: string | string[];
     values?: string[];

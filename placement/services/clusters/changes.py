@@ -110,7 +110,10 @@ def _uuids(tx: Transaction, project_id: str, name: str, visible: Visible) -> lis
 
 
 def _no_such_cluster(project_id: str, name: str) -> NotFound:
-    return NotFound(f"The project {project_id[:80]!r} has no cluster named {name[:80]!r}.")
+    return NotFound(
+        f"The project {project_id[:80]!r} has no cluster named {name[:80]!r}. "
+        "A cluster is also gone once its time is over, or it has been preempted."
+    )
 
 
 def _best_plans(

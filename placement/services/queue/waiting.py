@@ -97,9 +97,7 @@ def standing(order: Order, job: Job, position: int, visible: Visible) -> Standin
             "There is no room that the job could use without delaying the first job."
         )
     elif start:
-        reason = (
-            "The job is first in line, and waits for running work to end. The room of that work is held for the job."
-        )
+        reason = "The job is first in line, and waits for running work to end. The job then gets the freed room."
     else:
         reason = (
             "The job is first in line, and waits for room. Room that becomes free is held for the job. "

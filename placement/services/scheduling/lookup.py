@@ -94,6 +94,6 @@ def _waiting(tx: Transaction, context: Context, uuid: str, visible: Visible) -> 
 
 def _no_such_claim(uuid: str) -> NotFound:
     return NotFound(
-        f"No claim with uuid {uuid[:80]} found. It may have been released, or its lease may have run out or been "
-        "taken over."
+        f"No claim with uuid {uuid[:80]} found. It may have been released or preempted, its time may be over, or its "
+        "lease may have been taken over."
     )

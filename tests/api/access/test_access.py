@@ -122,6 +122,14 @@ def test_noauth2_is_refused_beyond_loopback(database_url, tmp_path, capsys, monk
     assert "--allow-remote-noauth" in capsys.readouterr().err
 
 
+def test_a_forgotten_config_file_does_not_open_its_database_to_everybody(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("socket.create_server", lambda *_, **__: pytest.fail("it went on to listen"))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "placement.conf").write_text("[api]\nauth_strategy = static\n")
+    assert main.main(["serve"]) == 1
+    assert "--config-file placement.conf" in capsys.readouterr().err
+
+
 def test_an_existing_configuration_loads_and_no_secret_is_logged(database_url, tmp_path, tokens_file):
     with faults.under_gunicorn(database_url, tmp_path, EXISTING_CONF.format(tokens=tokens_file)) as server:
         for token, status in ("operator-secret", 200), ("reader-secret", 403), ("wrong-secret", 401):

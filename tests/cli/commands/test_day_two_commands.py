@@ -2,6 +2,8 @@
 
 import json
 import subprocess
+import time
+from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import pytest
@@ -41,6 +43,31 @@ def test_consumers(placement, aged):
     gone = new_uuid()
     assert gone in placement("consumers", "--host", gone, status=1)
     assert placement("events", "--host", gone) == ""
+
+
+def test_consumers_at_an_earlier_time(server, placement, host):
+    def held(*options):
+        listed = json.loads(placement("consumers", "--host", "h1", *options, "--format", "json"))["consumers"]
+        return {one["uuid"]: (one["allocations"], one["provider_names"]) for one in listed}
+
+    def rewrite(consumer, provider, amount):
+        server.claim({provider: {"VCPU": amount}}, consumer, consumer_generation=1)
+
+    other = server.get("/resource_providers?name=h2")["resource_providers"][0]["uuid"]
+    _, ends, grows, leaves = (put(server, {host: {"VCPU": 1}}) for _ in range(4))
+    arrives = put(server, {other: {"VCPU": 1}})
+    time.sleep(0.01)
+    moment, then = datetime.now(UTC).isoformat(), held()
+    time.sleep(0.01)
+    server.call("DELETE", f"/allocations/{ends}", expect=204)
+    for change in (grows, host, 2), (leaves, other, 1), (arrives, host, 1):
+        rewrite(*change)
+    late = put(server, {host: {"VCPU": 1}})
+    assert held("--at", moment) == then != held() == held("--at", "2999-01-01")
+    assert late in placement("events", "--since", "yesterday", "--until", "2999-01-01")
+    assert late not in placement("events", "--since", "1h", "--until", moment)
+    assert "the oldest event is from" in placement("consumers", "--host", "h1", "--at", "1d", status=1)
+    assert "--at needs --host" in placement("consumers", "--at", "1h", status=1)
 
 
 def test_events(server, placement, host):

@@ -39,18 +39,23 @@ def test_from_novas_log_line_to_the_fleet_as_it_was(server, placement, monkeypat
     of_group = placement("refusals", rows[1][5])
     assert "impossible\nNo room for" in of_group and of_group.endswith("placement capacity resources=VCPU:2\n")
     assert "last 1." in placement("refusals", "--last", "1")
-    assert placement("refusals", "--until", "12h") == placement("refusals", "--project", "nobody") == "No refusals.\n"
+    assert placement("refusals", "--until", "2020-01-01T10:00+02:00") == "No refusals until 2020-01-01T08:00:00Z.\n"
+    assert "try without --project" in placement("refusals", "--project", "nobody", "--since", "yesterday")
 
     shown = placement("refusals", own_id)
-    assert "full: no tree has room now" in shown and "  h1\n" in shown
+    assert "at that time: full" in shown and "  h1\n" in shown and "now: fits" in shown
+    assert placement("refusals", own_id.removeprefix("req-")) == shown
+    assert f"placement refusals {own_id}" in placement("explain", own_id, status=1)
     for ids in f"None {NOVAS_ID}", f"{NOVAS_ID} {OTHER_ID}", f"{OTHER_ID} {NOVAS_ID}":
         line = f"2026-05-01 02:14:07.311 41 INFO nova.scheduler.manager [{ids} u p - - default default] Got no alloc"
         assert placement("refusals", line) == shown
-    assert placement(*shlex.split(shown.splitlines()[-1])[1:]).startswith("fits: ")
+    then, now = (shlex.split(line)[1:] for line in shown.splitlines() if line.startswith("  placement "))
+    assert f"{held['consumer_uuid']}\tCLAIM\t" in placement(*then) and "\th1\t" in placement(*now)
     assert json.loads(placement("refusals", NOVAS_ID, "--format", "json"))["refusals"][0]["request_id"] == own_id
 
     assert "its own filters" in placement("refusals", OTHER_ID, status=1)
-    assert "No request id found" in placement("refusals", "No valid host was found.", status=1)
+    for text in "No valid host was found.", "web-1", OTHER_ID[:12], harness.new_uuid():
+        assert "No request id found" in placement("refusals", text, status=1)
     assert "1 to 1000" in placement("refusals", "--last", "0", status=1)
 
     monkeypatch.setattr("sys.stdout.isatty", lambda: True)
@@ -68,6 +73,6 @@ def test_a_missing_explanation_has_its_reason_and_a_cut_request_no_command(capsy
         "request_id": OTHER_ID,
         "request": "resources=VCPU:1&re…",
     }
-    refusals.show_each([entry | {"verdict": verdict}])
+    refusals.show_each([entry | {"verdict": verdict}], lambda request: {"verdict": "full"})
     shown = capsys.readouterr().out
     assert said in shown and "2 times since 2026-05-01T02:14:07Z" in shown and "placement explain" not in shown

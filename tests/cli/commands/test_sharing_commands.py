@@ -13,7 +13,7 @@ from placement.cli.commands import run_host
 from placement.cli.commands.run import variables_of
 from placement.cli.main import main
 from tests import harness, jobs
-from tests.claims import claim
+from tests.claims import claim, cluster, fleet, hosts, part
 from tests.groups import POOL, SMALL, used
 
 pytestmark = pytest.mark.sqlite_suffices
@@ -96,11 +96,61 @@ def test_run_takes_any_host_from_outside_the_fleet_unless_one_is_named(api, plac
     assert "The room is on far" in (printed := placement("run", SMALL, *echo)) and "it ran" in printed
     wire.intercept = lambda request: request.headers.update({"X-Roles": "member"})
     assert placement("run", SMALL, *MEMBER, *echo) == printed
-    assert "the room is on far" in placement("run", SMALL, *MEMBER, "--host=near", *echo, status=1) and used(api) == {}
+    assert "no host named" in placement("run", SMALL, *MEMBER, "--host=near", *echo, status=1)
     uuid = api.get("/resource_providers")["resource_providers"][0]["uuid"]
     for option in "--any-host", "--host=far", f"--host={uuid}":
         assert placement("run", SMALL, *MEMBER, option, *echo) == "it ran\n"
     assert "no executable program" in placement("run", SMALL, "--", "no such program", status=127)
+
+
+def test_a_member_runs_on_this_machine_and_lists_the_projects_work(api, placement, wire):
+    sizes = {socket.gethostname(): 64, "tight": 2}
+    fleet(api, *(hosts(name, VCPU=size) for name, size in sizes.items()))
+    jobs.quota(api, limit={"VCPU": 8})
+    theirs, own = (claim(api, SMALL, project_id=project, strategy="spread")["consumer_uuid"] for project in "qp")
+    cluster(api, part("g", 1, SMALL), name="train", project_id="p")
+    wire.intercept = lambda request: request.headers.update({"X-Roles": "member"})
+    echo = ["--", "sh", "-c", "echo $PLACEMENT_HOST"]
+    assert placement("run", SMALL, "--strategy", "pack", *MEMBER, *echo) == f"{socket.gethostname()}\n"
+    assert own in (listed := placement("claim", "list", *MEMBER)) and theirs not in listed
+    assert placement("cluster", "list", *MEMBER).endswith("train\tp\t1\t1 of 1\t0\n")
+    assert "not a whole UUID" in placement("claim", "release", own[:8], *MEMBER, status=1)
+
+
+def test_a_member_is_told_what_to_do_about_a_refusal(api, placement, wire):
+    fleet(api, hosts("h", VCPU=2) | {"children": [hosts("gpu[1:2]", PGPU=1)]})
+    wire.intercept = lambda request: request.headers.update({"X-Roles": roles})
+
+    def refusal(request):
+        return placement("run", request, "--no-wait", *MEMBER, "--", "true", status=1)
+
+    roles = "memeber"
+    assert "has the role 'memeber' in the project 'p'" in refusal(SMALL)
+    roles = "member"
+    assert "the project 'p' has no quota" in refusal(SMALL)
+    jobs.quota(api, limit={"VCPU": 8, "PGPU": 4})
+    assert "more than the project's limit of 4" in refusal("resources=PGPU:5")
+    assert "Did you mean PGPU or VGPU?" in refusal("resources=GPU:1")
+    said = refusal("resources=PGPU:2")
+    assert "even if all other work ended" in said and "gpu1" not in said
+    placement("claim", "create", said.partition("instead: ")[2].split()[0], *MEMBER)
+    assert "would fit if other work ended" in refusal("resources=PGPU:1")
+    roles = "admin"
+    assert "Try this request instead: 'resources_PGPU=PGPU:2&can_split_PGPU=2'" in refusal("resources=PGPU:2")
+
+
+def test_setting_a_quota_warns_of_what_it_drops_and_of_guarantees_beyond_the_fleet(api, placement):
+    api.provider(VCPU=8)
+    first = ["--limit", "VCPU:8,PGPU:1", "--guaranteed", "VCPU:4", "--max-priority", "5"]
+    assert "warning" not in placement("quota", "set", "p", *first) + placement("quota", "set", "q", *first)
+    printed = placement("quota", "set", "p", "--limit", "VCPU:8", "--guaranteed", "VCPU:5")
+    assert "no longer has PGPU, a highest priority" in printed and "VCPU:9 in all, and the fleet has 8" in printed
+
+
+def test_a_command_that_is_elsewhere_is_pointed_to(capfd):
+    with pytest.raises(SystemExit):
+        main(["drain", "h1"])
+    assert "Did you mean `placement plan drain`?" in capfd.readouterr().err
 
 
 def test_run_ends_a_command_that_outlasts_its_duration(api, placement):
@@ -128,6 +178,7 @@ def test_signals_withdraw_a_waiting_run_and_reach_a_running_command(api, start):
     waiting = start("true")
     assert "in the line" in waiting.stdout.readline()
     waiting.terminate()
+    assert "has left the line" in waiting.stdout.read()
     assert waiting.wait() == 128 + signal.SIGTERM and jobs.line(api) == []
     running.terminate()
     assert running.stdout.readline() == "term\n" and used(api) == {"VCPU": 2}

@@ -170,7 +170,7 @@ def test_twin_consumers_are_reported_until_one_is_deleted(api, run, sql, tree):
     api.claim({root: {"VCPU": 1}}, twin)
     sql("UPDATE consumers SET uuid = :odd WHERE uuid = :twin", odd=consumer.upper(), twin=twin)
     sql("UPDATE allocations SET consumer_id = :odd WHERE consumer_id = :twin", odd=consumer.upper(), twin=twin)
-    assert "twin" in run("db sync")
+    assert "a second record has that UUID" in run("db sync")
     assert consumer.upper() in run("db check --repair", expect=3)
     api.call("DELETE", f"/allocations/{consumer}", expect=204)
     assert run("db sync") == ""

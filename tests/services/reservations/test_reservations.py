@@ -200,7 +200,7 @@ def test_work_that_stays_cannot_take_the_place_of_work_that_ends_in_time(api, cl
     job = claim(api, "resources=VCPU:8", duration=60, consumer_type="BATCH")["consumer_uuid"]
     reserve(api, "resources=VCPU:8", clock.now + HOUR, clock.now + 2 * HOUR)
     swap = {job: races.claim_body([], consumer_generation=1), new_uuid(): races.claim_body([host], 8)}
-    assert "reserved" in api.call("POST", "/allocations", swap, expect=409).error["detail"]
+    assert "a reservation needs" in api.call("POST", "/allocations", swap, expect=409).error["detail"]
     plan = api.call(
         "POST",
         "/plans/make_room",
