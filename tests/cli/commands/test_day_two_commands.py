@@ -60,7 +60,7 @@ def test_consumers_at_an_earlier_time(server, placement, host):
     moment, then = datetime.now(UTC).isoformat(), held()
     time.sleep(0.01)
     server.call("DELETE", f"/allocations/{ends}", expect=204)
-    for change in (grows, host, 2), (leaves, other, 1), (arrives, host, 1):
+    for change in (grows, host, 2), (arrives, host, 1), (leaves, other, 1):
         rewrite(*change)
     late = put(server, {host: {"VCPU": 1}})
     assert held("--at", moment) == then != held() == held("--at", "2999-01-01")

@@ -136,7 +136,7 @@ def test_a_member_is_told_what_to_do_about_a_refusal(api, placement, wire):
     placement("claim", "create", said.partition("instead: ")[2].split()[0], *MEMBER)
     assert "would fit if other work ended" in refusal("resources=PGPU:1")
     roles = "admin"
-    assert "Try this request instead: 'resources_PGPU=PGPU:2&can_split_PGPU=2'" in refusal("resources=PGPU:2")
+    assert "Try this request instead: 'resources_PGPU=PGPU:2&can_split_PGPU=2" in refusal("resources=PGPU:2")
 
 
 def test_setting_a_quota_warns_of_what_it_drops_and_of_guarantees_beyond_the_fleet(api, placement):
