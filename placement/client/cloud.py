@@ -1,6 +1,7 @@
 """Signs in to a cloud of clouds.yaml, through the optional openstacksdk."""
 
 import contextlib
+import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,9 +13,9 @@ from placement.client.errors import ClientError, Denied, Invalid, Unavailable, k
 try:
     from keystoneauth1 import exceptions as keystone_errors
     from openstack.config import OpenStackConfig
-    from openstack.exceptions import SDKException
+    from openstack.exceptions import ConfigException, SDKException
 except ImportError:
-    raise Invalid("A cloud of clouds.yaml needs openstacksdk: pip install 'placement-engine[openstack]'") from None
+    raise Invalid("A cloud of clouds.yaml needs openstacksdk. To install it: pip install openstacksdk") from None
 
 
 class _KeystoneTokens:
@@ -47,10 +48,30 @@ def sign_in(cloud: str, url: str | None, token: str | None, timeout: float) -> E
 
 def region_of(cloud: str, timeout: float) -> Any:
     """Returns a cloud's settings. Its session waits for `timeout` seconds, unless the cloud says otherwise."""
-    region = OpenStackConfig().get_one(cloud)
+    config = OpenStackConfig()
+    if cloud not in config.get_cloud_names():
+        raise ConfigException(_why_unknown(config))
+    region = config.get_one(cloud)
     session = region.get_session()
     session.timeout = session.timeout or timeout
     return region
+
+
+def _why_unknown(config: Any) -> str:
+    """Returns sentences that say which clouds there are, or that no file of clouds was found."""
+    named = os.environ.get("OS_CLIENT_CONFIG_FILE")
+    missing = (
+        f" OS_CLIENT_CONFIG_FILE names {named}, which does not exist." if named and not os.path.exists(named) else ""
+    )
+    if not config.config_filename:
+        return (
+            f"No clouds.yaml was found.{missing} Put the file in the current directory, "
+            "~/.config/openstack or /etc/openstack, or give its path in OS_CLIENT_CONFIG_FILE."
+        )
+    # openstacksdk makes up the cloud "defaults" when a file has none.
+    names = sorted(str(name) for name in config.get_cloud_names() if name != "defaults")
+    known = f"The known clouds are: {', '.join(names)}." if names else "The file has no clouds."
+    return f"{config.config_filename} has no cloud of that name. {known}{missing}"
 
 
 @contextlib.contextmanager

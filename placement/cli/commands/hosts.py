@@ -1,6 +1,7 @@
 """Finds the hosts that a command line names."""
 
 import contextlib
+import difflib
 
 from placement.client import Client, ClientError, Denied, NotFound
 from placement.client.documents import Provider
@@ -32,13 +33,27 @@ def _provider(client: Client, text: str, noun: str = "host") -> Provider:
         return named[0]
     if uuid := canonical_uuid(text):
         return client.get_provider(uuid)
-    raise Invalid(f"No {noun} is named {text!r}.{_with_domain(client, text)}")
+    raise Invalid(f"No {noun} is named {text!r}.{name_hint(client, text)}")
 
 
-def _with_domain(client: Client, text: str) -> str:
-    """Returns a hint if a host has this name and a domain. Nova's compute services often lack the domain."""
+def name_hint(client: Client, text: str) -> str:
+    """Returns sentences to append to an error about an unknown name: a similar name, and how to list the hosts."""
+    similar = None
     with contextlib.suppress(ClientError):
-        for match in client.search(f"{text}.", kind="root")["matches"] if text else ():
-            if (match["name"] or "").startswith(f"{text}."):
-                return f" Did you mean {match['name']!r}?"
-    return ""
+        similar = _most_similar(text, [one["name"] for one in client.list_providers()])
+    guess = f" Did you mean {similar!r}?" if similar else ""
+    return f"{guess} To list the hosts: placement tree --summary"
+
+
+def _most_similar(text: str, names: list[str]) -> str | None:
+    """Returns the name that was probably meant.
+
+    Domains only break ties: Nova's compute services often lack the domain, and a shared one makes all names alike.
+    """
+
+    def short(name: str) -> str:
+        return name.partition(".")[0].lower()
+
+    close = difflib.get_close_matches(short(text), set(map(short, names)), n=1, cutoff=0.75)
+    alike = [name for name in names if short(name) in close]
+    return next(iter(difflib.get_close_matches(text, alike, n=1, cutoff=0)), None)

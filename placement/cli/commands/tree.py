@@ -6,6 +6,7 @@ from typing import Any
 
 from placement.cli.commands.connecting import add_connection_options, connect
 from placement.cli.commands.formats import add_report_format_option
+from placement.cli.commands.hosts import name_hint
 from placement.cli.output import provider_trees, terminal
 from placement.cli.output.allocations import amounts
 from placement.cli.output.drawing import Document
@@ -104,5 +105,5 @@ def _find(client: Client, args: argparse.Namespace) -> Document:
     if not found:
         labels = args.root_label + args.label
         where = f" in a tree with {', '.join(labels)}" if labels else ""
-        raise NotFound(f"No provider is named {name!r}{where}.")
+        raise NotFound(f"No provider is named {name!r}{where}.{'' if labels else name_hint(client, name)}")
     return found

@@ -82,7 +82,10 @@ def test_trees(placement):
     listing = json.loads(placement("tree", "--label", "zone=a", "--format", "json"))["provider_trees"]
     assert [tree["name"] for tree in listing] == ["host", "disks"]
     assert "  DISK_GB  ....................  0 / 2,000\n" in placement("tree", "--summary")
-    assert placement("tree", "nobody", status=1) == "placement: No provider is named 'nobody'.\n"
+    assert placement("tree", "nobody", status=1) == (
+        "placement: No provider is named 'nobody'. To list the hosts: placement tree --summary\n"
+    )
+    assert "Did you mean 'host'?" in placement("tree", "hosst", status=1)
 
 
 @pytest.mark.parametrize("terminal", [True, False])
