@@ -1,6 +1,7 @@
 """`placement cordon`: closes providers to new work, opens them again, and lists those that are closed."""
 
 import argparse
+import contextlib
 import shlex
 from typing import Any
 
@@ -9,7 +10,8 @@ from placement.cli.commands.connecting import connect
 from placement.cli.commands.formats import add_report_format_option
 from placement.cli.commands.hosts import find_providers
 from placement.cli.output import terminal
-from placement.client import Cordon, NotFound
+from placement.client import Client, Cordon, Denied, NotFound
+from placement.model.names import DISABLED_TRAIT
 
 _DESCRIPTION = "Keep new work off hosts, cells or devices. Their present consumers are not moved."
 _EXAMPLES = """\
@@ -51,14 +53,28 @@ def _add(args: argparse.Namespace) -> int:
 
 def _remove(args: argparse.Namespace) -> int:
     client = connect(args)
-    for provider in find_providers(client, args.providers):
+    providers = find_providers(client, args.providers)
+    for provider in providers:
         try:
             client.remove_cordon(provider["uuid"])
         except NotFound:
             terminal.say(f"{provider['name']} was not cordoned")
         else:
             terminal.say(f"uncordoned {provider['name']}")
+    for host in dict.fromkeys(one["root_provider_uuid"] for one in providers):
+        _note_if_disabled(client, host)
     return 0
+
+
+def _note_if_disabled(client: Client, host: str) -> None:
+    with contextlib.suppress(Denied, NotFound):  # Whoever may remove a cordon need not be allowed to read trees.
+        if (tree := client.get_tree(host))["disabled"]:
+            terminal.note(
+                f"{tree['name']} still takes no new work, because it has the trait {DISABLED_TRAIT}. "
+                "Nova sets that trait while the host's compute service is disabled. "
+                "To enable the service: openstack compute service set --enable SERVICE_HOST nova-compute",
+                "yellow",
+            )
 
 
 def _list(args: argparse.Namespace) -> int:

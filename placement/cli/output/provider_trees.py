@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from placement.cli.output import terminal
 from placement.cli.output.drawing import Document, ascii_only, bar
 from placement.model.labels import format_labels
+from placement.model.names import DISABLED_TRAIT
 
 _NEARLY_FULL = 0.9
 
@@ -21,6 +22,7 @@ def show(providers: Sequence[Document], most_traits: int | None = None) -> None:
         margin = trunk if provider["uuid"] in parents else "  "
         yield _title(provider), "bold" if provider is providers[0] else ""
         yield from _cordon(margin, provider.get("cordon"))
+        yield from _disabled(margin, provider is providers[0] and DISABLED_TRAIT in provider["traits"])
         if traits := provider["traits"]:
             shown = traits[:most_traits]
             more = f" and {len(traits) - len(shown)} more" if len(shown) < len(traits) else ""
@@ -38,7 +40,7 @@ def show(providers: Sequence[Document], most_traits: int | None = None) -> None:
 def show_summary(light_tree: Document) -> None:
     terminal.say(_title(light_tree), "bold")
     usage = _usage("  ", light_tree["resources"], max(map(len, light_tree["resources"]), default=0))
-    for line in *_cordon("  ", light_tree.get("cordon")), *usage:
+    for line in *_cordon("  ", light_tree.get("cordon")), *_disabled("  ", light_tree["disabled"]), *usage:
         terminal.say(*line)
 
 
@@ -50,6 +52,11 @@ def _title(named: Document) -> str:
 def _cordon(margin: str, reason: str | None) -> Iterator[terminal.Line]:
     if reason is not None:
         yield f"{margin}cordoned: {reason}", "red"
+
+
+def _disabled(margin: str, is_disabled: bool) -> Iterator[terminal.Line]:
+    if is_disabled:
+        yield f"{margin}disabled: the host has the trait {DISABLED_TRAIT}", "red"
 
 
 def _usage(margin: str, resources: Mapping[str, Document], width: int) -> Iterator[terminal.Line]:
