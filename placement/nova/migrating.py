@@ -60,7 +60,9 @@ class Migrator:
         if record.status in SUCCEEDED:
             return Outcome("moved")
         cause = self._cause(record.server, request_id)
-        return Outcome("failed", f"its migration {record.uuid} ended as {record.status}{': ' if cause else ''}{cause}")
+        migration = f"{record.uuid} (request {request_id})" if request_id else record.uuid
+        detail = f"its migration {migration} ended as {record.status}{': ' if cause else ''}{cause}"
+        return Outcome("failed", detail, request_id)
 
     def unconfirmed(self) -> list[Migration]:
         """Returns the cold migrations that this user began and has not confirmed."""

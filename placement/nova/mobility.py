@@ -6,15 +6,19 @@ from typing import Any, Literal, NamedTuple
 from placement.nova.records import Host, Server
 
 Kind = Literal["live", "cold"]
+Reboot = Literal["no", "yes", "if_live_fails"]
 
 _BY_STATE = {
     None: "the server's Nova cell is down",
-    "suspended": "the server is suspended, and Nova migrates it only after it is resumed",
-    "rescued": "the server is in rescue mode, and Nova migrates it only after it is unrescued",
-    "error": "the server is in the state ERROR; repair it, such as with a hard reboot",
-    "shelved": "the server is shelved but still on its host; offload it with openstack server shelve --offload",
-    "shelved_offloaded": "the server is shelved and offloaded, but still holds room",
-    "soft-delete": "the server is soft-deleted; restore it, or wait until Nova reclaims it",
+    "suspended": "the server is suspended, and Nova migrates it only after: openstack server resume {uuid}",
+    "rescued": "the server is in rescue mode, and Nova migrates it only after: openstack server unrescue {uuid}",
+    "error": "the server is in the state ERROR; repair it, for example with: openstack server reboot --hard {uuid}",
+    "shelved": "the server is shelved but still on its host; offload it with: openstack server shelve --offload {uuid}",
+    "shelved_offloaded": (
+        "the server is shelved and offloaded, but still holds room; "
+        "Nova places it anew after: openstack server unshelve {uuid}"
+    ),
+    "soft-delete": "the server is soft-deleted; wait until Nova reclaims it, or run: openstack server restore {uuid}",
 }
 _TRUE = ("1", "t", "true", "on", "y", "yes")
 
@@ -41,7 +45,8 @@ def how_to_move(server: Server, host: Host | None, traits: Traits, may_reboot: b
     if server.state == "resized":
         return Stays("the server's resize or migration waits for openstack server resize confirm, or revert", True)
     if server.state not in ("active", "paused", "stopped"):
-        return Stays(_BY_STATE.get(server.state, f"Nova does not migrate a server that is {server.state}"))
+        reason = _BY_STATE.get(server.state, "Nova does not migrate a server that is {state}")
+        return Stays(reason.format(uuid=server.uuid, state=server.state))
     if not host or host.service != server.host:
         return Stays(
             f"Nova runs the server on {server.host}, but the server holds room on this host; see placement leaks"
@@ -49,19 +54,32 @@ def how_to_move(server: Server, host: Host | None, traits: Traits, may_reboot: b
     if host.is_bare_metal:
         return Stays("the server is a bare-metal server")
     if not host.is_up:
-        return Stays(f"the compute service {host.service} is down; if the host is dead, evacuate the server")
+        return Stays(
+            f"the compute service {host.service} is down; "
+            "if the host is dead, evacuate each server with openstack server evacuate"
+        )
     if server.specs.get("accel:device_profile"):
         return Stays("the server has a Cyborg accelerator, and Nova migrates such a server neither live nor cold")
     if server.is_stopped:
         return "cold"
     if not (obstacle := _against_live(server, traits)):
         return "live"
+    if may_reboot and server.state != "paused":
+        return "cold"
+    return Stays(f"the server {obstacle}, so it cannot move live. {how_to_move_cold(server, may_reboot)}")
+
+
+def how_to_move_cold(server: Server, may_reboot: bool) -> str:
+    """Returns sentences that tell the operator how to get a cold migration of a running or paused server."""
     if server.state == "paused":
-        return Stays(f"the server {obstacle}, so it cannot move live, and a paused server cannot move cold")
+        option = "" if may_reboot else "add --allow-reboot, and "
+        return (
+            "A paused server cannot move cold. To move it cold, with a reboot, "
+            f"{option}first run: openstack server unpause {server.uuid}"
+        )
     return (
-        "cold"
-        if may_reboot
-        else Stays(f"the server {obstacle}, so it cannot move live; stop it, or give --allow-reboot")
+        "To move the server cold, add --allow-reboot, which reboots it, "
+        f"or first stop it with: openstack server stop {server.uuid}"
     )
 
 

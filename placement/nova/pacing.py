@@ -14,6 +14,8 @@ class Outcome(NamedTuple):
     result: Literal["moved", "failed", "changed", "unknown"]
     """`changed` means that the step no longer fits the consumer, and `unknown` that the move may still be under way."""
     detail: str = ""
+    request_id: str | None = None
+    """The ID under which Nova has logged a migration that failed."""
 
 
 class Clock:

@@ -19,11 +19,12 @@ from placement.client.keywords import PlanOptions
 from placement.client.leaks import NOVA_TYPES
 from placement.nova import mobility
 from placement.nova.api import NoNova
-from placement.nova.mobility import Kind, Stays, Traits
+from placement.nova.mobility import Kind, Reboot, Stays, Traits
 from placement.nova.pacing import SETTLING_SECONDS
+from placement.nova.plan_entries import entries
 from placement.nova.reading import Reader
 from placement.nova.records import UNCONFIRMED, Group, Server
-from placement.nova.rules import Needs, needs_of
+from placement.nova.rules import Needs, needs_of, zone_of
 
 AnyPlan = TypeVar("AnyPlan", bound=Mapping[str, Any])
 
@@ -42,12 +43,6 @@ class _Known(NamedTuple):
 
     consumer: Consumer
     stored: Constraints
-
-
-def entries(plan: Mapping[str, Any], *fields: str) -> list[dict[str, Any]]:
-    """Returns the `moves`, `evictions` or `stuck` of any kind of plan, also from inside its waves or domains."""
-    parts = [plan, *plan.get("waves", ()), *plan.get("domains", ())]
-    return [one for part in parts for field in fields for one in part.get(field, ())]
 
 
 class Planner:
@@ -100,6 +95,23 @@ class Planner:
 
     def server(self, uuid: str) -> Server | None:
         return self.nova.servers.get(uuid)
+
+    def may_fall_back(self, uuid: str) -> bool:
+        """Returns whether a server may move cold once its live migrations have failed."""
+        server = self.server(uuid)
+        return bool(self.may_reboot and server and server.state == "active")
+
+    def reboot_of(self, uuid: str) -> Reboot:
+        """Returns whether the move of a server in the latest plan reboots the server."""
+        server, kind = self.server(uuid), self.kinds.get(uuid)
+        if kind == "live" and self.may_fall_back(uuid):
+            return "if_live_fails"
+        return "yes" if kind == "cold" and server and not server.is_stopped else "no"
+
+    def zone_of(self, host: str) -> str | None:
+        """Returns the availability zone of a host, or None for the default zone."""
+        known = self.nova.host(host)
+        return zone_of(known.service, self.nova.aggregates) if known else None
 
     def owns(self, uuid: str) -> bool:
         """Returns whether a consumer that has been read is one of Nova's servers or migrations."""
@@ -395,7 +407,11 @@ class Planner:
                 one["reason"] = _ASSUMED_LABEL.sub(self._hosts_in_words, one["reason"])
         touched = (one["consumer_uuid"] for one in entries(plan, "moves", "evictions", "stuck"))
         servers = {
-            server.uuid: {"name": server.name, "migration": self.kinds.get(server.uuid)}
+            server.uuid: {
+                "name": server.name,
+                "migration": self.kinds.get(server.uuid),
+                "reboot": self.reboot_of(server.uuid),
+            }
             for server in filter(None, map(self.server, touched))
         }
         found = {**plan, "notes": [*plan["notes"], *self._notes]} | ({"servers": servers} if servers else {})

@@ -116,3 +116,10 @@ def _matching(aggregates: Sequence[Aggregate], key: str, asked: str, host: str |
 
 def _values(text: str) -> set[str]:
     return {one.strip() for one in text.split(",")}
+
+
+def zone_of(service: str, aggregates: Sequence[Aggregate]) -> str | None:
+    """Returns the availability zone of a compute service, or None for the default zone, which has no aggregate."""
+    return next(
+        (one.metadata[_ZONE] for one in aggregates if service in one.services and one.metadata.get(_ZONE)), None
+    )

@@ -2,9 +2,8 @@
 
 import argparse
 import contextlib
-import shlex
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from placement.cli.commands import plan_rebalance, plan_rolling
 from placement.cli.commands.actions import add_command, report
@@ -100,7 +99,7 @@ def _drain(args: argparse.Namespace) -> int:
         elif names := _uncordoned(client, providers, args.label):
             for uuid in names:
                 client.add_cordon(uuid, "drain")
-            undo = shlex.join(["placement", "cordon", "remove", *names.values()])
+            undo = plans.uncordon_command(names.values())
             tell(f"cordoned {', '.join(names.values())}; when the work is done: {undo}")
 
     question = Question(client, args, lambda options: client.plan_drain(uuids, label=args.label, **options))
@@ -111,20 +110,39 @@ def _drain(args: argparse.Namespace) -> int:
             hosts = {one["root_provider_uuid"] for one in client.iter_light_trees(root_labels=[args.label])}
         return unaccounted(question.nova, hosts)
 
-    return finish(question, plans.show_drain, args, cordon, verify)
+    def conclude(tell: Tell) -> None:
+        if drained := _cordons_over(client, providers, args.label):
+            cordoned = dict.fromkeys(name for one in drained.values() for name in one.cordoned)
+            tell(plans.still_cordoned([one.name for one in drained.values()], list(cordoned)))
+
+    return finish(question, plans.show_drain, args, cordon, verify, conclude=conclude)
+
+
+class _Drained(NamedTuple):
+    name: str
+    cordoned: list[str]
+    """The names of the providers whose cordons close it, which are itself or those above it."""
 
 
 def _uncordoned(client: Client, providers: Sequence[Provider], label: str | None) -> dict[str, str]:
     """Returns the names of what is drained and still open, by UUID."""
+    return {uuid: one.name for uuid, one in _cordons_over(client, providers, label).items() if not one.cordoned}
+
+
+def _cordons_over(client: Client, providers: Sequence[Provider], label: str | None) -> dict[str, _Drained]:
+    """Returns each drained provider with its cordons, by UUID."""
     if label is not None:
-        trees = client.iter_light_trees(root_labels=[label])
-        return {one["root_provider_uuid"]: one["name"] for one in trees if one["cordon"] is None and not one["is_pool"]}
-    cordoned = {cordon["provider_uuid"] for cordon in client.list_cordons()}
-    return {
-        one["uuid"]: one["name"]
-        for one in providers
-        if cordoned.isdisjoint([one["uuid"], one["parent_provider_uuid"], one["root_provider_uuid"]])
-    }
+        return {
+            one["root_provider_uuid"]: _Drained(one["name"], [] if one["cordon"] is None else [one["name"]])
+            for one in client.iter_light_trees(root_labels=[label])
+            if not one["is_pool"]
+        }
+    cordoned = {cordon["provider_uuid"]: cordon["provider_name"] for cordon in client.list_cordons()}
+    found = {}
+    for one in providers:
+        above = one["uuid"], one["parent_provider_uuid"], one["root_provider_uuid"]
+        found[one["uuid"]] = _Drained(one["name"], [cordoned[uuid] for uuid in above if uuid in cordoned])
+    return found
 
 
 def _make_room(args: argparse.Namespace) -> int:

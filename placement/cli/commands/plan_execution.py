@@ -15,9 +15,11 @@ from placement.cli.commands import nova_steps
 from placement.cli.commands.plan_program import Program
 from placement.cli.commands.plan_question import Question
 from placement.cli.commands.plan_steps import Batch, Plan, batches_of
+from placement.cli.output import plans
 from placement.client import ClientError, Constraints
 from placement.client.documents import Eviction, Move, Stuck
 from placement.client.keywords import PlanOptions
+from placement.nova.mobility import how_to_move_cold
 from placement.nova.pacing import Clock, Outcome
 
 if TYPE_CHECKING:
@@ -43,8 +45,20 @@ class Taken(TypedDict):
     from_name: str
     to_name: str | None
     how: str
+    reboot: bool
+    """Whether the step was a cold migration of a running server."""
     result: str
     detail: str
+
+
+def reboots(taken: Sequence[Taken]) -> Iterator[str]:
+    """Yields a line that names the rebooted servers, and a line for those whose cold migration did not succeed."""
+    cold = [one for one in taken if one["reboot"] and one["result"] != "changed"]
+    names = {one["consumer_uuid"]: _who(one["consumer_uuid"], one["name"]) for one in cold}
+    moved = {one["consumer_uuid"] for one in cold if one["result"] == "moved"}
+    for words, uuids in ("rebooted", moved), ("may have been rebooted or stopped", names.keys() - moved):
+        if uuids:
+            yield f"{words}: {', '.join(sorted(names[uuid] for uuid in uuids))}"
 
 
 class _Job(NamedTuple):
@@ -67,6 +81,8 @@ class Execution(Generic[AnyPlan]):
         self.pinned_types: dict[str, str] = {}
         """The consumer types that a plan would have moved, each with the reason why this run cannot."""
         self._failures: dict[str, str] = {}
+        self._request_ids: dict[str, str | None] = {}
+        """By server, the ID of Nova's request for its latest migration, if that failed."""
         self._tries: Counter[str] = Counter()
 
     @property
@@ -93,6 +109,8 @@ class Execution(Generic[AnyPlan]):
                 one["reason"] = self._why_not_ours(one) or one["reason"]
             elif uuid in self._failures:
                 one["reason"] = f"{self._failures[uuid].rstrip('.')}. Besides that, {one['reason']}"
+            if advice := self._advice(one):
+                one["reason"] = f"{one['reason'].rstrip('.')}. {advice}"
         return plan
 
     def carry_out(self, plan: AnyPlan) -> AnyPlan:
@@ -195,7 +213,8 @@ class Execution(Generic[AnyPlan]):
         """Takes the jobs until one does not go as planned, lets the others end, and returns the consumers touched."""
         ended: queue.SimpleQueue[tuple[_Job, Outcomes | Exception]] = queue.SimpleQueue()
         waiting, running, touched = list(jobs), list[_Job](), list[str]()
-        is_as_planned, errors, total = True, [], len(self.taken) + sum(len(job.steps) for job in jobs)
+        is_as_planned, errors = True, []
+        planned = {step["consumer_uuid"] for job in jobs for step in job.steps}
 
         def work(job: _Job) -> None:
             try:
@@ -220,7 +239,7 @@ class Execution(Generic[AnyPlan]):
             for step in job.steps:
                 if outcome := outcomes.get(step["consumer_uuid"]):
                     touched.append(step["consumer_uuid"])
-                    self._record(step, outcome, f"[{len(self.taken) + 1}/{total}]")
+                    self._record(step, outcome, planned)
                 is_as_planned &= outcome == Outcome("moved")
         if errors:
             raise errors[0]
@@ -294,7 +313,7 @@ class Execution(Generic[AnyPlan]):
 
     # Learning from steps
 
-    def _record(self, step: Eviction, outcome: Outcome, progress: str) -> None:
+    def _record(self, step: Eviction, outcome: Outcome, planned: set[str]) -> None:
         uuid, target = step["consumer_uuid"], cast(str | None, step.get("to_name"))
         how = self._how(step)
         result = "evicted" if outcome.result == "moved" and not target else outcome.result
@@ -305,12 +324,15 @@ class Execution(Generic[AnyPlan]):
                 from_name=step["from_name"],
                 to_name=target,
                 how=how,
+                reboot=self._reboots(step),
                 result=result,
                 detail=outcome.detail,
             )
         )
         word = {"changed": "skipped", "unknown": "not known:"}.get(result, result)
-        self._tell(f"{progress} {word} {self._described(step)}{': ' if outcome.detail else ''}{outcome.detail}")
+        described, detail = self._described(step, result == "failed"), outcome.detail and f": {outcome.detail}"
+        self._tell(f"{self._progress(planned)} {word} {described}{detail}")
+        self._request_ids[uuid] = outcome.request_id
         self._tries[uuid] += 1
         self._question.steps_taken += outcome.result in ("moved", "unknown")
         if outcome.result == "moved":
@@ -335,13 +357,36 @@ class Execution(Generic[AnyPlan]):
             return False
         failed = {one["consumer_uuid"] for one in self.taken if (one["how"], one["result"]) == ("live", "failed")}
         failed -= {one["consumer_uuid"] for one in self.taken if one["result"] in ("moved", "unknown")}
-        new = {uuid for uuid in failed - self._nova.cold if (one := self._nova.server(uuid)) and one.state == "active"}
-        for uuid in new:
+        new = {uuid for uuid in failed - self._nova.cold if self._nova.may_fall_back(uuid)}
+        for uuid in sorted(new):
+            self._tell(f"{_who(uuid, self._name(uuid))} did not move live, so --allow-reboot now lets it move cold.")
             self._nova.cold.add(uuid)
             self._nova.avoided.pop(uuid, None)
             self._pinned.pop(uuid, None)
             del self._tries[uuid]
         return bool(new)
+
+    def _advice(self, stuck: Stuck) -> str | None:
+        """Returns what the operator can do about a server whose latest migration has failed."""
+        uuid = stuck["consumer_uuid"]
+        last = next((one for one in reversed(self.taken) if one["consumer_uuid"] == uuid), None)
+        if not (self._nova and last and last["result"] == "failed" and (server := self._nova.server(uuid))):
+            return None
+        advice = (
+            f"To find the cause, search for {self._request_ids[uuid] or uuid} "
+            f"in the log of nova-compute on {last['from_name']}, and then in the log of nova-conductor."
+        )
+        if last["how"] == self._nova.kinds.get(uuid) == "live" and not self._nova.may_fall_back(uuid):
+            return f"{advice} {how_to_move_cold(server, self._nova.may_reboot)}"
+        return advice
+
+    # Describing steps
+
+    def _progress(self, planned: set[str]) -> str:
+        """Returns a counter of consumers and not of tries, so that it is full only when all of them have moved."""
+        tried = {one["consumer_uuid"] for one in self.taken if one["result"] != "changed"}
+        done = {one["consumer_uuid"] for one in self.taken if one["result"] in ("moved", "evicted")}
+        return f"[{len(done)}/{len(tried | planned)} done]"
 
     def _name(self, uuid: str) -> str | None:
         server = self._nova and self._nova.server(uuid)
@@ -352,11 +397,25 @@ class Execution(Generic[AnyPlan]):
             return "cold"
         return self._nova.kinds.get(step["consumer_uuid"], "program") if self._nova else "program"
 
-    def _described(self, step: Eviction) -> str:
+    def _reboots(self, step: Eviction) -> bool:
+        return bool(self._nova and self._nova.reboot_of(step["consumer_uuid"]) == "yes")
+
+    def _described(self, step: Eviction, has_failed: bool = False) -> str:
         uuid, target = step["consumer_uuid"], step.get("to_name")
-        who = f"{name} ({uuid})" if (name := self._name(uuid)) else uuid
-        how = "" if (kind := self._how(step)) == "program" else f", {kind}"
-        return f"{who} from {step['from_name']}{f' to {target}' if target else ''}{how}"
+        parts = [f"{_who(uuid, self._name(uuid))} from {step['from_name']}{f' to {target}' if target else ''}"]
+        if (kind := self._how(step)) != "program":
+            parts += plans.migration(kind, "yes" if self._reboots(step) else "no") or "", self._zone_change(step)
+            if has_failed or self._tries[uuid]:
+                parts.append(f"try {self._tries[uuid] + 1} of {TRIES}")
+        return ", ".join(filter(None, parts))
+
+    def _zone_change(self, step: Eviction) -> str:
+        """Returns the words for a move to another availability zone, or else ""."""
+        if not (self._nova and "to" in step):
+            return ""
+        zones = map(self._nova.zone_of, (step["from"], cast(Move, step)["to"]))
+        old, new = (f"the zone {zone}" if zone else "the default zone" for zone in zones)
+        return f"leaving {old} for {new}" if old != new else ""
 
     @contextlib.contextmanager
     def interruptible(self) -> Iterator[None]:
@@ -376,6 +435,10 @@ class Execution(Generic[AnyPlan]):
             self._abandoned.set()
             for number, handler in before.items():
                 signal.signal(number, handler)
+
+
+def _who(uuid: str, name: str | None) -> str:
+    return f"{name} ({uuid})" if name else uuid
 
 
 def _stuck(plan: Mapping[str, Any]) -> Collection[Stuck]:

@@ -8,10 +8,10 @@ from typing import TypeVar
 
 from placement.cli.commands.actions import report
 from placement.cli.commands.booking import Tell, book
-from placement.cli.commands.plan_execution import Execution
+from placement.cli.commands.plan_execution import Execution, reboots
 from placement.cli.commands.plan_question import Question
 from placement.cli.commands.plan_steps import Plan, batches_of
-from placement.cli.output import terminal
+from placement.cli.output import plans, terminal
 from placement.model.errors import PlacementError
 
 AnyPlan = TypeVar("AnyPlan", bound=Plan)
@@ -31,16 +31,18 @@ def finish(
     prepare: Callable[[Tell], None] = lambda tell: None,
     verify: Callable[[], list[str]] = list,
     gain: Callable[[AnyPlan, AnyPlan], str] | None = None,
+    conclude: Callable[[Tell], None] = lambda tell: None,
 ) -> int:
     """Returns the exit status. After `--apply` or `--execute` it is 0 only if a new plan finds nothing left to do.
 
     `prepare` is called between the first plan and the first step, so a plan that is refused changes nothing.
     `verify` is called when `--execute` has no step left, and returns a sentence for each thing that no plan can see.
     `gain` is for a plan that only improves things. It says what lies between a run's first plan and its last.
+    `conclude` is called last, if `--execute` has reached the goal.
     """
     tell = teller(args)
     if args.execute:
-        return _execute(question, show, args, prepare, verify, gain)
+        return _execute(question, show, args, prepare, verify, gain, conclude)
     plan = question.ask()
     prepare(tell)
     if args.apply:
@@ -81,13 +83,17 @@ def _execute(
     prepare: Callable[[Tell], None],
     verify: Callable[[], list[str]],
     gain: Callable[[AnyPlan, AnyPlan], str] | None,
+    conclude: Callable[[Tell], None],
 ) -> int:
     tell = teller(args)
     execution, is_json = Execution(question, args, tell), args.format == "json"
     first = execution.plan()
     prepare(tell)
     if not is_json and batches_of(first):
+        plans.before_execution()
         show(first)
+        if not execution.barred_evictions(first):
+            plans.execution_begins(first["complete"])
         terminal.say()
     # New work may have arrived before `prepare` closed the hosts, so a plan without steps is made again.
     last = execution.carry_out(first if batches_of(first) else execution.plan())
@@ -113,6 +119,8 @@ def _execute(
         )
     if gain:
         tell(gain(first, last))
+    for line in reboots(execution.taken):
+        tell(line)
     counts = Counter(one["result"] for one in execution.taken)
     evicted = f"; evicted: {counts['evicted']:,}" if counts["evicted"] else ""
     goal = "the goal is reached" if is_reached else "the goal is NOT reached"
@@ -120,6 +128,7 @@ def _execute(
     for sentence in unsettled:
         terminal.warn(sentence)
     if is_reached:
+        conclude(tell)
         return 0
     if execution.is_interrupted:
         tell("The run was interrupted. Run this command again to go on.")

@@ -68,8 +68,13 @@ def _rolling(args: argparse.Namespace) -> int:
             progress.forget()
         progress.finish(given)
     plan = question.ask()
+    is_announced = args.execute and args.format != "json" and plan["waves"]
+    if is_announced:
+        plans.before_execution()
     if args.format != "json" or not is_real:
         report(plan, lambda found: plans.show_roll(found, len(done), with_moves=not is_real), args)
+    if is_announced:
+        plans.execution_begins(plan["complete"])
     if not is_real:
         return STATUS_BY_VERDICT[plan["verdict"]]
     if args.execute:

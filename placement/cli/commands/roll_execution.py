@@ -9,7 +9,7 @@ from typing import Any, cast
 
 from placement.cli.commands.booking import Tell
 from placement.cli.commands.nova_steps import unaccounted
-from placement.cli.commands.plan_execution import Execution, Taken
+from placement.cli.commands.plan_execution import Execution, Taken, reboots
 from placement.cli.commands.plan_outcome import FAILED, INTERRUPTED, STATUS_BY_VERDICT, UNFINISHED
 from placement.cli.commands.plan_question import Question
 from placement.cli.commands.roll_progress import Progress
@@ -50,6 +50,8 @@ class RollExecution:
         elif self._left:
             terminal.say("This is left:")
             plans.show_drain(self._left)
+        for line in reboots(self._taken):
+            self._tell(line)
         moved = sum([one["result"] == "moved" for one in self._taken])
         ending = (
             "the rolling run has stopped; run this command again to go on" if status else "the rolling run is complete"

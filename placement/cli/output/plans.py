@@ -2,18 +2,20 @@
 
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from placement.cli.output import groups, terminal
 from placement.cli.output.constraints import label_name
 from placement.client import DrainPlan, RebalancePlan, RollingPlan, RoomPlan, Survival
 from placement.client.documents import Eviction, Move, Stuck
+from placement.model.phrases import listed
 
 _Servers = Mapping[str, Mapping[str, str | None]]
-"""By UUID, the `name` and the kind of `migration` of each server that was read from Nova."""
+"""By UUID, the `name`, the kind of `migration` and the `reboot` of each server that was read from Nova."""
 
 _VERDICTS = {"complete": ("complete", "green"), "impossible": ("impossible", "red"), "gave_up": ("gave up", "yellow")}
+_REBOOTS = {"yes": "cold with a reboot", "if_live_fails": "live, or else cold with a reboot"}
 _NAMED_IN_A_DOMAIN = 3
 """For each reason. A failing zone may strand thousands, and the output goes into cron's mail."""
 _OPTION_FOR = {
@@ -98,6 +100,37 @@ def show_roll(plan: RollingPlan, done: int, with_moves: bool) -> None:
     _name_options(stuck)
 
 
+def migration(kind: str | None, reboot: str | None) -> str | None:
+    """Returns the words for a kind of migration, which say whether it reboots the server."""
+    return _REBOOTS.get(reboot or "no", kind)
+
+
+def before_execution() -> None:
+    terminal.say("This is the plan. Nothing has been moved yet.")
+
+
+def execution_begins(is_complete: bool) -> None:
+    """Says that the plan above is now carried out, since its verdict alone reads like a result."""
+    terminal.say_now(
+        "The plan is now carried out."
+        if is_complete
+        else "The plan does not reach the whole goal. The steps that can be taken are now carried out."
+    )
+
+
+def still_cordoned(drained: Sequence[str], cordoned: Sequence[str]) -> str:
+    """Returns the sentences that end a drain. A cordon may be on the host of a drained cell or device."""
+    empty = f"{listed(drained)} {'is' if len(drained) == 1 else 'are'} empty"
+    if not cordoned:
+        return f"{empty}."
+    state = " and still cordoned" if set(drained) == set(cordoned) else f", and a cordon is still on {listed(cordoned)}"
+    return f"{empty}{state}. When the work is done: {uncordon_command(cordoned)}"
+
+
+def uncordon_command(names: Iterable[str]) -> str:
+    return shlex.join(["placement", "cordon", "remove", *names])
+
+
 def after_a_wave(names: Sequence[str]) -> str:
     return f"Cordoned: {', '.join(names)}. When the work there is done, run this command with: {_as_done(names)}"
 
@@ -120,8 +153,8 @@ def show_survival(survival: Survival, keys: str | Sequence[str] | None) -> None:
     label = None if keys is None else label_name(keys)
     domains = survival["domains"]
     failing, unknown = ([one for one in domains if one["survives"] is verdict] for verdict in (False, None))
-    for listed, verdict, style in (failing, "does not survive", "red"), (unknown, "unknown", "yellow"):
-        for domain in listed:
+    for some, verdict, style in (failing, "does not survive", "red"), (unknown, "unknown", "yellow"):
+        for domain in some:
             name = domain["name"] if label is None else f"{label}={domain['name']}"
             terminal.say(f"{name}: {verdict} ({_counted(domain['consumers'], 'consumer')})", style)
             _stuck(domain["stuck"], _NAMED_IN_A_DOMAIN, "  ", _servers(survival))
@@ -146,7 +179,10 @@ def _steps(evictions: Sequence[Eviction], moves: Sequence[Move], servers: _Serve
     if servers:
         for at, (one, _) in enumerate(steps):
             server = servers.get(one["consumer_uuid"], {})
-            rows[at] += server.get("name") or "-", ("to" in one and server.get("migration")) or "-"
+            rows[at] += (
+                server.get("name") or "-",
+                ("to" in one and migration(server.get("migration"), server.get("reboot"))) or "-",
+            )
     if rows:
         terminal.table(("STEP", "CONSUMER", "TYPE", "FROM", "TO", *(("SERVER", "MIGRATION") if servers else ())), rows)
         terminal.say()

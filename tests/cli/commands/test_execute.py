@@ -78,6 +78,76 @@ def test_a_server_has_three_tries_and_is_rebooted_only_if_allowed(nova, command)
     assert [action for _, action, _ in nova.actions[4:]] == [LIVE] * 3 + ["migrate", "confirmResize"]
 
 
+@pytest.mark.parametrize("targets", ["a", "abc"])
+@pytest.mark.parametrize(("state", "action"), [("active", "stop"), ("paused", "unpause")])
+def test_failed_migrations_lead_to_the_log_and_to_a_cold_move(nova, command, targets, state, action):
+    for name in "old", *targets:
+        nova.host(name)
+    uuid = nova.server("web", "old", state=state)
+    nova.fates["web"] = ["failed"] * 3
+    left = command(*DRAIN, status=1).partition("This is left")[2]
+    assert "search for req-1 in the log of nova-compute on old.org" in left
+    assert "--allow-reboot" in left and f"openstack server {action} {uuid}\n" in left
+
+
+def test_reboots_are_shown_before_during_and_after_a_run(nova, command):
+    nova.host("old"), nova.host("new")
+    web, safe = nova.server("web", "old"), nova.server("safe", "old", specs={"pci_passthrough:alias": "x"})
+    nova.server("off", "old", state="stopped"), nova.server("paused", "old", state="paused")
+    nova.server("willing", "old")
+    preview = command(*DRAIN[:-1], "--allow-reboot")
+    for row in "web\tlive, or else cold with a reboot", "safe\tcold with a reboot", "off\tcold", "paused\tlive":
+        assert f"\t{row}\n" in preview
+    assert "\tweb\tlive\n" in command(*DRAIN[:-1], status=2)
+    nova.fates["web"] = ["failed"]
+    printed = command(*DRAIN, "--allow-reboot")
+    assert f"moving web ({web}) from old.org to new.org, cold with a reboot\n" in printed
+    assert f"\nrebooted: safe ({safe}), web ({web})\n" in printed
+
+
+def test_a_failed_cold_migration_is_not_called_a_reboot(nova, command):
+    nova.host("old"), nova.host("new")
+    uuid = nova.server("web", "old")
+    nova.fates["web"] = ["failed", "error"]
+    printed = command(*DRAIN, "--allow-reboot", status=1)
+    assert f"may have been rebooted or stopped: web ({uuid})" in printed and "add --allow-reboot" not in printed
+
+
+def test_progress_counts_servers_and_names_tries_and_zones(nova, command):
+    nova.host("old"), nova.host("near"), nova.host("far")
+    nova.aggregate("old", "near", availability_zone="east"), nova.aggregate("far", availability_zone="west")
+    for name, vcpus in ("web", 2), ("db", 1):
+        nova.server(name, "old", vcpus, **{"OS-EXT-AZ:availability_zone": "east"})
+    nova.fates["web"] = ["failed"]
+    failed, other, moved = (line for line in command(*DRAIN).splitlines() if line.startswith("["))
+    assert failed.startswith("[0/2 done] failed web") and "near.org, live, try 1 of 3: " in failed
+    assert other.startswith("[1/2 done] moved db") and other.endswith("near.org, live")
+    assert moved.startswith("[2/2 done] moved web")
+    assert moved.endswith("far.org, live, leaving the zone east for the zone west, try 2 of 3")
+
+
+def test_a_run_tells_its_plan_from_its_result(nova, command):
+    nova.host("old"), nova.host("new")
+    nova.server("web", "old")
+    asleep = nova.server("asleep", "old", state="suspended")
+    printed = command(*DRAIN, status=2)
+    phrases = "This is the plan.", "impossible: 1 move", "steps that can be taken are now carried out", "moving web"
+    assert sorted(phrases, key=printed.index) == list(phrases) and "is empty" not in printed
+    nova.servers[asleep][STATE] = "active"
+    printed = command(*DRAIN)
+    assert "complete: 1 move\nThe plan is now carried out.\n" in printed
+    assert printed.endswith(
+        "old.org is empty and still cordoned. When the work is done: placement cordon remove old.org\n"
+    )
+
+
+def test_a_drained_cell_leads_to_the_cordon_of_its_host(nova, command):
+    nova.api.provider("cell", nova.host("old"), VCPU=4)
+    command("cordon", "add", "old.org", "--reason", "work")
+    printed = command("plan", "drain", "cell", "--execute")
+    assert "cell is empty, and a cordon is still on old.org" in printed and printed.endswith("remove old.org\n")
+
+
 def test_a_server_that_was_started_meanwhile_is_not_moved_cold(nova, command):
     nova.host("old"), nova.host("new")
     uuid = nova.server("web", "old", state="stopped")
@@ -138,6 +208,14 @@ def test_a_host_is_not_empty_while_nova_has_a_server_there(nova, command):
 def test_a_services_name_leads_to_the_hosts(nova, command):
     nova.host("old"), nova.host("older")
     assert "Did you mean 'old.org'?" in command("plan", "drain", "old", "--execute", status=1)
+
+
+def test_a_misspelt_name_leads_to_the_hosts(nova, command):
+    nova.host("compute-1"), nova.host("compute-10")
+    for typed in "compte-1", "compte-1.org", "compute-1.com":
+        assert "Did you mean 'compute-1.org'?" in command("plan", "drain", typed, status=1)
+    printed = command("plan", "drain", "storage.org", status=1)
+    assert "placement tree --summary" in printed and "Did you mean" not in printed
 
 
 def test_a_task_is_waited_for(nova, command):

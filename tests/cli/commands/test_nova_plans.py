@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from placement.cli.main import main
 from placement.nova import planning, reading
 from tests.api.extensions.test_consumers import make_older
 from tests.harness import new_uuid
@@ -101,6 +102,65 @@ def test_servers_that_nova_does_not_move(nova, targets, fields, words, status):
     nova.host("old"), nova.host("new")
     nova.server("web", "old", **fields)
     assert words in targets(status=status)["web"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "action"),
+    [
+        ({"state": "suspended"}, "resume"),
+        ({"state": "rescued"}, "unrescue"),
+        ({"state": "shelved"}, "shelve --offload"),
+        ({"state": "shelved_offloaded"}, "unshelve"),
+        ({"state": "soft-delete"}, "restore"),
+        ({"state": "error"}, "reboot --hard"),
+        ({"specs": {"hw:tpm_version": "2.0"}}, "stop"),
+        ({"specs": {"hw:tpm_version": "2.0"}, "state": "paused"}, "unpause"),
+    ],
+)
+def test_a_reason_ends_with_the_command_that_frees_the_server(nova, targets, fields, action):
+    nova.host("old"), nova.host("new")
+    uuid = nova.server("web", "old", **fields)
+    assert targets(status=2)["web"].endswith(f": openstack server {action} {uuid}")
+
+
+def test_a_plan_says_once_that_nova_was_not_asked(nova, command, wire, monkeypatch, capsys):
+    def notes(*words):
+        main(["--url", wire.url, "plan", *words])
+        printed = capsys.readouterr()
+        assert "not asked" not in printed.out
+        return [line for line in printed.err.splitlines() if line.startswith("Nova was not asked")]
+
+    monkeypatch.delenv("OS_CLOUD", raising=False)
+    old, _ = nova.host("old"), nova.host("new")
+    nova.api.claim({old: {"VCPU": 1}}, new_uuid(), consumer_type="TASK")
+    assert not notes("drain", "old.org")
+    nova.server("web", "old")
+    [note] = notes("drain", "old.org", "--format", "json")
+    assert "--os-cloud NAME" in note and "OS_CLOUD" not in note
+    assert not notes("drain", "old.org", "--no-nova") and "not asked" not in command("plan", "drain", "old.org")
+    monkeypatch.setenv("OS_CLOUD", "lab")
+    for words in ("drain", "old.org", "--execute"), ("rolling", "--execute", "--each-host", "true"):
+        [note] = notes(*words)
+        assert "OS_CLOUD is ignored" in note and "--os-cloud lab" in note
+
+
+def test_an_unknown_cloud_leads_to_the_known_clouds_or_to_the_file(command, monkeypatch, tmp_path):
+    assert "The known clouds are: lab, no-nova." in command("tree", cloud="test", status=1)
+    monkeypatch.setattr("openstack.config.loader.CONFIG_FILES", [])
+    monkeypatch.setenv("OS_CLIENT_CONFIG_FILE", str(tmp_path / "absent"))
+    assert "absent, which does not exist" in command("tree", cloud="test", status=1)
+    monkeypatch.delenv("OS_CLIENT_CONFIG_FILE")
+    printed = command("tree", cloud="test", status=1)
+    assert "No clouds.yaml was found" in printed and "OS_CLIENT_CONFIG_FILE" in printed
+
+
+def test_a_disabled_host_is_marked(nova, command):
+    nova.host("off", traits=["COMPUTE_STATUS_DISABLED"]), nova.host("on")
+    command("cordon", "add", "off.org", "on.org", "--reason", "work")
+    printed = command("cordon", "remove", "off.org", "on.org")
+    assert "off.org still takes no new work" in printed and printed.count("service set --enable") == 1
+    for form in [], ["--summary"]:
+        assert "disabled: " in command("tree", "off.org", *form) and "disabled" not in command("tree", "on.org", *form)
 
 
 def test_sources_that_are_down_or_bare_metal(nova, targets):
