@@ -96,7 +96,7 @@ def test_the_line_says_why_and_when_and_is_paged_by_keyboard(server, page, visit
         wait(server, gpus(4), project_id="q")
     visit(server, "#/line")
     expect(rows(page, "waiting").first).to_contain_text(re.compile(r"\d\d:\d\d\s(UTC|GMT|[A-Z]+).*first in line"))
-    expect(rows(page, "waiting").nth(1)).to_contain_text(re.compile("not known.*It waits behind"))
+    expect(rows(page, "waiting").nth(1)).to_contain_text(re.compile("not known.*The job waits behind"))
     bar = page.get_by_role("group", name="p", exact=True).locator(".gauge").last
     whole, borrowed, tick = (bar.locator(one).bounding_box() for one in (".bar", ".taken", "i"))
     assert borrowed["width"] / whole["width"] == pytest.approx(6 / 16, abs=0.01)
