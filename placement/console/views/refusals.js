@@ -111,7 +111,8 @@ function drawPage({ refusals, next }, isFiltered) {
 
 /** @param {Api.Refusal} refusal */
 function verdictOf({ verdict: word }) {
-  return word ? verdict(word === "full" || word === "impossible" ? "bad" : "unsure", word) : el("span.muted", "none");
+  if (!word) return el("span.muted", "not explained");
+  return verdict(word === "full" || word === "impossible" ? "bad" : "unsure", word);
 }
 
 /** @param {Api.Refusal} refusal */
