@@ -17,7 +17,7 @@ from placement.db.tables import locks, providers, trees
 
 _ROWS_PER_KIND = 256
 
-_LOCK_NAME = locks.update().where(locks.c.name == sa.bindparam("lock"))
+_LOCK_NAME = Prepared(locks.update().where(locks.c.name == sa.bindparam("lock")))
 _LOCK_TREES = trees.update().where(trees.c.root_id.in_(KEYS))
 _LOCK_TREE = Prepared(trees.update().where(trees.c.root_id == sa.bindparam("root")))
 _ROOTS_OF_PROVIDERS = sa.select(providers.c.root_provider_id).where(providers.c.uuid.in_(KEYS))

@@ -34,6 +34,7 @@ _ENDING = _JOBS.where(_job.ends_at.is_not(None)).order_by(_job.ends_at, _job.id)
 _LOWEST = Prepared(sa.select(sa.func.min(_job.priority)).where(_job.preemptible == sa.true(), _job.state == "running"))
 _WAITING_IDS = Prepared(sa.select(_job.id).where(_IS_WAITING))
 _WITH_BODY = Prepared(_JOBS.add_columns(_job.body).where(_job.id == sa.bindparam("job"), _IS_WAITING))
+_DELETE = Prepared(jobs.delete().where(_job.id == sa.bindparam("job")))
 _UPDATE = jobs.update().where(_job.id == sa.bindparam("job"))
 _CONSUMERS_OF_JOBS = (
     sa.and_(_job.id == allocations.c.consumer_id, claims.c.consumer_uuid == _job.id, claims.c.is_claim, HAS_CONSUMER),
@@ -190,7 +191,7 @@ def lock(tx: Transaction, job_id: str) -> Job | None:
 
 
 def delete(tx: Transaction, job_id: str) -> None:
-    tx.run(jobs.delete().where(_job.id == job_id))
+    tx.run_each(_DELETE, [{"job": job_id}])
 
 
 def note(tx: Transaction, before: Job | None, after: Job | None, verb: str) -> None:

@@ -154,7 +154,7 @@ class _ClusterProposal(Proposal[ClusterState]):
         planning.check_name_is_free(tx, self._draft)
 
     def steps(self, tx: Transaction, locked: Snapshot) -> Sequence[Step]:
-        named = snapshots.labels_now(tx)
+        named = changes.labels_for(tx, self._plans[0])
         return [(one, change.added[one.uuid]) for change in self._plans[0] for one in change.workloads(named)]
 
     def revise(self, tx: Transaction, locked: Snapshot, objection: Objection) -> Sequence[Step]:

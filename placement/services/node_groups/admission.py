@@ -13,6 +13,7 @@ from placement.model.constraints import Violation
 from placement.model.errors import DuplicateName, Invalid, StaleGeneration
 from placement.model.jobs import Job, cluster_id
 from placement.model.labels import Label
+from placement.model.names import STANDARD_CLASSES, STANDARD_TRAITS
 from placement.model.node_groups import NodeGroup, NotAdmitted, Spread
 from placement.model.phrases import did_you_mean, listed
 from placement.model.query import Query
@@ -159,7 +160,8 @@ def _query(
         violations.append(Violation("request", "valid_query", error.detail))
         return None
     before = len(violations)
-    for check, names in (vocabulary.class_ids, query.class_names), (vocabulary.trait_ids, query.trait_names):
+    classes, traits = query.class_names.difference(STANDARD_CLASSES), query.trait_names - STANDARD_TRAITS
+    for check, names in (vocabulary.class_ids, classes), (vocabulary.trait_ids, traits):
         try:
             check(tx, names)
         except Invalid as error:

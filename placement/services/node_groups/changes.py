@@ -1,6 +1,6 @@
 """Writes changes to groups."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from placement.db.core import locks
@@ -13,6 +13,7 @@ from placement.engine.state.state import State
 from placement.engine.state.workloads import Step, Workload
 from placement.model.constraints import Violation
 from placement.model.jobs import cluster_id
+from placement.model.labels import Label
 from placement.model.node_groups import GroupState, NodeGroup, NotAdmitted
 from placement.model.records import Allocation
 from placement.model.snapshot import Snapshot
@@ -67,8 +68,12 @@ class _GroupProposal(Proposal[GroupState]):
         return record(tx, self._context, self._change, steps)
 
     def _workloads(self, tx: Transaction) -> list[Workload]:
-        group = self._change.group
-        return self._change.workloads(snapshots.labels_now(tx) if group.spread.label or group.within else {})
+        return self._change.workloads(labels_for(tx, [self._change]))
+
+
+def labels_for(tx: Transaction, changes: Sequence[GroupChange]) -> Mapping[str, Label]:
+    """Returns the labels as they are under the locks. It reads none if no rule of these groups goes by a label."""
+    return snapshots.labels_now(tx) if any(one.group.spread.label or one.group.within for one in changes) else {}
 
 
 def record(tx: Transaction, context: Context, change: GroupChange, steps: Sequence[Step]) -> GroupState:
