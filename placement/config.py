@@ -244,6 +244,7 @@ def _register_own_opts(conf: cfg.ConfigOpts) -> None:
     for group, options in list_opts():
         conf.register_opts(options, None if group == "DEFAULT" else group)
     policy_opts.set_defaults(conf)
+    conf.set_default("policy_file", "policy.yaml", "oslo_policy")  # Before oslo.policy 4.5 it is policy.json.
 
 
 def _register_middleware_opts(conf: cfg.ConfigOpts) -> None:

@@ -52,6 +52,7 @@ class Database:
         self.memory = Memory(settings.cached_providers)
         self.counts: Counter[str] = Counter()
         """What this process has done, for its metrics."""
+        self.on_count: Callable[[], None] | None = None
         self._counting = threading.Lock()
         self._answer_seconds = settings.answer_seconds
         self._retry_seconds = settings.retry_seconds
@@ -95,6 +96,8 @@ class Database:
     def count(self, name: str, more: int = 1) -> None:
         with self._counting:
             self.counts[name] += more
+        if self.on_count:
+            self.on_count()
 
     def close(self) -> None:
         """Closes idle connections. New ones are opened as needed."""

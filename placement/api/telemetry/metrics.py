@@ -75,6 +75,8 @@ class Recorder:
         self._database, self._instruments = database, _instruments()
         self._lock = threading.Lock()
         self._recorded = self._tallies()
+        # A background thread also counts, and its worker may get no request for a long time.
+        database.on_count = self._catch_up
 
     def __call__(self, exchange: Exchange) -> None:
         instruments, environ = self._instruments, exchange.environ
@@ -89,6 +91,11 @@ class Recorder:
                 instruments.conflicts.labels("no_room").inc()
             elif issubclass(failure, StaleGeneration) and route and route.rule in _CLAIM_RULES:
                 instruments.conflicts.labels("generation").inc()
+        self._catch_up()
+
+    def _catch_up(self) -> None:
+        """Adds to the counters what this process has counted since the last call."""
+        instruments = self._instruments
         with self._lock:
             before, self._recorded = self._recorded, self._tallies()
             counters: tuple[Counter, ...] = instruments.retries, instruments.hits, instruments.misses
