@@ -120,7 +120,7 @@ class Context:
                 requests = recent_requests.counts(tx)
                 counts = self._compiled_counts(tx, sample_of(requests, MAX_REQUESTS))
                 total = sum(counts.values())
-                self._mix = RequestMix({compiled: count / total for compiled, count in counts.items()}, self._mix)
+                self._mix = self._mix.updated({compiled: count / total for compiled, count in counts.items()})
                 self._mix_holds_for = range(writes, writes + max(1, sum(requests.values()) // _STALE_SHARE))
             return self._mix
 

@@ -62,6 +62,8 @@ class _Prices:
             if totals.holders[name] < totals.hosts
         }
         self.rarity = ByClass(rarity)
+        self.of_room = totals, frozenset(rarity.items())
+        """All that a `_Room` depends on. If every host has every class, no mix changes it."""
 
 
 _prices = functools.lru_cache(4)(_Prices)
@@ -95,7 +97,7 @@ class LeastStranded(MostAllocated):
         self._by_provider: tuple[tuple[Load, int], list[float]] | None = None
 
     def costs(self, hosts: HostRows) -> Floats:
-        room = _Room(*hosts.rows.measured((self._prices, frozenset(self._asked)), self._room))
+        room = _Room(*hosts.rows.measured((self._prices.of_room, frozenset(self._asked)), self._room))
         costs = np.where(hosts.has_room, self._plain_costs(hosts.prefilter, hosts.rows, room), np.inf)
         if not self._mix.demand:
             return costs.round(_DECIMALS)

@@ -11,6 +11,8 @@ from placement.engine.state.prefilter import PoolClasses, Prefilter
 
 MAX_REQUESTS = 64
 """A mix has at most so many different requests."""
+_NOISE = 0.05
+"""The share of all requests by which a steady mix of a dozen kinds differs between two samples of a thousand."""
 
 
 def sample_of(counts: Mapping[str, int], size: int) -> dict[str, float]:
@@ -42,6 +44,14 @@ class RequestMix:
         for compiled, frequency in frequencies.items():
             for name, amount in compiled.query.amounts():
                 self.demand[name] += frequency * amount
+
+    def updated(self, frequencies: Mapping[CompiledQuery, float]) -> "RequestMix":
+        """Returns the mix of these frequencies. If they differ only by noise, it is this mix, so rankings are kept."""
+        if frequencies.keys() == self._frequencies.keys():
+            moved = sum([abs(share - self._frequencies[one]) for one, share in frequencies.items()]) / 2
+            if moved < _NOISE:
+                return self
+        return RequestMix(frequencies, self)
 
     def usable_room(self, known: Layouts, pools: PoolClasses) -> UsableRoom:
         """Returns the measure of what these requests could use on these layouts. The caller holds the columns' lock."""

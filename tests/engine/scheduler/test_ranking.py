@@ -93,3 +93,12 @@ def test_a_large_fleet_is_ranked_whole_and_in_order(strategy):
     expected = sorted((at for at, one in enumerate(used, 1) if one <= 90), key=lambda at: sign * used[at - 1])
     assert [used[at - 1] for at in found] == [used[at - 1] for at in expected]
     assert found[:500] == expected[:500] and set(found) == set(expected)
+
+
+def test_a_mix_stays_the_same_only_while_nothing_but_noise_changes_it():
+    small, large, rare = (CompiledQuery(Query((RequestGroup("", (("VCPU", size),)),))) for size in (1, 8, 64))
+    mix = RequestMix({small: 0.5, large: 0.5})
+    assert mix.updated({large: 0.47, small: 0.53}) is mix
+    # The drift is measured from the mix in use, so small steps add up.
+    assert mix.updated({small: 0.53, large: 0.47}).updated({small: 0.56, large: 0.44}).demand["VCPU"] < 4.1
+    assert mix.updated({small: 0.5, large: 0.499, rare: 0.001}).variety > mix.variety
