@@ -24,6 +24,11 @@ def _essence(word: str) -> str:
     return word.lower().removeprefix("custom_")
 
 
+def instead(query: str, verdict: str) -> str:
+    """Returns a sentence that offers a suggested query. The query comes last, so that it is easy to copy."""
+    return f"This request would fit {'instead' if verdict == 'fits' else 'if other work ended'}: {query}"
+
+
 def listed(names: Sequence[str], most: int = 10) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 

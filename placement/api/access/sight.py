@@ -22,6 +22,7 @@ from placement.model.errors import Invalid, NoRoom
 from placement.model.events import Change, Facts
 from placement.model.names import STANDARD_CLASSES, STANDARD_TRAITS
 from placement.model.node_groups import GroupState, Member, NotAdmitted
+from placement.model.phrases import instead
 from placement.model.records import Owner, Planned, Visible
 from placement.model.refusals import Cause
 from placement.model.reservations import NoWindow
@@ -212,7 +213,7 @@ def _without_reason(error: NoRoom) -> str:
     """Returns a refusal's verdict in words, and a rewritten query. That names only what the caller has named."""
     outcome = _VERDICTS.get(error.extra.get("verdict", ""), "the request finds no room")
     better = error.extra.get("explanation", {}).get("suggestions", ())
-    advice = f" Try this request instead: {better[0]['query']}" if better else ""
+    advice = f" {instead(better[0]['query'], better[0]['verdict'])}" if better else ""
     return f"Nothing was claimed: {outcome}. The policy hides the details from this token.{advice}"
 
 

@@ -60,6 +60,7 @@ def _run(args: argparse.Namespace) -> int:
 
 
 def _past(client: Client, args: argparse.Namespace) -> list[dict[str, Any]]:
-    if args.label or args.project or args.type or args.older_than or not (tree := find_tree(client, args.host)):
+    tree = find_tree(client, args.host, may_be_gone=True)
+    if args.label or args.project or args.type or args.older_than or not tree:
         raise Invalid("--at needs --host, and takes no other filter.")
     return holders_at(client, tree, args.at)

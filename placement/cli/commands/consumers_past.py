@@ -10,7 +10,7 @@ from placement.client import Client
 from placement.model.errors import Invalid
 
 _FIELDS = ("project_id", "user_id", "consumer_type", "allocations")
-_KINDS = [*(f"consumer.{verb}" for verb in ("created", "updated", "deleted", "expired")), "provider.deleted"]
+_KINDS = [*(f"consumer.{verb}" for verb in ("created", "updated", "deleted", "expired")), "provider"]
 
 
 def holders_at(client: Client, in_tree: str, moment: str) -> list[dict[str, Any]]:
@@ -18,11 +18,12 @@ def holders_at(client: Client, in_tree: str, moment: str) -> list[dict[str, Any]
     _check_history(client, moment)
     providers = {one["uuid"] for one in client.list_providers(in_tree=in_tree)}
     # The present is read first. A change during that reading is then undone like any other.
-    found = {
-        one["uuid"]: _holder(one["uuid"], one, one["provider_names"]) for one in client.iter_consumers(in_tree=in_tree)
-    }
+    present = client.iter_consumers(in_tree=in_tree) if providers else ()
+    found = {one["uuid"]: _holder(one["uuid"], one, one["provider_names"]) for one in present}
     for event in reversed(list(client.iter_events(since=moment, in_tree=in_tree, kind=_KINDS))):
-        if event["kind"] == "provider.deleted":
+        if event["kind"] == "provider.updated" and "root_provider_uuid" in (event["after"] or ()):
+            raise Invalid(f"It is not known who held what then, because the tree has changed since: {event['text']}")
+        if event["kind"].startswith("provider"):
             providers.add(event["subject"])
         elif event["before"]:
             found[event["subject"]] = _holder(event["subject"], event["before"], event["names"])

@@ -83,8 +83,17 @@ def _set(args: argparse.Namespace) -> int:
     return report(quota, _show_one, args)
 
 
+def _lends(quota: Quota, name: str) -> bool:
+    """Returns whether the project may borrow a class beyond its guarantee."""
+    return quota["guaranteed"][name] < quota["limit"][name]
+
+
 def _warn_of_dropped(old: Quota, new: Quota) -> None:
     dropped = sorted(old["limit"].keys() - new["limit"].keys())
+    kept = sorted(old["limit"].keys() & new["limit"].keys())
+    dropped += [
+        f"a guarantee of {name} below its limit" for name in kept if _lends(old, name) and not _lends(new, name)
+    ]
     if old["max_priority"] is not None and new["max_priority"] is None:
         dropped.append("a highest priority")
     if dropped:
@@ -96,7 +105,7 @@ def _warn_of_overbooking(client: Client, quota: Quota, others: Collection[Quota]
 
     A guarantee that equals its limit is the default, and may be meant only as a limit.
     """
-    if not (classes := [name for name, amount in quota["guaranteed"].items() if amount < quota["limit"][name]]):
+    if not (classes := [name for name in quota["limit"] if _lends(quota, name)]):
         return
     capacity = Counter[str]()
     for tree in client.iter_light_trees():

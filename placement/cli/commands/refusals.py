@@ -109,8 +109,9 @@ def _of_request(client: Client, args: argparse.Namespace, **filters: Any) -> Ref
             return page
         tried.append(request_id)
     if not (is_id := REQUEST_ID.search(text)) and len(tried) <= len(_spellings(text)):
+        opening = f"No refusal with the request id {text!r} is recorded" if tried else "No request id found"
         raise NotFound(
-            f"No request id found in {text[:80]!r}. Give a whole id such as req-0b0c7a3e-..., or a log line that has "
+            f"{opening}. Give a whole id such as req-0b0c7a3e-..., or a log line that has "
             "one. For a Nova server, `openstack server event list SERVER` shows the ids. With a cloud in --os-cloud or "
             "$OS_CLOUD, you can also give the exact name or the UUID of the server."
         )

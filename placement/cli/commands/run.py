@@ -22,6 +22,7 @@ from placement.cli.output import jobs, terminal
 from placement.client import Claim, Cluster, LeaseLost, NoRoom
 from placement.model.errors import Invalid
 from placement.model.jobs import DEFAULT_GRACE
+from placement.model.phrases import instead
 from placement.query.pasted import query_in
 
 _DESCRIPTION = """\
@@ -120,7 +121,8 @@ def _telling_of_the_wait() -> Iterator[Callable[[Claim | Cluster], None]]:
         yield tell
     except NoRoom as error:
         for one in error.explanation["suggestions"][:1] if error.explanation else ():
-            terminal.note(f"placement: {one['why']} Try this request instead: {shlex.quote(one['query'])}")
+            better = shlex.quote(run_host.unpinned(one["query"]))
+            terminal.note(f"placement: {one['why']} {instead(better, one['verdict'])}")
         raise
     except SystemExit:
         if has_waited:

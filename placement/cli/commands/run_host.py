@@ -1,6 +1,5 @@
 """Finds this machine in the fleet, so that on one of its hosts `placement run` takes that host's room."""
 
-import contextlib
 import os
 import re
 import socket
@@ -21,13 +20,17 @@ def find(client: Client, typed: str | None) -> str | None:
     typed, own = typed or os.environ.get(VARIABLE), socket.gethostname()
     if typed and (uuid := canonical_uuid(typed)):
         return uuid
-    if typed:
-        if not (uuid := client.find_host(typed)):
-            raise Invalid(f"The fleet has no host named {typed!r}.")
-        return uuid
-    with contextlib.suppress(Denied):
-        return next(filter(None, map(client.find_host, dict.fromkeys([own, own.partition(".")[0]]))), None)
-    return None
+    names = [typed] if typed else dict.fromkeys([own, own.partition(".")[0]])
+    try:
+        uuid = next(filter(None, map(client.find_host, names)), None)
+    except Denied as error:  # With room on any host, the command might use devices here that it has not claimed.
+        raise Invalid(
+            f"{error} The token therefore cannot look this machine up in the fleet. "
+            "To go without that, give --any-host, or give this host's UUID in --host."
+        ) from None
+    if typed and not uuid:
+        raise Invalid(f"The fleet has no host named {typed!r}.")
+    return uuid
 
 
 def note_if_elsewhere(claim: Claim) -> None:
@@ -43,7 +46,7 @@ def pinned(request: str, uuid: str) -> str:
 
     It adds a group that takes nothing. `in_tree` on the request's own groups would keep pools from serving the host.
     """
-    asked = parse_qsl(request, keep_blank_values=True)
+    asked = _without_pin(request)
     suffixes = {found[1] for name, _ in asked if (found := _OF_GROUP.fullmatch(name))}
     policy = dict(asked).get("group_policy")
     if policy == "isolate" and len(suffixes) > 1:  # The new group must be free to share a provider.
@@ -51,3 +54,13 @@ def pinned(request: str, uuid: str) -> str:
     if policy == "isolate" or (policy is None and len(suffixes) < 2):
         asked = [*(one for one in asked if one[0] != "group_policy"), ("group_policy", "none")]
     return urlencode([*asked, (f"in_tree{_GROUP}", uuid), ("same_subtree", _GROUP)], safe=":,=!")
+
+
+def unpinned(request: str) -> str:
+    """Returns a request without the group that `pinned` adds."""
+    return urlencode(_without_pin(request), safe=":,=!")
+
+
+def _without_pin(request: str) -> list[tuple[str, str]]:
+    asked = parse_qsl(request, keep_blank_values=True)
+    return [one for one in asked if one[0] != f"in_tree{_GROUP}" and one != ("same_subtree", _GROUP)]

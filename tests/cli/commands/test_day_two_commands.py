@@ -48,7 +48,7 @@ def test_consumers(placement, aged):
 def test_consumers_at_an_earlier_time(server, placement, host):
     def held(*options):
         listed = json.loads(placement("consumers", "--host", "h1", *options, "--format", "json"))["consumers"]
-        return {one["uuid"]: (one["allocations"], one["provider_names"]) for one in listed}
+        return {one["uuid"]: (one["allocations"], one["provider_names"][host]) for one in listed}
 
     def rewrite(consumer, provider, amount):
         server.claim({provider: {"VCPU": amount}}, consumer, consumer_generation=1)
@@ -68,6 +68,20 @@ def test_consumers_at_an_earlier_time(server, placement, host):
     assert late not in placement("events", "--since", "1h", "--until", moment)
     assert "the oldest event is from" in placement("consumers", "--host", "h1", "--at", "1d", status=1)
     assert "--at needs --host" in placement("consumers", "--at", "1h", status=1)
+
+
+def test_earlier_consumers_of_a_host_that_is_gone_or_has_lost_a_part(server, placement, host):
+    other = server.get("/resource_providers?name=h2")["resource_providers"][0]["uuid"]
+    consumer = put(server, {other: {"VCPU": 1}})
+    time.sleep(0.01)
+    at = "--at", datetime.now(UTC).isoformat()
+    time.sleep(0.01)
+    for path in f"/allocations/{consumer}", f"/resource_providers/{other}":
+        server.call("DELETE", path, expect=204)
+    assert f"{consumer}\tINSTANCE" in placement("consumers", "--host", other, *at)
+    server.call("PUT", f"/resource_providers/{host}", {"name": "cell", "parent_provider_uuid": None}, expect=200)
+    for name in "h1", "cell":
+        assert "cell became a root" in placement("consumers", "--host", name, *at, status=1)
 
 
 def test_events(server, placement, host):

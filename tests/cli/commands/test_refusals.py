@@ -54,8 +54,9 @@ def test_from_novas_log_line_to_the_fleet_as_it_was(server, placement, monkeypat
     assert json.loads(placement("refusals", NOVAS_ID, "--format", "json"))["refusals"][0]["request_id"] == own_id
 
     assert "its own filters" in placement("refusals", OTHER_ID, status=1)
-    for text in "No valid host was found.", "web-1", OTHER_ID[:12], harness.new_uuid():
-        assert "No request id found" in placement("refusals", text, status=1)
+    assert "No request id found" in placement("refusals", "No valid host was found.", status=1)
+    for text in "web-1", OTHER_ID[:12], harness.new_uuid():
+        assert "Give a whole id" in placement("refusals", text, status=1)
     assert "1 to 1000" in placement("refusals", "--last", "0", status=1)
 
     monkeypatch.setattr("sys.stdout.isatty", lambda: True)

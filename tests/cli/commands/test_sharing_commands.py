@@ -136,7 +136,13 @@ def test_a_member_is_told_what_to_do_about_a_refusal(api, placement, wire):
     placement("claim", "create", said.partition("instead: ")[2].split()[0], *MEMBER)
     assert "would fit if other work ended" in refusal("resources=PGPU:1")
     roles = "admin"
-    assert "Try this request instead: 'resources_PGPU=PGPU:2&can_split_PGPU=2" in refusal("resources=PGPU:2")
+    said = placement("run", "resources=PGPU:2", "--host", "h", "--", "true", status=1)
+    assert "would fit if other work ended: 'resources_PGPU=PGPU:2&can_split_PGPU=2" in said and "THIS_HOST" not in said
+
+
+def test_a_request_that_is_pinned_already_is_pinned_once():
+    once = run_host.pinned("resources1=VCPU:1&resources2=PGPU:1&group_policy=isolate", uuid := harness.new_uuid())
+    assert run_host.pinned(once, uuid) == once
 
 
 def test_setting_a_quota_warns_of_what_it_drops_and_of_guarantees_beyond_the_fleet(api, placement):
@@ -144,6 +150,7 @@ def test_setting_a_quota_warns_of_what_it_drops_and_of_guarantees_beyond_the_fle
     first = ["--limit", "VCPU:8,PGPU:1", "--guaranteed", "VCPU:4", "--max-priority", "5"]
     assert "warning" not in placement("quota", "set", "p", *first) + placement("quota", "set", "q", *first)
     printed = placement("quota", "set", "p", "--limit", "VCPU:8", "--guaranteed", "VCPU:5")
+    assert "a lower guarantee of VCPU" in placement("quota", "set", "q", "--limit", "VCPU:8")
     assert "no longer has PGPU, a highest priority" in printed and "VCPU:9 in all, and the fleet has 8" in printed
 
 
