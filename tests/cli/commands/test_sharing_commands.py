@@ -150,7 +150,7 @@ def test_setting_a_quota_warns_of_what_it_drops_and_of_guarantees_beyond_the_fle
     first = ["--limit", "VCPU:8,PGPU:1", "--guaranteed", "VCPU:4", "--max-priority", "5"]
     assert "warning" not in placement("quota", "set", "p", *first) + placement("quota", "set", "q", *first)
     printed = placement("quota", "set", "p", "--limit", "VCPU:8", "--guaranteed", "VCPU:5")
-    assert "a lower guarantee of VCPU" in placement("quota", "set", "q", "--limit", "VCPU:8")
+    assert "a guarantee of VCPU below its limit" in placement("quota", "set", "q", "--limit", "VCPU:8")
     assert "no longer has PGPU, a highest priority" in printed and "VCPU:9 in all, and the fleet has 8" in printed
 
 
