@@ -30,7 +30,7 @@ class Backend(abc.ABC):
     drivers: ClassVar[tuple[str, ...]]
     """The first is the default."""
     joins_statements = False
-    """Whether the driver takes several statements in one text."""
+    """Whether several statements may be sent as one text, of which the first that fails ends the rest."""
 
     def __init__(
         self, url: sa.URL, writes: bool, timeouts: Timeouts, synchronous: bool, options: Mapping[str, Any]

@@ -41,12 +41,15 @@ class Mysql(Backend):
             # MySQL can only end every idle connection, in a transaction or not.
             limit = "idle_transaction_timeout" if "idle_transaction_timeout" in offered else "wait_timeout"
             record.info[_IDLE_LIMIT] = limit
+            if is_galera := offered.get("wsrep_on") == "ON":
+                # If Galera aborts a transaction between two statements of one text, it still runs the later ones.
+                self.joins_statements = False
             numbers = {
                 "group_concat_max_len": 2**24,
                 **dict.fromkeys(["innodb_lock_wait_timeout", "lock_wait_timeout"], self.timeouts.lock),
                 **dict.fromkeys([limit, "net_read_timeout", "net_write_timeout"], self.timeouts.idle),
                 # A Galera node first applies all that the cluster has committed.
-                **({"wsrep_sync_wait": 7} if offered.get("wsrep_on") == "ON" else {}),
+                **({"wsrep_sync_wait": 7} if is_galera else {}),
             }
             # Strict mode refuses what it would otherwise alter, and VCPU's id is 0.
             assignments = "".join(f", {name} = {number}" for name, number in numbers.items())

@@ -16,6 +16,14 @@ def test_a_race_across_nodes_ends_as_some_order_would(served, servers, scenario)
     races.assert_sound(served[0])
 
 
+def test_a_write_that_another_node_aborts_leaves_no_part_behind(served, servers):
+    host = servers[0].provider(VCPU=1000)
+    for _ in range(60):
+        assert races.race(servers, *(races.claim([host]) for _ in range(6))) == [204] * 6
+    assert races.used(servers[-1], host) == 360
+    races.assert_sound(served[0])
+
+
 @pytest.mark.parametrize("attempt", range(2))
 def test_every_node_syncs_at_once(nodes, tmp_path, attempt):
     with harness.scratch_database(tmp_path, nodes[0].admin_url) as url, contextlib.ExitStack() as stack:
