@@ -62,6 +62,17 @@ def test_a_failed_boot_is_explained_by_the_id_of_its_event(cloud):
     assert "impossible: " in shown and "VCPU:9" in shown
 
 
+def test_a_failed_boot_is_explained_by_the_servers_name_or_uuid(cloud):
+    fields = {"name": "big (1)", "flavorRef": cloud.flavor(999), "imageRef": PLAIN_IMAGE, "networks": "none"}
+    failed = cloud.settled(cloud.call("POST", "/servers", {"server": fields}, project="guest")["server"]["id"])
+    eventually(lambda: "VCPU:999" in str(cloud.placement.get("/refusals")))
+    explained = cloud.command("refusals", "big (1)")
+    assert "at that time: impossible" in explained and cloud.command("refusals", failed["id"]) == explained
+    cloud.call("DELETE", f"/servers/{failed['id']}")
+    cloud.boot("fine")
+    assert "No refusal of the server fine" in cloud.command("refusals", "fine", status=1)
+
+
 def test_without_rankings_novas_own_weighers_decide(cloud):
     """This test is the last, because the weigher then pauses."""
     (cloud.folder / "policy.yaml").write_text('"placement:rankings:create": "!"')
@@ -69,13 +80,3 @@ def test_without_rankings_novas_own_weighers_decide(cloud):
     eventually(lambda: cloud.placement.call("POST", "/rankings", body).status == 403)
     boot(cloud, 3, vcpus=2)
     assert per_host(cloud) == {"a": 1, "b": 1, "c": 1}
-
-
-def test_a_failed_boot_is_explained_by_the_servers_name_or_uuid(cloud):
-    fields = {"name": "big (1)", "flavorRef": cloud.flavor(999), "imageRef": PLAIN_IMAGE, "networks": "none"}
-    failed = cloud.settled(cloud.call("POST", "/servers", {"server": fields}, project="guest")["server"]["id"])
-    eventually(lambda: "VCPU:999" in str(cloud.placement.get("/refusals")))
-    explained = cloud.command("refusals", "big (1)")
-    assert "at that time: impossible" in explained and cloud.command("refusals", failed["id"]) == explained
-    cloud.boot("fine")
-    assert "No refusal of the server fine" in cloud.command("refusals", "fine", status=1)
