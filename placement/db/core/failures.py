@@ -22,7 +22,8 @@ _BY_CODE: dict[object, Failure] = {
     **dict.fromkeys([1317, 1050, 1060, 1061, 1684], Failure.CONTENTION),
     # MySQL: a character that the column's character set lacks, stored or compared.
     **dict.fromkeys([1267, 1270, 1271, 1366, 3988], Failure.BAD_TEXT),
-    **dict.fromkeys([1054, 1146], Failure.NO_SCHEMA),
+    # MySQL: no such column, key column, thing to drop, or table.
+    **dict.fromkeys([1054, 1072, 1091, 1146], Failure.NO_SCHEMA),
     # PostgreSQL: serialization failure, deadlock, lock timeout.
     **dict.fromkeys(["40001", "40P01", "55P03"], Failure.CONTENTION),
     **dict.fromkeys(["22021", "22P05"], Failure.BAD_TEXT),

@@ -74,6 +74,21 @@ def test_a_starting_worker_derives_the_trees_that_a_sync_did_not_reach(api):
     assert api.candidates("resources=VCPU:1") == [{host: {"VCPU": 1}}]
 
 
+@pytest.mark.parametrize("next_step", ["INSERT INTO engine_constraint_keys", "DROP COLUMN apart"])
+def test_a_sync_goes_on_when_another_drops_a_column_that_it_has_just_seen(database, next_step):
+    if database.writer.dialect.name != "mysql":
+        pytest.skip("only on MySQL do migrations run side by side")
+    rival = ["ALTER TABLE engine_claims DROP COLUMN apart"]
+
+    @sa.event.listens_for(database.writer, "before_cursor_execute")
+    def overtake(connection, cursor, statement, *_):
+        if rival and next_step in statement:
+            cursor.execute(rival.pop())
+
+    schema.sync(database)
+    assert not rival and database.read(revisions.all_recorded) == revisions.ours()[-1:]
+
+
 def test_syncs_at_once_agree(empty_url, database):
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(schema.sync, [database] * 3)) == [[]] * 3
