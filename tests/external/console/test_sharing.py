@@ -13,6 +13,7 @@ from tests.claims import claim, fleet, hosts, part
 from tests.external.console.pages import hold, region, rows, settled
 from tests.external.console.test_access import MARKUP
 from tests.external.console.test_narrow import CUT_OFF
+from tests.harness import eventually
 from tests.jobs import gpus, quota, wait
 from tests.reservations import cordon, reserve
 
@@ -166,12 +167,19 @@ def test_times_are_in_the_browsers_zone_and_say_so(server, page, visit):
     expect(region(page, "Timeline")).to_contain_text("Times are in Asia/Tokyo")
 
 
+def stored_refusals(server, count):
+    """Waits for the refusals, which a worker stores after it has answered."""
+    eventually(lambda: len(server.get("/refusals")["refusals"]) == count)
+    return server.get("/refusals")["refusals"]
+
+
 def test_a_refusal_is_explained_as_it_was_and_asked_again(server, page, visit):
     server.provider("host", VCPU=8)
     held = claim(server, "resources=VCPU:8")
     refused = claim(server, "resources=VCPU:2", 409)
     server.call("DELETE", f"/claims/{held['consumer_uuid']}", expect=204)
     claim(server, "resources=VCPU:99", 409)
+    stored_refusals(server, 2)
     visit(server, "#/refusals")
     expect(rows(page, "refusals")).to_contain_text(["impossible", "full"])
     page.get_by_label("Request id").fill(f"INFO [{refused['request_id']} u p] no room")
@@ -187,8 +195,7 @@ def test_a_refusal_is_explained_as_it_was_and_asked_again(server, page, visit):
 def test_paging_loses_no_refusal_that_shares_its_time(server, page, visit):
     server.provider(VCPU=1)
     claims.batch(server, *({"request": f"resources=VCPU:{at}", "project_id": "storm"} for at in range(2, 72)))
-    recorded = [one["request"] for one in server.get("/refusals")["refusals"]]
-    assert len(recorded) == 70
+    recorded = [one["request"] for one in stored_refusals(server, 70)]
     visit(server, "#/refusals")
     seen, more = [], page.get_by_role("button", name=re.compile("Older|Show more"), disabled=False)
     while True:
@@ -228,7 +235,7 @@ def test_leaving_a_view_ends_its_requests(demo, page, visit, view, request_):
 def test_names_stay_text_and_nothing_is_cut_off_at_360_px(server, page, visit):
     project = MARKUP + "f" * 32
     share(server, project, MARKUP + "n" * 60)
-    [refusal] = server.get("/refusals")["refusals"]
+    [refusal] = stored_refusals(server, 1)
     page.set_viewport_size({"width": 360, "height": 740})
     visit(server)
     home = f"project?id={quote(project)}"
